@@ -1,0 +1,19 @@
+import { GROUP } from './resource.ts';
+
+/** On a Unit: each new value restarts every instance once, at the pace of a rollout. */
+export const RESTART = `${GROUP}/restart`;
+
+/**
+ * On a Unit, as `ID/COUNT`: COUNT Units are being written together. The scheduler waits briefly for all of them,
+ * so that it plans the change as a whole.
+ */
+export const BATCH = `${GROUP}/batch`;
+
+/** On an Assignment, with any value: an operator lets this `wait` instance leave its machine. */
+export const RELEASE = `${GROUP}/release`;
+
+/** On a machine's Lease: how often its agent has written it. A lower number betrays a restored store. */
+export const HEARTBEAT = `${GROUP}/heartbeat`;
+
+/** On a machine's Lease: the agent stopped cleanly and expects to be back within the Lease's duration. */
+export const RESTARTING = `${GROUP}/restarting`;

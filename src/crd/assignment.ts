@@ -1,0 +1,87 @@
+import { z } from 'zod';
+import { amounts } from './quantity.ts';
+import { type Kind, objectName, type Resource } from './resource.ts';
+import { desiredState, lossPolicy } from './unit.ts';
+
+const names = z.array(z.string()).optional();
+
+const assignmentSpec = z.object({
+  machine: objectName.describe('Where the instance runs. Immutable.'),
+  unit: z.string().describe("The Unit's `metadata.name`."),
+  unitName: z.string().describe("The instance's systemd name."),
+  revision: z.string().describe('The Revision to run.'),
+  desiredState: desiredState.describe(
+    '`inactive` retires the Assignment for good: the agent unloads the unit and confirms.',
+  ),
+  restart: z.string().optional().describe('Each new value restarts the unit once.'),
+  staged: z
+    .boolean()
+    .optional()
+    .describe('Write a new revision, but leave the running process until `restart` changes.'),
+  suspended: z.boolean().optional().describe('Report on the unit, but do not touch it.'),
+  global: z.boolean().optional().describe('One of the copies of a global unit.'),
+  machineOf: names.describe('Units that it shares the machine with.'),
+  conflicts: names.describe('Globs of units that may not share the machine.'),
+  replaces: names.describe('Globs of units that must leave the machine.'),
+  resources: amounts.optional().describe("Its claim on the machine's capacity."),
+  onMachineLoss: lossPolicy.describe('The strictest policy in its group.'),
+  fenceGraceSeconds: z
+    .int()
+    .min(1)
+    .optional()
+    .describe('Present when fenced: how long after the lease runs out its processes are killed.'),
+  persistent: z.boolean().optional().describe('Keep it on disk and enabled.'),
+  maxFailures: z.int().optional().describe('The agent retries a failed unit until it has failed this often.'),
+  succeeds: z.string().optional().describe('The UID of the Assignment that this one may overlap with during a move.'),
+});
+export type AssignmentSpec = z.infer<typeof assignmentSpec>;
+
+const jobRecord = z.object({
+  digest: z.string().describe('Identifies what was run.'),
+  restart: z.string().optional().describe('The restart request that it answered.'),
+  state: z
+    .enum(['Started', 'Succeeded', 'Failed'])
+    .describe('`Started` is stored before the job starts, so it never runs twice.'),
+});
+export type JobRecord = z.infer<typeof jobRecord>;
+
+const text = (description: string): z.ZodOptional<z.ZodString> => z.string().optional().describe(description);
+
+const assignmentStatus = z.object({
+  observedGeneration: z.int().describe('The generation that this status describes.'),
+  bootID: z.string().describe('The boot in which it was observed.'),
+  outcome: z
+    .enum(['Pending', 'Ready', 'Failed', 'Refused', 'Unloaded'])
+    .describe(
+      '`Ready`: in the desired state. `Refused`: it cannot run on this machine. `Unloaded`: stopped and removed.',
+    ),
+  reason: text('The cause, as one CamelCase word.'),
+  message: text('The cause, for people.'),
+  revision: text('The revision that runs. It lags the spec while a new one is staged or rejected.'),
+  restart: text('The last restart request that was carried out.'),
+  loadState: text("systemd's load state."),
+  activeState: text("systemd's active state."),
+  subState: text("systemd's sub-state."),
+  result: text("systemd's result, after a failure or a job."),
+  exitStatus: z.int().optional().describe("The main process's exit status or signal, after a failure or a job."),
+  failures: z.int().optional().describe('Failures in a row of this revision on this machine.'),
+  job: jobRecord.optional().describe("A job's record."),
+});
+export type AssignmentStatus = z.infer<typeof assignmentStatus>;
+
+export type Assignment = Resource<AssignmentSpec, AssignmentStatus>;
+export const AssignmentKind: Kind<AssignmentSpec, AssignmentStatus> = {
+  name: 'Assignment',
+  description: "One instance of a Unit on one machine. The scheduler writes its spec, the machine's agent its status.",
+  spec: assignmentSpec,
+  status: assignmentStatus,
+};
+
+export function isRetired({ spec }: Assignment): boolean {
+  return spec.desiredState === 'inactive';
+}
+
+/** The status, if the agent wrote it about the present spec. */
+export function currentStatus({ metadata, status }: Assignment): AssignmentStatus | undefined {
+  return status?.observedGeneration === metadata.generation ? status : undefined;
+}

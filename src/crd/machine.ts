@@ -1,0 +1,80 @@
+import { z } from 'zod';
+import { conditions, findCondition } from './conditions.ts';
+import { amounts, quantities } from './quantity.ts';
+import { type Kind, type Resource, stringMap } from './resource.ts';
+
+const machineSpec = z.object({
+  metadata: stringMap
+    .optional()
+    .describe("Metadata for placement rules. It overrides the agent's and the node's; an empty value removes a key."),
+  unschedulable: z.boolean().optional().describe('Cordoned: takes no new instances, except of global units.'),
+  drain: z.boolean().optional().describe('Cordoned, and its instances move away. Global and `wait` units stay.'),
+  rebalance: z.string().optional().describe('Each new value lets the machine hand instances to emptier ones, once.'),
+  reserved: quantities.optional().describe('Capacity that Units may not claim.'),
+  leave: z.boolean().optional().describe('The agent unloads every unit, deletes this Machine and exits.'),
+  acceptStore: z
+    .string()
+    .optional()
+    .describe('Set to `status.agent.hold.token` to let the agent obey a new or restored store.'),
+});
+export type MachineSpec = z.infer<typeof machineSpec>;
+
+const agentReport = z.object({
+  id: z.string().describe("The host's machine ID."),
+  bootID: z.string().describe('Changes with each boot.'),
+  address: z.string().optional().describe('The advertised address.'),
+  metadata: stringMap.optional().describe('Metadata that the agent was started with.'),
+  capacity: amounts.optional().describe("The host's CPU and memory."),
+  version: z.string().describe("The agent's version."),
+  format: z.int().describe('The newest store format that the agent reads.'),
+  hold: z
+    .object({
+      token: z.string().describe('The value for `spec.acceptStore`.'),
+      message: z.string().describe('What is wrong with the store.'),
+    })
+    .optional()
+    .describe('Present while the agent distrusts the store and stops nothing.'),
+  problem: z.string().optional().describe('Trouble with systemd or the host.'),
+});
+export type AgentReport = z.infer<typeof agentReport>;
+
+const machineStatus = z.object({
+  conditions,
+  agent: agentReport.optional().describe('Written by the agent; absent until it joins.'),
+  node: z
+    .object({
+      labels: stringMap.optional().describe("The node's labels, which count as metadata."),
+      unschedulable: z.boolean().optional().describe('Whether the node is cordoned.'),
+    })
+    .optional()
+    .describe('Copied from the Kubernetes node of the same name.'),
+  rebalanced: z.string().optional().describe('The last `spec.rebalance` that was carried out.'),
+});
+export type MachineStatus = z.infer<typeof machineStatus>;
+
+export type Machine = Resource<MachineSpec, MachineStatus>;
+export const MachineKind: Kind<MachineSpec, MachineStatus> = {
+  name: 'Machine',
+  description: 'A host that runs units. Its agent creates it, or a user declares it beforehand.',
+  spec: machineSpec,
+  status: machineStatus,
+};
+
+/** The label on a Machine that its own agent created. */
+export const SELF_REGISTERED = 'flotilla.dev/self-registered';
+
+/** Whether a user created the Machine or set anything on it. Such a Machine is exported, and never collected. */
+export function isDeclared({ metadata, spec }: Machine): boolean {
+  const set = [Object.keys(spec.metadata ?? {}).length > 0, spec.reserved, spec.unschedulable, spec.drain];
+  return metadata.labels?.[SELF_REGISTERED] === undefined || set.some(Boolean);
+}
+
+export function isMachineReady(machine: Machine): boolean {
+  return findCondition(machine.status, 'Ready')?.status === 'True';
+}
+
+/** The metadata that placement rules see. */
+export function effectiveMetadata({ spec, status }: Machine): Record<string, string> {
+  const merged = { ...status?.node?.labels, ...status?.agent?.metadata, ...spec.metadata };
+  return Object.fromEntries(Object.entries(merged).filter(([key]) => spec.metadata?.[key] !== ''));
+}

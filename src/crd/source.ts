@@ -1,0 +1,32 @@
+import { z } from 'zod';
+import { conditions } from './conditions.ts';
+import type { Kind, Resource } from './resource.ts';
+
+const sourceSpec = z.object({
+  repo: z.string().min(1).max(2048).describe('The git repository, as `git` would be given it.'),
+  ref: z.string().max(255).optional().describe("A branch, tag or commit. Default: the remote's HEAD."),
+  path: z.string().max(1024).optional().describe('The folder to apply. Default: the top.'),
+  prune: z.boolean().optional().describe('Delete what this Source created once it is gone from the folder.'),
+  allowEmpty: z.boolean().optional().describe('Let an empty or missing folder prune everything.'),
+  intervalSeconds: z.int().min(1).max(86_400).optional().describe('How often to fetch. Default 60.'),
+});
+export type SourceSpec = z.infer<typeof sourceSpec>;
+
+const sourceStatus = z.object({
+  observedGeneration: z
+    .int()
+    .optional()
+    .describe('The generation that this status describes; -1 before the first visit.'),
+  conditions,
+  commit: z.string().optional().describe('The last commit that was applied.'),
+  lastError: z.string().optional().describe('Why the last attempt failed; absent after a success.'),
+});
+export type SourceStatus = z.infer<typeof sourceStatus>;
+
+export type Source = Resource<SourceSpec, SourceStatus>;
+export const SourceKind: Kind<SourceSpec, SourceStatus> = {
+  name: 'Source',
+  description: 'A folder of a git repository that the controllers keep applied.',
+  spec: sourceSpec,
+  status: sourceStatus,
+};

@@ -1,0 +1,215 @@
+import { z } from 'zod';
+import { conditions } from './conditions.ts';
+import { LIMITS } from './limits.ts';
+import { quantities } from './quantity.ts';
+import type { Kind, Resource } from './resource.ts';
+
+export const UNIT_DEFAULTS = {
+  desiredState: 'launched',
+  onMachineLoss: 'move',
+  strategy: 'rolling',
+  maxUnavailable: 1,
+  minReadySeconds: 2,
+  progressDeadlineSeconds: 600,
+  onFailure: 'halt',
+  backoffSeconds: 30,
+} as const;
+
+export const desiredState = z.enum(['launched', 'loaded', 'inactive']);
+export type DesiredState = z.infer<typeof desiredState>;
+
+export const lossPolicy = z.enum(['move', 'fence', 'wait']);
+export type LossPolicy = z.infer<typeof lossPolicy>;
+
+const word = z.string().min(1).max(LIMITS.nameLength);
+const words = z.array(word).max(LIMITS.rules);
+
+export const instanceList = z
+  .array(word.regex(/^[A-Za-z0-9:_.\\@-]+$/, 'may hold only letters, digits and :_.\\@-'))
+  .max(LIMITS.instances);
+
+export const files = z.record(
+  word.regex(
+    /^[A-Za-z0-9_][A-Za-z0-9_.-]*$/,
+    'must be a plain file name: letters, digits and _.-, not starting with . or -',
+  ),
+  z.string().max(LIMITS.unitBytes),
+);
+
+const matchExpression = z.strictObject({
+  key: word.describe('A key of machine metadata.'),
+  operator: z
+    .enum(['In', 'NotIn', 'Exists', 'DoesNotExist', 'Gt', 'Lt'])
+    .describe('NotIn also passes when the key is absent.'),
+  values: words.optional().describe('One or more for In and NotIn, one number for Gt and Lt, none otherwise.'),
+});
+export type MatchExpression = z.infer<typeof matchExpression>;
+
+// Strict even in the store: a rule from a newer version must be refused, never dropped.
+export const placement = z.strictObject({
+  machineID: z
+    .string()
+    .max(LIMITS.nameLength)
+    .optional()
+    .describe("A machine's name, its ID, or the first 8 characters of its ID."),
+  machineMetadata: z
+    .record(word, words.min(1))
+    .optional()
+    .describe('Metadata that the machine must have: every key, with any one of its values.'),
+  matchExpressions: z
+    .array(matchExpression)
+    .max(LIMITS.rules)
+    .optional()
+    .describe('Tests of machine metadata; all must pass.'),
+  machineOf: words.optional().describe('Units to share a machine with. They are placed and moved as one group.'),
+  conflicts: words.optional().describe('Globs of units never to share a machine with. They bind both ways.'),
+  replaces: words.optional().describe('Globs of units that must leave the machine where this one lands.'),
+  global: z.boolean().optional().describe('Run on every machine that passes the other rules.'),
+  spreadBy: words
+    .optional()
+    .describe('Metadata keys to spread the instances over. A preference, never a reason to stay pending.'),
+});
+export type Placement = z.infer<typeof placement>;
+
+const seconds = z.int().min(0).max(86_400);
+
+const update = z.object({
+  strategy: z
+    .enum(['rolling', 'manual'])
+    .optional()
+    .describe(
+      '`rolling` (default) restarts instances in turn. `manual` stages the new files and waits for a restart request.',
+    ),
+  maxUnavailable: z
+    .union([
+      z.int().min(1),
+      z
+        .string()
+        .max(4)
+        .regex(/^([1-9][0-9]?|100)%$/, 'must be a count or a percentage such as 25%'),
+    ])
+    .optional()
+    .describe(
+      'How many instances an update, drain or rule change may disturb at once: a count (default 1) or a percentage, rounded down but at least 1.',
+    ),
+  minReadySeconds: seconds
+    .optional()
+    .describe('How long an updated instance must stay up before the next one follows. Default 2.'),
+  progressDeadlineSeconds: seconds
+    .min(1)
+    .optional()
+    .describe('An updated instance that is not ready after this long fails the rollout. Default 600.'),
+  onFailure: z
+    .enum(['halt', 'revert'])
+    .optional()
+    .describe(
+      '`halt` (default) stops at the first failure. `revert` also returns the instances to the last revision that was Ready.',
+    ),
+});
+
+const reschedule = z.object({
+  afterFailures: z
+    .int()
+    .min(1)
+    .max(100)
+    .describe('Failures on one machine after which the instance moves. Until then the agent retries it.'),
+  backoffSeconds: seconds
+    .min(1)
+    .optional()
+    .describe('How long that machine is avoided; it doubles with each further move, up to 64 times. Default 30.'),
+});
+
+const unitSpec = z.object({
+  unitName: word
+    .optional()
+    .describe('The systemd name. Default: `metadata.name`, plus `.service` if it has no unit suffix.'),
+  desiredState: desiredState
+    .optional()
+    .describe(
+      '`launched` (default) runs it, `loaded` puts it on a machine without starting it, `inactive` only stores it.',
+    ),
+  content: z.string().min(1).max(LIMITS.unitBytes).describe('The unit file. It reaches the host unchanged.'),
+  replicas: z.int().min(0).max(LIMITS.instances).optional().describe('For a template: run the instances 1 to N.'),
+  instances: instanceList.optional().describe('For a template: run these named instances.'),
+  placement: placement.optional().describe('Where it may run. Adds to any [X-Fleet] section in `content`.'),
+  resources: quantities
+    .optional()
+    .describe("What each instance claims of its machine's capacity. It guides placement and limits nothing."),
+  onMachineLoss: lossPolicy
+    .optional()
+    .describe(
+      '`move` (default) starts it elsewhere and may overlap. `fence` never runs it twice. `wait` keeps it on its machine until released.',
+    ),
+  update: update.optional().describe('How changes roll out.'),
+  reschedule: reschedule.optional().describe('Opts in to moving an instance that keeps failing.'),
+  dependsOn: words
+    .optional()
+    .describe('Units, anywhere in the cluster, that must be launched and Ready before this one starts or updates.'),
+  persistent: z
+    .boolean()
+    .optional()
+    .describe(
+      'Keep it on disk and enabled, so that it starts at boot without the store. For global, pinned and `wait` units.',
+    ),
+  files: files.optional().describe('Files delivered to `%S/flotilla/files/%n/`, readable by root only.'),
+  suspend: z.boolean().optional().describe('Hands off: no drift repair, move, rollout or sync.'),
+  signature: z.string().max(16_384).optional().describe('An OpenSSH signature, as `flotilla sign` writes it.'),
+});
+export type UnitSpec = z.infer<typeof unitSpec>;
+
+const scheduling = z.object({
+  revision: z.string().optional().describe('The revision that the spec describes.'),
+  lastGoodRevision: z.string().optional().describe('The last revision that was Ready.'),
+  failedRollout: z
+    .object({
+      revision: z.string().describe('The revision that failed.'),
+      restart: z.string().optional().describe('The restart request in force at the time.'),
+      message: z.string().describe('What failed.'),
+    })
+    .optional()
+    .describe('Halts the rollout until the revision changes or a restart is requested.'),
+  pending: z
+    .array(z.object({ unit: z.string().describe('The instance.'), reason: z.string().describe('What it waits for.') }))
+    .optional()
+    .describe('The first few instances that wait to be placed, moved or started.'),
+  avoid: z
+    .array(
+      z.object({
+        machine: z.string().describe("The machine's name."),
+        reason: z.string().describe('What happened there.'),
+        until: z.string().describe('When it may be tried again.'),
+      }),
+    )
+    .optional()
+    .describe('Machines that refused an instance, or where one kept failing.'),
+  setbacks: z.int().optional().describe('How often a machine had to be avoided since the Unit was last Ready.'),
+});
+export type Scheduling = z.infer<typeof scheduling>;
+
+const count = (description: string): z.ZodOptional<z.ZodInt> => z.int().optional().describe(description);
+
+const unitStatus = z.object({
+  observedGeneration: z
+    .int()
+    .optional()
+    .describe('The generation that this status describes; -1 before the first visit.'),
+  conditions,
+  unitName: z.string().optional().describe('The systemd name.'),
+  desired: count('Instances that should exist.'),
+  replicas: count('Instances that have a machine.'),
+  updated: count('Instances that run the current revision and restart request.'),
+  ready: count('Instances in the desired state.'),
+  failed: count('Instances that failed.'),
+  lost: count('Instances on machines that are not live.'),
+  warnings: z.array(z.string()).optional().describe('Likely mistakes that do not stop the Unit.'),
+  scheduling: scheduling.optional().describe("The scheduler's notes."),
+});
+export type UnitStatus = z.infer<typeof unitStatus>;
+
+export type Unit = Resource<UnitSpec, UnitStatus>;
+export const UnitKind: Kind<UnitSpec, UnitStatus> = {
+  name: 'Unit',
+  description: 'A systemd unit, and where and how it runs in the cluster.',
+  spec: unitSpec,
+  status: unitStatus,
+};
