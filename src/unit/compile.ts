@@ -1,0 +1,128 @@
+import { LIMITS } from '../crd/limits.ts';
+import { type RevisionSpec, revisionName } from '../crd/revision.ts';
+import type { UnitSpec } from '../crd/unit.ts';
+import { contentError, quote, UnitError } from './error.ts';
+import { instanceName, isTemplate, unitNameProblem } from './name.ts';
+import { unitNameOf } from './object-names.ts';
+import { checkResolvedRules, checkRules, mergeRules, type Rules, resolveRules } from './rules.ts';
+import { type Entry, parseUnitFile } from './syntax.ts';
+import { escapingCommand, fenceDefeatingEntry, isJob, runDigest } from './traits.ts';
+import { readXFleet } from './x-fleet.ts';
+
+/** Everything that follows from a Unit's spec alone. */
+export interface CompiledUnit {
+  readonly unitName: string;
+  readonly entries: readonly Entry[];
+  /** With specifiers still in them. */
+  readonly rules: Rules;
+  /** Each instance's systemd name, with its own rules. A unit that is no template is its own only instance. */
+  readonly instances: ReadonlyMap<string, Rules>;
+  readonly revision: RevisionSpec;
+  readonly revisionName: string;
+  readonly digest: string;
+  readonly job: boolean;
+  readonly warnings: readonly string[];
+}
+
+/** Names that the agent uses for units of its own. */
+export const RESERVED_PREFIX = 'flotilla-internal-';
+
+/** Judges what the schema cannot. Throws a UnitError that names the field, the line and the cause. */
+export function compileUnit(unit: { metadata: { name: string }; spec: UnitSpec }): CompiledUnit {
+  const { spec } = unit;
+  const unitName = unitNameOf(unit);
+  checkName('spec.unitName', unitName);
+  checkSize(spec);
+  const entries = parseUnitFile(spec.content);
+  if (entries.length === 0) throw new UnitError('spec.content', 'has no settings');
+  const rules = mergeRules(readXFleet(entries), spec.placement);
+  checkRules(rules);
+  checkLossPolicy(spec, rules, entries);
+
+  const instances = new Map(instanceNames(unitName, spec).map((name) => [name, resolveRules(rules, name)]));
+  for (const resolved of instances.values()) checkResolvedRules(resolved);
+
+  const revision = revisionOf(unitName, spec);
+  return {
+    unitName,
+    entries,
+    rules,
+    instances,
+    revision,
+    revisionName: revisionName(revision),
+    digest: runDigest(entries, spec.files),
+    job: isJob(unitName, entries),
+    warnings: spec.onMachineLoss === 'fence' ? fenceWarnings(entries) : [],
+  };
+}
+
+function revisionOf(unitName: string, spec: UnitSpec): RevisionSpec {
+  const { content, files, signature, instances, persistent, onMachineLoss } = spec;
+  return {
+    unitName,
+    content,
+    files,
+    signed: signature ? { signature, instances, persistent, onMachineLoss } : undefined,
+  };
+}
+
+function checkName(field: string, name: string): void {
+  const problem = unitNameProblem(name);
+  if (problem) throw new UnitError(field, problem);
+  if (name.startsWith(RESERVED_PREFIX))
+    throw new UnitError(field, `names that start with ${RESERVED_PREFIX} are the agent's own`);
+}
+
+function checkSize({ content, files = {} }: UnitSpec): void {
+  const texts = Object.values(files);
+  if (texts.length > LIMITS.files)
+    throw new UnitError('spec.files', `has ${texts.length} files; the limit is ${LIMITS.files}`);
+  const bytes = [content, ...texts].reduce((sum, text) => sum + Buffer.byteLength(text), 0);
+  if (bytes > LIMITS.unitBytes) {
+    throw new UnitError('spec', `content and files hold ${bytes} bytes; the limit is ${LIMITS.unitBytes}`);
+  }
+}
+
+function instanceNames(unitName: string, { replicas, instances = [] }: UnitSpec): string[] {
+  const field = instances.length > 0 ? 'spec.instances' : 'spec.replicas';
+  if (!isTemplate(unitName)) {
+    if (replicas === undefined && instances.length === 0) return [unitName];
+    throw new UnitError(field, `needs a template: set unitName to a name such as web@.service, not ${quote(unitName)}`);
+  }
+  if (replicas !== undefined && instances.length > 0) throw new UnitError(field, 'cannot be used with spec.replicas');
+  if (new Set(instances).size < instances.length) throw new UnitError(field, 'names an instance twice');
+  const suffixes = replicas === undefined ? instances : Array.from({ length: replicas }, (_, i) => String(i + 1));
+  const names = suffixes.map((suffix) => instanceName(unitName, suffix));
+  for (const name of replicas === undefined ? names : names.slice(-1)) checkName(field, name);
+  return names;
+}
+
+function checkLossPolicy({ onMachineLoss, persistent }: UnitSpec, rules: Rules, entries: readonly Entry[]): void {
+  if (persistent && onMachineLoss === 'fence') {
+    throw new UnitError(
+      'spec.persistent',
+      'cannot be used with onMachineLoss: fence, which must not start without a lease',
+    );
+  }
+  if (persistent && !rules.global && !rules.machineID && onMachineLoss !== 'wait') {
+    throw new UnitError(
+      'spec.persistent',
+      'needs a unit that never moves: global, pinned by machineID, or onMachineLoss: wait',
+    );
+  }
+  const defeating = onMachineLoss === 'fence' && fenceDefeatingEntry(entries);
+  if (defeating) {
+    throw contentError(
+      defeating.line,
+      `KillMode=${defeating.value} leaves processes running after a stop, which defeats onMachineLoss: fence`,
+    );
+  }
+}
+
+function fenceWarnings(entries: readonly Entry[]): string[] {
+  const command = escapingCommand(entries);
+  if (!command) return [];
+  return [
+    `line ${command.line}: ${command.key} starts a container outside the unit's cgroup, where fencing cannot kill it`,
+  ];
+}

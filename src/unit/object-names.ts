@@ -1,0 +1,42 @@
+/**
+ * How systemd names map to the names of stored objects. Frozen: a change here would orphan what users stored.
+ */
+import { sha256 } from '../crd/json.ts';
+import { OBJECT_NAME } from '../crd/resource.ts';
+import { hasUnitSuffix, withUnitSuffix } from './name.ts';
+
+const HASHED = /--[0-9a-f]{12}$/;
+
+/** The systemd name of a Unit. */
+export function unitNameOf(unit: { metadata: { name: string }; spec: { unitName?: string | undefined } }): string {
+  return unit.spec.unitName ?? withUnitSuffix(unit.metadata.name);
+}
+
+/**
+ * The `metadata.name` of a Unit made from a file: `web` for `web.service`, `web.timer` for itself, and a slug
+ * with a hash for what Kubernetes would refuse. A name that merely looks hashed is hashed too, so none collide.
+ */
+export function objectNameFor(unitName: string): string {
+  const stem = unitName.replace(/\.service$/, '');
+  const short = hasUnitSuffix(stem) ? unitName : stem;
+  const usable = short.length <= 200 && OBJECT_NAME.test(short) && !HASHED.test(short);
+  return usable ? short : hashed(short, unitName);
+}
+
+export type Slot = 0 | 1;
+
+export function slotAssignmentName(unitName: string, slot: Slot): string {
+  return `${objectNameFor(unitName)}.${slot}`;
+}
+
+export function globalAssignmentName(unitName: string, machine: string): string {
+  return hashed(`${unitName.replace(/\.service$/, '')}-${machine}`, `${unitName}/${machine}`);
+}
+
+function hashed(readable: string, identity: string): string {
+  const words = readable
+    .slice(0, 100)
+    .toLowerCase()
+    .match(/[a-z0-9]+/g) ?? ['unit'];
+  return `${words.join('-')}--${sha256(identity).slice(0, 12)}`;
+}
