@@ -1,0 +1,30 @@
+import type { Command } from 'commander';
+
+export interface CommandModule {
+  /** Adds the command's arguments, options and action. */
+  define(command: Command): void;
+}
+
+export interface CommandEntry {
+  readonly name: string;
+  readonly summary: string;
+  /** Only the command that runs is loaded, which keeps start-up short. */
+  readonly load: () => Promise<CommandModule>;
+}
+
+export const COMMAND_GROUPS: Readonly<Record<string, readonly CommandEntry[]>> = {
+  // One entry a file in commands/.
+  'Run a cluster': [],
+
+  // What is wanted.
+  'Declare units': [],
+
+  // What is there.
+  Inspect: [],
+
+  // Changes to one Unit.
+  'Operate units': [],
+
+  // Changes to one Machine.
+  'Operate machines': [],
+};

@@ -1,0 +1,35 @@
+import { Command, CommanderError } from 'commander';
+import { VERSION } from '../version.ts';
+import { COMMAND_GROUPS } from './commands.ts';
+import { Exit } from './exit.ts';
+import { inform, printable } from './terminal.ts';
+
+/** The command line, with the commands that `wanted` picks defined in full and the rest only listed. */
+export async function buildProgram(wanted: (name: string) => boolean): Promise<Command> {
+  const program = new Command('flotilla')
+    .description('Runs plain systemd units across a cluster.')
+    .version(VERSION)
+    .configureOutput({ writeErr: (text) => process.stderr.write(printable(text)) })
+    .exitOverride();
+  for (const [group, entries] of Object.entries(COMMAND_GROUPS)) {
+    for (const { name, summary, load } of entries) {
+      const command = program.command(name).summary(summary).description(summary).helpGroup(`${group}:`);
+      if (wanted(name)) (await load()).define(command);
+    }
+  }
+  return program;
+}
+
+/** Returns the exit code: 0 on success, 1 on failure, 2 on wrong usage. */
+export async function runProgram(args: readonly string[]): Promise<number> {
+  try {
+    const program = await buildProgram((name) => args.includes(name));
+    await program.parseAsync(args, { from: 'user' });
+    return 0;
+  } catch (error) {
+    if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
+    const message = error instanceof Error ? error.message : String(error);
+    if (message) inform(`error: ${message}`);
+    return error instanceof Exit ? error.code : 1;
+  }
+}
