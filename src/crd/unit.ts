@@ -159,6 +159,7 @@ export type UnitSpec = z.infer<typeof unitSpec>;
 
 const scheduling = z.object({
   revision: z.string().optional().describe('The revision that the spec describes.'),
+  restart: z.string().optional().describe('The restart request that this status accounts for.'),
   lastGoodRevision: z.string().optional().describe('The last revision that was Ready.'),
   failedRollout: z
     .object({
