@@ -1,0 +1,88 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import { once } from 'node:events';
+
+export interface Outcome {
+  /** Null when a signal ended it. */
+  code: number | null;
+  stdout: string;
+  stderr: string;
+}
+
+export interface RunOptions {
+  input?: string;
+  /** Added to this process's environment. */
+  env?: Record<string, string | undefined>;
+  cwd?: string;
+  /** Makes it the leader of a process group, as a shell does with a foreground job. */
+  detached?: boolean;
+}
+
+/** A child process whose output is collected. */
+export class Process {
+  stdout = '';
+  stderr = '';
+  readonly ended: Promise<Outcome>;
+  readonly #child: ChildProcess;
+
+  constructor([program, ...args]: readonly string[], { input, env, ...options }: RunOptions = {}) {
+    const child = spawn(program, args, { ...options, env: { ...process.env, ...env } });
+    child.stdout.setEncoding('utf8').on('data', (text) => {
+      this.stdout += text;
+    });
+    child.stderr.setEncoding('utf8').on('data', (text) => {
+      this.stderr += text;
+    });
+    // A command may exit without reading its input.
+    child.stdin.on('error', () => {}).end(input);
+    this.ended = once(child, 'close').then(([code]) => ({ code, stdout: this.stdout, stderr: this.stderr }));
+    this.#child = child;
+  }
+
+  get pid(): number {
+    return this.#child.pid as number;
+  }
+
+  get running(): boolean {
+    return this.#child.exitCode === null && this.#child.signalCode === null;
+  }
+
+  signal(signal: NodeJS.Signals): void {
+    this.#child.kill(signal);
+  }
+
+  stop(signal: NodeJS.Signals = 'SIGTERM'): Promise<Outcome> {
+    this.signal(signal);
+    return this.ended;
+  }
+}
+
+/** Runs a command to its end, whatever its exit code. */
+export function attempt(command: readonly string[], options?: RunOptions): Promise<Outcome> {
+  return new Process(command, options).ended;
+}
+
+/** Runs a command that must succeed, and returns its output without the final newline. */
+export async function run(command: readonly string[], options?: RunOptions): Promise<string> {
+  const { code, stdout, stderr } = await attempt(command, options);
+  if (code !== 0) throw new Error(`${command.join(' ')} exited with ${code}\n${stdout}${stderr}`);
+  return stdout.trimEnd();
+}
+
+/**
+ * Runs a command when the returned function is called, or else when this process ends, however it ends:
+ * a shell waits for the other end of its standard input to close.
+ */
+export function deferred(command: readonly string[]): () => Promise<void> {
+  const shell = spawn('sh', ['-c', 'read -r _; exec "$@"', 'sh', ...command], {
+    detached: true,
+    stdio: ['pipe', 'ignore', 'inherit'],
+  });
+  const ended = once(shell, 'exit');
+  const handles = [shell, shell.stdin as unknown as ChildProcess];
+  for (const handle of handles) handle.unref();
+  return async () => {
+    shell.ref();
+    shell.stdin.end();
+    await ended;
+  };
+}

@@ -1,0 +1,136 @@
+import { existsSync, realpathSync, statSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { uniqueName } from './network.ts';
+import { attempt, deferred, type Outcome, Process, type RunOptions, run } from './process.ts';
+
+export const CHECKOUT = resolve(import.meta.dirname, '../..');
+/** The built command line. The same words work on this machine and inside a host. */
+export const FLOTILLA = [process.execPath, join(CHECKOUT, 'dist/main.js')];
+
+const SCRIPT = join(import.meta.dirname, 'testhost');
+
+export interface HostOptions {
+  /** The start of its host name. */
+  prefix?: string;
+  /** The network namespace to join. Default: an empty one. */
+  netns?: string;
+  /** Folders that it shares with this machine. Whatever else it writes stays in the host. */
+  binds?: readonly string[];
+}
+
+/** A throwaway Linux host with a real systemd as PID 1. It is removed by `down`, or when this process ends. */
+export class TestHost {
+  readonly hostname: string;
+  /** Cuts the power and removes the disk. */
+  readonly down: () => Promise<void>;
+  readonly #bootFlags: string[];
+
+  constructor({ prefix = 'host', netns, binds = [] }: HostOptions = {}) {
+    this.hostname = uniqueName(prefix);
+    this.down = deferred([SCRIPT, 'down', this.hostname]);
+    this.#bootFlags = [
+      ...(netns ? ['--netns', netns] : []),
+      ...[...outsideRootFilesystem(), ...binds].flatMap((folder) => ['--bind', folder]),
+    ];
+  }
+
+  static async up(options?: HostOptions): Promise<TestHost> {
+    const host = new TestHost(options);
+    await host.powerOn();
+    return host;
+  }
+
+  /** Boots with a new boot ID and an empty /run. The disk is as it was left. */
+  async powerOn(): Promise<void> {
+    await run([SCRIPT, 'up', this.hostname, ...this.#bootFlags]);
+  }
+
+  async powerOff(): Promise<void> {
+    await run([SCRIPT, 'kill', this.hostname]);
+  }
+
+  /** Stops every process. A command run in a frozen host waits for the thaw. */
+  async freeze(): Promise<void> {
+    await run([SCRIPT, 'freeze', this.hostname]);
+  }
+
+  async thaw(): Promise<void> {
+    await run([SCRIPT, 'thaw', this.hostname]);
+  }
+
+  /** The command, run inside the host. */
+  inside(command: readonly string[]): string[] {
+    return [SCRIPT, 'exec', this.hostname, ...command];
+  }
+
+  /** Runs a command that must succeed, and returns its output. */
+  exec(...command: string[]): Promise<string> {
+    return run(this.inside(command));
+  }
+
+  /** Runs a command, whatever its exit code. */
+  attempt(...command: string[]): Promise<Outcome> {
+    return attempt(this.inside(command));
+  }
+
+  spawn(command: readonly string[], options?: RunOptions): Process {
+    return new Process(this.inside(command), options);
+  }
+
+  sh(script: string): Promise<string> {
+    return this.exec('sh', '-ec', script);
+  }
+
+  systemctl(...args: string[]): Promise<string> {
+    return this.exec('systemctl', '--no-pager', ...args);
+  }
+
+  /** A unit's properties, as `systemctl show` gives them. */
+  async show(unit: string, ...properties: string[]): Promise<Record<string, string>> {
+    const output = await this.systemctl('show', ...properties.map((name) => `--property=${name}`), '--', unit);
+    return Object.fromEntries(output.split('\n').map((line) => line.split(/=(.*)/s, 2)));
+  }
+
+  async activeState(unit: string): Promise<string> {
+    return (await this.show(unit, 'ActiveState')).ActiveState;
+  }
+
+  /** The main PID as the host numbers it, or 0 when nothing runs. */
+  async pid(unit: string): Promise<number> {
+    return Number((await this.show(unit, 'MainPID')).MainPID);
+  }
+
+  /** The names of the active units that match any of the globs, sorted. */
+  async activeUnits(...globs: string[]): Promise<string[]> {
+    const output = await this.systemctl('list-units', '--state=active', '--output=json', '--', ...globs);
+    return (JSON.parse(output) as { unit: string }[]).map(({ unit }) => unit).sort();
+  }
+
+  /** The file's exact text, or undefined when there is none. */
+  async read(path: string): Promise<string | undefined> {
+    const { code, stdout, stderr } = await this.attempt('sh', '-c', '[ -e "$1" ] || exit 44; cat "$1"', 'sh', path);
+    if (code !== 0 && code !== 44) throw new Error(`cannot read ${path} on ${this.hostname}: ${stderr}`);
+    return code === 0 ? stdout : undefined;
+  }
+
+  async write(path: string, input: string): Promise<void> {
+    await run(this.inside(['sh', '-ec', 'mkdir -p "$(dirname "$1")"; cat >"$1"', 'sh', path]), { input });
+  }
+
+  /** The journal of this boot, for these units or for all. */
+  journal(...units: string[]): Promise<string> {
+    return this.exec('journalctl', '--no-pager', '--output=short-precise', ...units.map((unit) => `--unit=${unit}`));
+  }
+}
+
+/** A host sees only the root filesystem, so what it runs must be bound if it lies on another. */
+function outsideRootFilesystem(): string[] {
+  const needed = [
+    CHECKOUT,
+    join(CHECKOUT, 'node_modules'),
+    join(CHECKOUT, '.tools'),
+    dirname(dirname(process.execPath)),
+  ];
+  const folders = needed.filter((folder) => existsSync(folder)).map((folder) => realpathSync(folder));
+  return folders.filter((folder) => statSync(folder).dev !== statSync('/').dev);
+}
