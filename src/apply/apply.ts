@@ -1,0 +1,115 @@
+/** Writes what `planChanges` decides. */
+import PQueue from 'p-queue';
+import { BATCH } from '../crd/annotations.ts';
+import { sameJson } from '../crd/json.ts';
+import type { Resource } from '../crd/resource.ts';
+import { isStoreError, lostRace, type Store } from '../store/store.ts';
+import { type Change, DECLARABLE_KINDS, type Declared, keyOf, type Policy, planChanges, subjectOf } from './changes.ts';
+import { without } from './fields.ts';
+
+const CONCURRENT_WRITES = 16;
+const MAX_ROUNDS = 20;
+/** Each unknown outcome may have cost a whole request deadline, so there is less patience for those. */
+const MAX_UNKNOWN_ROUNDS = 3;
+
+export interface ApplyRequest {
+  readonly drafts: readonly Declared[];
+  readonly policy: Policy;
+}
+
+export interface ApplyHooks {
+  readonly random: () => number;
+  /** Called once for each object, as soon as the store is known to hold the change. */
+  readonly report: (change: Change) => void;
+}
+
+export async function listDeclarable(store: Store, signal: AbortSignal): Promise<Resource[]> {
+  const listings = await Promise.all(DECLARABLE_KINDS.map((kind) => store.list(kind, {}, signal)));
+  return listings.flatMap(({ items }) => items);
+}
+
+/**
+ * Reads, plans and writes until every write has gone through. A write that lost a race, or whose outcome is unknown,
+ * is never repeated as it was: the next round reads the store again and decides anew.
+ */
+export async function applyObjects(
+  store: Store,
+  { drafts, policy }: ApplyRequest,
+  { random, report }: ApplyHooks,
+  signal: AbortSignal,
+): Promise<void> {
+  const reported = new Set<string>();
+  /** Writes with an unknown outcome. One that the next plan no longer needs went through. */
+  const doubtful = new Map<string, Change>();
+  const settle = (change: Change): void => {
+    const key = keyOf(subjectOf(change));
+    if (!reported.has(key)) report(change);
+    reported.add(key);
+  };
+  let batch: string | undefined;
+  let unknownRounds = 0;
+
+  for (let round = 1; ; round++) {
+    const changes = planChanges(drafts, await listDeclarable(store, signal), policy);
+    if (round === 1) batch = batchOf(changes, random);
+    for (const change of changes.filter(needsWrite)) doubtful.delete(keyOf(subjectOf(change)));
+    for (const change of doubtful.values()) settle(change);
+    doubtful.clear();
+
+    const failures = await inPhases(changes, async (change) => {
+      try {
+        if (needsWrite(change)) await write(store, change, batch, signal);
+        settle(change);
+      } catch (error) {
+        if (isStoreError(error, 'Unavailable')) doubtful.set(keyOf(subjectOf(change)), change);
+        throw error;
+      }
+    });
+    if (failures.length === 0) return;
+    const fatal = failures.find((error) => !lostRace(error) && !isStoreError(error, 'Unavailable'));
+    if (doubtful.size > 0) unknownRounds++;
+    if (fatal || round === MAX_ROUNDS || unknownRounds > MAX_UNKNOWN_ROUNDS) throw fatal ?? failures[0];
+  }
+}
+
+/** Runs Machines, Units, Sources and then removals, and starts no phase unless the one before went through whole. */
+async function inPhases(changes: readonly Change[], run: (change: Change) => Promise<void>): Promise<unknown[]> {
+  const phaseOf = (change: Change): string =>
+    change.action === 'pruned' || change.action === 'released' ? 'removal' : change.after.kind;
+  const queue = new PQueue({ concurrency: CONCURRENT_WRITES });
+  const failures: unknown[] = [];
+  const fail = (error: unknown): void => {
+    failures.push(error);
+    if (!lostRace(error)) queue.clear();
+  };
+  for (const phase of [...DECLARABLE_KINDS, 'removal']) {
+    for (const change of changes) if (phaseOf(change) === phase) void queue.add(() => run(change).catch(fail));
+    await queue.onIdle();
+    if (failures.length > 0) break;
+  }
+  return failures;
+}
+
+export function needsWrite({ action, before, after }: Change): boolean {
+  if (action === 'unchanged') return !sameJson(before.metadata.annotations, after.metadata.annotations);
+  return action !== 'suspended';
+}
+
+function changesUnit({ action, after }: Change): boolean {
+  return after?.kind === 'Unit' && (action === 'created' || action === 'configured');
+}
+
+function batchOf(changes: readonly Change[], random: () => number): string | undefined {
+  const count = changes.filter(changesUnit).length;
+  return count > 1 ? `${Math.floor(random() * 2 ** 48).toString(36)}/${count}` : undefined;
+}
+
+async function write(store: Store, change: Change, batch: string | undefined, signal: AbortSignal): Promise<void> {
+  if (change.action === 'pruned') return store.delete(change.before, signal);
+  const { metadata, spec } = change.after;
+  const annotations = changesUnit(change)
+    ? { ...without(metadata.annotations, [BATCH]), ...(batch && { [BATCH]: batch }) }
+    : metadata.annotations;
+  if (change.before) await store.update(change.before, { spec, labels: metadata.labels, annotations }, signal);
+  else await store.create({ ...change.after, metadata: { ...metadata, annotations } }, signal);
+}

@@ -1,0 +1,191 @@
+/** Decides what applying some objects does to a store. `apply`, `diff`, `plan` and `sync` all ask here. */
+import { compareText, isRecord, sameJson } from '../crd/json.ts';
+import type { Draft, Resource } from '../crd/resource.ts';
+import { unitNameOf } from '../unit/object-names.ts';
+import { without } from './fields.ts';
+import { mergeObject, problemOf, releaseObject, specOf } from './merge-object.ts';
+import { BOOKKEEPING, declarationOf, isCreatedBy, isHeldBy, type Owner } from './ownership.ts';
+
+/** The kinds that users write, in the order of writing: a Unit should find its Machine's metadata in place. */
+export const DECLARABLE_KINDS = ['Machine', 'Unit', 'Source'] as const;
+
+export interface Declared extends Draft {
+  /** Made from a bare unit file, whose author chose a systemd name and no `metadata.name`. */
+  readonly fromUnitFile?: boolean | undefined;
+}
+
+export interface Policy {
+  readonly owner: Owner;
+  readonly prune?: boolean | undefined;
+  /** Lets a source that declares nothing prune everything. */
+  readonly allowEmpty?: boolean | undefined;
+  /** Treats every declared object as this owner's creation, whoever made it. */
+  readonly adopt?: boolean | undefined;
+}
+
+/**
+ * `after` is the object as it will be stored. It may differ from `before` in bookkeeping even when `unchanged`.
+ * `released` is an object that left the source but stays in the store; `suspended` is one that is not touched.
+ */
+export type Change = { readonly note?: string | undefined } & (
+  | { readonly action: 'created'; readonly before?: undefined; readonly after: Draft }
+  | {
+      readonly action: 'configured' | 'unchanged' | 'released' | 'suspended';
+      readonly before: Resource;
+      readonly after: Draft;
+    }
+  | { readonly action: 'pruned'; readonly before: Resource; readonly after?: undefined }
+);
+
+/** The objects cannot be applied as they are. Nothing was written on account of them. */
+export class Refusal extends Error {}
+
+export function planChanges(drafts: readonly Declared[], stored: readonly Resource[], policy: Policy): Change[] {
+  if (drafts.length === 0 && policy.prune && !policy.allowEmpty) {
+    throw new Refusal('found no objects, so nothing is pruned; to prune everything, allow an empty folder');
+  }
+  const byKey = new Map(stored.map((object) => [keyOf(object), object]));
+  const declared = addressed(drafts, stored, policy);
+  const keys = new Set(declared.map(keyOf));
+  const dropped = policy.prune ? stored.filter((each) => !keys.has(keyOf(each)) && isHeldBy(each, policy.owner)) : [];
+  const changes = [
+    ...declared.map((draft) => declare(draft, byKey.get(keyOf(draft)), policy)).sort(inWritingOrder),
+    ...dropped.map((object) => drop(object, policy.owner)).sort(inWritingOrder),
+  ];
+  checkUnitNames(changes, stored);
+  return changes;
+}
+
+export function subjectOf(change: Change): Draft {
+  return change.action === 'pruned' ? change.before : change.after;
+}
+
+/** `unit/web`, as kubectl names objects. */
+export function keyOf({ kind, metadata }: Draft): string {
+  return `${kind.toLowerCase()}/${metadata.name}`;
+}
+
+/** The object without what the store, the controllers and `apply` itself keep on it. */
+export function userPart({ apiVersion, kind, metadata, spec }: Draft): Draft {
+  const labels = nonEmpty(metadata.labels ?? {});
+  const annotations = nonEmpty(without(metadata.annotations, BOOKKEEPING));
+  return { apiVersion, kind, metadata: { name: metadata.name, labels, annotations }, spec: spec ?? {} };
+}
+
+function nonEmpty(map: Record<string, string>): Record<string, string> | undefined {
+  return Object.keys(map).length > 0 ? map : undefined;
+}
+
+/** Points each bare unit file at the Unit that has its systemd name, whatever that Unit is called. */
+function addressed(drafts: readonly Declared[], stored: readonly Resource[], policy: Policy): Declared[] {
+  const holders = bySystemdName(stored);
+  const named = new Set(drafts.map(keyOf));
+  const result = drafts.map((draft) => {
+    const unitName = draft.fromUnitFile ? systemdNameOf(draft) : undefined;
+    const candidates = unitName === undefined ? [] : (holders.get(unitName) ?? []);
+    const [holder] = candidates.filter((each) => !named.has(keyOf(each)));
+    if (!holder || candidates.some((each) => keyOf(each) === keyOf(draft))) return draft;
+    const replaced = policy.prune && isHeldBy(holder, policy.owner) && drop(holder, policy.owner).action === 'pruned';
+    if (replaced) return draft;
+    return {
+      ...draft,
+      metadata: { ...draft.metadata, name: holder.metadata.name },
+      spec: { ...specOf(draft), unitName },
+    };
+  });
+  const seen = new Set<string>();
+  for (const draft of result) {
+    if (!DECLARABLE_KINDS.some((kind) => kind === draft.kind)) {
+      throw new Refusal(`${keyOf(draft)}: only the controllers write objects of kind ${draft.kind}`);
+    }
+    if (seen.has(keyOf(draft))) throw new Refusal(`${keyOf(draft)} is declared twice`);
+    seen.add(keyOf(draft));
+  }
+  return result;
+}
+
+function declare(draft: Declared, before: Resource | undefined, { owner, adopt = false }: Policy): Change {
+  const options = { owner, claim: adopt || !before, additive: false };
+  if (!before) return { action: 'created', after: checked(mergeObject(draft, undefined, options), '') };
+
+  const syncedBy = declarationOf(before, 'sync')?.by;
+  if (owner.via === 'sync' && syncedBy !== undefined && syncedBy !== owner.id && !adopt) {
+    throw new Refusal(`${keyOf(draft)} is also declared by ${syncedBy}; adopt it to take it over`);
+  }
+  if (owner.via === 'sync' && isSuspendedByHand(before, owner)) return { action: 'suspended', before, after: before };
+  if (draft.fromUnitFile && systemdNameOf(before) !== systemdNameOf(draft)) {
+    throw new Refusal(
+      `${systemdNameOf(draft)} would be stored as ${keyOf(draft)}, which holds ${systemdNameOf(before)}; ` +
+        'declare it in a manifest with another metadata.name',
+    );
+  }
+
+  // A unit file cannot say `replicas`, so its silence must not undo what another source's manifest said.
+  const additive = draft.fromUnitFile === true && declarationOf(before, owner.via)?.by !== owner.id;
+  let after = mergeObject(draft, before, { ...options, additive });
+  if (problemOf(after) && problemOf(before)) {
+    after = mergeObject(draft, { ...before, spec: { suspend: specOf(before).suspend === true || undefined } }, options);
+  }
+  checked(after, ' (with the stored fields that this source never declared)');
+  if (sameJson(userPart(after), userPart(before))) return { action: 'unchanged', before, after };
+  const undone = owner.via === 'apply' && syncedBy !== undefined;
+  return { action: 'configured', before, after, note: undone ? `${syncedBy} undoes edits to its fields` : undefined };
+}
+
+function drop(before: Resource, owner: Owner): Change {
+  if (isSuspendedByHand(before, owner)) return { action: 'suspended', before, after: before };
+  // Deleting a Machine that has joined would let its `wait` instances go, away from their data.
+  if (before.kind === 'Machine' && isRecord(before.status) && before.status.agent !== undefined) {
+    const after = releaseObject(before, owner, true);
+    return { action: 'released', before, after, note: 'it has joined, so only its declared fields are removed' };
+  }
+  if (isCreatedBy(before, owner)) return { action: 'pruned', before };
+  const after = releaseObject(before, owner, false);
+  return { action: 'released', before, after, note: 'this source did not create it, so it stays' };
+}
+
+function isSuspendedByHand(object: Resource, owner: Owner): boolean {
+  return specOf(object).suspend === true && !declarationOf(object, owner.via)?.fields.spec?.suspend;
+}
+
+function checked(object: Draft, context: string): Draft {
+  const problem = problemOf(object);
+  if (problem) throw new Refusal(`${keyOf(object)}${context}: ${problem}`);
+  return object;
+}
+
+/** A Unit that newly claims a taken systemd name would be stored and never run. */
+function checkUnitNames(changes: readonly Change[], stored: readonly Resource[]): void {
+  const touched = new Set(changes.map((change) => keyOf(subjectOf(change))));
+  const result = [
+    ...stored.filter((each) => !touched.has(keyOf(each))),
+    ...changes.flatMap(({ after }) => after ?? []),
+  ];
+  const holders = bySystemdName(result);
+  for (const { before, after } of changes) {
+    const unitName = after && systemdNameOf(after);
+    if (!after || unitName === undefined || (before && systemdNameOf(before) === unitName)) continue;
+    const rival = holders.get(unitName)?.find((each) => each !== after);
+    if (rival) throw new Refusal(`${keyOf(after)}: the systemd name ${unitName} is taken by ${keyOf(rival)}`);
+  }
+}
+
+function bySystemdName<T extends Draft>(objects: readonly T[]): Map<string, T[]> {
+  const holders = new Map<string, T[]>();
+  for (const object of objects) {
+    const unitName = systemdNameOf(object);
+    if (unitName !== undefined) holders.set(unitName, [...(holders.get(unitName) ?? []), object]);
+  }
+  return holders;
+}
+
+function systemdNameOf(object: Draft): string | undefined {
+  if (object.kind !== 'Unit') return undefined;
+  const { unitName } = specOf(object);
+  return unitNameOf({ ...object, spec: { unitName: typeof unitName === 'string' ? unitName : undefined } });
+}
+
+function inWritingOrder(a: Change, b: Change): number {
+  const rank = (change: Change): number => DECLARABLE_KINDS.findIndex((kind) => kind === subjectOf(change).kind);
+  return rank(a) - rank(b) || compareText(subjectOf(a).metadata.name, subjectOf(b).metadata.name);
+}

@@ -1,0 +1,91 @@
+/** What one declared object makes of the stored one. */
+import { RESTART } from '../crd/annotations.ts';
+import { isRecord } from '../crd/json.ts';
+import { KINDS } from '../crd/kinds.ts';
+import { SELF_REGISTERED } from '../crd/machine.ts';
+import { type Draft, stringMap } from '../crd/resource.ts';
+import { UnitKind } from '../crd/unit.ts';
+import { compileUnit } from '../unit/compile.ts';
+import { UnitError } from '../unit/error.ts';
+import { type Fields, fieldsOf, merge, without } from './fields.ts';
+import { BOOKKEEPING, CREATED_BY, DECLARED_BY, type Declaration, declarationOf, type Owner } from './ownership.ts';
+
+/** A signature speaks for these even where they are absent, so nothing stored may be left in them. */
+const SIGNED_FIELDS = ['unitName', 'content', 'files', 'instances', 'persistent', 'onMachineLoss'];
+
+export interface MergeOptions {
+  readonly owner: Owner;
+  /** Records the owner as the object's creator. */
+  readonly claim: boolean;
+  /** Removes nothing that was declared earlier. */
+  readonly additive: boolean;
+}
+
+export function mergeObject(draft: Draft, stored: Draft | undefined, { owner, claim, additive }: MergeOptions): Draft {
+  const previous = stored && declarationOf(stored, owner.via);
+  const earlier = additive ? {} : (previous?.fields ?? {});
+  const spec = specOf(draft);
+  const labels = without(draft.metadata.labels, [SELF_REGISTERED]);
+  const { [RESTART]: restart, ...annotations } = without(draft.metadata.annotations, BOOKKEEPING);
+
+  // Only `suspend: true` is recorded, so that a file's `suspend: false` cannot pass for the cause of a suspension.
+  const recorded = spec.suspend === true ? spec : without(spec, ['suspend']);
+  const declaration: Declaration = { by: owner.id, fields: fieldsOf({ spec: recorded, labels, annotations }), restart };
+  const kept = stored && specOf(stored);
+  return {
+    apiVersion: draft.apiVersion,
+    kind: draft.kind,
+    metadata: {
+      name: draft.metadata.name,
+      labels: mergeStrings(without(stored?.metadata.labels, [SELF_REGISTERED]), labels, earlier.labels),
+      annotations: {
+        ...mergeStrings(stored?.metadata.annotations, annotations, earlier.annotations),
+        ...(restart !== undefined && restart !== previous?.restart && { [RESTART]: restart }),
+        ...(claim && { [CREATED_BY]: owner.id }),
+        [DECLARED_BY[owner.via]]: JSON.stringify(declaration),
+      },
+    },
+    spec: merge(spec.signature ? without(kept, SIGNED_FIELDS) : kept, spec, earlier.spec ?? {}),
+  };
+}
+
+/** The object once its owner has let go of it, and with `withdraw` also of the fields that it declared. */
+export function releaseObject(stored: Draft, owner: Owner, withdraw: boolean): Draft {
+  const fields = withdraw ? declarationOf(stored, owner.via)?.fields : undefined;
+  const { name, labels, annotations } = stored.metadata;
+  return {
+    apiVersion: stored.apiVersion,
+    kind: stored.kind,
+    metadata: {
+      name,
+      labels: mergeStrings(labels, {}, fields?.labels),
+      annotations: without(mergeStrings(annotations, {}, fields?.annotations), [DECLARED_BY[owner.via]]),
+    },
+    spec: merge(stored.spec, {}, fields?.spec ?? {}),
+  };
+}
+
+/** Why the controllers would not accept this object, if they would not. */
+export function problemOf({ kind, metadata, spec }: Draft): string | undefined {
+  const issue = KINDS[kind].spec.safeParse(spec ?? {}).error?.issues[0];
+  if (issue) return `${['spec', ...issue.path].join('.')}: ${issue.message}`;
+  try {
+    if (kind === 'Unit') compileUnit({ metadata, spec: UnitKind.spec.parse(spec) });
+    return undefined;
+  } catch (error) {
+    if (error instanceof UnitError) return error.message;
+    throw error;
+  }
+}
+
+export function specOf({ spec }: Draft): Record<string, unknown> {
+  return isRecord(spec) ? spec : {};
+}
+
+function mergeStrings(
+  stored: Record<string, string> | undefined,
+  declared: Record<string, string>,
+  earlier: Fields = {},
+): Record<string, string> {
+  return stringMap.parse(merge(stored, declared, earlier));
+}

@@ -1,0 +1,52 @@
+/** What `apply` and `sync` remember on an object: who made it, and which fields each of them last declared. */
+import { z } from 'zod';
+import { BATCH } from '../crd/annotations.ts';
+import { type Draft, GROUP } from '../crd/resource.ts';
+import { fieldTree } from './fields.ts';
+
+/** A source of objects: some files, a folder of a repository, or a Source. */
+export interface Owner {
+  /** Each way keeps a record of its own, so that neither removes a field that only the other declared. */
+  readonly via: 'apply' | 'sync';
+  /** Says which source it is, for people too. Holds no credentials. */
+  readonly id: string;
+}
+
+export const CREATED_BY = `${GROUP}/created-by`;
+export const DECLARED_BY = { apply: `${GROUP}/applied`, sync: `${GROUP}/synced` } as const;
+
+/** Annotations that are no part of what a user declares: they are never diffed, exported or taken from a file. */
+export const BOOKKEEPING = [
+  CREATED_BY,
+  DECLARED_BY.apply,
+  DECLARED_BY.sync,
+  BATCH,
+  'kubectl.kubernetes.io/last-applied-configuration',
+];
+
+const declaration = z.object({
+  by: z.string(),
+  fields: fieldTree,
+  /** The restart request that the source declared, which counts only when it changes. */
+  restart: z.string().optional(),
+});
+export type Declaration = z.infer<typeof declaration>;
+
+/** An unreadable record counts as none, which errs towards keeping fields and objects. */
+export function declarationOf({ metadata }: Draft, via: Owner['via']): Declaration | undefined {
+  try {
+    return declaration.parse(JSON.parse(metadata.annotations?.[DECLARED_BY[via]] ?? ''));
+  } catch {
+    return undefined;
+  }
+}
+
+export function isCreatedBy({ metadata }: Draft, owner: Owner): boolean {
+  return metadata.annotations?.[CREATED_BY] === owner.id;
+}
+
+/** Whether the object is this owner's to give up. What git declares is never a hand-run `apply`'s. */
+export function isHeldBy(object: Draft, owner: Owner): boolean {
+  if (owner.via === 'apply' && declarationOf(object, 'sync')) return false;
+  return declarationOf(object, owner.via)?.by === owner.id;
+}
