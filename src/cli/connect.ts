@@ -1,11 +1,19 @@
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import type { Backend } from '../store/backend.ts';
 import { supportedIdentity } from '../store/store.ts';
-import { openBackend } from './open-backend.ts';
+import { openBackend, type StoreSettings } from './open-backend.ts';
+import { readSecret } from './settings/files.ts';
+import { addSettings, loadSettings } from './settings/resolve.ts';
+import { type Settings, STORE_SETTINGS } from './settings/table.ts';
 
 /** Adds the options that say which store a command talks to. */
 export function addStoreOptions(command: Command): Command {
-  return command.addOption(new Option('--store <url>', 'the store').env('FLOTILLA_STORE'));
+  return addSettings(command, STORE_SETTINGS, 'Store options:');
+}
+
+export async function storeSettingsOf(settings: Settings<typeof STORE_SETTINGS>): Promise<StoreSettings> {
+  const etcdPassword = await readSecret('etcdPassword', settings.etcdPassword, settings.etcdPasswordFile);
+  return { ...settings, etcdPassword, storeTimeoutMs: settings.storeTimeout };
 }
 
 /** Runs a one-off command against the store. The signal is aborted by Ctrl-C. */
@@ -13,10 +21,10 @@ export async function withBackend<T>(
   command: Command,
   work: (backend: Backend, signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
+  const backend = await openBackend(await storeSettingsOf(await loadSettings(STORE_SETTINGS, command.opts())));
   const interrupted = new AbortController();
   const interrupt = (): void => interrupted.abort(new Error('interrupted'));
   process.once('SIGINT', interrupt);
-  const backend = await openBackend(command.opts());
   try {
     await supportedIdentity(backend.store, interrupted.signal);
     return await work(backend, interrupted.signal);
