@@ -1,0 +1,22 @@
+/** Those who wait on each signal. One listener serves them all: a signal walks its listeners at every add and remove. */
+const waiting = new WeakMap<AbortSignal, Set<(reason: unknown) => void>>();
+
+/** Settles as `work` does, or with the signal's reason if that comes first. The work itself goes on. */
+export function abortable<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const waiters = waitersOn(signal).add(reject);
+    void work.then(resolve, reject).then(() => waiters.delete(reject));
+    if (signal.aborted) reject(signal.reason);
+  });
+}
+
+function waitersOn(signal: AbortSignal): Set<(reason: unknown) => void> {
+  const known = waiting.get(signal);
+  if (known) return known;
+  const waiters = new Set<(reason: unknown) => void>();
+  waiting.set(signal, waiters);
+  signal.addEventListener('abort', () => {
+    for (const reject of waiters) reject(signal.reason);
+  });
+  return waiters;
+}

@@ -1,0 +1,158 @@
+import { randomUUID } from 'node:crypto';
+import { mkdirSync, statSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import Libsql from 'libsql';
+import { isRecord } from '../../crd/json.ts';
+import { isStoreError, STORE_FORMAT, StoreError } from '../store.ts';
+
+/** `changes.total` is the size of all changes ever made, up to and including that one. A delete has no `value`. */
+const SCHEMA = `
+  CREATE TABLE identity (value TEXT NOT NULL);
+  CREATE TABLE objects (
+    kind TEXT NOT NULL, name TEXT NOT NULL, machine TEXT, revision INTEGER NOT NULL, value TEXT NOT NULL,
+    PRIMARY KEY (kind, name)
+  );
+  CREATE INDEX objects_by_machine ON objects (kind, machine);
+  CREATE TABLE changes (
+    revision INTEGER PRIMARY KEY, total INTEGER NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL, machine TEXT, value TEXT
+  );`;
+
+/** SQLite waits for a lock with the event loop blocked, so only this long at a time. */
+const BLOCKING_WAIT_MS = 20;
+
+/** No booleans or buffers: libsql aborts the process on those. */
+type Parameter = string | number | null;
+
+/** One open file. */
+export class Connection {
+  /** Tells this file from another that takes its path later. */
+  readonly inode: bigint;
+  readonly #sqlite: Libsql.Database;
+  readonly #statements = new Map<string, Libsql.Statement>();
+  #ready = false;
+
+  constructor(path: string, inode: bigint) {
+    this.inode = inode;
+    this.#sqlite = new Libsql(path);
+    this.#sqlite.exec(`PRAGMA busy_timeout = ${BLOCKING_WAIT_MS}`);
+  }
+
+  all<Row>(sql: string, ...parameters: Parameter[]): Row[] {
+    return this.#prepared(sql).all(parameters) as Row[];
+  }
+
+  run(sql: string, ...parameters: Parameter[]): void {
+    this.#prepared(sql).run(parameters);
+  }
+
+  transaction<T>(mode: 'read' | 'write', work: (connection: Connection) => T): T {
+    if (!this.#ready) this.#setUp();
+    return this.#locked(mode, () => work(this));
+  }
+
+  close(): void {
+    this.#sqlite.close();
+  }
+
+  /** Takes the lock first, so that a busy file fails before `work` starts and never after. */
+  #locked<T>(mode: 'read' | 'write', work: () => T): T {
+    try {
+      this.#sqlite.exec(mode === 'write' ? 'BEGIN EXCLUSIVE' : 'BEGIN; PRAGMA schema_version');
+      const result = work();
+      this.#sqlite.exec('COMMIT');
+      return result;
+    } finally {
+      if (this.#sqlite.inTransaction) this.#sqlite.exec('ROLLBACK');
+    }
+  }
+
+  #setUp(): void {
+    // Not WAL: a write-ahead log outlives a file that is deleted or replaced, and would be replayed into its successor.
+    this.#sqlite.exec('PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = FULL');
+    const isEmpty = (): boolean => this.all('SELECT 1 FROM sqlite_schema LIMIT 1').length === 0;
+    if (this.#locked('read', isEmpty)) {
+      this.#locked('write', () => {
+        if (!isEmpty()) return;
+        this.#sqlite.exec(SCHEMA);
+        this.run('INSERT INTO identity VALUES (?)', JSON.stringify({ id: randomUUID(), format: STORE_FORMAT }));
+      });
+    }
+    this.#ready = true;
+  }
+
+  #prepared(sql: string): Libsql.Statement {
+    const statement = this.#statements.get(sql) ?? this.#sqlite.prepare(sql);
+    this.#statements.set(sql, statement);
+    return statement;
+  }
+}
+
+/** Whichever file is at a path now. It is created when there is none. */
+export class Database {
+  readonly path: string;
+  readonly description: string;
+  readonly #timeoutMs: number;
+  #connection: Connection | undefined;
+  #closed = false;
+
+  constructor(path: string, timeoutMs: number) {
+    this.path = path;
+    this.description = `sqlite:${path}`;
+    this.#timeoutMs = timeoutMs;
+  }
+
+  /** Waits for other processes' locks until the deadline. `work` runs at most once. */
+  async transaction<T>(mode: 'read' | 'write', work: (connection: Connection) => T, signal?: AbortSignal): Promise<T> {
+    const deadline = performance.now() + this.#timeoutMs;
+    for (;;) {
+      signal?.throwIfAborted();
+      try {
+        return this.#connect().transaction(mode, work);
+      } catch (error) {
+        if (codeOf(error) !== 'SQLITE_BUSY' || performance.now() > deadline) throw this.#explain(error);
+      }
+      await sleep(1);
+    }
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#disconnect();
+  }
+
+  #connect(): Connection {
+    if (this.#closed) throw new StoreError('Unavailable', `${this.description} is closed`);
+    const found = statSync(this.path, { bigint: true, throwIfNoEntry: false });
+    if (found?.size && found.ino === this.#connection?.inode) return this.#connection;
+    this.#disconnect();
+    if (!found) {
+      // Units' files may hold secrets, and whoever can write here runs programs as the agent's user.
+      mkdirSync(dirname(this.path), { recursive: true, mode: 0o700 });
+      writeFileSync(this.path, '', { flag: 'a', mode: 0o600 });
+    }
+    this.#connection = new Connection(this.path, (found ?? statSync(this.path, { bigint: true })).ino);
+    return this.#connection;
+  }
+
+  #disconnect(): void {
+    this.#connection?.close();
+    this.#connection = undefined;
+  }
+
+  #explain(error: unknown): StoreError {
+    if (isStoreError(error)) return error;
+    const code = codeOf(error);
+    const message = error instanceof Error ? error.message : String(error);
+    const reason = code === 'SQLITE_BUSY' ? 'another process keeps it locked' : message;
+    const denied = code === 'EACCES' || code === 'SQLITE_READONLY';
+    if (code !== 'SQLITE_BUSY') this.#disconnect();
+    return new StoreError(denied ? 'Denied' : 'Unavailable', `cannot use ${this.description}: ${reason}`, {
+      cause: error,
+    });
+  }
+}
+
+function codeOf(error: unknown): unknown {
+  return isRecord(error) ? error.code : undefined;
+}

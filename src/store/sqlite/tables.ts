@@ -1,0 +1,108 @@
+/** The queries. Each runs inside a transaction of the caller's. */
+import type { KindName, Resource } from '../../crd/resource.ts';
+import type { Outcome, Write } from '../group-commit.ts';
+import { decodeRecord, recordPrefix } from '../records.ts';
+import type { Change, Selector } from '../store.ts';
+import type { Connection } from './database.ts';
+
+/** The change log keeps this much. A watch that falls further behind has to list again. */
+export const LOG_BYTES = 16 * 1024 * 1024;
+const ROW_OVERHEAD_BYTES = 100;
+export const CHANGES_PER_BATCH = 1000;
+
+interface Row<Value = string> {
+  readonly name: string;
+  readonly machine: string | null;
+  readonly revision: number;
+  readonly value: Value;
+}
+
+export interface Head {
+  readonly identity: string;
+  readonly revision: number;
+  readonly total: number;
+  /** The log holds every change after this revision. */
+  readonly trimmed: number;
+}
+
+export function readHead(connection: Connection): Head {
+  const [head] = connection.all<Head>(
+    `SELECT value AS identity,
+       coalesce((SELECT max(revision) FROM changes), 0) AS revision,
+       coalesce((SELECT total FROM changes ORDER BY revision DESC LIMIT 1), 0) AS total,
+       coalesce((SELECT min(revision) - 1 FROM changes), 0) AS trimmed
+     FROM identity`,
+  );
+  if (!head) throw new Error('it has no identity record');
+  return head;
+}
+
+// The cast keeps a value that is not text from reaching libsql's conversions.
+const COLUMNS = 'name, machine, revision, CAST(value AS TEXT) AS value';
+
+export function readObject(connection: Connection, kind: KindName, name: string): Resource | undefined {
+  const [row] = connection.all<Row>(`SELECT ${COLUMNS} FROM objects WHERE kind = ? AND name = ?`, kind, name);
+  return row && toObject(kind, row);
+}
+
+export function readObjects(connection: Connection, kind: KindName, { machine }: Selector): Resource[] {
+  const rows =
+    machine === undefined
+      ? connection.all<Row>(`SELECT ${COLUMNS} FROM objects WHERE kind = ?`, kind)
+      : connection.all<Row>(`SELECT ${COLUMNS} FROM objects WHERE kind = ? AND machine = ?`, kind, machine);
+  return rows.map((row) => toObject(kind, row));
+}
+
+export function readChanges(connection: Connection, kind: KindName, selector: Selector, after: number): Change[] {
+  const rows = connection.all<Row<string | null>>(
+    `SELECT ${COLUMNS} FROM changes WHERE revision > ?1 AND kind = ?2 AND (?3 IS NULL OR machine = ?3)
+     ORDER BY revision LIMIT ${CHANGES_PER_BATCH}`,
+    after,
+    kind,
+    selector.machine ?? null,
+  );
+  return rows.map(({ value, ...row }): Change => {
+    const common = { name: row.name, revision: String(row.revision) };
+    if (value === null) return { type: 'delete', ...common };
+    return { type: 'put', ...common, object: toObject(kind, { ...row, value }) };
+  });
+}
+
+export function applyWrites(connection: Connection, writes: readonly Write[]): Outcome[] {
+  let { revision, total } = readHead(connection);
+  const outcomes = writes.map((write): Outcome => {
+    const lost = judge(connection, write);
+    if (lost) return lost;
+    const { kind, name, machine = null } = write.address;
+    const { text = null } = write;
+    revision++;
+    total += ROW_OVERHEAD_BYTES + Buffer.byteLength(text ?? '');
+    if (text === null) connection.run('DELETE FROM objects WHERE kind = ? AND name = ?', kind, name);
+    else {
+      connection.run(
+        'INSERT INTO objects VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET revision = ?4, value = ?5',
+        ...[kind, name, machine, revision, text],
+      );
+    }
+    connection.run('INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?)', revision, total, kind, name, machine, text);
+    return { revision: String(revision) };
+  });
+  connection.run(
+    'DELETE FROM changes WHERE revision < (SELECT revision FROM changes WHERE total > ? ORDER BY revision LIMIT 1)',
+    total - LOG_BYTES,
+  );
+  return outcomes;
+}
+
+function judge(connection: Connection, { address: { kind, name }, expected }: Write): Outcome | undefined {
+  const [row] = connection.all<Row>(`SELECT ${COLUMNS} FROM objects WHERE kind = ? AND name = ?`, kind, name);
+  if (!expected) return row && 'AlreadyExists';
+  if (!row) return 'NotFound';
+  if (String(row.revision) !== expected.resourceVersion) return 'Conflict';
+  const same = row.value.startsWith(recordPrefix(expected.uid)) || toObject(kind, row).metadata.uid === expected.uid;
+  return same ? undefined : 'Conflict';
+}
+
+function toObject(kind: KindName, { name, machine, revision, value }: Row): Resource {
+  return decodeRecord({ kind, name, machine: machine ?? undefined }, value, String(revision));
+}
