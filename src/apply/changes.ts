@@ -1,13 +1,13 @@
 /** Decides what applying some objects does to a store. `apply`, `diff`, `plan` and `sync` all ask here. */
 import { compareText, isRecord, sameJson } from '../crd/json.ts';
-import type { Draft, Resource } from '../crd/resource.ts';
+import type { Draft, KindName, Resource } from '../crd/resource.ts';
 import { unitNameOf } from '../unit/object-names.ts';
 import { without } from './fields.ts';
 import { mergeObject, problemOf, releaseObject, specOf } from './merge-object.ts';
 import { BOOKKEEPING, declarationOf, isCreatedBy, isHeldBy, type Owner } from './ownership.ts';
 
 /** The kinds that users write, in the order of writing: a Unit should find its Machine's metadata in place. */
-export const DECLARABLE_KINDS = ['Machine', 'Unit', 'Source'] as const;
+export const DECLARABLE_KINDS: readonly KindName[] = ['Machine', 'Unit', 'Source'];
 
 export interface Declared extends Draft {
   /** Made from a bare unit file, whose author chose a systemd name and no `metadata.name`. */
@@ -95,7 +95,7 @@ function addressed(drafts: readonly Declared[], stored: readonly Resource[], pol
   });
   const seen = new Set<string>();
   for (const draft of result) {
-    if (!DECLARABLE_KINDS.some((kind) => kind === draft.kind)) {
+    if (!DECLARABLE_KINDS.includes(draft.kind)) {
       throw new Refusal(`${keyOf(draft)}: only the controllers write objects of kind ${draft.kind}`);
     }
     if (seen.has(keyOf(draft))) throw new Refusal(`${keyOf(draft)} is declared twice`);
@@ -186,6 +186,6 @@ function systemdNameOf(object: Draft): string | undefined {
 }
 
 function inWritingOrder(a: Change, b: Change): number {
-  const rank = (change: Change): number => DECLARABLE_KINDS.findIndex((kind) => kind === subjectOf(change).kind);
+  const rank = (change: Change): number => DECLARABLE_KINDS.indexOf(subjectOf(change).kind);
   return rank(a) - rank(b) || compareText(subjectOf(a).metadata.name, subjectOf(b).metadata.name);
 }

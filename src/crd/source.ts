@@ -2,12 +2,18 @@ import { z } from 'zod';
 import { conditions } from './conditions.ts';
 import type { Kind, Resource } from './resource.ts';
 
+export const DEFAULT_INTERVAL_SECONDS = 60;
+
 const sourceSpec = z.object({
   repo: z.string().min(1).max(2048).describe('The git repository, as `git` would be given it.'),
   ref: z.string().max(255).optional().describe("A branch, tag or commit. Default: the remote's HEAD."),
   path: z.string().max(1024).optional().describe('The folder to apply. Default: the top.'),
   prune: z.boolean().optional().describe('Delete what this Source created once it is gone from the folder.'),
   allowEmpty: z.boolean().optional().describe('Let an empty or missing folder prune everything.'),
+  adopt: z
+    .boolean()
+    .optional()
+    .describe('Treat every object in the folder as created by this Source, whoever made it.'),
   intervalSeconds: z.int().min(1).max(86_400).optional().describe('How often to fetch. Default 60.'),
 });
 export type SourceSpec = z.infer<typeof sourceSpec>;

@@ -1,0 +1,97 @@
+import { lstat, mkdir, mkdtemp, readdir, realpath, rm, stat, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join, relative, sep } from 'node:path';
+import { Refusal } from '../../apply/changes.ts';
+import { messageOf } from '../../runtime/context.ts';
+import { git } from './git.ts';
+import type { Location } from './location.ts';
+
+const FETCHED = 'refs/flotilla/fetched';
+
+/** Outranks the repository's .gitattributes: files come out as committed, and no filter program runs. */
+const ATTRIBUTES = '* -filter -text -ident -working-tree-encoding\n';
+
+/** A private copy of one commit at a time, in a temporary folder. */
+export class Checkout {
+  readonly #root: string;
+  /** The commit's files. The git folder lies beside it, out of any link's reach. */
+  readonly tree: string;
+
+  private constructor(root: string) {
+    this.#root = root;
+    this.tree = join(root, 'tree');
+  }
+
+  static async create(): Promise<Checkout> {
+    return new Checkout(await realpath(await mkdtemp(join(tmpdir(), 'flotilla-sync-'))));
+  }
+
+  /** Returns the commit that `ref` names on the remote now. */
+  async fetch({ repo, ref }: Location, signal: AbortSignal): Promise<string> {
+    const gitDir = join(this.#root, 'git');
+    await git(['init', '--quiet', '--bare', '--template=', gitDir], signal);
+    await mkdir(join(gitDir, 'info'), { recursive: true });
+    await writeFile(join(gitDir, 'info', 'attributes'), ATTRIBUTES);
+
+    const fetch = (options: string[], ...refspecs: string[]): Promise<string> =>
+      this.#git(
+        ['fetch', '--quiet', '--no-tags', '--no-recurse-submodules', ...options, '--', repo, ...refspecs],
+        signal,
+      );
+    const commitOf = (name: string): Promise<string> =>
+      this.#git(['rev-parse', '--verify', `${name}^{commit}`], signal);
+    try {
+      await fetch(['--depth=1'], `+${ref}:${FETCHED}`);
+    } catch (error) {
+      if (/does not support shallow/.test(messageOf(error))) {
+        await fetch([], `+${ref}:${FETCHED}`);
+      } else if (/^[0-9a-f]{4,40}$/i.test(ref)) {
+        // An abbreviated commit cannot be asked for, and some servers refuse full ones: look through the history.
+        await fetch([], '+refs/heads/*:refs/remote/heads/*', '+refs/tags/*:refs/remote/tags/*');
+        return commitOf(ref).catch(() => Promise.reject(error));
+      } else {
+        throw error;
+      }
+    }
+    return commitOf(FETCHED);
+  }
+
+  /** Writes the commit's files afresh. Returns where `path` is, or nothing if the commit has no such folder. */
+  async open(commit: string, path: string, signal: AbortSignal): Promise<string | undefined> {
+    await rm(this.tree, { recursive: true, force: true });
+    await mkdir(this.tree);
+    await this.#git([`--work-tree=${this.tree}`, 'read-tree', '--reset', '-u', commit], signal);
+    let folder = this.tree;
+    for (const part of path.split('/')) {
+      folder = join(folder, part);
+      if (!(await lstat(folder).catch(() => undefined))) return undefined;
+      await this.#confined(folder);
+    }
+    await this.#checkLinks(folder, new Set());
+    return folder;
+  }
+
+  remove(): Promise<void> {
+    return rm(this.#root, { recursive: true, force: true });
+  }
+
+  #git(args: readonly string[], signal: AbortSignal): Promise<string> {
+    return git([`--git-dir=${join(this.#root, 'git')}`, ...args], signal);
+  }
+
+  /** Such a link fails the commit. Skipping it instead would prune the Unit that it replaced. */
+  async #checkLinks(path: string, visited: Set<string>): Promise<void> {
+    const real = await this.#confined(path);
+    if (visited.has(real) || !(await stat(real)).isDirectory()) return;
+    visited.add(real);
+    for (const entry of await readdir(real, { withFileTypes: true })) {
+      if (!entry.isFile()) await this.#checkLinks(join(real, entry.name), visited);
+    }
+  }
+
+  async #confined(path: string): Promise<string> {
+    const real = await realpath(path).catch(() => '');
+    if (real === this.tree || real.startsWith(this.tree + sep)) return real;
+    throw new Refusal(`${relative(this.tree, path)} is a link that leads to no file of the repository`);
+  }
+}
