@@ -1,0 +1,34 @@
+import { type Command, Option } from 'commander';
+import type { Input } from '../input/input.ts';
+import { inform } from './terminal.ts';
+
+export interface FileFlags {
+  readonly filename?: readonly string[];
+  readonly recursive?: boolean;
+}
+
+/** Adds `-f PATH…` and `-R`. */
+export function addFileOptions(command: Command, { required = true } = {}): Command {
+  const filename = new Option('-f, --filename <path...>', 'manifests, unit files or folders; - is standard input');
+  return addRecursiveOption(command.addOption(filename.makeOptionMandatory(required)));
+}
+
+export function addRecursiveOption(command: Command): Command {
+  return command.option('-R, --recursive', 'also read the folders inside a folder');
+}
+
+export function warn(warning: string): void {
+  inform(`warning: ${warning}`);
+}
+
+/** Reads what `-f` names. Finding no object there is an error, unless `allowEmpty` is set. */
+export async function readFileOptions(
+  { filename = [], recursive }: FileFlags,
+  { allowEmpty = false } = {},
+): Promise<Input[]> {
+  const { readInputs } = await import('../input/read.ts');
+  const inputs = await readInputs(filename, { recursive, warn });
+  if (inputs.length > 0 || allowEmpty) return inputs;
+  const hint = recursive ? '' : ' (-R also reads the folders inside a folder)';
+  throw new Error(`found no Unit, Machine or Source in ${filename.join(', ')}${hint}`);
+}

@@ -1,0 +1,105 @@
+import { z } from 'zod';
+import { quote, suggestion } from '../unit/error.ts';
+import { parseBoolean } from '../unit/syntax.ts';
+import { isNull, type Mapping, type Path, type Scalar, type Tree } from './tree.ts';
+
+export type Complain = (path: Path, problem: string) => void;
+
+/**
+ * Reads a tree as the schema's type, in whatever way its values were spelt: `"3"` for a number, `yes` for true,
+ * `1.10` for text, one value for a list. Returns nothing after a complaint.
+ */
+export function conform<T>(schema: z.ZodType<T>, tree: Tree, complain: Complain): T | undefined {
+  const faulty = new Set<string>();
+  const value = coerce(schema, tree, [], (path, problem) => {
+    faulty.add(path.join('.'));
+    complain(path, problem);
+  });
+  const result = schema.safeParse(value, { error: explain });
+  for (const issue of result.error?.issues ?? []) {
+    const cause = issue.code === 'invalid_key' ? issue.issues[0] : issue;
+    if (!faulty.has(issue.path.join('.'))) complain(issue.path, (cause ?? issue).message);
+  }
+  return faulty.size === 0 ? result.data : undefined;
+}
+
+function coerce(schema: z.core.$ZodType, tree: Tree, path: Path, complain: Complain): unknown {
+  if (schema instanceof z.ZodOptional) return isNull(tree) ? undefined : coerce(schema.unwrap(), tree, path, complain);
+  if (isNull(tree)) return complain(path, 'has no value');
+  if (schema instanceof z.ZodArray) {
+    if (tree.type === 'scalar' && tree.style === 'plain' && tree.text.includes(',')) {
+      return complain(path, `${quote(tree.text)} could be one value or several; quote it, or write a list in [ ]`);
+    }
+    const items = tree.type === 'list' ? tree.items : [tree];
+    return items.map((item, index) => coerce(schema.element, item, [...path, index], complain));
+  }
+  if (schema instanceof z.ZodObject || schema instanceof z.ZodRecord) {
+    if (tree.type !== 'map') return complain(path, `must be a map of "key: value" pairs, not ${show(tree)}`);
+    return coerceFields(schema, tree, path, complain);
+  }
+  if (tree.type !== 'scalar') return complain(path, `must be a single value, not ${show(tree)}`);
+  return coerceScalar(schema, tree, (problem) => complain(path, problem));
+}
+
+function coerceFields(schema: z.ZodObject | z.ZodRecord, { fields }: Mapping, path: Path, complain: Complain): unknown {
+  const known = new Map(schema instanceof z.ZodObject ? Object.entries(schema.shape) : []);
+  const result: Record<string, unknown> = {};
+  for (const [key, field] of fields) {
+    const inner = schema instanceof z.ZodRecord ? schema.valueType : known.get(key);
+    if (!inner || key === '__proto__') complain([...path, key], `is not a known field${hint(key, known)}`);
+    else {
+      const value = coerce(inner, field.value, [...path, key], complain);
+      if (value !== undefined) result[key] = value;
+    }
+  }
+  return result;
+}
+
+function coerceScalar(schema: z.core.$ZodType, tree: Scalar, complain: (problem: string) => void): unknown {
+  const { text } = tree;
+  if (schema instanceof z.ZodNumber) return wholeNumber(text) ?? complain(`must be a whole number, not ${show(tree)}`);
+  if (schema instanceof z.ZodBoolean) return parseBoolean(text) ?? complain(`must be true or false, not ${show(tree)}`);
+  // Every union is of a whole number and text.
+  if (schema instanceof z.ZodUnion && (tree.style === 'plain' || !schema.safeParse(text).success)) {
+    return wholeNumber(text) ?? text;
+  }
+  return text;
+}
+
+// A leading zero means octal to kubectl, so only 00 to 07 are beyond doubt.
+function wholeNumber(text: string): number | undefined {
+  return /^[+-]?(0*[0-7]|[1-9][0-9]*)(\.0{1,2})?$/.test(text.trim()) ? Number(text) : undefined;
+}
+
+/** Points to a field with a similar name, or to the right place for one that is indented too little. */
+function hint(key: string, known: ReadonlyMap<string, z.core.$ZodType>): string {
+  const parents = [...known].filter(([, schema]) => {
+    const inner = schema instanceof z.ZodOptional ? schema.unwrap() : schema;
+    return inner instanceof z.ZodObject && Object.hasOwn(inner.shape, key);
+  });
+  if (parents[0]) return `; did you mean "${parents[0][0]}.${key}"?`;
+  return (
+    suggestion(key, [...known.keys()]) || (known.size > 0 ? `; the fields are ${[...known.keys()].join(', ')}` : '')
+  );
+}
+
+function show(tree: Tree): string {
+  return tree.type === 'scalar' ? quote(tree.text) : `a ${tree.type}`;
+}
+
+function explain(issue: z.core.$ZodRawIssue): string | undefined {
+  if (issue.input === undefined) return 'is required';
+  const units = issue.origin === 'string' ? ' characters' : issue.origin === 'array' ? ' entries' : '';
+  switch (issue.code) {
+    case 'too_big':
+      return `is over the limit of ${issue.maximum}${units}`;
+    case 'too_small':
+      return units ? 'must not be empty' : `must be at least ${issue.minimum}`;
+    case 'invalid_value': {
+      const [given, values] = [String(issue.input), issue.values.map(String)];
+      return `must be one of ${values.join(', ')}, not ${quote(given)}${suggestion(given, values)}`;
+    }
+    default:
+      return undefined;
+  }
+}

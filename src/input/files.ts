@@ -1,0 +1,145 @@
+import { createReadStream, type Dirent } from 'node:fs';
+import { readdir, realpath, stat } from 'node:fs/promises';
+import { isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { getSystemErrorMap } from 'node:util';
+import { compareText } from '../crd/json.ts';
+import { hasUnitSuffix } from '../unit/name.ts';
+import { INPUT_LIMITS } from './limits.ts';
+import { type Report, Unreadable } from './problems.ts';
+import { decodeText } from './text.ts';
+
+export const STDIN = '<stdin>';
+
+export interface InputFile {
+  /** As messages show it. */
+  readonly path: string;
+  readonly text: string;
+  /** Found in a folder, not named by the user, so it may be meant for another program. */
+  readonly found: boolean;
+}
+
+export interface FileOptions {
+  /** Also read the folders inside a folder. */
+  readonly recursive?: boolean | undefined;
+  /** Paths are relative to this folder, and no path or link may lead out of it or into its `.git`. */
+  readonly root?: string | undefined;
+  /** What `-` reads. Default: standard input. */
+  readonly stdin?: AsyncIterable<Buffer> | undefined;
+}
+
+export function isManifestName(name: string): boolean {
+  return /\.(ya?ml|json)$/i.test(name);
+}
+
+/** Reads files and folders in a fixed order. What cannot be read goes to the report. */
+export async function loadFiles(paths: readonly string[], options: FileOptions, report: Report): Promise<InputFile[]> {
+  const root = options.root === undefined ? undefined : await realpath(options.root);
+  const loader = new Loader({ ...options, root }, report);
+  for (const path of new Set(paths)) await loader.addNamed(path);
+  return loader.files;
+}
+
+class Loader {
+  readonly files: InputFile[] = [];
+  readonly #options: FileOptions;
+  readonly #report: Report;
+  /** Files by the path that reached them, since links give one file several unit names. Folders by real path. */
+  readonly #seen = new Set<string>();
+  #bytes = 0;
+
+  constructor(options: FileOptions, report: Report) {
+    this.#options = options;
+    this.#report = report;
+  }
+
+  async addNamed(path: string): Promise<void> {
+    if (path === '-' && this.#options.root === undefined) {
+      return this.#reporting(STDIN, () => this.#read(STDIN, this.#options.stdin ?? process.stdin, false));
+    }
+    await this.#reporting(path, async () => {
+      const location = await this.#locate(path);
+      await ((await stat(location)).isDirectory() ? this.#addFolder(path) : this.#addFile(path, location, false));
+    });
+  }
+
+  async #addFolder(path: string): Promise<void> {
+    const location = await realpath(await this.#locate(path));
+    if (!this.#firstVisit(location)) return;
+    const entries = (await readdir(location, { withFileTypes: true })).sort((a, b) => compareText(a.name, b.name));
+    const names = new Set(entries.map(({ name }) => name));
+    for (const entry of entries) {
+      const child = join(path, entry.name);
+      if (!entry.name.startsWith('.')) await this.#reporting(child, () => this.#addEntry(child, entry, names));
+    }
+  }
+
+  async #addEntry(path: string, entry: Dirent, siblings: ReadonlySet<string>): Promise<void> {
+    const { name } = entry;
+    const [, stem = '', extension] = /^(.*)\.(d|wants|requires|txt)$/.exec(name) ?? [];
+    if (extension === 'd' && hasUnitSuffix(stem) && siblings.has(stem)) {
+      throw new Unreadable(`drop-ins are not delivered; move their settings into ${stem}`);
+    }
+    if (isInputName(stem) || (!isInputName(name) && isInputName(name.toLowerCase()))) {
+      return this.#report.warning({ file: path }, 'skipped: its name does not end in .yaml, .json or a unit type');
+    }
+    const target = entry.isSymbolicLink() ? await stat(this.#resolve(path)).catch(() => entry) : entry;
+    if (target.isDirectory()) return this.#options.recursive ? this.#addFolder(path) : undefined;
+    if (!isInputName(name)) return;
+    const location = await this.#locate(path);
+    if (!(await stat(location)).isFile()) throw new Unreadable('is not a regular file');
+    await this.#addFile(path, location, true);
+  }
+
+  async #addFile(path: string, location: string, found: boolean): Promise<void> {
+    if (this.#firstVisit(this.#resolve(path))) await this.#read(path, createReadStream(location), found);
+  }
+
+  async #read(path: string, stream: AsyncIterable<Buffer>, found: boolean): Promise<void> {
+    const { fileBytes, totalBytes, files } = INPUT_LIMITS;
+    const chunks: Buffer[] = [];
+    let size = 0;
+    for await (const chunk of stream) {
+      size += chunk.length;
+      if (size > fileBytes) throw new Unreadable(`is larger than the limit of ${fileBytes} bytes`);
+      chunks.push(chunk);
+    }
+    this.#bytes += size;
+    if (this.#bytes > totalBytes || this.files.length >= files) {
+      this.#report.fatal({ file: path }, `the input is over the limit of ${files} files or ${totalBytes} bytes`);
+    }
+    this.files.push({ path, text: decodeText(Buffer.concat(chunks)), found });
+  }
+
+  #resolve(path: string): string {
+    return resolve(this.#options.root ?? '', path);
+  }
+
+  async #locate(path: string): Promise<string> {
+    const { root } = this.#options;
+    if (root === undefined) return path;
+    const real = await realpath(this.#resolve(path));
+    const inside = relative(root, real);
+    if (isAbsolute(inside) || inside.split(sep).some((part) => part === '..' || part === '.git')) {
+      throw new Unreadable('leads out of the checkout, so it is not followed');
+    }
+    return real;
+  }
+
+  #firstVisit(key: string): boolean {
+    return this.#seen.size < this.#seen.add(key).size;
+  }
+
+  async #reporting(file: string, work: () => Promise<void>): Promise<void> {
+    try {
+      await work();
+    } catch (error) {
+      if (error instanceof Unreadable) return this.#report.problem({ file, line: error.line }, error.message);
+      if (!(error instanceof Error && 'errno' in error)) throw error;
+      this.#report.problem({ file }, getSystemErrorMap().get(Number(error.errno))?.[1] ?? error.message);
+    }
+  }
+}
+
+function isInputName(name: string): boolean {
+  return isManifestName(name) || hasUnitSuffix(name);
+}

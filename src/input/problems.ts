@@ -1,0 +1,70 @@
+import { INPUT_LIMITS } from './limits.ts';
+
+export interface Origin {
+  readonly file: string;
+  readonly line?: number | undefined;
+}
+
+export interface Problem extends Origin {
+  readonly message: string;
+}
+
+export function formatOrigin({ file, line }: Origin): string {
+  return line === undefined ? file : `${file}:${line}`;
+}
+
+export function formatProblem(problem: Problem): string {
+  return `${formatOrigin(problem)}: ${problem.message}`;
+}
+
+/** Everything that is wrong with an input. */
+export class InputError extends Error {
+  readonly problems: readonly Problem[];
+
+  constructor(problems: readonly Problem[]) {
+    const count = `${problems.length >= INPUT_LIMITS.problems ? 'the first ' : ''}${problems.length} problems:`;
+    const lines = problems.map(formatProblem);
+    super(lines.length === 1 ? lines[0] : [count, ...lines].join('\n  '));
+    this.problems = problems;
+  }
+}
+
+/** Ends the reading of one file. */
+export class Unreadable extends Error {
+  readonly line: number | undefined;
+
+  constructor(message: string, line?: number) {
+    super(message);
+    this.line = line;
+  }
+}
+
+export type Warn = (warning: string) => void;
+
+/** Gathers problems, so that one run names them all. */
+export class Report {
+  readonly #problems: Problem[] = [];
+  readonly #warn: Warn | undefined;
+
+  constructor(warn?: Warn) {
+    this.#warn = warn;
+  }
+
+  problem({ file, line }: Origin, message: string): void {
+    this.#problems.push({ file, line, message });
+    if (this.#problems.length >= INPUT_LIMITS.problems) this.throwIfAny();
+  }
+
+  /** For a problem after which nothing more is read. */
+  fatal({ file, line }: Origin, message: string): never {
+    throw new InputError([...this.#problems, { file, line, message }]);
+  }
+
+  warning(origin: Origin, message: string): void {
+    this.#warn?.(formatProblem({ ...origin, message }));
+  }
+
+  throwIfAny(): void {
+    if (this.#problems.length > 0) throw new InputError(this.#problems);
+  }
+}

@@ -1,0 +1,81 @@
+import { basename } from 'node:path';
+import { hasUnitSuffix } from '../unit/name.ts';
+import { type FileOptions, type InputFile, isManifestName, loadFiles, STDIN } from './files.ts';
+import type { Input } from './input.ts';
+import { INPUT_LIMITS } from './limits.ts';
+import { readDocument } from './manifest.ts';
+import { formatOrigin, Report, Unreadable, type Warn } from './problems.ts';
+import { joinTriggers, readUnitFile } from './unit-file.ts';
+import { parseDocuments } from './yaml.ts';
+
+export interface ReadOptions extends FileOptions {
+  /** Hears of what was skipped, and of likely mistakes that stop nothing. */
+  readonly warn?: Warn | undefined;
+}
+
+/**
+ * Reads manifests, unit files and folders of them; `-` is standard input. Returns every object, which may be none,
+ * or throws an InputError that lists every problem.
+ */
+export async function readInputs(paths: readonly string[], options: ReadOptions = {}): Promise<Input[]> {
+  const report = new Report(options.warn);
+  return parseFiles(await loadFiles(paths, options, report), report);
+}
+
+/** The half of `readInputs` that follows `loadFiles`. */
+export function parseFiles(files: readonly InputFile[], report = new Report()): Input[] {
+  const inputs: Input[] = [];
+  let instances = 0;
+  for (const file of files) {
+    for (const input of parseFile(file, report)) {
+      inputs.push(input);
+      if (input.kind !== 'Unit') continue;
+      for (const warning of input.compiled.warnings) report.warning(input.origin, warning);
+      instances += input.compiled.instances.size;
+      if (instances > INPUT_LIMITS.instances) {
+        report.fatal(input.origin, `the input is over the limit of ${INPUT_LIMITS.instances} instances`);
+      }
+    }
+  }
+  checkDuplicates(inputs, report);
+  const joined = joinTriggers(inputs, report);
+  report.throwIfAny();
+  return joined;
+}
+
+function* parseFile(file: InputFile, report: Report): Generator<Input> {
+  const { path, text } = file;
+  const sectionFirst = /^[ \t]*\[[A-Z][A-Za-z-]*\][ \t]*$/.test(/^[ \t]*[^#;\s].*/m.exec(text)?.[0] ?? '');
+  if (sectionFirst && (path === STDIN || isManifestName(path))) {
+    return report.problem({ file: path }, 'this is a unit file; pass it under its name, such as web.service');
+  }
+  if (sectionFirst || hasUnitSuffix(basename(path))) {
+    const unit = readUnitFile(file, report);
+    if (unit) yield unit;
+    return;
+  }
+  try {
+    for (const tree of parseDocuments(text)) yield* readDocument(tree, file, report);
+  } catch (error) {
+    if (!(error instanceof Unreadable)) throw error;
+    const origin = { file: path, line: error.line };
+    if (file.found && !/flotilla\.dev|apiVersion|\b(kind|spec)["']?\s*:/i.test(text)) {
+      report.warning(origin, `skipped: not a manifest (${error.message})`);
+    } else report.problem(origin, error.message);
+  }
+}
+
+function checkDuplicates(inputs: readonly Input[], report: Report): void {
+  const owners = new Map<string, Input>();
+  for (const input of inputs) {
+    const unitNames = input.kind === 'Unit' ? [input.compiled.unitName, ...input.compiled.instances.keys()] : [];
+    for (const claim of [`${input.kind} ${input.draft.metadata.name}`, ...unitNames]) {
+      const owner = owners.get(claim) ?? input;
+      if (owner !== input) {
+        report.problem(input.origin, `${claim} is already defined at ${formatOrigin(owner.origin)}`);
+        break;
+      }
+      owners.set(claim, input);
+    }
+  }
+}
