@@ -1,0 +1,253 @@
+# Generated from src/crd by `npm run generate`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: assignments.flotilla.dev
+  annotations:
+    flotilla.dev/format: "1"
+spec:
+  group: flotilla.dev
+  scope: Cluster
+  names:
+    kind: Assignment
+    listKind: AssignmentList
+    plural: assignments
+    singular: assignment
+    shortNames:
+      - fla
+    categories:
+      - flotilla
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      selectableFields:
+        - jsonPath: .spec.machine
+        - jsonPath: .spec.unit
+        - jsonPath: .spec.unitName
+      additionalPrinterColumns:
+        - name: Unit
+          type: string
+          jsonPath: .spec.unitName
+        - name: Machine
+          type: string
+          jsonPath: .spec.machine
+        - name: Desired
+          type: string
+          jsonPath: .spec.desiredState
+        - name: Outcome
+          type: string
+          jsonPath: .status.outcome
+        - name: Active
+          type: string
+          jsonPath: .status.activeState
+        - name: Sub
+          type: string
+          jsonPath: .status.subState
+        - name: Revision
+          type: string
+          jsonPath: .status.revision
+          priority: 1
+        - name: Message
+          type: string
+          jsonPath: .status.message
+          priority: 1
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          description: One instance of a Unit on one machine. The scheduler writes its spec, the machine's agent its status.
+          type: object
+          required:
+            - spec
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              description: What is wanted.
+              type: object
+              required:
+                - machine
+                - unit
+                - unitName
+                - revision
+                - desiredState
+                - onMachineLoss
+              properties:
+                machine:
+                  type: string
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                  description: Where the instance runs. Immutable.
+                  x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: is immutable
+                unit:
+                  type: string
+                  description: The Unit's `metadata.name`.
+                unitName:
+                  type: string
+                  description: The instance's systemd name.
+                revision:
+                  type: string
+                  description: The Revision to run.
+                desiredState:
+                  type: string
+                  enum:
+                    - launched
+                    - loaded
+                    - inactive
+                  description: "`inactive` retires the Assignment for good: the agent unloads the unit and confirms."
+                restart:
+                  description: Each new value restarts the unit once.
+                  type: string
+                staged:
+                  description: Write a new revision, but leave the running process until `restart` changes.
+                  type: boolean
+                suspended:
+                  description: Report on the unit, but do not touch it.
+                  type: boolean
+                global:
+                  description: One of the copies of a global unit.
+                  type: boolean
+                machineOf:
+                  description: Units that it shares the machine with.
+                  type: array
+                  items:
+                    type: string
+                conflicts:
+                  description: Globs of units that may not share the machine.
+                  type: array
+                  items:
+                    type: string
+                replaces:
+                  description: Globs of units that must leave the machine.
+                  type: array
+                  items:
+                    type: string
+                resources:
+                  description: Its claim on the machine's capacity.
+                  type: object
+                  required:
+                    - cpuMillis
+                    - memoryBytes
+                  properties:
+                    cpuMillis:
+                      type: integer
+                      minimum: 0
+                      description: Thousandths of a core.
+                      format: int64
+                    memoryBytes:
+                      type: integer
+                      minimum: 0
+                      description: Bytes of memory.
+                      format: int64
+                  x-kubernetes-preserve-unknown-fields: true
+                onMachineLoss:
+                  type: string
+                  enum:
+                    - move
+                    - fence
+                    - wait
+                  description: The strictest policy in its group.
+                fenceGraceSeconds:
+                  description: "Present when fenced: how long after the lease runs out its processes are killed."
+                  type: integer
+                  minimum: 1
+                  format: int64
+                persistent:
+                  description: Keep it on disk and enabled.
+                  type: boolean
+                maxFailures:
+                  description: The agent retries a failed unit until it has failed this often.
+                  type: integer
+                  format: int64
+                succeeds:
+                  description: The UID of the Assignment that this one may overlap with during a move.
+                  type: string
+              x-kubernetes-preserve-unknown-fields: true
+            status:
+              description: What was last observed.
+              type: object
+              required:
+                - observedGeneration
+                - bootID
+                - outcome
+              properties:
+                observedGeneration:
+                  type: integer
+                  description: The generation that this status describes.
+                  format: int64
+                bootID:
+                  type: string
+                  description: The boot in which it was observed.
+                outcome:
+                  type: string
+                  enum:
+                    - Pending
+                    - Ready
+                    - Failed
+                    - Refused
+                    - Unloaded
+                  description: "`Ready`: in the desired state. `Refused`: it cannot run on this machine. `Unloaded`: stopped and removed."
+                reason:
+                  description: The cause, as one CamelCase word.
+                  type: string
+                message:
+                  description: The cause, for people.
+                  type: string
+                revision:
+                  description: The revision that runs. It lags the spec while a new one is staged or rejected.
+                  type: string
+                restart:
+                  description: The last restart request that was carried out.
+                  type: string
+                loadState:
+                  description: systemd's load state.
+                  type: string
+                activeState:
+                  description: systemd's active state.
+                  type: string
+                subState:
+                  description: systemd's sub-state.
+                  type: string
+                result:
+                  description: systemd's result, after a failure or a job.
+                  type: string
+                exitStatus:
+                  description: The main process's exit status or signal, after a failure or a job.
+                  type: integer
+                  format: int64
+                failures:
+                  description: Failures in a row of this revision on this machine.
+                  type: integer
+                  format: int64
+                job:
+                  description: A job's record.
+                  type: object
+                  required:
+                    - digest
+                    - state
+                  properties:
+                    digest:
+                      type: string
+                      description: Identifies what was run.
+                    restart:
+                      description: The restart request that it answered.
+                      type: string
+                    state:
+                      type: string
+                      enum:
+                        - Started
+                        - Succeeded
+                        - Failed
+                      description: "`Started` is stored before the job starts, so it never runs twice."
+                  x-kubernetes-preserve-unknown-fields: true
+              x-kubernetes-preserve-unknown-fields: true

@@ -1,0 +1,503 @@
+# Generated from src/crd by `npm run generate`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: units.flotilla.dev
+  annotations:
+    flotilla.dev/format: "1"
+spec:
+  group: flotilla.dev
+  scope: Cluster
+  names:
+    kind: Unit
+    listKind: UnitList
+    plural: units
+    singular: unit
+    shortNames:
+      - flu
+    categories:
+      - flotilla
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+        scale:
+          specReplicasPath: .spec.replicas
+          statusReplicasPath: .status.replicas
+      additionalPrinterColumns:
+        - name: Unit
+          type: string
+          jsonPath: .status.unitName
+        - name: Desired
+          type: integer
+          jsonPath: .status.desired
+        - name: Updated
+          type: integer
+          jsonPath: .status.updated
+        - name: Available
+          type: integer
+          jsonPath: .status.ready
+        - name: Ready
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - name: Reason
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
+        - name: Message
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 1
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          description: A systemd unit, and where and how it runs in the cluster.
+          type: object
+          required:
+            - spec
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              description: What is wanted.
+              type: object
+              required:
+                - content
+              properties:
+                unitName:
+                  description: "The systemd name. Default: `metadata.name`, plus `.service` if it has no unit suffix."
+                  type: string
+                  minLength: 1
+                  maxLength: 255
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'^[A-Za-z0-9:_.\\-][A-Za-z0-9:_.\\@-]*$')
+                      message: may hold only ASCII letters, digits and :_.\@- and may not start with @
+                    - rule: self.matches('.[.](service|socket|timer|path|mount|automount|swap|target|slice|device)$')
+                      message: must end in a unit type such as .service
+                    - rule: "!self.contains('@') || self.matches('[.](service|socket|timer|path|target)$')"
+                      message: systemd has no templates of this type of unit
+                    - rule: "!self.startsWith('flotilla-internal-')"
+                      message: names that start with flotilla-internal- are the agent's own
+                desiredState:
+                  description: "`launched` (default) runs it, `loaded` puts it on a machine without starting it, `inactive` only stores
+                    it."
+                  type: string
+                  enum:
+                    - launched
+                    - loaded
+                    - inactive
+                content:
+                  type: string
+                  minLength: 1
+                  maxLength: 524288
+                  description: The unit file. It reaches the host unchanged.
+                replicas:
+                  description: "For a template: run the instances 1 to N."
+                  type: integer
+                  minimum: 0
+                  maximum: 10000
+                  format: int64
+                instances:
+                  description: "For a template: run these named instances."
+                  maxItems: 10000
+                  type: array
+                  items:
+                    type: string
+                    minLength: 1
+                    maxLength: 255
+                    pattern: ^[A-Za-z0-9:_.\\@-]+$
+                placement:
+                  description: Where it may run. Adds to any [X-Fleet] section in `content`.
+                  type: object
+                  properties:
+                    machineID:
+                      description: A machine's name, its ID, or the first 8 characters of its ID.
+                      type: string
+                      maxLength: 255
+                    machineMetadata:
+                      description: "Metadata that the machine must have: every key, with any one of its values."
+                      type: object
+                      additionalProperties:
+                        minItems: 1
+                        maxItems: 256
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                          maxLength: 255
+                    matchExpressions:
+                      description: Tests of machine metadata; all must pass.
+                      maxItems: 256
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - key
+                          - operator
+                        properties:
+                          key:
+                            type: string
+                            minLength: 1
+                            maxLength: 255
+                            description: A key of machine metadata.
+                          operator:
+                            type: string
+                            enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              - Gt
+                              - Lt
+                            description: NotIn also passes when the key is absent.
+                          values:
+                            description: One or more for In and NotIn, one number for Gt and Lt, none otherwise.
+                            maxItems: 256
+                            type: array
+                            items:
+                              type: string
+                              minLength: 1
+                              maxLength: 255
+                        x-kubernetes-validations:
+                          - fieldPath: .values
+                            rule: "!(self.operator in ['In', 'NotIn']) || has(self.values) && size(self.values) > 0"
+                            message: In and NotIn need one value or more
+                          - fieldPath: .values
+                            rule: "!(self.operator in ['Exists', 'DoesNotExist'] && has(self.values) && size(self.values) > 0)"
+                            message: Exists and DoesNotExist take no values
+                          - fieldPath: .values
+                            rule: "!(self.operator in ['Gt', 'Lt']) || has(self.values) && size(self.values) == 1"
+                            message: Gt and Lt need exactly one value
+                    machineOf:
+                      description: Units to share a machine with. They are placed and moved as one group.
+                      maxItems: 256
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 255
+                    conflicts:
+                      description: Globs of units never to share a machine with. They bind both ways.
+                      maxItems: 256
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 255
+                    replaces:
+                      description: Globs of units that must leave the machine where this one lands.
+                      maxItems: 256
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 255
+                    global:
+                      description: Run on every machine that passes the other rules.
+                      type: boolean
+                    spreadBy:
+                      description: Metadata keys to spread the instances over. A preference, never a reason to stay pending.
+                      maxItems: 256
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 255
+                  x-kubernetes-validations:
+                    - fieldPath: .machineID
+                      rule: "!(has(self.global) && self.global && has(self.machineID) && size(self.machineID) > 0)"
+                      message: cannot be used with global
+                    - fieldPath: .machineOf
+                      rule: "!(has(self.global) && self.global && has(self.machineOf) && size(self.machineOf) > 0)"
+                      message: cannot be used with global
+                    - fieldPath: .replaces
+                      rule: "!(has(self.global) && self.global && has(self.replaces) && size(self.replaces) > 0)"
+                      message: cannot be used with global
+                resources:
+                  description: What each instance claims of its machine's capacity. It guides placement and limits nothing.
+                  type: object
+                  properties:
+                    cpu:
+                      description: Cores, such as 2, "0.5" or 250m.
+                      minimum: 0
+                      maxLength: 16
+                      pattern: ^([0-9]{1,9}(?:\.[0-9]{1,3})?)(m?)$
+                      x-kubernetes-int-or-string: true
+                    memory:
+                      description: Bytes, such as 128Mi, 2Gi or 500M.
+                      minimum: 0
+                      maxLength: 24
+                      pattern: ^([0-9]{1,16}(?:\.[0-9]{1,3})?)(k|M|G|T|Ki|Mi|Gi|Ti)?$
+                      x-kubernetes-int-or-string: true
+                onMachineLoss:
+                  description: "`move` (default) starts it elsewhere and may overlap. `fence` never runs it twice. `wait` keeps it on its
+                    machine until released."
+                  type: string
+                  enum:
+                    - move
+                    - fence
+                    - wait
+                update:
+                  description: How changes roll out.
+                  type: object
+                  properties:
+                    strategy:
+                      description: "`rolling` (default) restarts instances in turn. `manual` stages the new files and waits for a restart
+                        request."
+                      type: string
+                      enum:
+                        - rolling
+                        - manual
+                    maxUnavailable:
+                      description: "How many instances an update, drain or rule change may disturb at once: a count (default 1) or a
+                        percentage, rounded down but at least 1."
+                      minimum: 1
+                      maxLength: 4
+                      pattern: ^([1-9][0-9]?|100)%$
+                      x-kubernetes-int-or-string: true
+                    minReadySeconds:
+                      description: How long an updated instance must stay up before the next one follows. Default 2.
+                      type: integer
+                      minimum: 0
+                      maximum: 86400
+                      format: int64
+                    progressDeadlineSeconds:
+                      description: An updated instance that is not ready after this long fails the rollout. Default 600.
+                      type: integer
+                      minimum: 1
+                      maximum: 86400
+                      format: int64
+                    onFailure:
+                      description: "`halt` (default) stops at the first failure. `revert` also returns the instances to the last revision that
+                        was Ready."
+                      type: string
+                      enum:
+                        - halt
+                        - revert
+                reschedule:
+                  description: Opts in to moving an instance that keeps failing.
+                  type: object
+                  required:
+                    - afterFailures
+                  properties:
+                    afterFailures:
+                      type: integer
+                      minimum: 1
+                      maximum: 100
+                      description: Failures on one machine after which the instance moves. Until then the agent retries it.
+                      format: int64
+                    backoffSeconds:
+                      description: How long that machine is avoided; it doubles with each further move, up to 64 times. Default 30.
+                      type: integer
+                      minimum: 1
+                      maximum: 86400
+                      format: int64
+                dependsOn:
+                  description: Units, anywhere in the cluster, that must be launched and Ready before this one starts or updates.
+                  maxItems: 256
+                  type: array
+                  items:
+                    type: string
+                    minLength: 1
+                    maxLength: 255
+                persistent:
+                  description: Keep it on disk and enabled, so that it starts at boot without the store. For global, pinned and `wait`
+                    units.
+                  type: boolean
+                files:
+                  description: Files delivered to `%S/flotilla/files/%n/`, readable by root only.
+                  type: object
+                  additionalProperties:
+                    type: string
+                    maxLength: 524288
+                  x-kubernetes-validations:
+                    - rule: self.all(key, key.matches(r'^[A-Za-z0-9_][A-Za-z0-9_.-]*$'))
+                      message: each key must match ^[A-Za-z0-9_][A-Za-z0-9_.-]*$
+                  maxProperties: 64
+                suspend:
+                  description: "Hands off: no drift repair, move, rollout or sync."
+                  type: boolean
+                signature:
+                  description: An OpenSSH signature, as `flotilla sign` writes it.
+                  type: string
+                  maxLength: 16384
+              x-kubernetes-validations:
+                - fieldPath: .replicas
+                  rule: "!has(self.replicas) || has(self.unitName) && self.unitName.matches('^[^@]*@[.][a-z]+$')"
+                  message: "needs a template: set unitName to a name such as web@.service"
+                - fieldPath: .instances
+                  rule: "!(has(self.instances) && size(self.instances) > 0) || has(self.unitName) &&
+                    self.unitName.matches('^[^@]*@[.][a-z]+$')"
+                  message: "needs a template: set unitName to a name such as web@.service"
+                - fieldPath: .instances
+                  rule: "!(has(self.replicas) && has(self.instances) && size(self.instances) > 0)"
+                  message: cannot be used with spec.replicas
+                - fieldPath: .persistent
+                  rule: "!(has(self.persistent) && self.persistent && has(self.onMachineLoss) && self.onMachineLoss == 'fence')"
+                  message: "cannot be used with onMachineLoss: fence, which must not start without a lease"
+                - fieldPath: .persistent
+                  rule: "!(has(self.persistent) && self.persistent) || has(self.onMachineLoss) && self.onMachineLoss == 'wait' ||
+                    has(self.placement) && (has(self.placement.global) && self.placement.global ||
+                    has(self.placement.machineID) && size(self.placement.machineID) > 0) ||
+                    self.content.contains('X-Fleet')"
+                  message: "needs a unit that never moves: global, pinned by machineID, or onMachineLoss: wait"
+            status:
+              description: What was last observed.
+              type: object
+              properties:
+                observedGeneration:
+                  description: The generation that this status describes; -1 before the first visit.
+                  type: integer
+                  format: int64
+                conditions:
+                  description: At most one condition of each type.
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                    properties:
+                      type:
+                        type: string
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        description: The cause, as one CamelCase word.
+                      message:
+                        type: string
+                        description: The cause, for people.
+                      observedGeneration:
+                        description: The generation that was judged.
+                        type: integer
+                        format: int64
+                      lastTransitionTime:
+                        type: string
+                        description: When `status` last changed.
+                    x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+                unitName:
+                  description: The systemd name.
+                  type: string
+                desired:
+                  description: Instances that should exist.
+                  type: integer
+                  format: int64
+                replicas:
+                  description: Instances that have a machine.
+                  type: integer
+                  format: int64
+                updated:
+                  description: Instances that run the current revision and restart request.
+                  type: integer
+                  format: int64
+                ready:
+                  description: Instances in the desired state.
+                  type: integer
+                  format: int64
+                failed:
+                  description: Instances that failed.
+                  type: integer
+                  format: int64
+                lost:
+                  description: Instances on machines that are not live.
+                  type: integer
+                  format: int64
+                warnings:
+                  description: Likely mistakes that do not stop the Unit.
+                  type: array
+                  items:
+                    type: string
+                scheduling:
+                  description: The scheduler's notes.
+                  type: object
+                  properties:
+                    revision:
+                      description: The revision that the spec describes.
+                      type: string
+                    restart:
+                      description: The restart request that this status accounts for.
+                      type: string
+                    lastGoodRevision:
+                      description: The last revision that was Ready.
+                      type: string
+                    failedRollout:
+                      description: Halts the rollout until the revision changes or a restart is requested.
+                      type: object
+                      required:
+                        - revision
+                        - message
+                      properties:
+                        revision:
+                          type: string
+                          description: The revision that failed.
+                        restart:
+                          description: The restart request in force at the time.
+                          type: string
+                        message:
+                          type: string
+                          description: What failed.
+                      x-kubernetes-preserve-unknown-fields: true
+                    pending:
+                      description: The first few instances that wait to be placed, moved or started.
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - unit
+                          - reason
+                        properties:
+                          unit:
+                            type: string
+                            description: The instance.
+                          reason:
+                            type: string
+                            description: What it waits for.
+                        x-kubernetes-preserve-unknown-fields: true
+                    avoid:
+                      description: Machines that refused an instance, or where one kept failing.
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - machine
+                          - reason
+                          - until
+                        properties:
+                          machine:
+                            type: string
+                            description: The machine's name.
+                          reason:
+                            type: string
+                            description: What happened there.
+                          until:
+                            type: string
+                            description: When it may be tried again.
+                        x-kubernetes-preserve-unknown-fields: true
+                    setbacks:
+                      description: How often a machine had to be avoided since the Unit was last Ready.
+                      type: integer
+                      format: int64
+                  x-kubernetes-preserve-unknown-fields: true
+              x-kubernetes-preserve-unknown-fields: true
+              default:
+                observedGeneration: -1
