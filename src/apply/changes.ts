@@ -1,6 +1,7 @@
 /** Decides what applying some objects does to a store. `apply`, `diff`, `plan` and `sync` all ask here. */
 import { compareText, isRecord, sameJson } from '../crd/json.ts';
 import type { Draft, KindName, Resource } from '../crd/resource.ts';
+import type { Input } from '../input/input.ts';
 import { unitNameOf } from '../unit/object-names.ts';
 import { without } from './fields.ts';
 import { mergeObject, problemOf, releaseObject, specOf } from './merge-object.ts';
@@ -12,6 +13,10 @@ export const DECLARABLE_KINDS: readonly KindName[] = ['Machine', 'Unit', 'Source
 export interface Declared extends Draft {
   /** Made from a bare unit file, whose author chose a systemd name and no `metadata.name`. */
   readonly fromUnitFile?: boolean | undefined;
+}
+
+export function declaredBy(input: Input): Declared {
+  return { ...input.draft, fromUnitFile: input.kind === 'Unit' && input.imported };
 }
 
 export interface Policy {
@@ -58,6 +63,10 @@ export function planChanges(drafts: readonly Declared[], stored: readonly Resour
 
 export function subjectOf(change: Change): Draft {
   return change.action === 'pruned' ? change.before : change.after;
+}
+
+export function describeChange(change: Change): string {
+  return `${keyOf(subjectOf(change))} ${change.action}${change.note ? ` (${change.note})` : ''}`;
 }
 
 /** `unit/web`, as kubectl names objects. */

@@ -1,7 +1,6 @@
-import { lstat, mkdir, mkdtemp, readdir, realpath, rm, stat, writeFile } from 'node:fs/promises';
+import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { join, relative, sep } from 'node:path';
-import { Refusal } from '../../apply/changes.ts';
+import { join } from 'node:path';
 import { messageOf } from '../../runtime/context.ts';
 import { git } from './git.ts';
 import type { Location } from './location.ts';
@@ -23,7 +22,7 @@ export class Checkout {
   }
 
   static async create(): Promise<Checkout> {
-    return new Checkout(await realpath(await mkdtemp(join(tmpdir(), 'flotilla-sync-'))));
+    return new Checkout(await mkdtemp(join(tmpdir(), 'flotilla-sync-')));
   }
 
   /** Returns the commit that `ref` names on the remote now. */
@@ -56,19 +55,11 @@ export class Checkout {
     return commitOf(FETCHED);
   }
 
-  /** Writes the commit's files afresh. Returns where `path` is, or nothing if the commit has no such folder. */
-  async open(commit: string, path: string, signal: AbortSignal): Promise<string | undefined> {
+  /** Writes the commit's files afresh into `tree`. */
+  async open(commit: string, signal: AbortSignal): Promise<void> {
     await rm(this.tree, { recursive: true, force: true });
     await mkdir(this.tree);
     await this.#git([`--work-tree=${this.tree}`, 'read-tree', '--reset', '-u', commit], signal);
-    let folder = this.tree;
-    for (const part of path.split('/')) {
-      folder = join(folder, part);
-      if (!(await lstat(folder).catch(() => undefined))) return undefined;
-      await this.#confined(folder);
-    }
-    await this.#checkLinks(folder, new Set());
-    return folder;
   }
 
   remove(): Promise<void> {
@@ -77,21 +68,5 @@ export class Checkout {
 
   #git(args: readonly string[], signal: AbortSignal): Promise<string> {
     return git([`--git-dir=${join(this.#root, 'git')}`, ...args], signal);
-  }
-
-  /** Such a link fails the commit. Skipping it instead would prune the Unit that it replaced. */
-  async #checkLinks(path: string, visited: Set<string>): Promise<void> {
-    const real = await this.#confined(path);
-    if (visited.has(real) || !(await stat(real)).isDirectory()) return;
-    visited.add(real);
-    for (const entry of await readdir(real, { withFileTypes: true })) {
-      if (!entry.isFile()) await this.#checkLinks(join(real, entry.name), visited);
-    }
-  }
-
-  async #confined(path: string): Promise<string> {
-    const real = await realpath(path).catch(() => '');
-    if (real === this.tree || real.startsWith(this.tree + sep)) return real;
-    throw new Refusal(`${relative(this.tree, path)} is a link that leads to no file of the repository`);
   }
 }
