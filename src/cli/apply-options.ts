@@ -50,7 +50,9 @@ export async function readApplyRequest(command: Command): Promise<ApplyRequest &
 }
 
 function isFrom({ origin }: Input, path: string): boolean {
-  return path === '-' ? origin.file === '<stdin>' : `${resolve(origin.file)}${sep}`.startsWith(`${resolve(path)}${sep}`);
+  return path === '-'
+    ? origin.file === '<stdin>'
+    : `${resolve(origin.file)}${sep}`.startsWith(`${resolve(path)}${sep}`);
 }
 
 /** Two runs are one source only if they read the same paths, as deeply, on the same host. A pipe is no source. */

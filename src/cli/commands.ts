@@ -17,7 +17,13 @@ export const COMMAND_GROUPS: Readonly<Record<string, readonly CommandEntry[]>> =
   'Run a cluster': [],
 
   // What is wanted.
-  'Declare units': [],
+  'Declare units': [
+    {
+      name: 'apply',
+      summary: 'Create or update objects from manifests and unit files',
+      load: () => import('./commands/apply.ts'),
+    },
+  ],
 
   // What is there.
   Inspect: [],

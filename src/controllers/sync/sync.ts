@@ -22,7 +22,6 @@ export type SyncResult =
 
 export interface SyncHooks {
   readonly report: (change: Change) => void;
-  /** Called once for each commit. */
   readonly warn: (warning: string) => void;
 }
 
