@@ -1,0 +1,129 @@
+import type { IncomingMessage } from 'node:http';
+import { text } from 'node:stream/consumers';
+import { setTimeout as delay } from 'node:timers/promises';
+import { isRecord } from '../../crd/json.ts';
+import { isStoreError, StoreError } from '../store.ts';
+import type { Connection, HttpRequest } from './connection.ts';
+import { refusal } from './errors.ts';
+
+export type Query = Readonly<Record<string, string>>;
+
+export interface ApiRequest {
+  readonly method: HttpRequest['method'];
+  readonly path: string;
+  readonly query?: Query;
+  readonly accept?: string;
+  readonly body?: object;
+}
+
+/** Requests to the API server that always end: with JSON, with a StoreError, or with the signal's reason. */
+export class ApiClient {
+  readonly description: string;
+  readonly timeoutMs: number;
+  readonly #connection: Connection;
+  readonly #underWay = new Set<AbortController>();
+  #closed = false;
+
+  constructor(connection: Connection, timeoutMs: number) {
+    this.description = `Kubernetes at ${connection.server}`;
+    this.timeoutMs = timeoutMs;
+    this.#connection = connection;
+  }
+
+  async request(request: ApiRequest, signal: AbortSignal): Promise<unknown> {
+    const attempt = this.#begin(this.timeoutMs, signal);
+    try {
+      return JSON.parse(await text(await this.#open(request, attempt.signal)));
+    } catch (error) {
+      throw this.#failure(error, attempt.signal, signal);
+    } finally {
+      attempt.end();
+    }
+  }
+
+  /** A response of one JSON value a line, in the batches in which they arrive. It must be over within `limitMs`. */
+  async *stream(request: ApiRequest, limitMs: number, signal: AbortSignal): AsyncGenerator<unknown[]> {
+    const attempt = this.#begin(limitMs, signal);
+    try {
+      const response = await this.#open(request, attempt.signal);
+      let unfinished = '';
+      for await (const chunk of response.setEncoding('utf8')) {
+        const lines = String(chunk).split('\n');
+        lines[0] = unfinished + lines[0];
+        unfinished = lines.pop() ?? '';
+        if (lines.length > 0) yield lines.map((line): unknown => JSON.parse(line));
+      }
+      if (unfinished) throw new Error('the response was cut short');
+    } catch (error) {
+      throw this.#failure(error, attempt.signal, signal);
+    } finally {
+      attempt.end();
+    }
+  }
+
+  close(): void {
+    this.#closed = true;
+    for (const attempt of this.#underWay) attempt.abort(new Error('the store was closed'));
+    this.#connection.close();
+  }
+
+  /** Repeats only what is certain to have had no effect: a read, or a write that was turned away at the door. */
+  async #open({ method, path, query, accept, body }: ApiRequest, signal: AbortSignal): Promise<IncomingMessage> {
+    const request: HttpRequest = {
+      method,
+      path: query ? `${path}?${new URLSearchParams(query)}` : path,
+      headers: { Accept: accept ?? 'application/json', ...(body && { 'Content-Type': 'application/json' }) },
+      body: body && JSON.stringify(body),
+    };
+    const giveUpAt = performance.now() + this.timeoutMs;
+    for (let first = true; ; first = false) {
+      const response = await this.#connection.send(request, signal).catch((error: unknown) => {
+        this.#connection.dropIdleConnections();
+        // The server may close an idle connection just as it is reused.
+        if (first && method === 'GET' && isRecord(error) && error.code === 'ECONNRESET') return undefined;
+        throw error;
+      });
+      if (!response) continue;
+      const { statusCode = 0, headers } = response;
+      if (statusCode < 300) return response;
+
+      const error = refusal(this.description, statusCode, parseIfJson(await text(response)));
+      const pauseMs = (Number(headers['retry-after']) || 1) * 1000;
+      if (statusCode === 401 && first) this.#connection.forgetCredentials();
+      else if (statusCode === 429 && performance.now() + pauseMs < giveUpAt) await delay(pauseMs, null, { signal });
+      else throw error;
+    }
+  }
+
+  #begin(limitMs: number, caller: AbortSignal): { readonly signal: AbortSignal; readonly end: () => void } {
+    caller.throwIfAborted();
+    if (this.#closed) throw new StoreError('Unavailable', `${this.description}: the store was closed`);
+    const attempt = new AbortController();
+    const follow = (): void => attempt.abort(caller.reason);
+    const timer = setTimeout(() => attempt.abort(new Error(`no answer within ${limitMs} ms`)), limitMs);
+    caller.addEventListener('abort', follow, { once: true });
+    this.#underWay.add(attempt);
+    const end = (): void => {
+      clearTimeout(timer);
+      caller.removeEventListener('abort', follow);
+      this.#underWay.delete(attempt);
+    };
+    return { signal: attempt.signal, end };
+  }
+
+  #failure(error: unknown, attempt: AbortSignal, caller: AbortSignal): unknown {
+    if (caller.aborted) return caller.reason;
+    if (isStoreError(error)) return error;
+    const cause: unknown = attempt.aborted ? attempt.reason : error;
+    const why = isRecord(cause) ? cause.message || cause.code : cause;
+    return new StoreError('Unavailable', `${this.description} is unavailable: ${why}`, { cause });
+  }
+}
+
+function parseIfJson(body: string): unknown {
+  try {
+    return JSON.parse(body);
+  } catch {
+    return undefined;
+  }
+}

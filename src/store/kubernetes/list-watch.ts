@@ -1,0 +1,86 @@
+/** Kubernetes' list and watch protocol, for any kind of object. */
+import { z } from 'zod';
+import { StoreError } from '../store.ts';
+import type { ApiClient, Query } from './client.ts';
+import { refusal } from './errors.ts';
+
+const PAGE_SIZE = 500;
+
+export interface Target {
+  readonly path: string;
+  readonly query: Query;
+}
+
+export interface WatchEvent {
+  readonly deleted: boolean;
+  readonly name: string;
+  readonly revision: string;
+  readonly object: unknown;
+}
+
+const page = z.object({
+  metadata: z.object({ resourceVersion: z.string(), continue: z.string().optional() }),
+  items: z.array(z.unknown()),
+});
+const frame = z.object({ type: z.enum(['ADDED', 'MODIFIED', 'DELETED', 'BOOKMARK', 'ERROR']), object: z.unknown() });
+const versioned = z.object({ metadata: z.object({ name: z.string().default(''), resourceVersion: z.string() }) });
+
+export function expectShape<T>(client: ApiClient, schema: z.ZodType<T>, answer: unknown): T {
+  const { data, error } = schema.safeParse(answer);
+  if (!error) return data;
+  throw new StoreError('Unavailable', `${client.description} gave an unexpected answer: ${z.prettifyError(error)}`);
+}
+
+/** All pages, as of the first one's revision. `keep` reduces each object as it arrives. */
+export async function listAll<T>(
+  client: ApiClient,
+  { path, query }: Target,
+  keep: (object: unknown) => T,
+  signal: AbortSignal,
+): Promise<{ items: T[]; revision: string }> {
+  const kept: T[] = [];
+  for (let position = ''; ; ) {
+    const paging = { limit: String(PAGE_SIZE), continue: position };
+    const answer = await client.request({ method: 'GET', path, query: { ...query, ...paging } }, signal);
+    const { metadata, items } = expectShape(client, page, answer);
+    kept.push(...items.map(keep));
+    if (!metadata.continue) return { items: kept, revision: metadata.resourceVersion };
+    position = metadata.continue;
+  }
+}
+
+/**
+ * Every change after a revision. The server is asked to end each request after a short while, and the next resumes
+ * from the last event or bookmark. That is how silence is told from calm: a request that overstays, or ends early,
+ * means a broken server or connection, and throws.
+ */
+export async function* watchAll(
+  client: ApiClient,
+  { path, query }: Target,
+  after: string,
+  signal: AbortSignal,
+): AsyncGenerator<WatchEvent[]> {
+  // The server sends its bookmark two seconds before the end.
+  const seconds = Math.max(4, Math.ceil((3 * client.timeoutMs) / 1000));
+  let resourceVersion = after;
+  for (;;) {
+    const watch = { watch: 'true', allowWatchBookmarks: 'true', timeoutSeconds: String(seconds), resourceVersion };
+    const request = { method: 'GET', path, query: { ...query, ...watch } } as const;
+    const startedAt = performance.now();
+    for await (const lines of client.stream(request, seconds * 1000 + client.timeoutMs, signal)) {
+      const events: WatchEvent[] = [];
+      for (const line of lines) {
+        const { type, object } = expectShape(client, frame, line);
+        if (type === 'ERROR') throw refusal(client.description, undefined, object);
+        const { metadata } = expectShape(client, versioned, object);
+        resourceVersion = metadata.resourceVersion;
+        if (type === 'BOOKMARK') continue;
+        events.push({ deleted: type === 'DELETED', name: metadata.name, revision: resourceVersion, object });
+      }
+      if (events.length > 0) yield events;
+    }
+    if (performance.now() - startedAt < (seconds - 1) * 1000) {
+      throw new StoreError('Unavailable', `${client.description} ended a watch early`);
+    }
+  }
+}

@@ -1,0 +1,29 @@
+import type { Backend } from '../backend.ts';
+import { ApiClient } from './client.ts';
+import { Connection } from './connection.ts';
+import { KubernetesEvents } from './events.ts';
+import type { ClusterChoice } from './kubeconfig.ts';
+import { KubernetesStore } from './kubernetes-store.ts';
+import { KubernetesNodes } from './nodes.ts';
+
+/** Where manifests/ installs everything. */
+export const DEFAULT_NAMESPACE = 'flotilla-system';
+const DEFAULT_TIMEOUT_MS = 10_000;
+
+export interface KubernetesSettings extends ClusterChoice {
+  /** Holds the Leases. It is not the context's namespace: all who use one cluster must agree on it. */
+  readonly namespace?: string | undefined;
+  readonly timeoutMs?: number | undefined;
+}
+
+/** Reads the kubeconfig, and dials nothing. */
+export function openKubernetes(settings: KubernetesSettings): Required<Backend> {
+  const { namespace = DEFAULT_NAMESPACE, timeoutMs = DEFAULT_TIMEOUT_MS } = settings;
+  if (!/^[a-z0-9][a-z0-9-]*$/.test(namespace)) throw new Error(`${JSON.stringify(namespace)} is no namespace's name`);
+  const client = new ApiClient(new Connection(settings), timeoutMs);
+  return {
+    store: new KubernetesStore(client, namespace),
+    events: new KubernetesEvents(client, () => performance.now()),
+    nodes: new KubernetesNodes(client),
+  };
+}
