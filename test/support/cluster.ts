@@ -6,6 +6,7 @@ import type { Assignment } from '../../src/crd/assignment.ts';
 import type { Machine } from '../../src/crd/machine.ts';
 import type { Unit, UnitSpec } from '../../src/crd/unit.ts';
 import { ClusterMachine } from './cluster-machine.ts';
+import { type Etcd, type EtcdOptions, startEtcd } from './etcd.ts';
 import { eventually } from './eventually.ts';
 import { inNamespace, Network, type Port } from './network.ts';
 import { attempt, deferred, type Outcome, Process, type RunOptions, run } from './process.ts';
@@ -27,6 +28,10 @@ export interface ClusterStore {
 
 export async function sqliteStore({ folder }: Site): Promise<ClusterStore> {
   return { url: `sqlite:${join(folder, 'store.db')}` };
+}
+
+export function etcdStore(options: EtcdOptions = {}): (site: Site) => Promise<Etcd> {
+  return ({ network: { netns, address } }) => startEtcd({ ...options, netns, address });
 }
 
 export interface MachineOptions {

@@ -1,11 +1,12 @@
 import { existsSync, realpathSync, statSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+import { dirname, join } from 'node:path';
+import { MAIN } from './cli.ts';
 import { uniqueName } from './network.ts';
 import { attempt, deferred, type Outcome, Process, type RunOptions, run } from './process.ts';
+import { REPO_ROOT } from './tools.ts';
 
-export const CHECKOUT = resolve(import.meta.dirname, '../..');
 /** The built command line. The same words work on this machine and inside a host. */
-export const FLOTILLA = [process.execPath, join(CHECKOUT, 'dist/main.js')];
+export const FLOTILLA = [process.execPath, MAIN];
 
 const SCRIPT = join(import.meta.dirname, 'testhost');
 
@@ -23,6 +24,8 @@ export class TestHost {
   readonly hostname: string;
   /** Cuts the power and removes the disk. */
   readonly down: () => Promise<void>;
+  /** False while it is powered off or frozen. */
+  responsive = false;
   readonly #bootFlags: string[];
 
   constructor({ prefix = 'host', netns, binds = [] }: HostOptions = {}) {
@@ -43,19 +46,31 @@ export class TestHost {
   /** Boots with a new boot ID and an empty /run. The disk is as it was left. */
   async powerOn(): Promise<void> {
     await run([SCRIPT, 'up', this.hostname, ...this.#bootFlags]);
+    this.responsive = true;
   }
 
   async powerOff(): Promise<void> {
+    this.responsive = false;
     await run([SCRIPT, 'kill', this.hostname]);
+  }
+
+  /** Stops the units in order, as a reboot does, and then cuts the power. */
+  async shutDown(): Promise<void> {
+    this.responsive = false;
+    // The end of PID 1 ends this wait too.
+    await this.attempt('sh', '-c', 'systemctl poweroff; exec sleep 120');
+    await this.powerOff();
   }
 
   /** Stops every process. A command run in a frozen host waits for the thaw. */
   async freeze(): Promise<void> {
+    this.responsive = false;
     await run([SCRIPT, 'freeze', this.hostname]);
   }
 
   async thaw(): Promise<void> {
     await run([SCRIPT, 'thaw', this.hostname]);
+    this.responsive = true;
   }
 
   /** The command, run inside the host. */
@@ -126,9 +141,9 @@ export class TestHost {
 /** A host sees only the root filesystem, so what it runs must be bound if it lies on another. */
 function outsideRootFilesystem(): string[] {
   const needed = [
-    CHECKOUT,
-    join(CHECKOUT, 'node_modules'),
-    join(CHECKOUT, '.tools'),
+    REPO_ROOT,
+    join(REPO_ROOT, 'node_modules'),
+    join(REPO_ROOT, '.tools'),
     dirname(dirname(process.execPath)),
   ];
   const folders = needed.filter((folder) => existsSync(folder)).map((folder) => realpathSync(folder));
