@@ -69,6 +69,10 @@ export function describeChange(change: Change): string {
   return `${keyOf(subjectOf(change))} ${change.action}${change.note ? ` (${change.note})` : ''}`;
 }
 
+export function isNews({ action }: Change): boolean {
+  return action !== 'unchanged' && action !== 'suspended';
+}
+
 /** `unit/web`, as kubectl names objects. */
 export function keyOf({ kind, metadata }: Draft): string {
   return `${kind.toLowerCase()}/${metadata.name}`;
@@ -194,7 +198,11 @@ function systemdNameOf(object: Draft): string | undefined {
   return unitNameOf({ ...object, spec: { unitName: typeof unitName === 'string' ? unitName : undefined } });
 }
 
+export function compareObjects(a: Draft, b: Draft): number {
+  const rank = ({ kind }: Draft): number => DECLARABLE_KINDS.indexOf(kind);
+  return rank(a) - rank(b) || compareText(a.metadata.name, b.metadata.name);
+}
+
 function inWritingOrder(a: Change, b: Change): number {
-  const rank = (change: Change): number => DECLARABLE_KINDS.indexOf(subjectOf(change).kind);
-  return rank(a) - rank(b) || compareText(subjectOf(a).metadata.name, subjectOf(b).metadata.name);
+  return compareObjects(subjectOf(a), subjectOf(b));
 }

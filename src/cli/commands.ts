@@ -23,6 +23,18 @@ export const COMMAND_GROUPS: Readonly<Record<string, readonly CommandEntry[]>> =
       summary: 'Create or update objects from manifests and unit files',
       load: () => import('./commands/apply.ts'),
     },
+    { name: 'diff', summary: 'Show what apply would change in the objects', load: () => import('./commands/diff.ts') },
+    {
+      name: 'sync',
+      summary: 'Apply a folder of a git repository, once or continuously',
+      load: () => import('./commands/sync.ts'),
+    },
+    { name: 'sign', summary: 'Sign Units with an SSH key and print them', load: () => import('./commands/sign.ts') },
+    {
+      name: 'export',
+      summary: 'Print Units and declared Machines as manifests',
+      load: () => import('./commands/export.ts'),
+    },
   ],
 
   // What is there.

@@ -1,4 +1,4 @@
-import { type Change, describeChange } from '../../apply/changes.ts';
+import { type Change, describeChange, isNews } from '../../apply/changes.ts';
 import { type Health, healthConditions } from '../../crd/conditions.ts';
 import { sameJson } from '../../crd/json.ts';
 import { type Resource, readStatus } from '../../crd/resource.ts';
@@ -120,10 +120,6 @@ class SourceController {
     if (result.failure) this.#context.log.warn({ source: name, error: result.message }, 'cannot sync');
     else this.#context.log.info({ source: name, commit: result.commit }, 'synced a commit');
   }
-}
-
-export function isNews({ action }: Change): boolean {
-  return action !== 'unchanged' && action !== 'suspended';
 }
 
 function versionOf(source: Resource | undefined): string | undefined {

@@ -13,7 +13,7 @@ export interface Location {
 
 export function locationOf({ repo, ref, path = '' }: SourceSpec): Location {
   // The value is not quoted: where it is no URL, nothing says which part of it is a password.
-  if (/^-|^[\w+.-]+::|\p{Cc}/u.test(repo)) {
+  if (/^$|^-|^[\w+.-]+::|\p{Cc}/u.test(repo)) {
     throw new Refusal('repo must be a path, or a URL for https, http, ssh, git or file');
   }
   if (ref && /^[-+]|[\s\p{Cc}:*?[\\^~]|\.\.|@\{/u.test(ref)) {

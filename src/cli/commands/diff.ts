@@ -1,0 +1,26 @@
+import type { Command } from 'commander';
+import { listDeclarable } from '../../apply/apply.ts';
+import { planChanges } from '../../apply/changes.ts';
+import { diffOf } from '../../apply/diff.ts';
+import { messageOf } from '../../runtime/context.ts';
+import { addApplyOptions, readApplyRequest } from '../apply-options.ts';
+import { addStoreOptions, withBackend } from '../connect.ts';
+import { Exit } from '../exit.ts';
+import { print } from '../terminal.ts';
+
+export function define(command: Command): void {
+  command.description(
+    'Show what apply would change in the objects. Exits 0 if nothing, 1 if something, 2 on an error.',
+  );
+  addStoreOptions(addApplyOptions(command)).action(async () => {
+    const diffs = await findDiffs(command).catch((error) => Promise.reject(new Exit(2, messageOf(error))));
+    for (const diff of diffs) print(diff);
+    if (diffs.length > 0) throw new Exit(1);
+  });
+}
+
+async function findDiffs(command: Command): Promise<string[]> {
+  const { drafts, policy } = await readApplyRequest(command);
+  const stored = await withBackend(command, ({ store }, signal) => listDeclarable(store, signal));
+  return planChanges(drafts, stored, policy).flatMap((change) => diffOf(change) ?? []);
+}

@@ -1,0 +1,87 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Change, describeChange, isNews } from '../../apply/changes.ts';
+import { identityOfLocation, Syncer } from '../../controllers/sync/sync.ts';
+import { DEFAULT_INTERVAL_SECONDS, type SourceSpec } from '../../crd/source.ts';
+import { systemClock } from '../../runtime/clock.ts';
+import { type Context, messageOf, noLog, noMetrics } from '../../runtime/context.ts';
+import { sleep } from '../../runtime/wait.ts';
+import { addPruneOptions } from '../apply-options.ts';
+import { addStoreOptions, storeSettingsOf } from '../connect.ts';
+import { usageError } from '../exit.ts';
+import { warn } from '../file-options.ts';
+import { openBackend } from '../open-backend.ts';
+import { loadSettings } from '../settings/resolve.ts';
+import { STORE_SETTINGS } from '../settings/table.ts';
+import { milliseconds } from '../settings/values.ts';
+import { inform, print } from '../terminal.ts';
+
+interface SyncFlags extends SourceSpec {
+  readonly once?: boolean;
+  readonly interval: number;
+}
+
+const context: Context = { clock: systemClock, log: noLog, metrics: noMetrics, random: Math.random };
+
+export function define(command: Command): void {
+  const interval = new Option('--interval <duration>', 'how often to fetch')
+    .argParser(parseInterval)
+    .default(DEFAULT_INTERVAL_SECONDS * 1000, `${DEFAULT_INTERVAL_SECONDS}s`);
+  command
+    .requiredOption('--repo <url>', 'the repository, as git would be given it')
+    .option('--ref <ref>', "a branch, tag or commit (default: the remote's HEAD)")
+    .option('--path <dir>', 'the folder to apply, with the folders inside it (default: the top)')
+    .option('--once', 'sync once and exit')
+    .addOption(interval);
+  addStoreOptions(addPruneOptions(command)).action(async (flags: SyncFlags) => {
+    const id = identityOf(flags);
+    // Not withBackend, which gives up on a store that is down: a continuous sync waits for it.
+    const { store } = await openBackend(await storeSettingsOf(await loadSettings(STORE_SETTINGS, command.opts())));
+    const report = (change: Change): void => {
+      if (flags.once || isNews(change)) print(describeChange(change));
+    };
+    const syncer = new Syncer(store, context, id, flags, { report, warn });
+    const stopped = new AbortController();
+    for (const name of ['SIGINT', 'SIGTERM']) process.once(name, () => stopped.abort(new Error('interrupted')));
+    try {
+      await (flags.once ? syncOnce(syncer, stopped.signal) : follow(syncer, flags.interval, stopped.signal));
+    } finally {
+      await Promise.all([syncer.close(), store.close()]);
+    }
+  });
+}
+
+async function syncOnce(syncer: Syncer, signal: AbortSignal): Promise<void> {
+  const result = await syncer.sync(signal);
+  if (result.failure) throw new Error(result.message);
+  print(`synced commit ${result.commit}`);
+}
+
+/** Says each outcome once, not at every fetch. */
+async function follow(syncer: Syncer, intervalMs: number, signal: AbortSignal): Promise<void> {
+  try {
+    for (let said = ''; ; await sleep(context.clock, intervalMs, signal)) {
+      const result = await syncer.sync(signal);
+      const outcome = result.failure ? `error: ${result.message}` : `synced commit ${result.commit}`;
+      if (outcome !== said) (result.failure ? inform : print)(outcome);
+      said = outcome;
+    }
+  } catch (error) {
+    if (!signal.aborted) throw error;
+  }
+}
+
+function identityOf(flags: SyncFlags): string {
+  try {
+    return identityOfLocation(flags);
+  } catch (error) {
+    throw usageError(`--${messageOf(error)}`);
+  }
+}
+
+function parseInterval(text: string): number {
+  try {
+    return milliseconds(text);
+  } catch (error) {
+    throw new InvalidArgumentError(messageOf(error));
+  }
+}
