@@ -81,6 +81,9 @@ spec:
                 allowEmpty:
                   description: Let an empty or missing folder prune everything.
                   type: boolean
+                adopt:
+                  description: Treat every object in the folder as created by this Source, whoever made it.
+                  type: boolean
                 intervalSeconds:
                   description: How often to fetch. Default 60.
                   type: integer

@@ -1,0 +1,45 @@
+# Bound to nobody, and on purpose not aggregated into Kubernetes' view, edit and admin roles:
+# a viewer reads every Unit's files, and an editor is root on every machine.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: flotilla-viewer
+rules:
+  - apiGroups: [flotilla.dev]
+    resources: [units, revisions, machines, assignments, sources]
+    verbs: [get, list, watch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [leader]
+    verbs: [get]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [units.flotilla.dev, revisions.flotilla.dev, machines.flotilla.dev, assignments.flotilla.dev]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: flotilla-editor
+rules:
+  - apiGroups: [flotilla.dev]
+    resources: [units, revisions, machines, assignments, sources]
+    verbs: [get, list, watch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [leader]
+    verbs: [get]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [units.flotilla.dev, revisions.flotilla.dev, machines.flotilla.dev, assignments.flotilla.dev]
+    verbs: [get]
+  - apiGroups: [flotilla.dev]
+    resources: [units, machines, sources]
+    verbs: [create, update, patch, delete, deletecollection]
+  - apiGroups: [flotilla.dev]
+    resources: [units/scale]
+    verbs: [get, update, patch]
+  # For the annotation that releases an instance.
+  - apiGroups: [flotilla.dev]
+    resources: [assignments]
+    verbs: [update, patch]
