@@ -1,4 +1,6 @@
 #!/usr/bin/env node
 import { runProgram } from './cli/program.ts';
+import { tolerateClosedPipes } from './cli/terminal.ts';
 
+tolerateClosedPipes();
 process.exitCode = await runProgram(process.argv.slice(2));

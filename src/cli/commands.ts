@@ -35,14 +35,76 @@ export const COMMAND_GROUPS: Readonly<Record<string, readonly CommandEntry[]>> =
       summary: 'Print Units and declared Machines as manifests',
       load: () => import('./commands/export.ts'),
     },
+    { name: 'delete', summary: 'Delete Units, Machines or Sources', load: () => import('./commands/delete.ts') },
+    { name: 'convert', summary: 'Print unit files as Unit manifests', load: () => import('./commands/convert.ts') },
   ],
 
   // What is there.
-  Inspect: [],
+  Inspect: [
+    { name: 'get', summary: 'List objects', load: () => import('./commands/get.ts') },
+    {
+      name: 'describe',
+      summary: 'Show an object, its conditions and its instances',
+      load: () => import('./commands/describe.ts'),
+    },
+    { name: 'wait', summary: 'Wait until Units are Ready', load: () => import('./commands/wait.ts') },
+    { name: 'status', summary: "Show the cluster's health at a glance", load: () => import('./commands/status.ts') },
+  ],
 
   // Changes to one Unit.
-  'Operate units': [],
+  'Operate units': [
+    { name: 'start', summary: 'Run Units', load: () => import('./commands/start.ts') },
+    { name: 'stop', summary: 'Stop Units, and keep them on their machines', load: () => import('./commands/stop.ts') },
+    { name: 'load', summary: 'Put Units on machines without running them', load: () => import('./commands/load.ts') },
+    {
+      name: 'unload',
+      summary: 'Stop Units and take them off their machines',
+      load: () => import('./commands/unload.ts'),
+    },
+    {
+      name: 'restart',
+      summary: 'Restart each instance once, at the pace of a rollout',
+      load: () => import('./commands/restart.ts'),
+    },
+    { name: 'scale', summary: "Set the number of a template's instances", load: () => import('./commands/scale.ts') },
+    { name: 'rollout', summary: 'Follow a rolling update', load: () => import('./commands/rollout.ts') },
+    {
+      name: 'suspend',
+      summary: 'Keep hands off Units, for a repair by hand',
+      load: () => import('./commands/suspend.ts'),
+    },
+    { name: 'resume', summary: 'Manage suspended Units again', load: () => import('./commands/resume.ts') },
+    {
+      name: 'release',
+      summary: 'Let an instance with onMachineLoss: wait leave its machine',
+      load: () => import('./commands/release.ts'),
+    },
+  ],
 
   // Changes to one Machine.
-  'Operate machines': [],
+  'Operate machines': [
+    { name: 'label', summary: "Edit a machine's metadata", load: () => import('./commands/label.ts') },
+    { name: 'cordon', summary: 'Place no new instances on machines', load: () => import('./commands/cordon.ts') },
+    { name: 'uncordon', summary: 'End a cordon or a drain', load: () => import('./commands/uncordon.ts') },
+    {
+      name: 'drain',
+      summary: 'Cordon machines and move their instances away',
+      load: () => import('./commands/drain.ts'),
+    },
+    {
+      name: 'rebalance',
+      summary: 'Move instances from full machines to emptier ones, once',
+      load: () => import('./commands/rebalance.ts'),
+    },
+    {
+      name: 'leave',
+      summary: "Unload a machine's units and remove it from the cluster",
+      load: () => import('./commands/leave.ts'),
+    },
+    {
+      name: 'accept-store',
+      summary: 'Let agents obey a new or restored store',
+      load: () => import('./commands/accept-store.ts'),
+    },
+  ],
 };

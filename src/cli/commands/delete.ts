@@ -1,0 +1,93 @@
+import type { Command } from 'commander';
+import { DECLARABLE_KINDS } from '../../apply/changes.ts';
+import { declarationOf } from '../../apply/ownership.ts';
+import { findCondition } from '../../crd/conditions.ts';
+import { MachineKind } from '../../crd/machine.ts';
+import { type Resource, readStatus } from '../../crd/resource.ts';
+import type { Input } from '../../input/input.ts';
+import { isStoreError, type Store } from '../../store/store.ts';
+import { addStoreOptions, withBackend } from '../connect.ts';
+import { usageError } from '../exit.ts';
+import { addFileOptions, type FileFlags, readFileOptions, warn } from '../file-options.ts';
+import { findObjects, parseTarget, referenceTo, select, type Target } from '../find.ts';
+import { print } from '../terminal.ts';
+import { sortObjects } from '../views/columns.ts';
+
+const MAX_ATTEMPTS = 20;
+
+interface Flags extends FileFlags {
+  readonly all?: true;
+  readonly ignoreNotFound?: true;
+}
+
+export function define(command: Command): void {
+  addFileOptions(command, { required: false })
+    .description('Deletes objects and returns at once; the agents then stop and remove what the Units ran.')
+    .usage('[options] [unit|machine|source] [name...]')
+    .argument('[name...]', 'names of Units, or a kind and names of that kind')
+    .option('--all', 'delete every object of the kind')
+    .option('--ignore-not-found', 'do not fail for an object that does not exist');
+  addStoreOptions(command).action(async (words: string[], flags: Flags) => {
+    const target = parseTarget(words, 'Unit');
+    const ways = [target.names.length > 0, flags.all, flags.filename].filter(Boolean).length;
+    if (ways !== 1 || (flags.filename && words.length > 0)) throw usageError('give one of: names, --all, -f');
+    if (!DECLARABLE_KINDS.includes(target.kind)) throw usageError(`only the controllers delete ${target.kind}s`);
+    const inputs = flags.filename && (await readFileOptions(flags));
+    await withBackend(command, async ({ store }, signal) => {
+      const { found, missing } = inputs
+        ? await findDeclared(store, inputs, signal)
+        : { found: await findNamed(store, target, flags, signal), missing: [] };
+      for (const object of found) await remove(store, object, signal);
+      if (missing.length > 0 && !flags.ignoreNotFound) throw new Error(`not found: ${missing.join(', ')}`);
+    });
+  });
+}
+
+async function findNamed(store: Store, target: Target, flags: Flags, signal: AbortSignal): Promise<Resource[]> {
+  if (flags.all) return sortObjects((await store.list(target.kind, {}, signal)).items);
+  return findObjects(store, target, signal, { ignoreMissing: flags.ignoreNotFound });
+}
+
+/** Sources come first, so that none brings back what follows, and Machines last, so that nothing moves meanwhile. */
+async function findDeclared(
+  store: Store,
+  inputs: readonly Input[],
+  signal: AbortSignal,
+): Promise<{ found: Resource[]; missing: string[] }> {
+  const found: Resource[] = [];
+  const missing: string[] = [];
+  for (const kind of DECLARABLE_KINDS.toReversed()) {
+    const declared = inputs.filter((input) => input.kind === kind);
+    const stored = declared.length > 0 ? (await store.list(kind, {}, signal)).items : [];
+    const byName = new Map(stored.map((object) => [object.metadata.name, object]));
+    for (const input of declared) {
+      const object =
+        input.kind === 'Unit' && input.imported
+          ? select(kind, input.compiled.unitName, stored)[0]
+          : byName.get(input.draft.metadata.name);
+      if (object) found.push(object);
+      else missing.push(referenceTo(input.draft));
+    }
+  }
+  return { found, missing };
+}
+
+async function remove(store: Store, object: Resource, signal: AbortSignal): Promise<void> {
+  const { kind, metadata } = object;
+  let current: Resource | undefined = object;
+  for (let attempt = 1; current?.metadata.uid === metadata.uid; attempt++) {
+    try {
+      await store.delete(current, signal);
+      break;
+    } catch (error) {
+      if (!isStoreError(error, 'Conflict', 'NotFound') || attempt === MAX_ATTEMPTS) throw error;
+      current = await store.get(kind, metadata.name, signal);
+    }
+  }
+  print(`${referenceTo(object)} deleted`);
+  const syncedBy = declarationOf(object, 'sync')?.by;
+  if (syncedBy) warn(`${syncedBy} creates ${referenceTo(object)} again for as long as it declares it`);
+  if (kind === 'Machine' && findCondition(readStatus(MachineKind, object), 'Ready')?.status === 'True') {
+    warn(`the agent of ${metadata.name} is live and will register again; \`flotilla leave\` removes a live machine`);
+  }
+}

@@ -1,0 +1,32 @@
+import type { Command } from 'commander';
+import { pluralOf } from '../../crd/kinds.ts';
+import { addStoreOptions, withBackend } from '../connect.ts';
+import { findObjects, parseTarget, specText } from '../find.ts';
+import { inform, print } from '../terminal.ts';
+import { sortObjects } from '../views/columns.ts';
+import { describeObject } from '../views/description.ts';
+
+export function define(command: Command): void {
+  addStoreOptions(command)
+    .usage('[options] [kind] [name...]')
+    .argument('<name...>', 'names of Units, or a kind such as "machine" and names of that kind (default: all)')
+    .action((words: string[]) => {
+      const target = parseTarget(words, 'Unit');
+      const { kind, names } = target;
+      return withBackend(command, async ({ store }, signal) => {
+        const objects =
+          names.length > 0
+            ? await findObjects(store, target, signal, { byInstance: true })
+            : sortObjects((await store.list(kind, {}, signal)).items);
+        if (objects.length === 0) return inform(`no ${pluralOf(kind)} in ${store.description}`);
+        // An Assignment names these kinds in a field of the same name.
+        const field = ['Unit', 'Machine', 'Revision'].includes(kind) ? kind.toLowerCase() : undefined;
+        const assignments = field ? (await store.list('Assignment', {}, signal)).items : [];
+        const descriptions = objects.map((object) => {
+          const own = assignments.filter((each) => field && specText(each, field) === object.metadata.name);
+          return describeObject(object, own);
+        });
+        print(descriptions.join('\n\n\n'));
+      });
+    });
+}

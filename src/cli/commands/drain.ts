@@ -1,0 +1,26 @@
+import type { Command } from 'commander';
+import { addStoreOptions, withBackend } from '../connect.ts';
+import { editObjects, setMachineFields } from '../editing.ts';
+import { drainedCondition } from '../views/health.ts';
+import { addWaitOptions, judgeMachine, NO_CONTROLLER, type WaitFlags, waitFor } from '../waiting.ts';
+
+const untilDrained = judgeMachine((machine) => {
+  if (!machine.spec.drain) return { state: 'failed', message: 'the drain was called off' };
+  const drained = drainedCondition(machine);
+  if (!drained) return NO_CONTROLLER;
+  return drained.status === 'True'
+    ? { state: 'done', message: `drained (${drained.message})` }
+    : { state: 'waiting', message: drained.message };
+});
+
+export function define(command: Command): void {
+  addStoreOptions(addWaitOptions(command, '10m'))
+    .description('Cordons machines and moves their instances away, until `uncordon`. Global and `wait` units stay.')
+    .argument('<machine...>', "a machine's name or ID")
+    .action((names: string[], flags: WaitFlags) =>
+      withBackend(command, async ({ store }, signal) => {
+        const machines = await editObjects(store, names, setMachineFields('draining', { drain: true }), signal);
+        await waitFor(store, machines, untilDrained, flags, signal);
+      }),
+    );
+}

@@ -1,0 +1,49 @@
+import { hostname } from 'node:os';
+import type { Command } from 'commander';
+import { findCondition } from '../../crd/conditions.ts';
+import { type Machine, MachineKind, type MachineSpec } from '../../crd/machine.ts';
+import { addStoreOptions, withBackend } from '../connect.ts';
+import { editObjects } from '../editing.ts';
+import { loadSettings } from '../settings/resolve.ts';
+import { AGENT_SETTINGS } from '../settings/table.ts';
+import { addWaitOptions, judgeMachine, type WaitFlags, waitFor } from '../waiting.ts';
+
+const untilGone = judgeMachine(
+  (machine) => {
+    if (!machine.spec.leave) return { state: 'failed', message: 'the request to leave was withdrawn' };
+    const dead = whyNoAgent(machine);
+    if (dead) return { state: 'failed', message: dead };
+    return { state: 'waiting', message: machine.status?.agent?.problem ?? 'its agent is unloading the units' };
+  },
+  { state: 'done', message: 'has left' },
+);
+
+export function define(command: Command): void {
+  addStoreOptions(addWaitOptions(command, '5m'))
+    .description("Has a machine's agent stop and unload every unit, delete its Machine and exit. Drain it first.")
+    .argument('[machine]', "a machine's name or ID (default: this host)")
+    .action(async (given: string | undefined, flags: WaitFlags) => {
+      const name = given ?? (await thisMachine(command));
+      await withBackend(command, async ({ store }, signal) => {
+        const machines = await editObjects(store, [name], { kind: MachineKind, done: 'leaving', edit }, signal);
+        await waitFor(store, machines, untilGone, flags, signal);
+      });
+    });
+}
+
+async function thisMachine(command: Command): Promise<string> {
+  const { name } = await loadSettings({ name: AGENT_SETTINGS.name }, command.opts());
+  return name ?? hostname().toLowerCase();
+}
+
+// A request left on a dead machine would stop its units on the day that it comes back.
+function edit(machine: Machine): { spec: MachineSpec } {
+  const dead = whyNoAgent(machine);
+  if (dead) throw new Error(`machine/${machine.metadata.name}: ${dead}`);
+  return { spec: { ...machine.spec, leave: true } };
+}
+
+function whyNoAgent({ metadata, status }: Machine): string | undefined {
+  if (status?.agent && findCondition(status, 'Ready')?.status !== 'False') return undefined;
+  return `it has no live agent; \`flotilla delete machine ${metadata.name}\` removes a dead machine`;
+}

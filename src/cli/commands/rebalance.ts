@@ -1,0 +1,33 @@
+import type { Command } from 'commander';
+import PQueue from 'p-queue';
+import { isMachineReady, MachineKind } from '../../crd/machine.ts';
+import { Collection } from '../../store/collection.ts';
+import { addStoreOptions, withBackend } from '../connect.ts';
+import { requestToken } from '../editing.ts';
+import { print } from '../terminal.ts';
+import { sortObjects } from '../views/columns.ts';
+import { counted } from '../views/text.ts';
+import { addWaitOptions, judgeMachine, type Verdict, type WaitFlags, waitFor } from '../waiting.ts';
+
+const GONE: Verdict = { state: 'done', message: 'is no longer Ready' };
+
+const untilRebalanced = judgeMachine((machine) => {
+  if (machine.status?.rebalanced === machine.spec.rebalance) return { state: 'done', message: 'balanced' };
+  return isMachineReady(machine) ? { state: 'waiting', message: 'not balanced yet' } : GONE;
+}, GONE);
+
+export function define(command: Command): void {
+  addStoreOptions(addWaitOptions(command, '10m')).action((flags: WaitFlags) =>
+    withBackend(command, async ({ store }, signal) => {
+      const collection = new Collection(store, MachineKind);
+      const machines = await collection.list({}, signal);
+      if (!machines.some(isMachineReady)) throw new Error('no machine is Ready');
+      const rebalance = requestToken();
+      const request = (name: string) => (): Promise<unknown> =>
+        collection.modify(name, ({ spec }) => ({ spec: { ...spec, rebalance } }), signal);
+      await new PQueue({ concurrency: 16 }).addAll(machines.map(({ metadata }) => request(metadata.name)));
+      print(`rebalance requested on ${counted(machines.length, 'machine')}`);
+      await waitFor(store, sortObjects(machines.filter(isMachineReady)), untilRebalanced, flags, signal);
+    }),
+  );
+}

@@ -1,0 +1,17 @@
+import type { Command } from 'commander';
+import { addStoreOptions, withBackend } from '../connect.ts';
+import { findObjects } from '../find.ts';
+import { addTimeoutOption, untilRolledOut, type WaitFlags, waitFor } from '../waiting.ts';
+
+export function define(command: Command): void {
+  const status = command
+    .command('status')
+    .description('Shows the progress of a rollout until it is done. Fails if it stalls.')
+    .argument('<unit...>', "a Unit's name or its systemd name");
+  addStoreOptions(addTimeoutOption(status, '1h')).action((names: string[], flags: WaitFlags) =>
+    withBackend(status, async ({ store }, signal) => {
+      const units = await findObjects(store, { kind: 'Unit', names }, signal, { byInstance: true });
+      await waitFor(store, units, untilRolledOut, flags, signal);
+    }),
+  );
+}

@@ -1,0 +1,97 @@
+/** What the commands that change one field of a Unit or a Machine have in common. */
+import { randomBytes } from 'node:crypto';
+import type { Command } from 'commander';
+import { declarationOf } from '../apply/ownership.ts';
+import { timestamp } from '../crd/conditions.ts';
+import { sameJson } from '../crd/json.ts';
+import { MachineKind, type MachineSpec } from '../crd/machine.ts';
+import type { Kind, Resource } from '../crd/resource.ts';
+import { type Unit, UnitKind, type UnitSpec } from '../crd/unit.ts';
+import { Collection } from '../store/collection.ts';
+import type { Edit, Store } from '../store/store.ts';
+import { addStoreOptions, withBackend } from './connect.ts';
+import { findObjects, referenceTo } from './find.ts';
+import { inform, print } from './terminal.ts';
+import { addTimeoutOption, untilRolledOut, type WaitFlags, waitFor } from './waiting.ts';
+
+export interface Change<Spec, Status> {
+  readonly kind: Kind<Spec, Status>;
+  /** For the report, such as `stopped`. */
+  readonly done: string;
+  /** May be called again, if another writer came between. */
+  readonly edit: (current: Resource<Spec, Status>) => Edit<Spec>;
+}
+
+/** Finds every named object, then changes and reports each. Returns them as they are now stored. */
+export async function editObjects<Spec extends Record<string, unknown>, Status>(
+  store: Store,
+  names: readonly string[],
+  { kind, done, edit }: Change<Spec, Status>,
+  signal: AbortSignal,
+): Promise<Resource<Spec, Status>[]> {
+  const collection = new Collection(store, kind);
+  const results: Resource<Spec, Status>[] = [];
+  for (const found of await findObjects(store, { kind: kind.name, names }, signal)) {
+    let fields: string[] = [];
+    let changed = false;
+    const editIfNeeded = (current: Resource<Spec, Status>): Edit<Spec> | undefined => {
+      const change = edit(current);
+      const { spec = current.spec, annotations } = change;
+      fields = Object.keys(spec).filter((field) => !sameJson(spec[field], current.spec[field]));
+      changed = fields.length > 0 || annotations !== undefined;
+      return changed ? change : undefined;
+    };
+    const result = await collection.modify(found.metadata.name, editIfNeeded, signal);
+    print(`${referenceTo(result)} ${changed ? done : 'unchanged'}`);
+    const synced = declarationOf(result, 'sync');
+    const undone = fields.find((field) => synced?.fields.spec?.[field]);
+    if (undone) inform(`warning: ${synced?.by} declares spec.${undone}, and undoes edits to it`);
+    results.push(result);
+  }
+  return results;
+}
+
+export function setUnitFields(done: string, fields: Partial<UnitSpec>): UnitChange {
+  return { kind: UnitKind, done, edit: ({ spec }) => ({ spec: { ...spec, ...fields } }) };
+}
+
+export type UnitChange = Change<UnitSpec, NonNullable<Unit['status']>>;
+
+export function addUnitWaitOptions(command: Command): Command {
+  return addStoreOptions(addTimeoutOption(command.option('--wait', 'wait until it is Ready or Stalled', false), '5m'));
+}
+
+export function changeUnits(command: Command, names: readonly string[], change: UnitChange): Promise<void> {
+  return withBackend(command, async ({ store }, signal) => {
+    const units = await editObjects(store, names, change, signal);
+    for (const unit of units.filter(({ spec }) => spec.suspend)) {
+      inform(`${referenceTo(unit)} is suspended: nothing about it changes until \`flotilla resume\``);
+    }
+    await waitFor(store, units, untilRolledOut, command.opts<WaitFlags>(), signal);
+  });
+}
+
+/** Defines `COMMAND UNIT… [--wait]`. */
+export function defineUnitCommand(command: Command, change: UnitChange): void {
+  addUnitWaitOptions(command)
+    .argument('<unit...>', "a Unit's name or its systemd name")
+    .action((names: string[]) => changeUnits(command, names, change));
+}
+
+export function setMachineFields(done: string, fields: MachineSpec): Change<MachineSpec, unknown> {
+  return { kind: MachineKind, done, edit: ({ spec }) => ({ spec: { ...spec, ...fields } }) };
+}
+
+/** Defines `COMMAND MACHINE…`. */
+export function defineMachineCommand(command: Command, change: Change<MachineSpec, unknown>): void {
+  addStoreOptions(command)
+    .argument('<machine...>', "a machine's name or ID")
+    .action(async (names: string[]) => {
+      await withBackend(command, ({ store }, signal) => editObjects(store, names, change, signal));
+    });
+}
+
+/** A value that no earlier request had, and that tells a reader when it was made. */
+export function requestToken(): string {
+  return `${timestamp(new Date())}-${randomBytes(4).toString('hex')}`;
+}

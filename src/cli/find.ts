@@ -1,0 +1,120 @@
+/** Turns the names that people type into stored objects. Invalid objects are found too. */
+import { compareText, isRecord } from '../crd/json.ts';
+import { pluralOf } from '../crd/kinds.ts';
+import { MachineKind } from '../crd/machine.ts';
+import { KIND_NAMES, type KindName, objectName, type Resource, readStatus } from '../crd/resource.ts';
+import type { Store } from '../store/store.ts';
+import { quote, suggestion } from '../unit/error.ts';
+import { splitUnitName, templateOf, withUnitSuffix } from '../unit/name.ts';
+import { usageError } from './exit.ts';
+
+export interface Target {
+  readonly kind: KindName;
+  readonly names: readonly string[];
+}
+
+export function kindNamed(word: string): KindName | undefined {
+  return KIND_NAMES.find((kind) => [kind.toLowerCase(), pluralOf(kind)].includes(word.toLowerCase()));
+}
+
+/** Reads `KIND NAME…` and `KIND/NAME…`, and with a `fallback` kind also `NAME…`. */
+export function parseTarget(words: readonly string[], fallback?: KindName): Target {
+  const [first = '', ...rest] = words;
+  const [word = ''] = first.split('/');
+  const kind = kindNamed(word) ?? (word === first ? fallback : undefined);
+  if (!kind) {
+    const plurals = KIND_NAMES.map(pluralOf);
+    throw usageError(`${quote(word)} is not one of ${plurals.join(', ')}${suggestion(word, plurals)}`);
+  }
+  return { kind, names: (kindNamed(first) ? rest : words).map((name) => withoutKind(kind, name)) };
+}
+
+function withoutKind(kind: KindName, name: string): string {
+  const [word = '', ...rest] = name.split('/');
+  return rest.length > 0 && kindNamed(word) === kind ? rest.join('/') : name;
+}
+
+/** `unit/web`, as kubectl names objects. */
+export function referenceTo({ kind, metadata }: Pick<Resource, 'kind'> & { metadata: { name: string } }): string {
+  return `${kind.toLowerCase()}/${metadata.name}`;
+}
+
+export function specText({ spec }: Resource, field: string): string | undefined {
+  const value = isRecord(spec) ? spec[field] : undefined;
+  return typeof value === 'string' ? value : undefined;
+}
+
+export function systemdNameOf(object: Resource): string | undefined {
+  return specText(object, 'unitName') ?? (object.kind === 'Unit' ? withUnitSuffix(object.metadata.name) : undefined);
+}
+
+export interface FindOptions {
+  /** Let an instance's name stand for its Unit. For commands that change nothing. */
+  readonly byInstance?: boolean;
+  readonly ignoreMissing?: boolean | undefined;
+}
+
+/** The objects that the names mean, each once. Throws, before anything is changed, if one means none. */
+export async function findObjects(
+  store: Store,
+  { kind, names }: Target,
+  signal: AbortSignal,
+  { byInstance = false, ignoreMissing = false }: FindOptions = {},
+): Promise<Resource[]> {
+  const found = new Map<string, Resource>();
+  let all: readonly Resource[] | undefined;
+  for (const name of names.map((each) => withoutKind(kind, each))) {
+    const exact = objectName.safeParse(name).success ? await store.get(kind, name, signal) : undefined;
+    if (!exact) all ??= (await store.list(kind, {}, signal)).items;
+    const matches = exact ? [exact] : select(kind, name, all ?? []);
+    const owner = kind === 'Unit' && matches.length === 0 ? unitOfInstance(name, all ?? []) : undefined;
+    if (owner && !byInstance) {
+      throw new Error(`${quote(name)} is one instance of ${referenceTo(owner)}; name that Unit to act on all of them`);
+    }
+    if (!owner && matches.length === 0 && !ignoreMissing) throw notFound(kind, name, all ?? []);
+    for (const object of owner ? [owner] : matches) found.set(object.metadata.name, object);
+  }
+  return [...found.values()];
+}
+
+/** The objects that go by this name, other than as their `metadata.name`. */
+export function select(kind: KindName, name: string, all: readonly Resource[]): Resource[] {
+  const unitName = withUnitSuffix(name);
+  const matches = all.filter((object) => {
+    const own = systemdNameOf(object) ?? '';
+    if (kind === 'Unit') return own === unitName;
+    if (kind === 'Machine') return abbreviates(name, readStatus(MachineKind, object)?.agent?.id);
+    if (kind === 'Revision' && abbreviates(name, object.metadata.name)) return true;
+    return own === unitName || templateOf(own) === unitName || specText(object, 'unit') === name;
+  });
+  if (kind === 'Machine' && matches.length > 1) {
+    throw new Error(`${quote(name)} could mean ${matches.map(referenceTo).join(' or ')}`);
+  }
+  // Of two Units that claim one systemd name, the older has it.
+  return kind === 'Unit' ? matches.sort(byAge).slice(0, 1) : matches;
+}
+
+function unitOfInstance(name: string, units: readonly Resource[]): Resource | undefined {
+  const unitName = withUnitSuffix(name);
+  const [unit] = select('Unit', templateOf(unitName) ?? unitName, units);
+  const { instance = '' } = splitUnitName(unitName);
+  const { replicas, instances } = isRecord(unit?.spec) ? unit.spec : {};
+  const numbered = /^[1-9][0-9]*$/.test(instance) && Number(instance) <= Number(replicas);
+  return numbered || (Array.isArray(instances) && instances.includes(instance)) ? unit : undefined;
+}
+
+function abbreviates(prefix: string, id: string | undefined): boolean {
+  return prefix === id || (prefix.length >= 8 && id?.startsWith(prefix) === true);
+}
+
+function byAge({ metadata: a }: Resource, { metadata: b }: Resource): number {
+  return compareText(a.creationTimestamp, b.creationTimestamp) || compareText(a.name, b.name);
+}
+
+function notFound(kind: KindName, name: string, all: readonly Resource[]): Error {
+  const unitNames = all.flatMap((object) => systemdNameOf(object) ?? []);
+  const sibling = unitNames.find((each) => splitUnitName(each).prefix === splitUnitName(withUnitSuffix(name)).prefix);
+  const known = [...all.map(({ metadata }) => metadata.name), ...unitNames];
+  const hint = sibling ? `; did you mean ${quote(sibling)}?` : suggestion(name, known);
+  return new Error(`${kind} ${quote(name)} not found${hint}`);
+}

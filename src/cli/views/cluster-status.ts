@@ -1,0 +1,135 @@
+import { findCondition } from '../../crd/conditions.ts';
+import { compareText } from '../../crd/json.ts';
+import { DEFAULT_TTL_SECONDS, type LeaseSpec } from '../../crd/lease.ts';
+import { isMachineReady, type Machine, MachineKind } from '../../crd/machine.ts';
+import { decode, type Kind, type Resource } from '../../crd/resource.ts';
+import { SourceKind } from '../../crd/source.ts';
+import { UnitKind } from '../../crd/unit.ts';
+import type { StoreIdentity } from '../../store/store.ts';
+import { referenceTo } from '../find.ts';
+import { oneLine } from '../terminal.ts';
+import { healthOf, unitHealth } from './health.ts';
+import { counted, firstOf, formatAge, formatTable, section } from './text.ts';
+
+export interface ClusterFacts {
+  readonly store: StoreIdentity & { readonly description: string };
+  readonly leader: LeaseSpec | undefined;
+  /** Machines, Units and Sources, valid or not. */
+  readonly objects: readonly Resource[];
+  /** Of this program. */
+  readonly version: string;
+  readonly now: number;
+}
+
+interface Trouble {
+  readonly subject: string;
+  readonly message: string;
+}
+
+export interface ClusterStatus {
+  readonly healthy: boolean;
+  readonly store: ClusterFacts['store'];
+  readonly leader: string | null;
+  readonly machines: { readonly total: number; readonly ready: number; readonly cordoned: number };
+  readonly units: { readonly total: number; readonly ready: number; readonly suspended: number };
+  /** `agents` counts the Ready machines by version. */
+  readonly versions: { readonly client: string; readonly agents: Readonly<Record<string, number>> };
+  readonly warnings: readonly string[];
+  readonly problems: readonly Trouble[];
+}
+
+export function clusterStatus(facts: ClusterFacts): ClusterStatus {
+  const ofKind = ({ name }: Kind): Resource[] => facts.objects.filter(({ kind }) => kind === name);
+  const valid = <Spec, Status>(kind: Kind<Spec, Status>): Resource<Spec, Status>[] =>
+    ofKind(kind).flatMap((object) => {
+      const decoded = decode(kind, object);
+      return decoded.valid ? [decoded.object] : [];
+    });
+  const machines = valid(MachineKind);
+  const live = machines.filter(isMachineReady);
+  const agents = new Map<string, number>();
+  for (const { version } of live.flatMap(({ status }) => status?.agent ?? [])) {
+    agents.set(version, (agents.get(version) ?? 0) + 1);
+  }
+  const problems = [
+    ...leaderTrouble(facts).map((message) => ({ subject: 'leader', message })),
+    ...facts.objects.flatMap((object) =>
+      troubleOf(object, facts).map((message) => ({ subject: referenceTo(object), message })),
+    ),
+  ];
+  const versions = [...new Set([facts.version, ...agents.keys()])].sort(compareText);
+  return {
+    healthy: problems.length === 0,
+    store: facts.store,
+    leader: facts.leader?.holderIdentity || null,
+    machines: {
+      total: ofKind(MachineKind).length,
+      ready: live.length,
+      cordoned: machines.filter(({ spec, status }) => spec.unschedulable || spec.drain || status?.node?.unschedulable)
+        .length,
+    },
+    units: {
+      total: ofKind(UnitKind).length,
+      ready: ofKind(UnitKind).filter((unit) => unitHealth(unit).state === 'ready').length,
+      suspended: valid(UnitKind).filter(({ spec }) => spec.suspend).length,
+    },
+    versions: { client: facts.version, agents: Object.fromEntries(agents) },
+    warnings: versions.length > 1 ? [`version skew: ${versions.join(', ')} are in use`] : [],
+    problems,
+  };
+}
+
+function leaderTrouble({ leader, now }: ClusterFacts): string[] {
+  if (!leader?.holderIdentity) return ['there is none, so nothing is placed or moved; start `flotilla server`'];
+  // Only a hint for people, so it may compare two clocks.
+  const silence = now - Date.parse(leader.renewTime ?? '');
+  if (!(silence > 2000 * (leader.leaseDurationSeconds ?? DEFAULT_TTL_SECONDS))) return [];
+  return [`last renewed ${formatAge(leader.renewTime, now)} ago: it is down, or its clock differs from this one`];
+}
+
+function troubleOf(object: Resource, { store }: ClusterFacts): string[] {
+  if (object.kind === 'Machine') {
+    const machine = decode(MachineKind, object);
+    return machine.valid ? machineTrouble(machine.object, store.format) : [`invalid: ${machine.problem}`];
+  }
+  if (object.kind === 'Source') {
+    const source = decode(SourceKind, object);
+    if (!source.valid) return [`invalid: ${source.problem}`];
+    const { state, message } = healthOf(source.object);
+    return state === 'ready' ? [] : [source.object.status?.lastError ?? message];
+  }
+  const { state, reason, message } = unitHealth(object);
+  return state === 'ready' ? [] : [`${reason}: ${message}`];
+}
+
+function machineTrouble(machine: Machine, storeFormat: number): string[] {
+  const agent = machine.status?.agent;
+  if (!agent) return ['declared, but no agent has joined'];
+  const ready = findCondition(machine.status, 'Ready');
+  return [
+    !isMachineReady(machine) && `not Ready: ${ready?.message ?? 'no controller has judged it'}`,
+    agent.hold && `${agent.hold.message}; see \`flotilla accept-store --dry-run\``,
+    agent.problem,
+    agent.format < storeFormat && `its agent reads only store format ${agent.format}; upgrade it`,
+  ].filter((message) => typeof message === 'string');
+}
+
+export function formatClusterStatus(status: ClusterStatus): string {
+  const { store, leader, machines, units, versions, warnings, problems } = status;
+  const also = (count: number, word: string): string => (count > 0 ? `, ${count} ${word}` : '');
+  const agents = Object.entries(versions.agents).map(([version, count]) => `${version} on ${counted(count, 'agent')}`);
+  const summary = formatTable([
+    ['Store:', `${store.description} (ID ${store.id}, format ${store.format})`],
+    ['Leader:', leader ?? 'none'],
+    ['Machines:', `${machines.ready}/${machines.total} Ready${also(machines.cordoned, 'cordoned')}`],
+    ['Units:', `${units.ready}/${units.total} Ready${also(units.suspended, 'suspended')}`],
+    ['Versions:', [`${versions.client} here`, ...agents].join(', ')],
+    ['Health:', status.healthy ? 'good' : counted(problems.length, 'problem')],
+  ]);
+  const lines = problems.map(({ subject, message }) => oneLine(`${subject}: ${message}`));
+  return [
+    summary,
+    ...section('Warnings', warnings.map(oneLine).join('\n')),
+    ...section('Problems', firstOf(lines, 50).join('\n')),
+  ].join('\n\n');
+}

@@ -1,0 +1,135 @@
+import { type Assignment, AssignmentKind, currentStatus, isRetired } from '../../crd/assignment.ts';
+import { findCondition } from '../../crd/conditions.ts';
+import { withoutCredentials } from '../../crd/credentials.ts';
+import { compareText, sortedEntries } from '../../crd/json.ts';
+import { LeaseKind } from '../../crd/lease.ts';
+import { effectiveMetadata, type Machine, MachineKind } from '../../crd/machine.ts';
+import { formatCpu, formatMemory } from '../../crd/quantity.ts';
+import { decode, type Kind, type KindName, type Resource } from '../../crd/resource.ts';
+import { RevisionKind } from '../../crd/revision.ts';
+import { SourceKind } from '../../crd/source.ts';
+import { UNIT_DEFAULTS, UnitKind } from '../../crd/unit.ts';
+import { unitNameOf } from '../../unit/object-names.ts';
+import { systemdNameOf } from '../find.ts';
+import { healthOf, INVALID, machineState, unitHealth } from './health.ts';
+import { type Cell, formatAge, formatPairs, formatTable, naturalKey } from './text.ts';
+
+/** How one kind looks in a table. Every table has NAME, STATUS, AGE and MESSAGE. */
+export interface View {
+  headings(wide: boolean): string[];
+  row(resource: Resource, wide: boolean, deleted?: boolean): Cell[];
+}
+
+/** Headings in `usual` and `wide` name the keys of what `cells` returns. */
+function view<Spec, Status, const Heading extends string>(
+  kind: Kind<Spec, Status>,
+  usual: readonly Heading[],
+  extra: readonly Heading[],
+  cells: (object: Resource<Spec, Status>) => Record<NoInfer<Heading> | 'MESSAGE', Cell>,
+): View {
+  const headings = (wide: boolean): string[] => ['NAME', ...usual, 'AGE', ...(wide ? extra : []), 'MESSAGE'];
+  const row = (resource: Resource, wide: boolean, deleted = false): Cell[] => {
+    const decoded = decode(kind, resource);
+    const values: Record<string, Cell> = {
+      NAME: resource.metadata.name,
+      AGE: formatAge(resource.metadata.creationTimestamp),
+      ...(decoded.valid ? cells(decoded.object) : { STATUS: INVALID, MESSAGE: decoded.problem }),
+      ...(deleted && { STATUS: 'Deleted', MESSAGE: '' }),
+    };
+    return headings(wide).map((heading) => values[heading]);
+  };
+  return { headings, row };
+}
+
+export const VIEWS: Readonly<Record<KindName, View>> = {
+  Unit: view(UnitKind, ['UNIT', 'DESIRED', 'READY', 'STATUS'], ['UPDATED', 'FAILED', 'LOST', 'REVISION'], (unit) => {
+    const { spec, status } = unit;
+    const { state, reason, message } = unitHealth(unit);
+    return {
+      UNIT: unitNameOf(unit),
+      DESIRED: `${spec.desiredState ?? UNIT_DEFAULTS.desiredState}${spec.suspend ? ',suspended' : ''}`,
+      READY: status?.desired === undefined ? undefined : `${status.ready ?? 0}/${status.desired}`,
+      STATUS: state === 'ready' ? 'Ready' : reason,
+      UPDATED: status?.updated,
+      FAILED: status?.failed,
+      LOST: status?.lost,
+      REVISION: short(status?.scheduling?.revision),
+      MESSAGE: message,
+    };
+  }),
+  Machine: view(MachineKind, ['STATUS', 'ADDRESS', 'METADATA'], ['ID', 'VERSION', 'CPU', 'MEMORY'], (machine) => {
+    const agent = machine.status?.agent;
+    return {
+      STATUS: machineState(machine),
+      ADDRESS: agent?.address,
+      METADATA: formatPairs(sortedEntries(effectiveMetadata(machine))),
+      ID: agent?.id,
+      VERSION: agent?.version,
+      CPU: agent?.capacity && formatCpu(agent.capacity.cpuMillis),
+      MEMORY: agent?.capacity && formatMemory(agent.capacity.memoryBytes),
+      MESSAGE: machineTrouble(machine),
+    };
+  }),
+  Assignment: view(AssignmentKind, ['UNIT', 'MACHINE', 'STATUS', 'ACTIVE'], ['DESIRED', 'REVISION'], (assignment) => {
+    const { spec, status } = assignment;
+    return {
+      UNIT: spec.unitName,
+      MACHINE: spec.machine,
+      STATUS: assignmentState(assignment),
+      ACTIVE: [status?.activeState, status?.subState].filter(Boolean).join('/'),
+      DESIRED: spec.desiredState,
+      REVISION: short(status?.revision),
+      MESSAGE: status?.message,
+    };
+  }),
+  Source: view(SourceKind, ['REPO', 'COMMIT', 'STATUS'], ['REF', 'PATH'], (source) => {
+    const { state, reason, message } = healthOf(source);
+    return {
+      REPO: withoutCredentials(source.spec.repo),
+      COMMIT: short(source.status?.commit),
+      STATUS: state === 'ready' ? 'Ready' : reason,
+      REF: source.spec.ref,
+      PATH: source.spec.path,
+      MESSAGE: source.status?.lastError ?? message,
+    };
+  }),
+  Revision: view(RevisionKind, ['UNIT', 'STATUS'], [], ({ spec }) => ({
+    UNIT: spec.unitName,
+    STATUS: spec.signed ? 'Signed' : 'Unsigned',
+    MESSAGE: spec.files && `files: ${Object.keys(spec.files).join(', ')}`,
+  })),
+  Lease: view(LeaseKind, ['STATUS', 'HOLDER'], [], ({ spec }) => ({
+    STATUS: spec.holderIdentity ? 'Held' : 'Free',
+    HOLDER: spec.holderIdentity,
+    MESSAGE: spec.renewTime && `renewed ${formatAge(spec.renewTime)} ago`,
+  })),
+};
+
+export function formatObjects(kind: KindName, objects: readonly Resource[], wide: boolean, widths?: number[]): string {
+  const { headings, row } = VIEWS[kind];
+  return formatTable([headings(wide), ...objects.map((object) => row(object, wide))], widths);
+}
+
+/** By name. Assignments and Revisions, whose names are hashes, go by systemd name first. */
+export function sortObjects(objects: Iterable<Resource>): Resource[] {
+  const keyOf = (object: Resource): string =>
+    naturalKey(`${object.kind === 'Unit' ? '' : (systemdNameOf(object) ?? '')} ${object.metadata.name}`);
+  const keyed = [...objects].map((object) => ({ object, key: keyOf(object) }));
+  return keyed.sort((a, b) => compareText(a.key, b.key)).map(({ object }) => object);
+}
+
+function assignmentState(assignment: Assignment): string {
+  const outcome = currentStatus(assignment)?.outcome ?? 'Pending';
+  return isRetired(assignment) && outcome !== 'Unloaded' ? 'Stopping' : outcome;
+}
+
+function machineTrouble({ status }: Machine): string | undefined {
+  const unmet = ['Ready', 'Drained']
+    .map((type) => findCondition(status, type))
+    .find((each) => each?.status === 'False');
+  return status?.agent?.hold?.message ?? status?.agent?.problem ?? unmet?.message;
+}
+
+function short(hash: string | undefined): string | undefined {
+  return hash?.slice(0, 10);
+}

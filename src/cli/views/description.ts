@@ -1,0 +1,61 @@
+import { conditions } from '../../crd/conditions.ts';
+import { withoutCredentials } from '../../crd/credentials.ts';
+import { isRecord } from '../../crd/json.ts';
+import { GROUP, type Resource } from '../../crd/resource.ts';
+import { formatYaml } from '../yaml-output.ts';
+import { formatObjects, sortObjects, VIEWS } from './columns.ts';
+import { formatAge, formatTable, section } from './text.ts';
+
+/** Tools keep their records in these, kubectl even a copy of the spec with its files. */
+const TOOL_ANNOTATIONS = ['kubectl.kubernetes.io/', `${GROUP}/`];
+
+/** An object for people: its summary, then its parts. The contents of `files` and any credentials are left out. */
+export function describeObject(object: Resource, instances: readonly Resource[]): string {
+  const { content, files, signature, repo, unreadable, ...spec } = recordOf(object.spec);
+  const { conditions: listed, ...status } = recordOf(object.status);
+  const { labels, annotations = {} } = object.metadata;
+  const notes = Object.entries(annotations).filter(([key]) => !TOOL_ANNOTATIONS.some((each) => key.startsWith(each)));
+  const shownSpec = {
+    ...(typeof repo === 'string' && { repo: withoutCredentials(repo) }),
+    ...spec,
+    ...(signature !== undefined && { signature: 'present' }),
+  };
+  const sizes = Object.entries(recordOf(files)).map(([name, text]) => [name, `${Buffer.byteLength(`${text}`)} bytes`]);
+  return [
+    summary(object),
+    ...section('Conditions', conditionTable(listed)),
+    ...section('Instances', instances.length > 0 ? formatObjects('Assignment', sortObjects(instances), true) : ''),
+    ...section('Labels', yamlOf(labels ?? {})),
+    ...section('Annotations', yamlOf(Object.fromEntries(notes))),
+    ...section('Spec', yamlOf(shownSpec)),
+    ...section('Status', yamlOf(status)),
+    ...section('Files', formatTable(sizes)),
+    ...section('Unit file', typeof content === 'string' ? content : ''),
+  ].join('\n\n');
+}
+
+function summary(object: Resource): string {
+  const view = VIEWS[object.kind];
+  const cells = view.row(object, true);
+  const rows = view.headings(true).map((heading, column) => [`${heading}:`, cells[column]]);
+  return formatTable([['KIND:', object.kind], ...rows.filter(([, value]) => value !== undefined && value !== '')]);
+}
+
+function conditionTable(listed: unknown): string {
+  const rows = (conditions.safeParse(listed).data ?? []).map((each) => [
+    each.type,
+    each.status,
+    each.reason,
+    formatAge(each.lastTransitionTime),
+    each.message,
+  ]);
+  return rows.length > 0 ? formatTable([['TYPE', 'STATUS', 'REASON', 'AGE', 'MESSAGE'], ...rows]) : '';
+}
+
+function yamlOf(fields: object): string {
+  return Object.keys(fields).length > 0 ? formatYaml(fields) : '';
+}
+
+function recordOf(value: unknown): Record<string, unknown> {
+  return isRecord(value) ? value : {};
+}

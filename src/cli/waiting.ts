@@ -1,0 +1,118 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Machine, MachineKind } from '../crd/machine.ts';
+import { decode, type Resource } from '../crd/resource.ts';
+import { systemClock } from '../runtime/clock.ts';
+import { messageOf } from '../runtime/context.ts';
+import { TimeoutError, withTimeout } from '../runtime/wait.ts';
+import type { Store } from '../store/store.ts';
+import { referenceTo } from './find.ts';
+import { follow } from './follow.ts';
+import { milliseconds } from './settings/values.ts';
+import { inform, oneLine, print } from './terminal.ts';
+import { INVALID, UNSEEN, unitHealth } from './views/health.ts';
+import { firstOf } from './views/text.ts';
+
+export interface Verdict {
+  readonly state: 'done' | 'waiting' | 'failed';
+  readonly message: string;
+}
+
+/** Is given the object as it is now, or nothing once it is deleted. */
+export type Judge = (object: Resource | undefined) => Verdict;
+
+export interface WaitFlags {
+  /** In milliseconds. */
+  readonly timeout: number;
+  readonly wait?: boolean;
+}
+
+export const DELETED: Verdict = { state: 'failed', message: 'was deleted' };
+export const NO_CONTROLLER: Verdict = { state: 'waiting', message: UNSEEN.message };
+
+export function addTimeoutOption(command: Command, fallback: string): Command {
+  const parse = (text: string): number => {
+    try {
+      return milliseconds(text);
+    } catch (error) {
+      throw new InvalidArgumentError(messageOf(error));
+    }
+  };
+  const option = new Option('--timeout <duration>', 'how long to wait').argParser(parse);
+  return command.addOption(option.default(parse(fallback), fallback));
+}
+
+/** For commands that wait unless they are told not to. */
+export function addWaitOptions(command: Command, fallback: string): Command {
+  return addTimeoutOption(command.option('--no-wait', 'return once the request is stored'), fallback);
+}
+
+/** Watches objects of one kind until all are done at once. Shows progress, and on a failure or a timeout the reason. */
+export async function waitFor(
+  store: Store,
+  objects: readonly Resource[],
+  judge: Judge,
+  { timeout, wait = true }: WaitFlags,
+  interrupted: AbortSignal,
+): Promise<void> {
+  const kind = objects[0]?.kind;
+  if (!kind || !wait) return;
+  const tracked = objects.map((object): Tracked => ({ original: object }));
+  const lines = (state: Verdict['state']): string[] =>
+    tracked.filter(({ verdict }) => verdict?.state === state).map(describe);
+  const watch = async (signal: AbortSignal): Promise<void> => {
+    for await (const current of follow(store, kind, signal)) {
+      for (const each of tracked) track(each, current.get(each.original.metadata.name), judge);
+      if (lines('failed').length > 0) throw new Error(firstOf(lines('failed'), 20).join('\n  '));
+      if (tracked.every(({ verdict }) => verdict?.state === 'done')) return print(lines('done').join('\n'));
+    }
+  };
+  try {
+    await withTimeout(systemClock, timeout, interrupted, watch);
+  } catch (error) {
+    if (!(error instanceof TimeoutError)) throw error;
+    const reasons = lines('waiting').length > 0 ? firstOf(lines('waiting'), 20) : [`${store.description} is silent`];
+    const unseen = tracked.some(({ verdict }) => verdict?.message === UNSEEN.message);
+    const hint = unseen ? ['is `flotilla server` running on this store?'] : [];
+    throw new Error([`timed out after ${timeout / 1000}s:`, ...reasons, ...hint].join('\n  '));
+  }
+}
+
+interface Tracked {
+  readonly original: Resource;
+  seen?: Resource | undefined;
+  verdict?: Verdict;
+}
+
+function track(tracked: Tracked, object: Resource | undefined, judge: Judge): void {
+  if (tracked.verdict && tracked.seen === object) return;
+  const before = tracked.verdict?.message;
+  tracked.seen = object;
+  tracked.verdict = judge(object?.metadata.uid === tracked.original.metadata.uid ? object : undefined);
+  if (tracked.verdict.state === 'waiting' && tracked.verdict.message !== before) inform(describe(tracked));
+}
+
+function describe({ original, verdict }: Tracked): string {
+  return oneLine(`${referenceTo(original)}: ${verdict?.message}`);
+}
+
+/** Fails only on an invalid Unit: any other failure may heal. */
+export const untilReady: Judge = (unit) => judgeUnit(unit, (reason) => reason === INVALID);
+
+/** Fails as soon as the Unit is Stalled. */
+export const untilRolledOut: Judge = (unit) => judgeUnit(unit, () => true);
+
+function judgeUnit(unit: Resource | undefined, isFatal: (stalledReason: string) => boolean): Verdict {
+  if (!unit) return DELETED;
+  const { state, reason, message } = unitHealth(unit);
+  if (state === 'ready') return { state: 'done', message: message ? `Ready (${message})` : 'Ready' };
+  return { state: state === 'stalled' && isFatal(reason) ? 'failed' : 'waiting', message: message || reason };
+}
+
+/** A judge that sees only valid Machines. */
+export function judgeMachine(judge: (machine: Machine) => Verdict, onceDeleted = DELETED): Judge {
+  return (object) => {
+    if (!object) return onceDeleted;
+    const decoded = decode(MachineKind, object);
+    return decoded.valid ? judge(decoded.object) : { state: 'failed', message: decoded.problem };
+  };
+}
