@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { printJson } from './json-output.ts';
+import { print } from './terminal.ts';
 
 export type DataFormat = 'json' | 'yaml';
 
@@ -12,7 +12,8 @@ export function isDataFormat(format: string | undefined): format is DataFormat {
   return format === 'json' || format === 'yaml';
 }
 
+/** Lossless: in JSON, what `print` escapes can stand only inside a string, where the escape reads back. */
 export async function printData(format: DataFormat, value: unknown): Promise<void> {
-  if (format === 'json') printJson(value);
-  else (await import('./yaml-output.ts')).printYaml([value]);
+  if (format === 'json') print(JSON.stringify(value, undefined, 2));
+  else process.stdout.write((await import('../apply/format.ts')).formatDocuments([value]));
 }

@@ -1,6 +1,7 @@
 import {
   Composer,
   type CST,
+  type ErrorCode,
   isAlias,
   isMap,
   isScalar,
@@ -15,19 +16,26 @@ import {
 import { quote } from '../unit/error.ts';
 import { INPUT_LIMITS } from './limits.ts';
 import { Unreadable } from './problems.ts';
+import { asYaml } from './respace.ts';
 import { type Field, isNull, type Scalar, type Tree } from './tree.ts';
 
 /** Roughly what a node costs beside its text, so that aliases of empty lists count too. */
 const NODE_BYTES = 16;
+
+const CAUSES: Partial<Record<ErrorCode, string>> = {
+  TAB_AS_INDENT: 'is indented with both tabs and spaces, so its nesting is ambiguous; indent with spaces',
+  BLOCK_AS_IMPLICIT_KEY: 'a value holds ": " and needs quotes, or the next line is indented too far',
+};
 
 /** The documents of a YAML or JSON file, but for empty ones. Throws `Unreadable`. */
 export function* parseDocuments(text: string): Generator<Tree> {
   const lines = new LineCounter();
   const builder = new TreeBuilder(lines);
   // The library's own check for repeated keys takes quadratic time.
-  for (const document of new Composer({ uniqueKeys: false }).compose(boundedTokens(text, lines))) {
+  for (const document of new Composer({ uniqueKeys: false }).compose(boundedTokens(asYaml(text), lines))) {
     const error = document.errors[0] ?? document.warnings.find(({ code }) => code === 'TAG_RESOLVE_FAILED');
-    if (error) throw new Unreadable(error.message.slice(0, 200), lines.linePos(error.pos[0]).line);
+    if (error)
+      throw new Unreadable(CAUSES[error.code] ?? error.message.slice(0, 200), lines.linePos(error.pos[0]).line);
     const tree = builder.document(document.contents);
     if (!isNull(tree)) yield tree;
   }

@@ -1,12 +1,12 @@
 import type { Command } from 'commander';
+import { formatDocuments } from '../../apply/format.ts';
 import { addRecursiveOption, readFileOptions } from '../file-options.ts';
-import { printYaml } from '../yaml-output.ts';
 
 export function define(command: Command): void {
   addRecursiveOption(command)
     .argument('<path...>', 'unit files, manifests or folders; - is standard input')
     .action(async (filename: string[], flags: { recursive?: true }) => {
       const inputs = await readFileOptions({ ...flags, filename });
-      printYaml(inputs.map(({ draft }) => draft));
+      process.stdout.write(formatDocuments(inputs.map(({ draft }) => draft)));
     });
 }

@@ -1,8 +1,8 @@
+import { formatDocuments } from '../../apply/format.ts';
 import { conditions } from '../../crd/conditions.ts';
 import { withoutCredentials } from '../../crd/credentials.ts';
 import { isRecord } from '../../crd/json.ts';
 import { GROUP, type Resource } from '../../crd/resource.ts';
-import { formatYaml } from '../yaml-output.ts';
 import { formatObjects, sortObjects, VIEWS } from './columns.ts';
 import { formatAge, formatTable, section } from './text.ts';
 
@@ -53,7 +53,7 @@ function conditionTable(listed: unknown): string {
 }
 
 function yamlOf(fields: object): string {
-  return Object.keys(fields).length > 0 ? formatYaml(fields) : '';
+  return Object.keys(fields).length > 0 ? formatDocuments([fields]) : '';
 }
 
 function recordOf(value: unknown): Record<string, unknown> {
