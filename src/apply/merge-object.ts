@@ -10,7 +10,6 @@ import { UnitError } from '../unit/error.ts';
 import { type Fields, fieldsOf, merge, without } from './fields.ts';
 import { BOOKKEEPING, CREATED_BY, DECLARED_BY, type Declaration, declarationOf, type Owner } from './ownership.ts';
 
-/** A signature speaks for these even where they are absent, so nothing stored may be left in them. */
 const SIGNED_FIELDS = ['unitName', 'content', 'files', 'instances', 'persistent', 'onMachineLoss'];
 
 export interface MergeOptions {
@@ -31,7 +30,6 @@ export function mergeObject(draft: Draft, stored: Draft | undefined, { owner, cl
   // Only `suspend: true` is recorded, so that a file's `suspend: false` cannot pass for the cause of a suspension.
   const recorded = spec.suspend === true ? spec : without(spec, ['suspend']);
   const declaration: Declaration = { by: owner.id, fields: fieldsOf({ spec: recorded, labels, annotations }), restart };
-  const kept = stored && specOf(stored);
   return {
     apiVersion: draft.apiVersion,
     kind: draft.kind,
@@ -45,8 +43,17 @@ export function mergeObject(draft: Draft, stored: Draft | undefined, { owner, cl
         [DECLARED_BY[owner.via]]: JSON.stringify(declaration),
       },
     },
-    spec: merge(spec.signature ? without(kept, SIGNED_FIELDS) : kept, spec, earlier.spec ?? {}),
+    spec: merge(without(stored && specOf(stored), displacedBy(spec)), spec, earlier.spec ?? {}),
   };
+}
+
+/**
+ * Stored fields that cannot stay beside this spec. A signature speaks for its fields even where they are absent, and
+ * `replicas` and `instances` are two answers to one question.
+ */
+function displacedBy({ signature, replicas, instances }: Record<string, unknown>): string[] {
+  const counts = replicas !== undefined || (Array.isArray(instances) && instances.length > 0);
+  return [...(signature ? SIGNED_FIELDS : []), ...(counts ? ['replicas', 'instances'] : [])];
 }
 
 /** The object once its owner has let go of it, and with `withdraw` also of the fields that it declared. */

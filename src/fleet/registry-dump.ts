@@ -39,7 +39,8 @@ function treeOf(wire: unknown, depth: number): Node {
 
 /** The folders that hold a registry. A dump may start above fleet's key prefix, and so may hold several. */
 export function registriesIn(node: Node): Node[] {
-  const has = (name: string): boolean => node.children.has(name);
-  if ((has('job') && has('unit')) || (has('engine') && has('machines'))) return [node];
+  // In a dump that was not recursive these folders are there, but empty.
+  const holds = (name: string): boolean => Boolean(node.children.get(name)?.children.size);
+  if ((holds('job') && node.children.has('unit')) || (holds('engine') && node.children.has('machines'))) return [node];
   return [...node.children.values()].flatMap(registriesIn);
 }

@@ -1,0 +1,146 @@
+import { spawnSync } from 'node:child_process';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
+import { parseAllDocuments } from 'yaml';
+import { payloadOf, revisionPayload } from '../../src/signing/payload.ts';
+import { signPayloads } from '../../src/signing/sign.ts';
+import { verifier } from '../../src/signing/verify.ts';
+import { compileUnit } from '../../src/unit/compile.ts';
+import { flotilla, flotillaOk } from '../support/cli.ts';
+import { unitManifest } from '../support/cluster.ts';
+import { writeFiles } from '../support/git.ts';
+import { createKey } from '../support/ssh-key.ts';
+import { requires } from '../support/tools.ts';
+
+const content = '[Service]\nExecStart=/bin/true\n';
+const spec = { unitName: 'db@.service', content, files: { env: 'A=1\n' }, instances: ['eu'], onMachineLoss: 'wait' };
+
+describe('the signed payload', () => {
+  it('is frozen', () => {
+    expect(payloadOf({ unitName: 'a.service', content: 'x' })).toBe(
+      '{"content":"x","files":{},"instances":[],"onMachineLoss":"move","persistent":false,"unitName":"a.service"}',
+    );
+    const files = { b: 'é\t"\\\x1b', 9: '', 10: '', B: '' };
+    expect(payloadOf({ ...spec, content: 'x\n', files, instances: ['us', 'eu'], persistent: true })).toBe(
+      String.raw`{"content":"x\n","files":{"10":"","9":"","B":"","b":"é\t\"\\\u001b"},"instances":["us","eu"],` +
+        '"onMachineLoss":"wait","persistent":true,"unitName":"db@.service"}',
+    );
+  });
+});
+
+describe.runIf(requires('ssh-keygen'))('signed units', () => {
+  let folder;
+  let alice;
+  let mallory;
+  let signed;
+  let files = 0;
+
+  const signers = (text) => {
+    const file = join(folder, `signers-${files++}`);
+    writeFileSync(file, text);
+    return file;
+  };
+  const revisionOf = (unitSpec) => compileUnit({ metadata: { name: 'db' }, spec: unitSpec }).revision;
+  const signedBy = async (keyFile) => ({ ...spec, signature: (await signPayloads(keyFile, [payloadOf(spec)]))[0] });
+  const judge = (unitSpec, text = alice.line()) => verifier(signers(text))(revisionOf(unitSpec));
+
+  beforeAll(async () => {
+    folder = mkdtempSync(join(tmpdir(), 'flotilla-signing-'));
+    [alice, mallory] = [createKey(folder, 'alice'), createKey(folder, 'mallory')];
+    signed = await signedBy(alice.file);
+  });
+  afterAll(() => rmSync(folder, { recursive: true }));
+
+  it('are printed by sign, with signatures that ssh-keygen and the agent both accept', async () => {
+    const machine = 'apiVersion: flotilla.dev/v1\nkind: Machine\nmetadata: {name: m}\n';
+    const input = writeFiles(join(folder, 'in'), {
+      'a.service': content,
+      'db.yaml': unitManifest('db', spec),
+      'm.yaml': machine,
+    });
+    const output = await flotillaOk(['sign', '--key', alice.file, input]);
+    const [a, db, m] = parseAllDocuments(output).map((document) => document.toJS());
+    expect(m).toMatchObject({ kind: 'Machine', spec: {} });
+    const allowed = signers(alice.line());
+    for (const unit of [a, db]) expect(await verifier(allowed)(compileUnit(unit).revision)).toBeUndefined();
+
+    const payload = await flotillaOk(['sign', '--payload', join(input, 'db.yaml')]);
+    const signature = signers(db.spec.signature);
+    const args = ['-Y', 'verify', '-f', allowed, '-I', 'alice@example.com', '-n', 'unit@flotilla.dev', '-s', signature];
+    expect(spawnSync('ssh-keygen', args, { input: payload }).status).toBe(0);
+  });
+
+  it('are not printed when the key cannot be used', async () => {
+    const result = await flotilla(['sign', '--key', join(folder, 'none'), '-'], { input: unitManifest('db', spec) });
+    expect(result).toMatchObject({ code: 1, stdout: '', stderr: expect.stringMatching(/cannot sign with .*none/) });
+  });
+
+  it.each([
+    { unitName: 'other@.service' },
+    { content: `${content}# one more line\n` },
+    { files: { env: 'A=2\n' } },
+    { files: { ...spec.files, more: '' } },
+    { instances: ['eu', 'us'] },
+    { instances: undefined, replicas: 1 },
+    { persistent: true },
+    { onMachineLoss: undefined },
+  ])('are refused after the change %j', async (change) => {
+    expect(await judge({ ...signed, ...change })).toMatch(/does not match/);
+  });
+
+  it('stay valid when unsigned fields change or defaults are written out', async () => {
+    const changed = { ...signed, desiredState: 'loaded', placement: { machineID: 'm' }, persistent: false };
+    expect(await judge(changed)).toBeUndefined();
+    const scaled = { unitName: 'w@.service', content, signature: 'x' };
+    expect(revisionPayload(revisionOf({ ...scaled, replicas: 2, onMachineLoss: 'move', files: {} }))).toBe(
+      revisionPayload(revisionOf(scaled)),
+    );
+  });
+
+  it('are refused without a signature, with a damaged one, or with that of an unlisted key', async () => {
+    expect(await judge(spec)).toMatch(/not signed/);
+    expect(await judge({ ...spec, signature: 'nonsense' })).toMatch(/damaged/);
+    expect(await judge(await signedBy(mallory.file))).toMatch(/signed by SHA256:\S+, which the allowed signers do not/);
+  });
+
+  it('are refused with a signature made for another purpose', async () => {
+    const made = spawnSync('ssh-keygen', ['-Y', 'sign', '-n', 'git', '-f', alice.file], { input: payloadOf(spec) });
+    expect(made.status).toBe(0);
+    expect(await judge({ ...spec, signature: String(made.stdout) })).toMatch(/does not match/);
+  });
+
+  it("obey the signers' options and patterns", async () => {
+    expect(await judge(signed, alice.line('namespaces="git"'))).toMatch(/do not list/);
+    expect(await judge(signed, alice.line('valid-before="20200101"'))).toMatch(/do not list/);
+    expect(await judge(signed, mallory.line() + alice.line('namespaces="unit@flotilla.dev"'))).toBeUndefined();
+    expect(await judge(signed, `*@example.com,ops ${alice.publicKey}`)).toBeUndefined();
+  });
+
+  it('may be signed by a certificate of a listed authority', async () => {
+    const [authority, bob] = [createKey(folder, 'authority'), createKey(folder, 'bob', 'ecdsa')];
+    spawnSync('ssh-keygen', ['-s', authority.file, '-I', 'bob', '-n', 'bob@example.com', `${bob.file}.pub`]);
+    const line = `*@example.com cert-authority ${authority.publicKey}`;
+    expect(await judge(await signedBy(`${bob.file}-cert.pub`), line)).toBeUndefined();
+    expect(await judge(await signedBy(bob.file), line)).toMatch(/do not list/);
+  });
+
+  it('follow the signers file as it changes, and are refused while it is gone', async () => {
+    const file = signers(alice.line());
+    const verify = verifier(file);
+    expect(await verify(revisionOf(signed))).toBeUndefined();
+    writeFileSync(file, '');
+    expect(await verify(revisionOf(signed))).toMatch(/do not list/);
+    rmSync(file);
+    expect(await verify(revisionOf(signed))).toContain(`cannot read the allowed signers in ${file} (ENOENT)`);
+  });
+
+  it('are refused while ssh-keygen is missing, and accepted as soon as it is back', async () => {
+    const verify = verifier(signers(alice.line()));
+    vi.stubEnv('PATH', folder);
+    const verdict = await verify(revisionOf(signed)).finally(() => vi.unstubAllEnvs());
+    expect(verdict).toMatch(/ssh-keygen is not installed/);
+    expect(await verify(revisionOf(signed))).toBeUndefined();
+  });
+});
