@@ -1,6 +1,7 @@
 /** Files that settings name. */
 import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
+import { decodeText } from '../../input/text.ts';
 import { messageOf } from '../../runtime/context.ts';
 import { usageError } from '../exit.ts';
 import { nameOf } from './table.ts';
@@ -11,7 +12,7 @@ export async function readSettingFile(key: string, path: string): Promise<string
   try {
     const bytes = await buffer(createReadStream(path, { end: MAX_BYTES }));
     if (bytes.length > MAX_BYTES) throw new Error(`it is larger than ${MAX_BYTES} bytes`);
-    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+    return decodeText(bytes);
   } catch (error) {
     throw usageError(`--${nameOf(key)}: cannot read ${path}: ${messageOf(error)}`);
   }
@@ -25,7 +26,7 @@ export async function readSecret(
 ): Promise<string | undefined> {
   if (path === undefined) return value;
   if (value !== undefined) throw usageError(`give ${nameOf(key)} or ${nameOf(key)}-file, not both`);
-  const secret = (await readSettingFile(`${key}File`, path)).replace(/[\r\n]+$/, '');
+  const secret = (await readSettingFile(`${key}File`, path)).replace(/\n+$/, '');
   if (secret === '') throw usageError(`--${nameOf(key)}-file: ${path} is empty`);
   return secret;
 }

@@ -1,17 +1,12 @@
 /** Readers of settings' values. Each throws an Error that says what was expected. */
 import { isIP } from 'node:net';
+import type { Endpoint, TcpEndpoint } from '../../api/endpoint.ts';
 import { OBJECT_NAME } from '../../crd/resource.ts';
 import { quote } from '../../unit/error.ts';
 import { parseBoolean } from '../../unit/syntax.ts';
 
 /** Flags and variables give text. The file may also give a list or a map, always of text. */
 export type RawValue = string | readonly string[] | ReadonlyMap<string, string>;
-
-export type Endpoint =
-  | { readonly type: 'tcp'; readonly host: string; readonly port: number }
-  | { readonly type: 'unix'; readonly path: string }
-  | { readonly type: 'systemd' };
-export type TcpEndpoint = Extract<Endpoint, { type: 'tcp' }>;
 
 export function text(raw: RawValue): string {
   if (typeof raw !== 'string') throw new Error('must be one value, not a list or a map');

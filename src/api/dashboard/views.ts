@@ -1,0 +1,118 @@
+/** What the dashboard is told of each object. The contents of `files` never leave the server. */
+import { type Assignment, currentStatus, isRetired } from '../../crd/assignment.ts';
+import { findCondition } from '../../crd/conditions.ts';
+import { effectiveMetadata, isMachineReady, type Machine } from '../../crd/machine.ts';
+import { type Decoded, readStatus } from '../../crd/resource.ts';
+import { UNIT_DEFAULTS, type Unit, UnitKind, type UnitSpec, type UnitStatus } from '../../crd/unit.ts';
+import { unitNameOf } from '../../unit/object-names.ts';
+
+export interface MachineView {
+  readonly state: 'ready' | 'cordoned' | 'draining' | 'lost' | 'expected';
+  readonly message: string | undefined;
+  readonly address: string | undefined;
+  readonly metadata: Record<string, string>;
+}
+
+export interface InstanceView {
+  readonly name: string;
+  /** The Unit's `metadata.name`. */
+  readonly unit: string;
+  readonly machine: string;
+  readonly state: 'ready' | 'loaded' | 'starting' | 'stopping' | 'failed';
+  readonly detail: string | undefined;
+}
+
+export interface UnitView {
+  readonly unitName: string;
+  readonly generation: number | undefined;
+  readonly state: 'ready' | 'working' | 'stalled';
+  readonly message: string;
+  readonly desired: number;
+  readonly ready: number;
+  readonly updated: number;
+  readonly rollingOut: boolean;
+  readonly pending: readonly { readonly unit: string; readonly reason: string }[];
+  readonly unplaced: number;
+  readonly warnings: readonly string[];
+}
+
+export interface UnitDetails {
+  readonly content: string;
+  readonly files: readonly string[];
+  readonly fields: Record<string, unknown>;
+}
+
+/** One message of the stream: the objects that changed, by name, with null for those that are gone. */
+export interface Update {
+  readonly synced: boolean;
+  readonly machines: readonly (readonly [string, MachineView | null])[];
+  readonly instances: readonly (readonly [string, InstanceView | null])[];
+  readonly units: readonly (readonly [string, UnitView | null])[];
+}
+
+export function machineView(machine: Machine): MachineView {
+  const agent = machine.status?.agent;
+  const cause = isMachineReady(machine) ? undefined : findCondition(machine.status, 'Ready')?.message;
+  return {
+    state: machineState(machine),
+    message: cause ?? agent?.hold?.message ?? agent?.problem,
+    address: agent?.address,
+    metadata: effectiveMetadata(machine),
+  };
+}
+
+function machineState(machine: Machine): MachineView['state'] {
+  const { spec, status } = machine;
+  if (!status?.agent) return 'expected';
+  if (!isMachineReady(machine)) return 'lost';
+  if (spec.drain) return 'draining';
+  return spec.unschedulable || status.node?.unschedulable ? 'cordoned' : 'ready';
+}
+
+export function instanceView(assignment: Assignment): InstanceView {
+  const { spec, status } = assignment;
+  const detail = status?.message ?? (status?.activeState && `${status.activeState} (${status.subState})`);
+  return { name: spec.unitName, unit: spec.unit, machine: spec.machine, state: instanceState(assignment), detail };
+}
+
+function instanceState(assignment: Assignment): InstanceView['state'] {
+  if (isRetired(assignment)) return 'stopping';
+  const outcome = currentStatus(assignment)?.outcome;
+  if (outcome === 'Ready') return assignment.spec.desiredState === 'loaded' ? 'loaded' : 'ready';
+  return outcome === 'Failed' || outcome === 'Refused' ? 'failed' : 'starting';
+}
+
+export function unitView(entry: Decoded<UnitSpec, UnitStatus>): UnitView {
+  const { metadata } = entry.object;
+  const status = readStatus(UnitKind, entry.object) ?? {};
+  const { desired = 0, replicas = 0, ready = 0, updated = 0, warnings = [], scheduling = {} } = status;
+  const judged = status.observedGeneration === metadata.generation;
+  const holds = (type: string): boolean => judged && findCondition(status, type)?.status === 'True';
+  const state = holds('Ready') ? 'ready' : holds('Stalled') || !entry.valid ? 'stalled' : 'working';
+  const verdict = judged ? findCondition(status, 'Ready')?.message : undefined;
+  const { revision, lastGoodRevision = revision, pending = [] } = scheduling;
+  // A first start is no rollout: until a Unit has been Ready there is nothing to roll from.
+  const behind = scheduling.lastGoodRevision !== undefined && (updated < replicas || revision !== lastGoodRevision);
+  return {
+    unitName: entry.valid ? unitNameOf(entry.object) : metadata.name,
+    generation: metadata.generation,
+    state,
+    message: entry.valid ? (verdict ?? 'waiting for the scheduler') : entry.problem,
+    desired,
+    ready,
+    updated,
+    rollingOut: state !== 'ready' && behind,
+    pending,
+    unplaced: Math.max(0, desired - replicas),
+    warnings,
+  };
+}
+
+/** Names each field that it shows, so that a confidential one from a newer version stays out. */
+export function unitDetails({ spec }: Unit): UnitDetails {
+  const { replicas, instances, placement, resources, update, reschedule, dependsOn, persistent, suspend } = spec;
+  const { desiredState = UNIT_DEFAULTS.desiredState, onMachineLoss = UNIT_DEFAULTS.onMachineLoss } = spec;
+  const placing = { desiredState, replicas, instances, placement, resources, onMachineLoss };
+  const running = { update, reschedule, dependsOn, persistent, suspend, signed: spec.signature ? true : undefined };
+  return { content: spec.content, files: Object.keys(spec.files ?? {}), fields: { ...placing, ...running } };
+}

@@ -1,0 +1,39 @@
+import { createServer } from 'node:http';
+import type { Logger } from '../runtime/context.ts';
+import type { TcpEndpoint } from './endpoint.ts';
+import { type Routes, send } from './http.ts';
+import { type Listener, listen, SERVER_OPTIONS } from './listen.ts';
+import { router } from './router.ts';
+
+export interface Probes {
+  /** Why the process is not ready, if it is not. */
+  readonly readiness: () => Promise<string | undefined>;
+  /** In Prometheus' text format. */
+  readonly metrics: () => Promise<string>;
+}
+
+const TEXT = 'text/plain; charset=utf-8';
+
+export function healthRoutes({ readiness, metrics }: Probes): Routes {
+  return {
+    // Never asks the store: a restart would not cure an outage.
+    '/healthz': { methods: { GET: ({ response }) => send(response, 200, TEXT, 'ok\n') } },
+    '/readyz': {
+      methods: {
+        async GET({ response }): Promise<void> {
+          const problem = await readiness();
+          send(response, problem ? 503 : 200, TEXT, `${problem ?? 'ok'}\n`);
+        },
+      },
+    },
+    '/metrics': {
+      methods: { GET: async ({ response }) => send(response, 200, `${TEXT}; version=0.0.4`, await metrics()) },
+    },
+  };
+}
+
+/** Serves the probes alone, to anyone. */
+export function listenForProbes(endpoint: TcpEndpoint, probes: Probes, log: Logger): Promise<Listener[]> {
+  const handler = router(healthRoutes(probes), () => {}, log);
+  return listen([endpoint], log, () => createServer(SERVER_OPTIONS, handler));
+}

@@ -1,0 +1,107 @@
+import { once } from 'node:events';
+import { lstat, mkdir, unlink } from 'node:fs/promises';
+import type { Server as HttpServer, ServerOptions } from 'node:http';
+import { type AddressInfo, connect, createServer, type Server } from 'node:net';
+import { dirname } from 'node:path';
+import { type Logger, messageOf } from '../runtime/context.ts';
+import { type Endpoint, hostAndPort } from './endpoint.ts';
+import { HTTP_LIMITS } from './http.ts';
+
+export const SERVER_OPTIONS: ServerOptions = {
+  maxHeaderSize: HTTP_LIMITS.headerBytes,
+  headersTimeout: HTTP_LIMITS.headersMs,
+  requestTimeout: HTTP_LIMITS.requestMs,
+  connectionsCheckingInterval: 5000,
+  // Longer than Go's and most proxies' idle time, so that it is the client that closes.
+  keepAliveTimeout: 120_000,
+};
+
+const FIRST_PASSED_FD = 3;
+const MAX_SOCKET_PATH_BYTES = 107;
+
+export interface Listener {
+  readonly server: HttpServer;
+  /** Undefined for a Unix socket. */
+  readonly address: AddressInfo | undefined;
+}
+
+/** Binds first and asks for the server then, so that rules can judge the address that was really bound. */
+export async function listen(
+  endpoints: readonly Endpoint[],
+  log: Logger,
+  serverFor: (address: AddressInfo | undefined) => HttpServer,
+): Promise<Listener[]> {
+  const listeners: Listener[] = [];
+  for (const place of endpoints.flatMap(placesOf)) {
+    const bound = createServer();
+    try {
+      await bind(bound, place);
+      const found = bound.address();
+      const address = found && typeof found === 'object' ? found : undefined;
+      const server = serverFor(address);
+      server.maxConnections = HTTP_LIMITS.connections;
+      await once(server.listen(bound), 'listening');
+      server.on('error', (error) => log.warn({ error: error.message }, 'cannot accept a connection'));
+      listeners.push({ server, address });
+    } catch (cause) {
+      bound.close();
+      closeAll(listeners);
+      throw new Error(`cannot listen on ${describe(place)}: ${messageOf(cause)}`, { cause });
+    }
+  }
+  return listeners;
+}
+
+export function closeAll(listeners: readonly Listener[]): void {
+  for (const { server } of listeners) server.close().closeAllConnections();
+}
+
+/** How many sockets systemd passed to this very process. */
+export function passedSockets(): number {
+  return process.env.LISTEN_PID === String(process.pid) ? Number(process.env.LISTEN_FDS ?? 0) : 0;
+}
+
+type Place = Exclude<Endpoint, { type: 'systemd' }> | { readonly type: 'fd'; readonly fd: number };
+
+function placesOf(endpoint: Endpoint): Place[] {
+  if (endpoint.type !== 'systemd') return [endpoint];
+  if (passedSockets() === 0) throw new Error('--listen systemd: no socket was passed; start it through a .socket unit');
+  return Array.from({ length: passedSockets() }, (_, index) => ({ type: 'fd', fd: FIRST_PASSED_FD + index }));
+}
+
+function describe(place: Place): string {
+  if (place.type === 'fd') return 'a socket that systemd passed';
+  return place.type === 'unix' ? place.path : hostAndPort(place.host, place.port);
+}
+
+async function bind(server: Server, place: Place): Promise<void> {
+  if (place.type === 'fd') server.listen({ fd: place.fd });
+  else if (place.type === 'tcp') server.listen({ host: place.host || undefined, port: place.port });
+  else {
+    await makeRoomFor(place.path);
+    // Set while binding, because a chmod afterwards would leave a moment in which others could connect.
+    const umask = process.umask(0o177);
+    try {
+      server.listen({ path: place.path });
+    } finally {
+      process.umask(umask);
+    }
+  }
+  await once(server, 'listening');
+}
+
+/** Removes the socket of a killed server, but neither a live one nor any other file. */
+async function makeRoomFor(path: string): Promise<void> {
+  if (Buffer.byteLength(path) > MAX_SOCKET_PATH_BYTES) {
+    throw new Error(`a socket's path has at most ${MAX_SOCKET_PATH_BYTES} bytes`);
+  }
+  await mkdir(dirname(path), { recursive: true });
+  if (!(await lstat(path).catch(() => {}))?.isSocket()) return;
+  const probe = connect({ path });
+  const dead = await once(probe, 'connect').then(
+    () => false,
+    (error: NodeJS.ErrnoException) => error.code === 'ECONNREFUSED',
+  );
+  probe.destroy();
+  if (dead) await unlink(path);
+}

@@ -1,0 +1,88 @@
+import { createServer } from 'node:http';
+import { createServer as createTlsServer, Server as TlsServer } from 'node:https';
+import type { AddressInfo } from 'node:net';
+import { sameJson } from '../crd/json.ts';
+import type { Context } from '../runtime/context.ts';
+import type { Store } from '../store/store.ts';
+import { type Access, exposureProblem, guardSocket, guardTcp } from './access.ts';
+import { dashboardRoutes } from './dashboard/routes.ts';
+import { type Endpoint, hostAndPort } from './endpoint.ts';
+import { fleetRoutes } from './fleet/routes.ts';
+import { UnitFinder } from './fleet/unit-finder.ts';
+import { healthRoutes, type Probes } from './health.ts';
+import { HTTP_LIMITS } from './http.ts';
+import { closeAll, listen, SERVER_OPTIONS } from './listen.ts';
+import { router } from './router.ts';
+
+export interface ApiOptions {
+  readonly store: Store;
+  readonly context: Context;
+  readonly endpoints: readonly Endpoint[];
+  readonly access: Access;
+  readonly probes?: Probes | undefined;
+}
+
+export interface Api {
+  /** Those on TCP. */
+  readonly addresses: readonly AddressInfo[];
+  readonly urls: readonly string[];
+  /** Takes new tokens and certificates, or throws and keeps the old ones. */
+  setAccess(access: Access): void;
+  /** Serves until the signal is aborted, then closes the sockets. */
+  run(signal: AbortSignal): Promise<void>;
+}
+
+/** Listens for fleet's API and the dashboard. Throws if an address cannot be bound, or would be unprotected. */
+export async function openApi({ store, context, endpoints, probes, access: initial }: ApiOptions): Promise<Api> {
+  const { log } = context;
+  let access = initial;
+  const finder = new UnitFinder(store, context);
+  const routes = {
+    ...fleetRoutes(store, context, finder),
+    ...(await dashboardRoutes(store, context)),
+    ...(probes && healthRoutes(probes)),
+  };
+  const listeners = await listen(endpoints, log, (address) => {
+    if (!address) return createServer(SERVER_OPTIONS, router(routes, guardSocket, log));
+    checkExposure(address, access);
+    const handler = router(
+      routes,
+      guardTcp(() => access),
+      log,
+    );
+    if (!access.tls) return createServer(SERVER_OPTIONS, handler);
+    // The guard refuses a wrong certificate, because it can say why and a failed handshake cannot.
+    const clients = { requestCert: access.tls.ca !== undefined, rejectUnauthorized: false };
+    const limits = { ...SERVER_OPTIONS, handshakeTimeout: HTTP_LIMITS.headersMs };
+    return createTlsServer({ ...limits, ...access.tls, ...clients }, handler);
+  });
+  const addresses = listeners.flatMap(({ address }) => address ?? []);
+
+  return {
+    addresses,
+    urls: addresses.map(({ address, port }) => `${access.tls ? 'https' : 'http'}://${hostAndPort(address, port)}`),
+    setAccess(next): void {
+      if (sameJson(next, access)) return;
+      if (modeOf(next) !== modeOf(access)) {
+        throw new Error('turning TLS, client certificates or --insecure-no-auth on or off needs a restart');
+      }
+      for (const address of addresses) checkExposure(address, next);
+      access = next;
+      for (const { server, address } of listeners) {
+        if (server instanceof TlsServer && next.tls) server.setSecureContext(next.tls);
+        // An open connection would outlive the credentials that it was let in with.
+        if (address) server.closeAllConnections();
+      }
+    },
+    run: (signal) => finder.run(signal).finally(() => closeAll(listeners)),
+  };
+}
+
+function checkExposure({ address }: AddressInfo, access: Access): void {
+  const problem = exposureProblem(address, access);
+  if (problem) throw new Error(problem);
+}
+
+function modeOf({ tls, insecure }: Access): string {
+  return [tls, tls?.ca, insecure].map(Boolean).join();
+}
