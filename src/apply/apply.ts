@@ -19,7 +19,7 @@ export interface ApplyRequest {
 
 export interface ApplyHooks {
   readonly random: () => number;
-  /** Called once for each object, as soon as the store is known to hold the change. */
+  /** Called once for each object, when the store is known to hold the change, even if others then fail. */
   readonly report: (change: Change) => void;
 }
 
@@ -56,15 +56,17 @@ export async function applyObjects(
     for (const change of doubtful.values()) settle(change);
     doubtful.clear();
 
+    const done = new Set<Change>();
     const failures = await inPhases(changes, async (change) => {
       try {
         if (needsWrite(change)) await write(store, change, batch, signal);
-        settle(change);
+        done.add(change);
       } catch (error) {
         if (isStoreError(error, 'Unavailable')) doubtful.set(keyOf(subjectOf(change)), change);
         throw error;
       }
     });
+    for (const change of changes) if (done.has(change)) settle(change);
     if (failures.length === 0) return;
     const fatal = failures.find((error) => !lostRace(error) && !isStoreError(error, 'Unavailable'));
     if (doubtful.size > 0) unknownRounds++;
@@ -90,7 +92,7 @@ async function inPhases(changes: readonly Change[], run: (change: Change) => Pro
   return failures;
 }
 
-export function needsWrite({ action, before, after }: Change): boolean {
+function needsWrite({ action, before, after }: Change): boolean {
   if (action === 'unchanged') return !sameJson(before.metadata.annotations, after.metadata.annotations);
   return action !== 'suspended';
 }

@@ -14,7 +14,7 @@ const SIGNED_FIELDS = ['unitName', 'content', 'files', 'instances', 'persistent'
 
 export interface MergeOptions {
   readonly owner: Owner;
-  /** Records the owner as the object's creator. */
+  /** Records the owner as the object's creator, and ends any repository's hold on it. */
   readonly claim: boolean;
   /** Removes nothing that was declared earlier. */
   readonly additive: boolean;
@@ -37,7 +37,11 @@ export function mergeObject(draft: Draft, stored: Draft | undefined, { owner, cl
       name: draft.metadata.name,
       labels: mergeStrings(without(stored?.metadata.labels, [SELF_REGISTERED]), labels, earlier.labels),
       annotations: {
-        ...mergeStrings(stored?.metadata.annotations, annotations, earlier.annotations),
+        ...mergeStrings(
+          without(stored?.metadata.annotations, claim ? [DECLARED_BY.sync] : []),
+          annotations,
+          earlier.annotations,
+        ),
         ...(restart !== undefined && restart !== previous?.restart && { [RESTART]: restart }),
         ...(claim && { [CREATED_BY]: owner.id }),
         [DECLARED_BY[owner.via]]: JSON.stringify(declaration),

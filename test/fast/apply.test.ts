@@ -199,8 +199,8 @@ describe('pruning', () => {
     expect(names()).toEqual(['a', 'moved']);
   });
 
-  it('deletes what it adopted', async () => {
-    await store.create(unit('a'), signal);
+  it.each([otherFolder, git])('deletes what it adopted from $id', async (owner) => {
+    await apply([unit('a')], { owner });
     await apply([unit('a')], { adopt: true });
     expect(await apply([unit('b')], { prune: true })).toContain('unit/a pruned');
   });
