@@ -29,6 +29,10 @@ export async function readFileOptions(
   const { readInputs } = await import('../input/read.ts');
   const inputs = await readInputs(filename, { recursive, warn });
   if (inputs.length > 0 || allowEmpty) return inputs;
+  throw nothingFound({ filename, recursive });
+}
+
+export function nothingFound({ filename = [], recursive }: FileFlags): Error {
   const hint = recursive ? '' : ' (-R also reads the folders inside a folder)';
-  throw new Error(`found no Unit, Machine or Source in ${filename.join(', ')}${hint}`);
+  return new Error(`found no Unit, Machine or Source in ${filename.join(', ')}${hint}`);
 }

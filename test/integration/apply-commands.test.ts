@@ -6,6 +6,7 @@ import { flotilla, flotillaOk, startFlotilla } from '../support/cli.ts';
 import { unitManifest } from '../support/cluster.ts';
 import { eventually } from '../support/eventually.ts';
 import { Repository, writeFiles } from '../support/git.ts';
+import { registryDump } from '../support/registry-dump.ts';
 import { requires } from '../support/tools.ts';
 
 const content = '[Service]\nExecStart=/bin/true\n';
@@ -91,5 +92,20 @@ describe.runIf(requires('git'))('sync', () => {
       code: 0,
       stdout: `unit/a created\nsynced commit ${commit}\nunit/a configured\n`,
     });
+  });
+});
+
+describe('convert', () => {
+  it("turns fleet's registry into manifests that apply takes, and fails naming what it left out", async () => {
+    const jobs = {
+      'db.service': { text: content, state: 'launched', target: 'abcd1234' },
+      'web@.service': { text: content },
+    };
+    const dump = registryDump({ ...jobs, 'odd.service': { text: content, state: 'paused' } });
+    const { code, stdout, stderr } = await attempt('convert --keep-machines -', dump);
+    expect([code, stderr]).toEqual([1, expect.stringContaining('job/odd.service')]);
+    expect(stdout).toContain('machineID: abcd1234');
+    expect(await ok('apply -f -', stdout)).toMatch(/^unit\/db created\nunit\/web--\w+ created\n$/);
+    expect(await ok('convert -', registryDump(jobs))).not.toContain('machineID');
   });
 });
