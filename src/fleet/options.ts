@@ -12,7 +12,11 @@ export interface UnitOption {
 /** A file that cannot be parsed has no options, so that it can still be listed, replaced and deleted. */
 export function optionsOf(content: string): UnitOption[] {
   try {
-    return parseUnitFile(content).map((entry) => ({ name: entry.key, section: entry.section, value: fleetValue(entry) }));
+    return parseUnitFile(content).map((entry) => ({
+      name: entry.key,
+      section: entry.section,
+      value: fleetValue(entry),
+    }));
   } catch (error) {
     if (error instanceof UnitError) return [];
     throw error;

@@ -27,7 +27,8 @@ const operations = z
 export function listMachines(store: Store): Handler {
   const pager = new Pager<Machine>((machine) => `${liveID(machine)} ${machine.metadata.name}`);
   return async ({ response, query, signal }) => {
-    const live = async (): Promise<Machine[]> => (await new Collection(store, MachineKind).list({}, signal)).filter(liveID);
+    const live = async (): Promise<Machine[]> =>
+      (await new Collection(store, MachineKind).list({}, signal)).filter(liveID);
     const { items, nextPageToken } = await pager.page(query, live);
     sendJson(response, { machines: items?.map(entityOf), nextPageToken });
   };

@@ -12,7 +12,7 @@ export function listUnits(store: Store, finder: UnitFinder): Handler {
   return async ({ response, query, signal }) => {
     const { items, nextPageToken } = await pager.page(query, async () => {
       const [units, all] = await Promise.all([finder.all(signal), listPlacements(store, signal)]);
-      const rows = new Map([...units].map(([name, unit]) => [name, { unit, placements: new Array<Placement>() }]));
+      const rows = new Map([...units].map(([name, unit]) => [name, { unit, placements: [] as Placement[] }]));
       for (const placement of all) rows.get(placement.assignment.spec.unitName)?.placements.push(placement);
       return [...rows.values()];
     });

@@ -14,7 +14,11 @@ export function fleetRoutes(store: Store, { log }: Context, finder: UnitFinder):
   const discovery: Route['methods'] = { GET: ({ response }) => sendJson(response, DISCOVERY) };
   const resources: Record<string, Route['methods']> = {
     units: { GET: listUnits(store, finder) },
-    'units/*': { GET: getUnit(store, finder), PUT: putUnit(store, finder, log), DELETE: deleteUnit(store, finder, log) },
+    'units/*': {
+      GET: getUnit(store, finder),
+      PUT: putUnit(store, finder, log),
+      DELETE: deleteUnit(store, finder, log),
+    },
     state: { GET: listStates(store) },
     'state/*': { GET: getState(store) },
     machines: { GET: listMachines(store), PATCH: patchMachines(store, log) },

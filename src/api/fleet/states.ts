@@ -23,7 +23,9 @@ export function listStates(store: Store): Handler {
 export function getState(store: Store): Handler {
   return async ({ response, name, signal }) => {
     const slots = await slotPlacements(store, name, signal);
-    const placement = foremost((slots.length > 0 ? slots : await allPlacementsOf(store, name, signal)).filter(isLoaded));
+    const placement = foremost(
+      (slots.length > 0 ? slots : await allPlacementsOf(store, name, signal)).filter(isLoaded),
+    );
     if (!placement) throw new HttpError(404, 'unit state does not exist');
     const [state] = await statesOf(store, [placement], signal);
     sendJson(response, state);
