@@ -1,3 +1,4 @@
+import { statSync } from 'node:fs';
 import { type Command, Option } from 'commander';
 import type { Input } from '../input/input.ts';
 import { inform } from './terminal.ts';
@@ -33,6 +34,7 @@ export async function readFileOptions(
 }
 
 export function nothingFound({ filename = [], recursive }: FileFlags): Error {
-  const hint = recursive ? '' : ' (-R also reads the folders inside a folder)';
+  const hasFolder = filename.some((path) => statSync(path, { throwIfNoEntry: false })?.isDirectory());
+  const hint = recursive || !hasFolder ? '' : ' (-R also reads the folders inside a folder)';
   return new Error(`found no Unit, Machine or Source in ${filename.join(', ')}${hint}`);
 }

@@ -8,4 +8,8 @@ export const LIMITS = {
   rules: 256,
   /** Characters in a unit name, a glob or another rule value. */
   nameLength: 255,
+  /** Characters of a Unit's rules, over all its instances. */
+  ruleText: 32 * 1024 * 1024,
+  /** Characters of MachineOf times those of Conflicts and Replaces, over all instances: the cost of matching them. */
+  ruleMatching: 500_000_000,
 } as const;

@@ -31,6 +31,9 @@ function coerce(schema: z.core.$ZodType, tree: Tree, path: Path, complain: Compl
       return complain(path, `${quote(tree.text)} could be one value or several; quote it, or write a list in [ ]`);
     }
     const items = tree.type === 'list' ? tree.items : [tree];
+    // Judging each entry of a list that is too long anyway would take memory without bound.
+    const { maximum = Infinity } = schema._zod.bag;
+    if (items.length > Number(maximum)) return complain(path, `is over the limit of ${maximum} entries`);
     return items.map((item, index) => coerce(schema.element, item, [...path, index], complain));
   }
   if (schema instanceof z.ZodObject || schema instanceof z.ZodRecord) {
@@ -97,7 +100,7 @@ function explain(issue: z.core.$ZodRawIssue): string | undefined {
       return units ? 'must not be empty' : `must be at least ${issue.minimum}`;
     case 'invalid_value': {
       const [given, values] = [String(issue.input), issue.values.map(String)];
-      return `must be one of ${values.join(', ')}, not ${quote(given)}${suggestion(given, values)}`;
+      return `must be ${values.length > 1 ? 'one of ' : ''}${values.join(', ')}, not ${quote(given)}${suggestion(given, values)}`;
     }
     default:
       return undefined;

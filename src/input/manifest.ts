@@ -6,7 +6,7 @@ import { SourceKind } from '../crd/source.ts';
 import { UnitKind } from '../crd/unit.ts';
 import { compileUnit } from '../unit/compile.ts';
 import { quote, suggestion, UnitError } from '../unit/error.ts';
-import { conform } from './conform.ts';
+import { type Complain, conform } from './conform.ts';
 import { DECLARED_KINDS, type Manifest, manifestSchema } from './envelope.ts';
 import type { InputFile } from './files.ts';
 import type { Input } from './input.ts';
@@ -96,9 +96,7 @@ function readObject(written: Tree, file: string, report: Report): Input | undefi
     return source && { kind, draft: source, origin };
   }
   if (kind === 'Unit') {
-    if (/^[0-9]+$/.test(textAt(tree, 'spec', 'instances') ?? '')) {
-      complain(['spec', 'instances'], 'is a list of names in [ ]; for a count, use replicas');
-    }
+    checkCount(tree, complain);
     const unit = read(UnitKind, SCHEMAS.Unit);
     try {
       return unit && { kind, draft: unit, origin, compiled: compileUnit(unit), imported: false };
@@ -113,6 +111,17 @@ function readObject(written: Tree, file: string, report: Report): Input | undefi
     complain(['kind'], `must be one of ${DECLARED_NAMES.join(', ')}${given}`);
   }
   return undefined;
+}
+
+/** Two slips that fit the schema, and would stop a template's instances. */
+function checkCount(unit: Tree, complain: Complain): void {
+  if (/^[0-9]+$/.test(textAt(unit, 'spec', 'instances') ?? '')) {
+    complain(['spec', 'instances'], 'is a list of names in [ ]; for a count, use replicas');
+  }
+  const given = ['replicas', 'instances'].filter((field) => treeAt(unit, 'spec', field));
+  if (given[0] && given.every((field) => isNull(treeAt(unit, 'spec', field) ?? unit))) {
+    complain(['spec', given[0]], 'has no value; to run nothing, write replicas: 0');
+  }
 }
 
 /** Drops what is not the user's, and `x-` keys, which hold anchors. A missing spec is an empty one. */

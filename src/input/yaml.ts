@@ -10,6 +10,7 @@ import {
   LineCounter,
   type ParsedNode,
   Parser,
+  type YAMLError,
   type YAMLMap,
   type Scalar as YAMLScalar,
 } from 'yaml';
@@ -27,6 +28,14 @@ const CAUSES: Partial<Record<ErrorCode, string>> = {
   BLOCK_AS_IMPLICIT_KEY: 'a value holds ": " and needs quotes, or the next line is indented too far',
 };
 
+/** What comes along when a manifest is copied from elsewhere. */
+const PASTED: readonly (readonly [RegExp, string])[] = [
+  [/^```/, 'this is a Markdown fence; remove it'],
+  [/^(<{7}|={7}|>{7})/, 'this is left from a merge conflict'],
+  [/^ *\/[/*]/, 'JSON has no comments, and those of YAML start with #'],
+  [/\u00a0/, 'holds a no-break space; replace it with a plain one'],
+];
+
 /** The documents of a YAML or JSON file, but for empty ones. Throws `Unreadable`. */
 export function* parseDocuments(text: string): Generator<Tree> {
   const lines = new LineCounter();
@@ -34,11 +43,16 @@ export function* parseDocuments(text: string): Generator<Tree> {
   // The library's own check for repeated keys takes quadratic time.
   for (const document of new Composer({ uniqueKeys: false }).compose(boundedTokens(asYaml(text), lines))) {
     const error = document.errors[0] ?? document.warnings.find(({ code }) => code === 'TAG_RESOLVE_FAILED');
-    if (error)
-      throw new Unreadable(CAUSES[error.code] ?? error.message.slice(0, 200), lines.linePos(error.pos[0]).line);
+    if (error) throw syntaxError(error, text, lines.linePos(error.pos[0]).line);
     const tree = builder.document(document.contents);
     if (!isNull(tree)) yield tree;
   }
+}
+
+function syntaxError({ code, message }: YAMLError, text: string, line: number): Unreadable {
+  const written = text.split('\n', line)[line - 1] ?? '';
+  const cause = PASTED.find(([sign]) => sign.test(written))?.[1] ?? CAUSES[code] ?? message.slice(0, 200);
+  return new Unreadable(written.trim() ? `${quote(written.trim())}: ${cause}` : cause, line);
 }
 
 /** Feeds the parser by hand, to stop it before a document outgrows the limits. */

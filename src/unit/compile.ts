@@ -1,10 +1,10 @@
 import { LIMITS } from '../crd/limits.ts';
 import { type RevisionSpec, revisionName } from '../crd/revision.ts';
 import type { UnitSpec } from '../crd/unit.ts';
-import { contentError, quote, UnitError } from './error.ts';
-import { instanceName, isTemplate, unitNameProblem } from './name.ts';
+import { contentError, quote, suggestion, UnitError } from './error.ts';
+import { instanceName, isTemplate, splitUnitName, unitNameProblem } from './name.ts';
 import { unitNameOf } from './object-names.ts';
-import { checkResolvedRules, checkRules, mergeRules, type Rules, resolveRules } from './rules.ts';
+import { checkResolvedRules, checkRules, checkRuleVolume, mergeRules, type Rules, resolveRules } from './rules.ts';
 import { type Entry, parseUnitFile } from './syntax.ts';
 import { escapingCommand, fenceDefeatingEntry, isJob, runDigest } from './traits.ts';
 import { readXFleet } from './x-fleet.ts';
@@ -39,7 +39,9 @@ export function compileUnit(unit: { metadata: { name: string }; spec: UnitSpec }
   checkRules(rules);
   checkLossPolicy(spec, rules, entries);
 
-  const instances = new Map(instanceNames(unitName, spec).map((name) => [name, resolveRules(rules, name)]));
+  const names = instanceNames(unitName, spec);
+  checkRuleVolume(rules, names);
+  const instances = new Map(names.map((name) => [name, resolveRules(rules, name)]));
   for (const resolved of instances.values()) checkResolvedRules(resolved);
 
   const revision = revisionOf(unitName, spec);
@@ -52,7 +54,10 @@ export function compileUnit(unit: { metadata: { name: string }; spec: UnitSpec }
     revisionName: revisionName(revision),
     digest: runDigest(entries, spec.files),
     job: isJob(unitName, entries),
-    warnings: spec.onMachineLoss === 'fence' ? fenceWarnings(entries) : [],
+    warnings: [
+      ...sectionWarnings(unitName, entries),
+      ...(spec.onMachineLoss === 'fence' ? fenceWarnings(entries) : []),
+    ],
   };
 }
 
@@ -117,6 +122,15 @@ function checkLossPolicy({ onMachineLoss, persistent }: UnitSpec, rules: Rules, 
       `KillMode=${defeating.value} leaves processes running after a stop, which defeats onMachineLoss: fence`,
     );
   }
+}
+
+function sectionWarnings(unitName: string, entries: readonly Entry[]): string[] {
+  const { type } = splitUnitName(unitName);
+  const known = ['Unit', 'Install', type.charAt(0).toUpperCase() + type.slice(1)];
+  const stray = entries.find(({ section }) => !known.includes(section) && !section.startsWith('X-'));
+  if (!stray) return [];
+  const { line, section } = stray;
+  return [`line ${line}: systemd ignores the section ${quote(section)} in a ${type}${suggestion(section, known)}`];
 }
 
 function fenceWarnings(entries: readonly Entry[]): string[] {

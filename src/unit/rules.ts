@@ -97,6 +97,21 @@ export function checkRules(rules: Rules): void {
   rules.matchExpressions.forEach(checkExpression);
 }
 
+/** Bounds the memory and time that resolving and checking every instance's rules takes. */
+export function checkRuleVolume(rules: Rules, instances: readonly string[]): void {
+  const longest = instances.reduce((a, b) => (b.length > a.length ? b : a), '');
+  const resolved = resolveRules(rules, longest);
+  const size = (value: unknown): number => JSON.stringify(value).length;
+  const tooMuch = `too long for ${instances.length} ${instances.length === 1 ? 'instance' : 'instances'}`;
+  if (size(resolved) * instances.length > LIMITS.ruleText) {
+    throw refuse(`they are ${tooMuch}; the limit is ${LIMITS.ruleText} characters over all instances`);
+  }
+  const matching = size(resolved.machineOf) * size([resolved.conflicts, resolved.replaces]) * instances.length;
+  if (matching > LIMITS.ruleMatching) {
+    throw refuse(`MachineOf with Conflicts or Replaces is ${tooMuch}; their sizes multiply to over the limit`);
+  }
+}
+
 /** Refuses what shows only once an instance's specifiers are expanded. */
 export function checkResolvedRules({ machineOf, conflicts, replaces }: Rules): void {
   if (machineOf.length === 0) return;

@@ -33,10 +33,17 @@ export function parseUnitFile(content: string): Entry[] {
       throw contentError(line, `${quote(text)} has no "="; to continue a line, end it with "\\" and nothing after`);
     if (equals === 0) throw contentError(line, 'a setting has no name before its "="');
     if (section === undefined) throw contentError(line, `${quote(text)} stands before any section header`);
+    const key = trim(text.slice(0, equals));
+    if (!/^[A-Za-z]\w*$/.test(key) && !key.startsWith('X-') && !section.startsWith('X-')) {
+      const cause = /[^ -~\t]/.test(key)
+        ? 'it holds a character that is not ASCII'
+        : 'does the line above lack a "\\"?';
+      throw contentError(line, `${quote(key)} is not the name of a setting; ${cause}`);
+    }
     const written = parts.join('\\\n');
     entries.push({
       section,
-      key: trim(text.slice(0, equals)),
+      key,
       value: trim(text.slice(equals + 1)),
       written: trim(written.slice(written.indexOf('=') + 1)),
       line,

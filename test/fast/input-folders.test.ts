@@ -1,0 +1,155 @@
+import { symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { readInputs } from '../../src/input/read.ts';
+import { folderWith } from '../support/folder.ts';
+
+const SERVICE = '[Service]\nExecStart=/bin/true\n';
+const TIMER = '[Timer]\nOnCalendar=daily\n';
+const manifest = (name, spec = {}) =>
+  JSON.stringify({
+    apiVersion: 'flotilla.dev/v1',
+    kind: 'Unit',
+    metadata: { name },
+    spec: { content: SERVICE, ...spec },
+  });
+
+async function readFolder(files, options = {}) {
+  const warnings: string[] = [];
+  const inputs = await readInputs(['.'], { root: folderWith(files), warn: (each) => warnings.push(each), ...options });
+  const specs = Object.fromEntries(inputs.map(({ compiled, draft }) => [compiled.unitName, draft.spec]));
+  return { inputs, specs, names: Object.keys(specs), warnings };
+}
+
+describe('a unit file', () => {
+  test('gives the same Unit however it was saved, also on a path that is not ASCII', async () => {
+    const folder = folderWith({
+      'größe 日本/web.service': Buffer.from('\uFEFF[Service]\r\nExecStart=/bin/true', 'utf16le'),
+    });
+    const [{ draft }] = await readInputs([join(folder, 'größe 日本')]);
+    expect(draft).toMatchObject({ kind: 'Unit', metadata: { name: 'web' } });
+    expect(draft.spec).toEqual({ content: SERVICE });
+  });
+
+  test('keeps a systemd name that is no object name in unitName', async () => {
+    const { inputs } = await readFolder({ 'My_App.service': SERVICE });
+    expect(inputs[0].draft).toMatchObject({
+      metadata: { name: 'my-app--c78f6d1c4be9' },
+      spec: { unitName: 'My_App.service' },
+    });
+  });
+
+  test.each([
+    [
+      'web.service',
+      `${SERVICE}[X-Fleet]\nGlobl=true`,
+      'web.service:4: [X-Fleet] has no option "Globl"; did you mean "Global"?',
+    ],
+    ['web.service', '', 'web.service: has no settings'],
+    ['web.service', '\x7fELF\0', 'web.service: holds NUL bytes'],
+    ['web.servcie', SERVICE, 'does not end in a unit type such as .service; did you mean "service"?'],
+  ])('%s with %j is refused', async (name, text, message) => {
+    await expect(readInputs([name], { root: folderWith({ [name]: text }) })).rejects.toThrow(message);
+  });
+});
+
+describe('a service that comes with its trigger', () => {
+  const loaded = (placement?) => ({ desiredState: 'loaded', content: SERVICE, placement });
+
+  test.each([
+    ['follows it', { 'a.timer': TIMER }, loaded({ machineOf: ['a.timer'] })],
+    ['follows one that names it', { 'b.timer': `${TIMER}Unit=a.service` }, loaded({ machineOf: ['b.timer'] })],
+    ['needs no rule if the trigger follows it', { 'a.timer': `${TIMER}[X-Fleet]\nMachineOf=a.service` }, loaded()],
+    [
+      'is everywhere that a global trigger is',
+      { 'a.timer': `${TIMER}[X-Fleet]\nGlobal=yes` },
+      loaded({ global: true }),
+    ],
+    ['is launched if the trigger starts another', { 'a.timer': `${TIMER}Unit=b.service` }, { content: SERVICE }],
+  ])('%s', async (_, trigger, spec) => {
+    const { specs } = await readFolder({ 'a.service': SERVICE, ...trigger });
+    expect(specs['a.service']).toEqual(spec);
+  });
+
+  test('follows it instance by instance', async () => {
+    const { specs } = await readFolder({ 'a@.service': SERVICE, 'a@.timer': TIMER });
+    expect(specs['a@.service'].placement).toEqual({ machineOf: ['a@%i.timer'] });
+  });
+
+  test('is left as written if it is a manifest', async () => {
+    const { specs } = await readFolder({ 'a.json': manifest('a'), 'a.timer': TIMER });
+    expect(specs['a.service']).toEqual({ content: SERVICE });
+  });
+});
+
+describe('a folder', () => {
+  test('is read in name order, and its folders only when asked', async () => {
+    const files = { 'b.YML': manifest('b'), 'a.service': SERVICE, 'in/c.json': manifest('c'), '.git/d.service': '' };
+    expect((await readFolder(files)).names).toEqual(['a.service', 'b.service']);
+    expect((await readFolder(files, { recursive: true })).names).toEqual(['a.service', 'b.service', 'c.service']);
+  });
+
+  test('may hold other files, and says which of them could be mistaken for its own', async () => {
+    const { names, warnings } = await readFolder({
+      'a.service': SERVICE,
+      'a.service~': '',
+      '._a.service': '\0',
+      'README.md': '',
+      'b.service.txt': SERVICE,
+      'cluster.yaml': 'apiVersion: cluster.x-k8s.io/v1beta1\nkind: Machine',
+      'kustomization.yaml': 'resources: [a.yaml]',
+      'package.json': '{"name": "a"}',
+      'tsconfig.json': '// a\n{"a": 1}',
+    });
+    expect(names).toEqual(['a.service']);
+    expect(warnings.map((each) => /^([^:]*).*: skipped/.exec(each)?.[1])).toEqual([
+      'b.service.txt',
+      'cluster.yaml',
+      'kustomization.yaml',
+      'package.json',
+      'tsconfig.json',
+    ]);
+  });
+
+  test.each([
+    [{ 'a.yaml': manifest('a').replace('flotilla', 'flotila') }, 'apiVersion: must be'],
+    [{ 'a.yaml': 'metadata: {name: a}\nspec: {content: a}' }, 'kind: must be'],
+    [{ 'a.yaml': manifest('a').slice(0, -1) }, 'a.yaml:2: '],
+    [{ 'kustomization.yaml': 'resources: [a.yaml]\npatches: []' }, 'pipe `kubectl kustomize` into `-f -`'],
+    [{ 'a.service': SERVICE, 'a.service.d/more.conf': '' }, 'drop-ins are not delivered'],
+    [{ 'a.json': manifest('a'), 'a.service': SERVICE }, 'a.service: Unit a is already defined at a.json:1'],
+    [{ 'a.service': SERVICE, 'b.json': manifest('b', { unitName: 'a.service' }) }, 'a.service is already defined'],
+    [
+      { 'a@1.service': SERVICE, 'b.json': manifest('b', { unitName: 'a@.service', replicas: 1 }) },
+      'a@1.service is already',
+    ],
+  ])('is refused where skipping would lose something: %j', async (files, message) => {
+    await expect(readFolder(files)).rejects.toThrow(message);
+  });
+
+  test('that does not exist is an error, unlike an empty one', async () => {
+    await expect(readInputs(['gone'], { root: folderWith() })).rejects.toThrow('gone: no such file or directory');
+    expect((await readFolder({})).inputs).toEqual([]);
+  });
+});
+
+describe('links', () => {
+  test('give a template the names of its instances, and may form a loop', async () => {
+    const root = folderWith({ 'a@.service': SERVICE });
+    symlinkSync('a@.service', join(root, 'a@1.service'));
+    symlinkSync('.', join(root, 'loop'));
+    const inputs = await readInputs(['.', 'a@1.service'], { root, recursive: true });
+    expect(inputs.map(({ compiled }) => compiled.unitName)).toEqual(['a@.service', 'a@1.service']);
+  });
+
+  test.each([
+    ['a.service', '../outside/a.service'],
+    ['more', '../outside'],
+    ['a.service', '.git/config'],
+  ])('from %s to %s are followed only without a root', async (link, target) => {
+    const root = join(folderWith({ 'outside/a.service': SERVICE, 'root/.git/config': SERVICE }), 'root');
+    symlinkSync(target, join(root, link));
+    expect(await readInputs([root], { recursive: true })).toHaveLength(1);
+    await expect(readInputs(['.'], { root, recursive: true })).rejects.toThrow(`${link}: leads out of the checkout`);
+  });
+});
