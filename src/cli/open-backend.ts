@@ -33,6 +33,11 @@ export async function openBackend(settings: StoreSettings): Promise<Backend> {
     const { SqliteStore } = await import('../store/sqlite/sqlite-store.ts');
     return { store: new SqliteStore(resolve(rest), timeoutMs ?? DEFAULT_TIMEOUT_MS) };
   }
+  if (scheme === 'etcd' || scheme === 'etcds') {
+    const etcd = (await import('./etcd-settings.ts')).etcdSettings(url, settings);
+    const { EtcdStore } = await import('../store/etcd/etcd-store.ts');
+    return { store: new EtcdStore({ ...etcd, timeoutMs: timeoutMs ?? DEFAULT_TIMEOUT_MS }) };
+  }
   if (scheme === 'kubernetes') {
     const { openKubernetes } = await import('../store/kubernetes/open.ts');
     const { kubeconfig, namespace } = settings;

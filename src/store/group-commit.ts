@@ -24,13 +24,13 @@ export interface Committer {
    * Makes writes to distinct objects in one transaction; each succeeds or loses its race alone. It calls `take` for
    * them once it is ready to write, so that nothing is written for a caller that gave up while it waited.
    */
-  commit(take: () => readonly Write[]): Promise<readonly Outcome[]>;
+  commit(take: () => readonly Write[]): Promise<readonly (Outcome | Promise<Outcome>)[]>;
 }
 
 interface Queued {
   readonly write: Write;
   readonly signal: AbortSignal;
-  readonly resolve: (outcome: Outcome) => void;
+  readonly resolve: (outcome: Outcome | Promise<Outcome>) => void;
   readonly reject: (error: unknown) => void;
 }
 

@@ -1,0 +1,61 @@
+import type { IEvent, IWatchResponse } from 'etcd3/lib/rpc.js';
+import { abortable } from '../abortable.ts';
+import { StoreError } from '../store.ts';
+import type { EtcdClient } from './client.ts';
+import { explain } from './errors.ts';
+import type { KeyRange, Keys } from './keys.ts';
+import { found, reading } from './transactions.ts';
+
+export interface WatchRequest {
+  readonly client: EtcdClient;
+  readonly keys: Keys;
+  readonly description: string;
+  readonly range: KeyRange;
+  readonly after: number;
+}
+
+/**
+ * The events in a range after a revision. It lives as long as one connection to one member and never resumes, so a
+ * restore, which restarts etcd, always ends it. So does any change to the store's identity.
+ */
+export async function* watchRange(request: WatchRequest, signal: AbortSignal): AsyncGenerator<IEvent[]> {
+  const { client, keys, description, range, after } = request;
+  const expired = (what: string): StoreError => new StoreError('Expired', `${description} ${what}`);
+  signal.throwIfAborted();
+  const member = await abortable(client.member(), signal);
+
+  const checkedRevision = async (): Promise<number> => {
+    const response = await abortable(client.send(member, { success: reading(keys.identity) }), signal);
+    const identity = found(response);
+    if (!identity || Number(identity.mod_revision) > after) throw expired('was wiped or replaced');
+    if (Number(response.header.revision) < after) throw expired('went back in time');
+    return Number(response.header.revision);
+  };
+
+  const present = await checkedRevision();
+  const stream = await client.watch(member).catch((error: unknown) => Promise.reject(explain(description, error)));
+  const cancel = (): void => stream.cancel();
+  signal.addEventListener('abort', cancel);
+  try {
+    signal.throwIfAborted();
+    stream.write({ create_request: { key: keys.identity, start_revision: present + 1 } });
+    // etcd drops a delete at exactly the compacted revision without a word. Starting one early makes it say so.
+    stream.write({ create_request: { ...range, start_revision: after } });
+    for await (const response of stream as AsyncIterable<IWatchResponse>) {
+      if (response.compact_revision !== '0') throw expired(`has compacted the changes after revision ${after}`);
+      if (response.canceled) throw new Error(`it cancelled a watch: ${response.cancel_reason}`);
+      const events = response.events.filter(({ kv }) => Number(kv.mod_revision) > after);
+      if (events.some(({ kv }) => kv.key.equals(keys.identity))) throw expired('was wiped or replaced');
+      // Deleting the whole prefix looks like deleting each object, and the identity's own event may come second.
+      if (events.some(({ type }) => type === 'Delete')) await checkedRevision();
+      if (events.length > 0) yield events;
+    }
+    throw new Error('it ended a watch');
+  } catch (error) {
+    signal.throwIfAborted();
+    throw explain(description, error);
+  } finally {
+    signal.removeEventListener('abort', cancel);
+    cancel();
+  }
+}
