@@ -3,7 +3,7 @@ import { amounts } from './quantity.ts';
 import { type Kind, objectName, type Resource } from './resource.ts';
 import { desiredState, lossPolicy } from './unit.ts';
 
-const names = z.array(z.string()).optional();
+const names = z.array(z.string()).readonly().optional();
 
 const assignmentSpec = z.object({
   machine: objectName.describe('Where the instance runs. Immutable.'),

@@ -1,0 +1,84 @@
+import { currentStatus, type JobRecord } from '../crd/assignment.ts';
+import type { Rules } from '../unit/rules.ts';
+import type { MachineView } from './state/machine-view.ts';
+import type { Placed } from './state/placed.ts';
+import type { ValidUnit } from './state/unit-view.ts';
+
+/** Why an instance waits. One that is `harmless` leaves its Unit Ready. */
+export interface Note {
+  readonly reason: string;
+  readonly message: string;
+  readonly harmless?: boolean;
+}
+
+/** One instance during one round of planning. A global unit has one on each of its machines. */
+export interface Instance {
+  /** The systemd name. */
+  readonly name: string;
+  readonly unit: ValidUnit;
+  readonly rules: Rules;
+  /** The Assignment that stands for it now. */
+  holder: Placed | undefined;
+  /** The holder's machine. */
+  machine: MachineView | undefined;
+  /** During a move that overlaps, the Assignment that still serves on the old machine. */
+  predecessor: Placed | undefined;
+  /** Its other Assignments, which are on their way out. */
+  readonly leftovers: Placed[];
+  /** It breaks a rule where it is, so its new rules and revision must not be written there. */
+  misplaced: boolean;
+  note: Note | undefined;
+}
+
+export function isJobRun({ compiled, desiredState }: ValidUnit): boolean {
+  return compiled.job && desiredState === 'launched';
+}
+
+/** The record of this instance's job, if it is for the run that the spec asks for. That run must not happen again. */
+export function currentRecord({ unit, holder }: Instance): JobRecord | undefined {
+  const record = holder?.assignment.status?.job;
+  const sameRun =
+    record?.digest === unit.compiled.digest && (unit.restart === undefined || record.restart === unit.restart);
+  return sameRun ? record : undefined;
+}
+
+/** Whether systemd, on a live machine and in its present boot, has the instance in the Unit's desired state. */
+export function isReady(instance: Instance): boolean {
+  const { unit, holder, machine } = instance;
+  if (!holder) return false;
+  if (currentRecord(instance)?.state === 'Succeeded') return true;
+  const status = currentStatus(holder.assignment);
+  return (
+    machine?.live === true &&
+    status?.outcome === 'Ready' &&
+    status.bootID === machine.facts.bootID &&
+    holder.spec.desiredState === unit.desiredState
+  );
+}
+
+/** Whether it certainly serves nobody, so that disturbing it costs nothing. Not being known to be Ready is not enough. */
+export function isDown({ holder, machine }: Instance): boolean {
+  if (!holder || machine?.lost) return true;
+  const { status } = holder.assignment;
+  if (!status) return false;
+  return status.outcome === 'Pending' ? status.activeState !== 'active' : status.outcome !== 'Ready';
+}
+
+/** What the agent says is wrong with the present spec, if anything is. */
+export function failureOf(instance: Instance): string | undefined {
+  const { name, holder, machine } = instance;
+  if (!holder) return undefined;
+  const record = currentRecord(instance);
+  const { machine: where } = holder.spec;
+  if (record?.state === 'Started' && machine?.lost)
+    return `${name} on ${where}: the machine was lost while the job ran`;
+  const status =
+    record?.state === 'Failed'
+      ? holder.assignment.status
+      : machine?.live
+        ? currentStatus(holder.assignment)
+        : undefined;
+  return status?.outcome === 'Failed'
+    ? `${name} on ${where}: ${status.message ?? status.reason ?? 'failed'}`
+    : undefined;
+}

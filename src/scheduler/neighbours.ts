@@ -1,0 +1,144 @@
+/** The rules that look at what else runs on a machine: Conflicts, Replaces and resources. */
+import { compareText } from '../crd/json.ts';
+import { formatCpu, formatMemory } from '../crd/quantity.ts';
+import type { Instance } from './instance.ts';
+import { lacking, type Misfit } from './misfit.ts';
+import { isAdmitted } from './roster.ts';
+import type { ClusterState } from './state/cluster-state.ts';
+import type { MachineView } from './state/machine-view.ts';
+import { matchesAny, type Placed } from './state/placed.ts';
+
+function conflict(other: Placed, general: boolean): Misfit {
+  const { unitName } = other.spec;
+  return {
+    one: `runs ${unitName}, which conflicts`,
+    many: 'run a conflicting unit',
+    example: unitName,
+    general,
+    passing: other.retired,
+  };
+}
+
+function replacement({ spec: { unitName }, retired }: Placed): Misfit {
+  return {
+    one: `runs ${unitName}, which replaces it`,
+    many: 'run a unit that replaces it',
+    example: unitName,
+    passing: retired,
+  };
+}
+
+function relevant({ rules }: Instance, machine: MachineView): ReadonlySet<Placed> {
+  return rules.conflicts.length > 0 || rules.replaces.length > 0 ? machine.occupants : machine.guards;
+}
+
+/** Whether `other` pushes this instance off the machine. A pair that replace each other is ignored. */
+function isReplacedBy({ name, rules }: Instance, other: Placed): boolean {
+  return matchesAny(other.spec.replaces, name) && !matchesAny(rules.replaces, other.spec.unitName);
+}
+
+/** Whether Replaces would have to evict something that never moves by itself. */
+function cannotEvict({ name, rules }: Instance, { spec }: Placed): boolean {
+  const fixed = spec.global || spec.suspended || spec.onMachineLoss === 'wait';
+  return Boolean(fixed) && matchesAny(rules.replaces, spec.unitName) && !matchesAny(spec.replaces, name);
+}
+
+/** What keeps a newcomer off the machine. A retired unit still does, until it has stopped. */
+export function neighbourMisfit(instance: Instance, machine: MachineView): Misfit | undefined {
+  const { name, rules } = instance;
+  let found: { other: Placed; misfit: Misfit } | undefined;
+  for (const other of relevant(instance, machine)) {
+    if (!other.takesRoom || other.spec.unitName === name) continue;
+    // The message must not depend on the order in which the occupants arrived.
+    if (
+      found &&
+      (Number(found.other.retired) - Number(other.retired) ||
+        compareText(found.other.spec.unitName, other.spec.unitName)) <= 0
+    )
+      continue;
+    if (matchesAny(rules.conflicts, other.spec.unitName)) found = { other, misfit: conflict(other, true) };
+    else if (matchesAny(other.spec.conflicts, name) || cannotEvict(instance, other))
+      found = { other, misfit: conflict(other, false) };
+    else if (isReplacedBy(instance, other)) found = { other, misfit: replacement(other) };
+  }
+  return found?.misfit;
+}
+
+/** What obliges an instance to leave the machine that it is on. Of two that conflict, exactly one has to. */
+export function evictionMisfit(
+  state: ClusterState,
+  instance: Instance,
+  holder: Placed,
+  machine: MachineView,
+): Misfit | undefined {
+  let found: Placed | undefined;
+  for (const other of relevant(instance, machine)) {
+    if (!other.takesRoom || other.retired || other.spec.unitName === instance.name) continue;
+    if (found && compareText(found.spec.unitName, other.spec.unitName) <= 0) continue;
+    if (isReplacedBy(instance, other) || losesConflict(state, instance, holder, other)) found = other;
+  }
+  return found && (isReplacedBy(instance, found) ? replacement(found) : conflict(found, false));
+}
+
+function losesConflict(state: ClusterState, { name, rules }: Instance, holder: Placed, other: Placed): boolean {
+  const { unitName, unit, conflicts } = other.spec;
+  const objects = matchesAny(rules.conflicts, unitName);
+  if (!objects && !matchesAny(conflicts, name)) return false;
+  const otherUnit = state.units.get(unit);
+  const otherObjects = matchesAny(
+    otherUnit?.valid ? otherUnit.compiled.instances.get(unitName)?.conflicts : conflicts,
+    name,
+  );
+  // An edit to one Unit's rules never pushes another Unit off its machine.
+  if (objects && !otherObjects && !matchesAny(holder.spec.conflicts, unitName)) return true;
+  return (objects || otherObjects) && outranks(other, holder) && !isMovingAway(state, other);
+}
+
+function outranks(a: Placed, b: Placed): boolean {
+  const weight = (placed: Placed): number =>
+    (isAdmitted(placed) ? 4 : 0) + (placed.spec.onMachineLoss === 'wait' ? 2 : 0) + (placed.spec.global ? 1 : 0);
+  return (weight(b) - weight(a) || compareText(a.spec.unitName, b.spec.unitName)) < 0;
+}
+
+function isMovingAway(state: ClusterState, { spec, assignment }: Placed): boolean {
+  if (spec.global) return false;
+  return [...state.assignmentsOfInstance(spec.unitName)].some(
+    (each) => !each.retired && each.spec.succeeds === assignment.metadata.uid,
+  );
+}
+
+/** Whether the machine has room for what these instances claim beyond what they hold there already. */
+export function resourceMisfit(members: readonly Instance[], machine: MachineView): Misfit | undefined {
+  for (const [amount, noun, format] of RESOURCES) {
+    let needed = 0;
+    for (const { unit, holder, machine: at } of members) {
+      const held = at === machine && holder?.takesRoom ? (holder.spec.resources?.[amount] ?? 0) : 0;
+      needed += Math.max(0, (unit.resources?.[amount] ?? 0) - held);
+    }
+    const free = machine.facts.allocatable[amount] - machine.claimed[amount];
+    if (needed === 0 || needed <= free) continue;
+    const short = `${format(needed - free)} short`;
+    const misfit = lacking(`${format(needed)} of free ${noun}`, { example: short, tolerable: true });
+    return { ...misfit, one: `${misfit.one} (${short})` };
+  }
+  return undefined;
+}
+
+const RESOURCES = [
+  ['memoryBytes', 'memory', formatMemory],
+  ['cpuMillis', 'CPU', formatCpu],
+] as const;
+
+/** Two members of a group that may not share a machine. */
+export function inwardConflict(members: readonly Instance[]): string | undefined {
+  for (const { name, rules } of members.length > 1 ? members : []) {
+    const other = members.find(
+      (each) =>
+        each.name !== name &&
+        (matchesAny(rules.conflicts, each.name) ||
+          (matchesAny(rules.replaces, each.name) && !matchesAny(each.rules.replaces, name))),
+    );
+    if (other) return `MachineOf joins ${name} and ${other.name}, but they may not share a machine`;
+  }
+  return undefined;
+}

@@ -1,0 +1,105 @@
+import { type Scheduling, UNIT_DEFAULTS } from '../crd/unit.ts';
+import { currentRecord, failureOf, type Instance, isReady } from './instance.ts';
+import type { Pace } from './pace.ts';
+import type { ClusterState } from './state/cluster-state.ts';
+import type { ValidUnit } from './state/unit-view.ts';
+
+/** Where a Unit's rollout stands, and so which revision its instances should run. */
+export interface Rollout {
+  /** For new placements, and for updates unless `halted`. */
+  readonly revision: string;
+  readonly halted: boolean;
+  readonly reverting: boolean;
+  readonly lastGoodRevision: string | undefined;
+  readonly failure: Scheduling['failedRollout'];
+  /** When the first updated instance that is not Ready runs out of time. */
+  readonly deadline: number | undefined;
+}
+
+export function judgeRollout(
+  state: ClusterState,
+  unit: ValidUnit,
+  instances: readonly Instance[],
+  pace: Pace,
+  now: number,
+): Rollout {
+  const { revisionName, job } = unit.compiled;
+  const { lastGoodRevision, failedRollout } = unit.status?.scheduling ?? {};
+  const { onFailure = UNIT_DEFAULTS.onFailure, progressDeadlineSeconds = UNIT_DEFAULTS.progressDeadlineSeconds } =
+    unit.spec.update ?? {};
+  const placed = instances.filter((instance) => instance.machine?.live || currentRecord(instance));
+  const updated = placed.filter(isUpdated);
+
+  // A first revision has nothing to fall back on, so it need not prove itself for minReadySeconds.
+  const proven =
+    lastGoodRevision === undefined || lastGoodRevision === revisionName
+      ? isReady
+      : (each: Instance): boolean => pace.isAvailable(each);
+  const done =
+    placed.length > 0 && updated.length === placed.length && updated.every((each) => proven(each) && !isStaged(each));
+  const launched = unit.desiredState === 'launched';
+  if (done || !launched) {
+    const good = launched ? revisionName : lastGoodRevision;
+    return {
+      revision: revisionName,
+      halted: false,
+      reverting: false,
+      lastGoodRevision: good,
+      failure: undefined,
+      deadline: undefined,
+    };
+  }
+
+  const recorded =
+    failedRollout?.revision === revisionName && (unit.restart === undefined || failedRollout.restart === unit.restart);
+  const rolling =
+    updated.length < placed.length || (lastGoodRevision !== undefined && lastGoodRevision !== revisionName);
+  const watched = rolling && !recorded && !unit.spec.suspend ? updated.filter(isBeingTried) : [];
+  const dueAt = ({ holder }: Instance): number => (holder?.since ?? now) + progressDeadlineSeconds * 1000;
+  const slow = job ? [] : watched.filter((instance) => !isReady(instance));
+  const late = slow.find((instance) => dueAt(instance) <= now);
+  const message =
+    watched.map(failureOf).find(Boolean) ??
+    (late && `${late.name} on ${late.machine?.name} was not Ready within ${progressDeadlineSeconds} s`);
+  const failure = recorded
+    ? failedRollout
+    : message
+      ? { revision: revisionName, restart: unit.restart, message }
+      : undefined;
+
+  // Going back would run a job's old revision a second time.
+  const fallback =
+    failure && !job && lastGoodRevision !== undefined && state.revisions.has(lastGoodRevision)
+      ? lastGoodRevision
+      : undefined;
+  // Only a failure that is stored is reverted: a new leader would otherwise try the bad revision again.
+  const reverting = recorded && onFailure === 'revert' && fallback !== undefined && fallback !== revisionName;
+  return {
+    revision: fallback ?? revisionName,
+    halted: failure !== undefined && !reverting,
+    reverting,
+    lastGoodRevision,
+    failure,
+    deadline:
+      failure || slow.length === 0 ? undefined : slow.reduce((first, each) => Math.min(first, dueAt(each)), Infinity),
+  };
+}
+
+/** Whether its Assignment asks for the spec's revision and restart request. */
+export function isUpdated(instance: Instance): boolean {
+  const { unit, holder } = instance;
+  if (currentRecord(instance)) return true;
+  return (
+    holder?.spec.revision === unit.compiled.revisionName &&
+    (unit.restart === undefined || holder.spec.restart === unit.restart)
+  );
+}
+
+/** Whether its new revision lies on disk while the old one still runs. */
+export function isStaged({ holder }: Instance): boolean {
+  return holder?.spec.staged === true && holder.assignment.status?.revision !== holder.spec.revision;
+}
+
+function isBeingTried(instance: Instance): boolean {
+  return instance.holder?.spec.desiredState === 'launched' && !(isStaged(instance) && isReady(instance));
+}

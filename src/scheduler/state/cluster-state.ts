@@ -1,0 +1,233 @@
+import type { Assignment } from '../../crd/assignment.ts';
+import { compareText, sameJson } from '../../crd/json.ts';
+import type { Decoded } from '../../crd/resource.ts';
+import type { UnitSpec, UnitStatus } from '../../crd/unit.ts';
+import { type MachineFacts, MachineView } from './machine-view.ts';
+import { MultiMap } from './multimap.ts';
+import { matchesAny, type Placed, repelsOthers, viewAssignment } from './placed.ts';
+import { compareAge, UnitIndex } from './unit-index.ts';
+import { isUp, type UnitView, viewUnit } from './unit-view.ts';
+
+/** What the last plan of a Unit left open. */
+export interface Outlook {
+  /** Room or a machine coming free could help it. */
+  readonly wantsRoom: boolean;
+  /** When time alone will change its plan. */
+  readonly wakeAt: number | undefined;
+  /** Why each instance waits. */
+  readonly notes: ReadonlyMap<string, { readonly message: string }>;
+}
+
+/**
+ * The cluster, indexed, and which Units' plans may be out of date. Planning only those is what makes one more unit
+ * cost the same in a large cluster as in an empty one. Times are on the caller's monotonic clock.
+ */
+export class ClusterState {
+  readonly units = new UnitIndex();
+  readonly revisions = new Set<string>();
+  readonly machines = new Map<string, MachineView>();
+  /** Machines that are being drained or rebalanced, or have just stopped being so. */
+  readonly busyMachines = new Set<MachineView>();
+  readonly #assignments = new Map<string, Placed>();
+  readonly #byUnit = new MultiMap<Placed>();
+  readonly #byInstance = new MultiMap<Placed>();
+  readonly #departures = new Map<string, number>();
+  readonly #outlooks = new Map<string, Outlook>();
+  readonly #dirty = new Set<string>();
+  readonly #postponed = new Map<string, number>();
+  #roomChanged = false;
+
+  setUnit(name: string, entry: Decoded<UnitSpec, UnitStatus> | undefined): void {
+    const previous = this.units.get(name);
+    const next = entry && viewUnit(entry, previous);
+    const respecified = !(previous?.valid && next?.valid && previous.compiled === next.compiled);
+    if (respecified && previous?.valid) this.#touch(this.units.entangledWith(previous));
+    if (respecified || isUp(previous) !== isUp(next)) {
+      for (const unit of [previous, next]) if (unit) this.#touch(this.units.dependentsOf(unit));
+    }
+    this.units.set(name, next);
+    this.#dirty.add(name);
+    if (!next) this.#departures.delete(name);
+  }
+
+  setMachine(name: string, facts: MachineFacts, now: number): void {
+    const machine = this.machine(name);
+    if (!sameJson(machine.facts, facts)) {
+      if (machine.facts.revocation !== facts.revocation) machine.lostSince = now;
+      machine.facts = facts;
+      this.touchOccupants(machine);
+      this.#touch(this.units.globals);
+      this.busyMachines.add(machine);
+      this.#roomChanged = true;
+    }
+    if (!facts.exists && !machine.lost && machine.occupants.size === 0) this.machines.delete(name);
+  }
+
+  /** Takes in an Assignment from the store. */
+  setAssignment(name: string, assignment: Assignment | undefined, now: number): void {
+    const previous = this.#assignments.get(name);
+    if (previous?.assignment === assignment) return;
+    for (const spec of [previous?.spec, assignment?.spec]) if (spec) this.#dirty.add(spec.unit);
+    if (previous && !assignment) {
+      this.#touch(this.units.claimants(previous.spec.unitName).map((unit) => unit.name));
+      this.#touch(this.units.followersOf(previous.spec.unitName));
+      if (this.units.get(previous.spec.unit)) this.#departures.set(previous.spec.unit, now);
+    }
+    this.assume(name, assignment, now);
+  }
+
+  /** Takes in an Assignment that a plan is about to write, so that the rest of the plan counts it. */
+  assume(name: string, assignment: Assignment | undefined, now: number): Placed | undefined {
+    const previous = this.#assignments.get(name);
+    const next = assignment && viewAssignment(assignment, previous, now);
+    if (previous) this.#index(previous, false);
+    if (next) this.#index(next, true);
+    if (previous && mayFreeRoom(previous, next)) this.#roomChanged = true;
+    if (next && repelsOthers(next.spec) && !(previous && sameRepulsion(previous, next))) this.#touchRepelled(next);
+    return next;
+  }
+
+  machine(name: string): MachineView {
+    let machine = this.machines.get(name);
+    if (!machine) {
+      machine = new MachineView(name);
+      this.machines.set(name, machine);
+    }
+    return machine;
+  }
+
+  assignments(): Iterable<Placed> {
+    return this.#assignments.values();
+  }
+
+  assignmentsOfUnit(name: string): ReadonlySet<Placed> {
+    return this.#byUnit.get(name);
+  }
+
+  assignmentsOfInstance(unitName: string): ReadonlySet<Placed> {
+    return this.#byInstance.get(unitName);
+  }
+
+  /** When an Assignment of this Unit was last seen to go. */
+  lastDeparture(unit: string): number | undefined {
+    return this.#departures.get(unit);
+  }
+
+  /**
+   * The Unit that a systemd name belongs to: the oldest claimant. Creation times have whole seconds, so among equals
+   * the one that already runs it stays. A Unit that has become invalid keeps what it runs.
+   */
+  ownerOf(unitName: string): UnitView | undefined {
+    const claimants = this.units.claimants(unitName).filter(({ compiled }) => compiled.instances.has(unitName));
+    const [oldest] = claimants;
+    for (const { spec, retired } of this.#byInstance.get(unitName)) {
+      if (retired) continue;
+      const running = this.units.get(spec.unit);
+      if (running && !running.valid) return running;
+      if (running && oldest && claimants.includes(running) && compareAge(running, oldest) === 0) return running;
+    }
+    return oldest;
+  }
+
+  outlook(unit: string): Outlook | undefined {
+    return this.#outlooks.get(unit);
+  }
+
+  setOutlook(unit: string, outlook: Outlook | undefined): void {
+    if (outlook && (outlook.wantsRoom || outlook.wakeAt !== undefined || outlook.notes.size > 0))
+      this.#outlooks.set(unit, outlook);
+    else this.#outlooks.delete(unit);
+  }
+
+  touch(unit: string): void {
+    this.#dirty.add(unit);
+  }
+
+  /** Plans this Unit again at that time, and not on its own account before: its writes fail. */
+  postpone(unit: string, until: number): void {
+    this.#postponed.set(unit, until);
+  }
+
+  isPostponed(unit: string): boolean {
+    return this.#postponed.has(unit);
+  }
+
+  touchOccupants(machine: MachineView): void {
+    for (const { spec } of machine.occupants) this.#dirty.add(spec.unit);
+  }
+
+  /** When the next plan is due: now, later, or (Infinity) not until something changes. */
+  nextPlanAt(now: number): number {
+    if (this.#roomChanged) return now;
+    for (const name of this.#dirty) if (!this.#postponed.has(name)) return now;
+    let next = Infinity;
+    for (const until of this.#postponed.values()) next = Math.min(next, until);
+    for (const [name, { wakeAt = Infinity }] of this.#outlooks)
+      if (!this.#postponed.has(name)) next = Math.min(next, wakeAt);
+    return next;
+  }
+
+  /** The Units to plan now, in name order: those that are out of date, and all that are entangled with them. */
+  takeScope(now: number): string[] {
+    for (const [name, { wantsRoom, wakeAt }] of this.#outlooks) {
+      if ((wantsRoom && this.#roomChanged) || (wakeAt !== undefined && wakeAt <= now)) this.#dirty.add(name);
+    }
+    for (const machine of this.busyMachines) if (machine.facts.rebalance !== undefined) this.touchOccupants(machine);
+    for (const [name, until] of this.#postponed) {
+      if (until > now) this.#dirty.delete(name);
+      else {
+        this.#postponed.delete(name);
+        this.#dirty.add(name);
+      }
+    }
+    // A set's iterator also visits what is added on the way.
+    for (const name of this.#dirty) {
+      const unit = this.units.get(name);
+      if (unit?.valid) this.#touch(this.units.entangledWith(unit));
+      for (const { spec } of this.#byUnit.get(name)) {
+        if (unit?.valid && unit.compiled.instances.has(spec.unitName)) continue;
+        this.#touch(this.units.claimants(spec.unitName).map((claimant) => claimant.name));
+      }
+    }
+    const scope = [...this.#dirty].sort(compareText);
+    this.#dirty.clear();
+    this.#roomChanged = false;
+    return scope;
+  }
+
+  #touch(units: Iterable<string>): void {
+    for (const unit of units) this.#dirty.add(unit);
+  }
+
+  #touchRepelled({ spec: { machine, unitName, conflicts, replaces } }: Placed): void {
+    for (const { spec } of this.machine(machine).occupants) {
+      const repelled = matchesAny(conflicts, spec.unitName) || matchesAny(replaces, spec.unitName);
+      if (repelled && spec.unitName !== unitName) this.#dirty.add(spec.unit);
+    }
+  }
+
+  #index(placed: Placed, present: boolean): void {
+    const { name, spec } = placed;
+    const verb = present ? 'add' : 'delete';
+    this.#byUnit[verb](spec.unit, placed);
+    this.#byInstance[verb](spec.unitName, placed);
+    this.machine(spec.machine)[present ? 'add' : 'remove'](placed);
+    if (present) this.#assignments.set(name, placed);
+    else this.#assignments.delete(name);
+  }
+}
+
+function sameRepulsion({ spec: a }: Placed, { spec: b }: Placed): boolean {
+  return sameJson(a.conflicts, b.conflicts) && sameJson(a.replaces, b.replaces);
+}
+
+function mayFreeRoom(previous: Placed, next: Placed | undefined): boolean {
+  return (
+    !next ||
+    next.retired !== previous.retired ||
+    next.takesRoom !== previous.takesRoom ||
+    next.spec.machine !== previous.spec.machine ||
+    !sameJson(previous.spec.resources, next.spec.resources) ||
+    !sameRepulsion(previous, next)
+  );
+}

@@ -1,0 +1,117 @@
+import { RESTARTING } from '../../crd/annotations.ts';
+import { findCondition } from '../../crd/conditions.ts';
+import { isHeld, type Lease } from '../../crd/lease.ts';
+import { effectiveMetadata, isMachineReady, type MachineSpec, type MachineStatus } from '../../crd/machine.ts';
+import { type Amounts, toAmounts } from '../../crd/quantity.ts';
+import type { Decoded } from '../../crd/resource.ts';
+import { type Placed, repelsOthers } from './placed.ts';
+
+/** What placement needs to know of a Machine and its Lease. A heartbeat changes none of it. */
+export interface MachineFacts {
+  /** Only a revoked Lease makes a machine `lost`. On an `unsure` one, nothing is placed and nothing is judged. */
+  readonly liveness: 'live' | 'lost' | 'unsure';
+  /** The version of the revoked Lease. */
+  readonly revocation: string | undefined;
+  /** Why it is not live, in the words of its Ready condition. */
+  readonly trouble: string | undefined;
+  /** False once the Machine is deleted, while Assignments or a Lease still name it. */
+  readonly exists: boolean;
+  readonly generation: number | undefined;
+  readonly id: string | undefined;
+  readonly bootID: string | undefined;
+  readonly metadata: Readonly<Record<string, string>>;
+  readonly allocatable: Amounts;
+  readonly restarting: boolean;
+  readonly cordoned: boolean;
+  readonly draining: boolean;
+  readonly leaving: boolean;
+  /** A request to rebalance that has not been carried out. */
+  readonly rebalance: string | undefined;
+}
+
+export function machineFacts(
+  entry: Decoded<MachineSpec, MachineStatus> | undefined,
+  lease: Lease | undefined,
+): MachineFacts {
+  const machine = entry?.valid ? entry.object : undefined;
+  const { spec = {}, status } = machine ?? {};
+  const lost = lease !== undefined && !isHeld(lease);
+  const live = lease !== undefined && machine !== undefined && isMachineReady(machine) && status?.agent !== undefined;
+  const capacity = status?.agent?.capacity ?? toAmounts();
+  const reserved = toAmounts(spec.reserved);
+  const ready = findCondition(status, 'Ready');
+  return {
+    liveness: lost ? 'lost' : live ? 'live' : 'unsure',
+    revocation: lost ? lease.metadata.resourceVersion : undefined,
+    trouble: ready?.status === 'True' ? undefined : ready?.message,
+    exists: entry !== undefined,
+    generation: machine?.metadata.generation,
+    id: status?.agent?.id,
+    bootID: status?.agent?.bootID,
+    metadata: machine ? effectiveMetadata(machine) : {},
+    allocatable: {
+      cpuMillis: capacity.cpuMillis - reserved.cpuMillis,
+      memoryBytes: capacity.memoryBytes - reserved.memoryBytes,
+    },
+    restarting: lease?.metadata.annotations?.[RESTARTING] !== undefined,
+    cordoned: Boolean(spec.unschedulable || status?.node?.unschedulable),
+    draining: Boolean(spec.drain),
+    leaving: Boolean(spec.leave),
+    rebalance: spec.rebalance === status?.rebalanced ? undefined : spec.rebalance,
+  };
+}
+
+/** A machine and what is on it. */
+export class MachineView {
+  readonly name: string;
+  facts: MachineFacts = machineFacts(undefined, undefined);
+  /** When this scheduler first saw the present revocation. */
+  lostSince = 0;
+  readonly occupants = new Set<Placed>();
+  /** The occupants with Conflicts or Replaces: the only ones that a unit without such rules must be checked against. */
+  readonly guards = new Set<Placed>();
+  /** Retired units still claim resources until they have stopped, but no longer count as load. */
+  readonly claimed = { cpuMillis: 0, memoryBytes: 0 };
+  load = 0;
+
+  constructor(name: string) {
+    this.name = name;
+  }
+
+  get live(): boolean {
+    return this.facts.liveness === 'live';
+  }
+
+  get lost(): boolean {
+    return this.facts.liveness === 'lost';
+  }
+
+  /** Not Object's inherited members, which a key such as `constructor` would find. */
+  metadata(key: string): string | undefined {
+    return Object.hasOwn(this.facts.metadata, key) ? this.facts.metadata[key] : undefined;
+  }
+
+  runs(unitName: string): boolean {
+    for (const { spec, retired } of this.occupants) if (spec.unitName === unitName && !retired) return true;
+    return false;
+  }
+
+  add(placed: Placed): void {
+    this.occupants.add(placed);
+    if (repelsOthers(placed.spec)) this.guards.add(placed);
+    this.#count(placed, 1);
+  }
+
+  remove(placed: Placed): void {
+    this.occupants.delete(placed);
+    this.guards.delete(placed);
+    this.#count(placed, -1);
+  }
+
+  #count({ spec, retired, takesRoom }: Placed, sign: 1 | -1): void {
+    if (!takesRoom) return;
+    if (!retired) this.load += sign;
+    this.claimed.cpuMillis += sign * (spec.resources?.cpuMillis ?? 0);
+    this.claimed.memoryBytes += sign * (spec.resources?.memoryBytes ?? 0);
+  }
+}

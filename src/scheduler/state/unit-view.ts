@@ -1,0 +1,75 @@
+import { RESTART } from '../../crd/annotations.ts';
+import { findCondition } from '../../crd/conditions.ts';
+import { type Amounts, toAmounts } from '../../crd/quantity.ts';
+import { type Decoded, type Resource, readStatus } from '../../crd/resource.ts';
+import {
+  type DesiredState,
+  type LossPolicy,
+  UNIT_DEFAULTS,
+  UnitKind,
+  type UnitSpec,
+  type UnitStatus,
+} from '../../crd/unit.ts';
+import { type CompiledUnit, compileUnit } from '../../unit/compile.ts';
+import { UnitError } from '../../unit/error.ts';
+
+interface AnyUnit {
+  readonly name: string;
+  readonly object: Resource;
+  readonly status: UnitStatus | undefined;
+  readonly restart: string | undefined;
+}
+
+/** Whatever it runs stays as it is until somebody mends or deletes it. */
+export interface InvalidUnit extends AnyUnit {
+  readonly valid: false;
+  readonly problem: string;
+}
+
+export interface ValidUnit extends AnyUnit {
+  readonly valid: true;
+  readonly spec: UnitSpec;
+  readonly compiled: CompiledUnit;
+  readonly desiredState: DesiredState;
+  readonly onMachineLoss: LossPolicy;
+  readonly resources: Amounts | undefined;
+}
+
+export type UnitView = ValidUnit | InvalidUnit;
+
+export function viewUnit(entry: Decoded<UnitSpec, UnitStatus>, previous: UnitView | undefined): UnitView {
+  const { object } = entry;
+  const { name, uid, generation, annotations } = object.metadata;
+  const status = entry.valid ? entry.object.status : readStatus(UnitKind, object);
+  const common = { name, object, status, restart: annotations?.[RESTART] || undefined };
+  if (previous?.object.metadata.uid === uid && previous.object.metadata.generation === generation) {
+    return { ...previous, ...common };
+  }
+  if (!entry.valid) return { ...common, valid: false, problem: entry.problem };
+  const { spec } = entry.object;
+  try {
+    return {
+      ...common,
+      valid: true,
+      spec,
+      compiled: compileUnit(entry.object),
+      desiredState: spec.desiredState ?? UNIT_DEFAULTS.desiredState,
+      onMachineLoss: spec.onMachineLoss ?? UNIT_DEFAULTS.onMachineLoss,
+      resources: spec.resources && toAmounts(spec.resources),
+    };
+  } catch (error) {
+    if (error instanceof UnitError) return { ...common, valid: false, problem: error.message };
+    throw error;
+  }
+}
+
+/** Whether others may depend on it: launched, and Ready at its present generation and restart request. */
+export function isUp(unit: UnitView | undefined): boolean {
+  return (
+    unit?.valid === true &&
+    unit.desiredState === 'launched' &&
+    unit.status?.observedGeneration === unit.object.metadata.generation &&
+    unit.status?.scheduling?.restart === unit.restart &&
+    findCondition(unit.status, 'Ready')?.status === 'True'
+  );
+}
