@@ -1,0 +1,42 @@
+import { Caches } from '../runtime/caches.ts';
+import type { Context } from '../runtime/context.ts';
+import { campaign, type Term } from '../runtime/leader-election.ts';
+import { runTogether, type Task } from '../runtime/wait.ts';
+import type { Backend } from '../store/backend.ts';
+import { MachineController } from './machines/machine-controller.ts';
+import { Scheduler } from './scheduler/scheduler.ts';
+
+export interface ControlPlaneOptions {
+  readonly backend: Backend;
+  readonly context: Context;
+  /** Unique to this process. */
+  readonly identity: string;
+  /** A standby takes over within this time. */
+  readonly ttlSeconds: number;
+  /** More work for the leader alone. Each task is started afresh for every term, and runs until its signal is aborted. */
+  readonly leaderTasks?: readonly Task[];
+}
+
+/** Stands for election and, while it leads, runs the controllers. Returns once the signal is aborted. */
+export function runControlPlane(options: ControlPlaneOptions, signal: AbortSignal): Promise<void> {
+  const { backend, context, identity, ttlSeconds, leaderTasks = [] } = options;
+  // Each term starts from empty caches, so nothing that an earlier one believed carries over.
+  const lead = (term: Term, leading: AbortSignal): Promise<void> => {
+    const caches = new Caches(backend.store, context);
+    const parts = [
+      new Scheduler(caches, context, term, backend.events),
+      new MachineController(caches, context, term),
+      caches,
+    ];
+    return runTogether(leading, [
+      ...parts.map(
+        (part): Task =>
+          (running) =>
+            part.run(running),
+      ),
+      ...leaderTasks,
+    ]);
+  };
+  const leaseSeconds = Math.max(1, Math.floor((ttlSeconds * 2) / 3));
+  return campaign(backend.store, context, { identity, leaseSeconds, lead }, signal);
+}

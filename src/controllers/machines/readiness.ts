@@ -1,0 +1,45 @@
+import type { Finding } from '../../crd/conditions.ts';
+import { compareText } from '../../crd/json.ts';
+import { isHeld, type Lease } from '../../crd/lease.ts';
+import { isMachineReady, type Machine, type MachineSpec, type MachineStatus } from '../../crd/machine.ts';
+import type { Decoded } from '../../crd/resource.ts';
+import { MASS_SILENCE_PAUSE_SECONDS, type Verdict } from './liveness.ts';
+
+/** A Machine's Ready condition. `twins` are the other heartbeating Machines with its machine ID. */
+export function judgeReadiness(
+  entry: Decoded<MachineSpec, MachineStatus>,
+  lease: Lease | undefined,
+  verdict: Verdict,
+  twins: readonly Machine[],
+): Finding {
+  const ready = (status: Finding['status'], reason: string, message: string): Finding => ({
+    type: 'Ready',
+    status,
+    reason,
+    message,
+  });
+  if (!entry.valid) return ready('False', 'Invalid', entry.problem);
+  const machine = entry.object;
+  if (lease && !isHeld(lease)) return ready('False', 'Lost', 'its agent stopped heartbeating, or its host shut down');
+  if (!lease || !machine.status?.agent) return ready('False', 'NotJoined', 'no agent has joined under this name');
+  if (verdict.state === 'paused') {
+    const minutes = MASS_SILENCE_PAUSE_SECONDS / 60;
+    return ready(
+      'Unknown',
+      'MovesPaused',
+      `most machines went silent at once, so nothing moves for ${minutes} minutes`,
+    );
+  }
+  const senior = twins.find((twin) => compareSeniority(twin, machine) < 0);
+  if (!senior) return ready('True', 'Heartbeating', 'its agent is heartbeating');
+  const clash = `${senior.metadata.name} has the same machine ID, ${machine.status.agent.id}`;
+  return ready('False', 'DuplicateID', `${clash}; a cloned host needs a new /etc/machine-id`);
+}
+
+function compareSeniority(a: Machine, b: Machine): number {
+  return (
+    Number(isMachineReady(b)) - Number(isMachineReady(a)) ||
+    compareText(a.metadata.creationTimestamp, b.metadata.creationTimestamp) ||
+    compareText(a.metadata.name, b.metadata.name)
+  );
+}

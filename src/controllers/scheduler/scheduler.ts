@@ -1,0 +1,123 @@
+import type { Caches } from '../../runtime/caches.ts';
+import { type Context, messageOf } from '../../runtime/context.ts';
+import type { Term } from '../../runtime/leader-election.ts';
+import { backoff, runTogether } from '../../runtime/wait.ts';
+import { WorkQueue } from '../../runtime/work-queue.ts';
+import { type Plan, planRound } from '../../scheduler/plan.ts';
+import type { EventSink } from '../../store/backend.ts';
+import { lostRace } from '../../store/store.ts';
+import { Announcer } from './announcer.ts';
+import { Feed } from './feed.ts';
+import { unusedRevisions } from './garbage.ts';
+import { StatusPublisher } from './status-publisher.ts';
+import { type Outcome, PlanWriter } from './writer.ts';
+
+const PLAN = 'plan';
+const COLLECT = 'collect revisions';
+const COLLECT_DELAY_MS = 5000;
+const COLLECT_AT_ONCE = 200;
+
+/** Plans, writes the plan and reports, one round at a time: rules between Units hold only if rounds never overlap. */
+export class Scheduler {
+  readonly #caches: Caches;
+  readonly #context: Context;
+  readonly #term: Term;
+  readonly #feed: Feed;
+  readonly #publisher: StatusPublisher;
+  readonly #announcer: Announcer | undefined;
+  readonly #queue: WorkQueue;
+  /** For each Unit whose writes fail, how many rounds in a row they have. */
+  readonly #failures = new Map<string, number>();
+
+  constructor(caches: Caches, context: Context, term: Term, events: EventSink | undefined) {
+    this.#caches = caches;
+    this.#context = context;
+    this.#term = term;
+    this.#queue = new WorkQueue('scheduler', context, 1, (key, signal) =>
+      key === PLAN ? this.#plan(signal) : this.#collect(signal),
+    );
+    this.#feed = new Feed(caches, context.clock, () => this.#queue.add(PLAN));
+    this.#publisher = new StatusPublisher(caches, context, term);
+    this.#announcer = events && new Announcer(caches, events);
+    caches.onSync(() => this.#queue.add(PLAN));
+  }
+
+  run(signal: AbortSignal): Promise<void> {
+    return runTogether(signal, [(running) => this.#queue.run(running), (running) => this.#publisher.run(running)]);
+  }
+
+  async #plan(signal: AbortSignal): Promise<number | undefined> {
+    if (!this.#caches.synced) return undefined;
+    const { clock } = this.#context;
+    const { state } = this.#feed;
+    const batchDue = this.#feed.flush();
+    if (state.nextPlanAt(clock.now()) <= clock.now()) {
+      await this.#carryOut(planRound(state, { now: clock.now(), date: clock.date() }), signal);
+      this.#queue.addAfter(COLLECT, COLLECT_DELAY_MS);
+      // Through a timer, so that heartbeats and watches get their turn between rounds.
+      return 0;
+    }
+    const due = Math.min(state.nextPlanAt(clock.now()), batchDue ?? Infinity);
+    return due === Infinity ? undefined : due - clock.now();
+  }
+
+  async #carryOut(plan: Plan, signal: AbortSignal): Promise<void> {
+    const { state } = this.#feed;
+    const { outcomes, unstored } = await new PlanWriter(this.#caches, state, this.#term, plan, signal).write();
+    for (const { name } of plan.actions) this.#feed.recheck(name);
+    signal.throwIfAborted();
+
+    const failed = new Set(outcomes.filter((outcome) => !this.#settle(outcome)).map(({ action }) => action.spec.unit));
+    for (const { name, status } of plan.units) if (unstored.has(status.scheduling?.revision ?? '')) failed.add(name);
+    for (const unit of this.#failures.keys())
+      if (!failed.has(unit) && !state.isPostponed(unit)) this.#failures.delete(unit);
+    for (const unit of failed) this.#backOff(unit);
+
+    this.#publisher.publish(plan);
+    for (const report of plan.units) this.#announcer?.reported(report);
+  }
+
+  /** Logs how an action ended, and returns whether it was stored. */
+  #settle({ action, error }: Outcome): boolean {
+    const { log } = this.#context;
+    const { unitName: unit, machine, desiredState } = action.spec;
+    const fields = { unit, machine, desiredState, reason: action.reason };
+    if (error === undefined) {
+      log.info(fields, MESSAGES[action.type]);
+      this.#announcer?.stored(action);
+    } else
+      log[lostRace(error) ? 'debug' : 'warn'](
+        { ...fields, error: messageOf(error) },
+        'cannot write an Assignment; retrying',
+      );
+    return error === undefined;
+  }
+
+  #backOff(unit: string): void {
+    const { clock, random } = this.#context;
+    const failures = (this.#failures.get(unit) ?? 0) + 1;
+    this.#failures.set(unit, failures);
+    this.#feed.state.postpone(unit, clock.now() + backoff(failures, random, 5000));
+  }
+
+  async #collect(signal: AbortSignal): Promise<number | undefined> {
+    if (!this.#caches.synced) return COLLECT_DELAY_MS;
+    const { store, revisions } = this.#caches;
+    this.#feed.flush();
+    const unused = unusedRevisions(this.#caches, this.#feed.state);
+    this.#term.assertHeld();
+    await Promise.all(
+      unused.slice(0, COLLECT_AT_ONCE).map(async (revision) => {
+        await store.delete(revision, signal);
+        revisions.observeDeleted(revision);
+      }),
+    );
+    return unused.length > COLLECT_AT_ONCE ? 0 : undefined;
+  }
+}
+
+const MESSAGES = {
+  create: 'placed an instance',
+  update: 'changed an Assignment',
+  delete: 'deleted an Assignment',
+} as const;
