@@ -1,7 +1,7 @@
 /** The queries. Each runs inside a transaction of the caller's. */
 import type { KindName, Resource } from '../../crd/resource.ts';
 import type { Outcome, Write } from '../group-commit.ts';
-import { decodeRecord, recordPrefix } from '../records.ts';
+import { decodeRecord } from '../records.ts';
 import type { Change, Selector } from '../store.ts';
 import type { Connection } from './database.ts';
 
@@ -10,7 +10,7 @@ export const LOG_BYTES = 16 * 1024 * 1024;
 const ROW_OVERHEAD_BYTES = 100;
 export const CHANGES_PER_BATCH = 1000;
 
-interface Row<Value = string> {
+interface Row<Value = ArrayBuffer> {
   readonly name: string;
   readonly machine: string | null;
   readonly revision: number;
@@ -37,8 +37,8 @@ export function readHead(connection: Connection): Head {
   return head;
 }
 
-// The cast keeps a value that is not text from reaching libsql's conversions.
-const COLUMNS = 'name, machine, revision, CAST(value AS TEXT) AS value';
+// As bytes, because libsql aborts the process on text that is not UTF-8.
+const COLUMNS = 'name, machine, revision, CAST(value AS BLOB) AS value';
 
 export function readObject(connection: Connection, kind: KindName, name: string): Resource | undefined {
   const [row] = connection.all<Row>(`SELECT ${COLUMNS} FROM objects WHERE kind = ? AND name = ?`, kind, name);
@@ -54,7 +54,7 @@ export function readObjects(connection: Connection, kind: KindName, { machine }:
 }
 
 export function readChanges(connection: Connection, kind: KindName, selector: Selector, after: number): Change[] {
-  const rows = connection.all<Row<string | null>>(
+  const rows = connection.all<Row<ArrayBuffer | null>>(
     `SELECT ${COLUMNS} FROM changes WHERE revision > ?1 AND kind = ?2 AND (?3 IS NULL OR machine = ?3)
      ORDER BY revision LIMIT ${CHANGES_PER_BATCH}`,
     after,
@@ -95,14 +95,12 @@ export function applyWrites(connection: Connection, writes: readonly Write[]): O
 }
 
 function judge(connection: Connection, { address: { kind, name }, expected }: Write): Outcome | undefined {
-  const [row] = connection.all<Row>(`SELECT ${COLUMNS} FROM objects WHERE kind = ? AND name = ?`, kind, name);
-  if (!expected) return row && 'AlreadyExists';
-  if (!row) return 'NotFound';
-  if (String(row.revision) !== expected.resourceVersion) return 'Conflict';
-  const same = row.value.startsWith(recordPrefix(expected.uid)) || toObject(kind, row).metadata.uid === expected.uid;
-  return same ? undefined : 'Conflict';
+  const stored = readObject(connection, kind, name)?.metadata;
+  if (!expected) return stored && 'AlreadyExists';
+  if (!stored) return 'NotFound';
+  return stored.resourceVersion === expected.resourceVersion && stored.uid === expected.uid ? undefined : 'Conflict';
 }
 
 function toObject(kind: KindName, { name, machine, revision, value }: Row): Resource {
-  return decodeRecord({ kind, name, machine: machine ?? undefined }, value, String(revision));
+  return decodeRecord({ kind, name, machine: machine ?? undefined }, Buffer.from(value).toString(), String(revision));
 }
