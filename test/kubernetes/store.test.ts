@@ -5,7 +5,7 @@ import { nodeSync } from '../../src/controllers/nodes/node-sync.ts';
 import { AssignmentKind } from '../../src/crd/assignment.ts';
 import { LeaseKind } from '../../src/crd/lease.ts';
 import { MachineKind } from '../../src/crd/machine.ts';
-import { draft, type KindName } from '../../src/crd/resource.ts';
+import { draft } from '../../src/crd/resource.ts';
 import { UnitKind } from '../../src/crd/unit.ts';
 import { systemClock } from '../../src/runtime/clock.ts';
 import { noLog, noMetrics } from '../../src/runtime/context.ts';
@@ -14,13 +14,13 @@ import { ApiClient } from '../../src/store/kubernetes/client.ts';
 import { Connection } from '../../src/store/kubernetes/connection.ts';
 import { EVENTS_PER_MINUTE, KubernetesEvents } from '../../src/store/kubernetes/events.ts';
 import { type KubernetesSettings, openKubernetes } from '../../src/store/kubernetes/open.ts';
-import { type Store, supportedIdentity } from '../../src/store/store.ts';
+import { supportedIdentity } from '../../src/store/store.ts';
 import { eventually } from '../support/eventually.ts';
 import { ApiServer, type Kubectl, MANIFESTS, NAMESPACE } from '../support/kube-apiserver.ts';
 import { SLEEPER } from '../support/kube-objects.ts';
+import { follow, never, storeContract } from '../support/store-contract.ts';
 import { requires } from '../support/tools.ts';
 
-const { signal } = new AbortController();
 const context = { clock: systemClock, log: noLog, metrics: noMetrics, random: Math.random };
 const unit = (name: string) => draft(UnitKind, { name }, { content: SLEEPER });
 const failure = (code: string, text: string) => ({ code, message: expect.stringContaining(text) });
@@ -52,21 +52,12 @@ describe.runIf(requires('etcd', 'kube-apiserver', 'kubectl', 'openssl'))('the Ku
     });
   }
 
-  /** Watches from now on. `ended` resolves with what the watch throws. */
-  async function watch(store: Store, kind: KindName, after?: string) {
-    const names: string[] = [];
-    const revision = after ?? (await store.list(kind, {}, signal)).revision;
-    const follow = async () => {
-      for await (const changes of store.watch(kind, {}, revision, signal))
-        names.push(...changes.map(({ name }) => name));
-    };
-    return { names, ended: follow().catch((error) => error) };
-  }
-
   async function metric(pattern: RegExp): Promise<number> {
     const lines = (await api.admin.run('get', '--raw=/metrics')).split('\n').filter((line) => pattern.test(line));
     return lines.reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
   }
+
+  storeContract('Kubernetes', () => openKubernetes({ kubeconfig: api.admin.kubeconfig, timeoutMs: 60_000 }).store);
 
   describe('objects', () => {
     test('an update keeps the metadata that others set', async () => {
@@ -74,8 +65,8 @@ describe.runIf(requires('etcd', 'kube-apiserver', 'kubectl', 'openssl'))('the Ku
       const owner = { apiVersion: 'v1', kind: 'Node', name: 'owner', uid: '1' };
       const metadata = { name: 'shared', finalizers: ['example.com/hold'], ownerReferences: [owner] };
       await api.admin.feed(['apply', '--server-side', '--field-manager=flux'], { ...unit('shared'), metadata });
-      const edited = await store.update(await store.get('Unit', 'shared', signal), { labels: { a: 'b' } }, signal);
-      await store.updateStatus(edited, { ready: 1 }, signal);
+      const edited = await store.update(await store.get('Unit', 'shared', never), { labels: { a: 'b' } }, never);
+      await store.updateStatus(edited, { ready: 1 }, never);
       const stored = await api.admin.get('unit/shared', '--show-managed-fields');
       expect(stored.metadata).toMatchObject({ ...metadata, labels: { a: 'b' } });
       const specOwners = stored.metadata.managedFields.filter(({ fieldsV1 }) => fieldsV1['f:spec']);
@@ -84,18 +75,27 @@ describe.runIf(requires('etcd', 'kube-apiserver', 'kubectl', 'openssl'))('the Ku
 
     test("a field that a Unit's CRD lacks is refused, never dropped", async () => {
       const newer = { ...unit('newer'), spec: { content: SLEEPER, placement: { avoid: ['db'] } } };
-      await expect(open().store.create(newer, signal)).rejects.toMatchObject(failure('Invalid', 'update the CRDs'));
+      await expect(open().store.create(newer, never)).rejects.toMatchObject(failure('Invalid', 'update the CRDs'));
     });
 
     test("Leases are Kubernetes' own, and those of others are not listed", async () => {
       const { store } = open(controller);
       const metadata = { name: 'foreign', namespace: NAMESPACE };
       await api.admin.apply({ apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', metadata });
-      await store.create(draft(LeaseKind, { name: 'ours' }, { holderIdentity: 'me' }), signal);
+      await store.create(draft(LeaseKind, { name: 'ours' }, { holderIdentity: 'me' }), never);
       expect((await api.admin.get('lease/ours', '-n', NAMESPACE)).spec).toEqual({ holderIdentity: 'me' });
-      const names = (await store.list('Lease', {}, signal)).items.map((each) => each.metadata.name);
+      const names = (await store.list('Lease', {}, never)).items.map((each) => each.metadata.name);
       expect(names).toContain('ours');
       expect(names).not.toContain('foreign');
+    });
+
+    test('renewing a deleted Lease does not bring it back', async () => {
+      const { store } = open(controller);
+      const lease = await store.create(draft(LeaseKind, { name: 'deleted' }, {}), never);
+      await store.delete(lease, never);
+      const renewal = store.update(lease, { spec: { holderIdentity: 'me' } }, never);
+      await expect(renewal).rejects.toMatchObject({ code: 'NotFound' });
+      expect(await store.get('Lease', 'deleted', never)).toBeUndefined();
     });
 
     test('a list of more than one page is whole', async () => {
@@ -104,17 +104,17 @@ describe.runIf(requires('etcd', 'kube-apiserver', 'kubectl', 'openssl'))('the Ku
       const create = (name: string) =>
         store.create(
           draft(AssignmentKind, { name }, { ...spec, desiredState: 'loaded', onMachineLoss: 'move' }),
-          signal,
+          never,
         );
       for (let batch = 0; batch < 51; batch++) {
         await Promise.all(Array.from({ length: 10 }, (_, index) => create(`paged-${batch}-${index}`)));
       }
-      const { items } = await store.list('Assignment', { machine: 'paged' }, signal);
+      const { items } = await store.list('Assignment', { machine: 'paged' }, never);
       expect(new Set(items.map(({ metadata }) => metadata.name)).size).toBe(510);
     });
 
     test('a name that is a path finds nothing', async () => {
-      expect(await open().store.get('Unit', '../machines', signal)).toBeUndefined();
+      expect(await open().store.get('Unit', '../machines', never)).toBeUndefined();
     });
   });
 
@@ -123,18 +123,18 @@ describe.runIf(requires('etcd', 'kube-apiserver', 'kubectl', 'openssl'))('the Ku
       const tokenFile = join(api.folder, 'token');
       writeFileSync(tokenFile, 'expired\n');
       const { store } = open(api.kubeconfig('rotating', { tokenFile }));
-      await expect(store.identity(signal)).rejects.toMatchObject(failure('Denied', 'renew them'));
+      await expect(store.identity(never)).rejects.toMatchObject(failure('Denied', 'renew them'));
       writeFileSync(tokenFile, `${await api.token('flotilla-controller')}\n`);
-      expect((await store.identity(signal)).format).toBe(1);
+      expect((await store.identity(never)).format).toBe(1);
     });
 
     test('a replaced client certificate is picked up', async () => {
       const stranger = api.user('stranger');
       copyFileSync(api.kubeconfig('nobody', { token: 'expired' }).kubeconfig, stranger.kubeconfig);
       const { store } = open(stranger);
-      await expect(store.identity(signal)).rejects.toMatchObject({ code: 'Denied' });
+      await expect(store.identity(never)).rejects.toMatchObject({ code: 'Denied' });
       copyFileSync(api.admin.kubeconfig, stranger.kubeconfig);
-      expect((await store.identity(signal)).format).toBe(1);
+      expect((await store.identity(never)).format).toBe(1);
     });
 
     test('a credential plug-in runs once for many requests', async () => {
@@ -142,13 +142,13 @@ describe.runIf(requires('etcd', 'kube-apiserver', 'kubectl', 'openssl'))('the Ku
       const answer = JSON.stringify({ status: { token: await api.token('flotilla-controller') } });
       const exec = { command: 'sh', args: ['-c', `mkdir ${runs} && echo '${answer}'`] };
       const { store } = open(api.kubeconfig('plug-in', { exec }));
-      expect(await store.identity(signal)).toEqual(await store.identity(signal));
+      expect(await store.identity(never)).toEqual(await store.identity(never));
     });
 
     test('missing permissions and a missing namespace name the fix', async () => {
-      const listing = open(api.user('unbound')).store.list('Unit', {}, signal);
+      const listing = open(api.user('unbound')).store.list('Unit', {}, never);
       await expect(listing).rejects.toMatchObject(failure('Denied', 'flotilla-editor'));
-      const creation = open(api.admin, { namespace: 'typo' }).store.create(draft(LeaseKind, { name: 'a' }, {}), signal);
+      const creation = open(api.admin, { namespace: 'typo' }).store.create(draft(LeaseKind, { name: 'a' }, {}), never);
       await expect(creation).rejects.toMatchObject(failure('Unavailable', '--namespace'));
     });
   });
@@ -159,7 +159,7 @@ describe.runIf(requires('etcd', 'kube-apiserver', 'kubectl', 'openssl'))('the Ku
       onTestFinished(() => client.close());
       let now = 0;
       const events = new KubernetesEvents(client, () => now);
-      const noisy = await open().store.create(unit('noisy'), signal);
+      const noisy = await open().store.create(unit('noisy'), never);
       for (let index = 0; index < 1000; index++)
         events.record({ unit: noisy, reason: 'Scheduled', message: `#${index}` });
       for (let index = 0; index < 5; index++) events.record({ unit: noisy, reason: 'Failed', message: 'exit 1' });
@@ -179,8 +179,8 @@ describe.runIf(requires('etcd', 'kube-apiserver', 'kubectl', 'openssl'))('the Ku
       const { store, nodes } = open(controller);
       await api.admin.apply({ apiVersion: 'v1', kind: 'Node', metadata: { name: 'node', labels: { zone: 'a' } } });
       inBackground(nodeSync(store, nodes, context));
-      const machine = await store.create(draft(MachineKind, { name: 'node' }, {}), signal);
-      const status = async () => (await store.get('Machine', machine.metadata.name, signal)).status;
+      const machine = await store.create(draft(MachineKind, { name: 'node' }, {}), never);
+      const status = async () => (await store.get('Machine', machine.metadata.name, never)).status;
       await eventually(async () =>
         expect(await status()).toEqual({ node: { labels: { zone: 'a' }, unschedulable: false } }),
       );
@@ -198,12 +198,12 @@ describe.runIf(requires('etcd', 'kube-apiserver', 'kubectl', 'openssl'))('the Ku
     test('a Machine keeps its labels while the nodes cannot be read', async () => {
       const { store } = open(controller);
       const node = { labels: { zone: 'a' } };
-      await store.updateStatus(await store.create(draft(MachineKind, { name: 'blind' }, {}), signal), { node }, signal);
+      await store.updateStatus(await store.create(draft(MachineKind, { name: 'blind' }, {}), never), { node }, never);
       let failures = 0;
       const log = { ...noLog, warn: () => failures++ };
       inBackground(nodeSync(store, open(api.user('no-nodes')).nodes, { ...context, log }));
       await eventually(() => failures >= 5);
-      expect((await store.get('Machine', 'blind', signal)).status).toEqual({ node });
+      expect((await store.get('Machine', 'blind', never)).status).toEqual({ node });
     });
   });
 
@@ -211,10 +211,10 @@ describe.runIf(requires('etcd', 'kube-apiserver', 'kubectl', 'openssl'))('the Ku
     test("a quiet watch outlasts the server's time-outs", async () => {
       const endedWatches = () => metric(/^apiserver_request_total\{.*resource="units".*verb="WATCH"/);
       const before = await endedWatches();
-      const { names } = await watch(open(api.admin, { timeoutMs: 1500 }).store, 'Unit');
+      const { summary } = await follow(open(api.admin, { timeoutMs: 1500 }).store, 'Unit');
       await eventually(async () => (await endedWatches()) > before, { intervalMs: 1000 });
-      await open().store.create(unit('late'), signal);
-      await eventually(() => expect(names).toEqual(['late']));
+      await open().store.create(unit('late'), never);
+      await eventually(() => expect(summary()).toEqual(['put late']));
     });
 
     test('a frozen server fails requests and watches, and a cache catches up after the thaw', async () => {
@@ -223,27 +223,27 @@ describe.runIf(requires('etcd', 'kube-apiserver', 'kubectl', 'openssl'))('the Ku
       inBackground((running) => units.run(running));
       await eventually(() => units.synced);
       api.freeze();
-      await expect(store.get('Unit', 'a', signal)).rejects.toMatchObject(failure('Unavailable', 'no answer'));
+      await expect(store.get('Unit', 'a', never)).rejects.toMatchObject(failure('Unavailable', 'no answer'));
       await eventually(() => !units.synced);
       api.thaw();
-      await open().store.create(unit('thawed'), signal);
+      await open().store.create(unit('thawed'), never);
       await eventually(() => expect(units.get('thawed')).toBeDefined());
     });
 
     test('a restart breaks watches and expires old revisions, but keeps the identity', async () => {
       const { store } = open();
-      const identity = await store.identity(signal);
-      const { revision } = await store.list('Unit', {}, signal);
-      const { names, ended } = await watch(store, 'Unit');
-      await store.create(unit('before-restart'), signal);
-      await eventually(() => names.length > 0);
+      const identity = await store.identity(never);
+      const { revision } = await store.list('Unit', {}, never);
+      const { reaches, ended } = await follow(store, 'Unit');
+      await store.create(unit('before-restart'), never);
+      await reaches(1);
       await api.kill('SIGTERM');
       expect(await ended).toMatchObject({ code: 'Unavailable' });
-      await expect(store.identity(signal)).rejects.toMatchObject(failure('Unavailable', api.url));
+      await expect(store.identity(never)).rejects.toMatchObject(failure('Unavailable', api.url));
       await api.start();
-      expect(await store.identity(signal)).toEqual(identity);
+      expect(await store.identity(never)).toEqual(identity);
       await eventually(async () =>
-        expect(await (await watch(store, 'Unit', revision)).ended).toMatchObject({ code: 'Expired' }),
+        expect(await (await follow(store, 'Unit', {}, revision)).ended).toMatchObject({ code: 'Expired' }),
       );
     });
   });
@@ -253,31 +253,31 @@ describe.runIf(requires('etcd', 'kube-apiserver', 'kubectl', 'openssl'))('the Ku
       const annotate = (format: number) =>
         api.admin.run('annotate', '--overwrite', 'crd/machines.flotilla.dev', `flotilla.dev/format=${format}`);
       await annotate(2);
-      await expect(supportedIdentity(open().store, signal)).rejects.toMatchObject({ code: 'TooNew' });
+      await expect(supportedIdentity(open().store, never)).rejects.toMatchObject({ code: 'TooNew' });
       await annotate(1);
     });
 
     test('it is unavailable while a CRD goes and while it is missing, and new once it is back', async () => {
       const { store } = open();
-      const before = await store.identity(signal);
+      const before = await store.identity(never);
       const held = { ...unit('held'), metadata: { name: 'held', finalizers: ['example.com/hold'] } };
       await api.admin.apply(held);
       await api.admin.run('delete', 'crd/units.flotilla.dev', '--wait=false');
-      await expect(store.identity(signal)).rejects.toMatchObject(failure('Unavailable', 'being deleted'));
+      await expect(store.identity(never)).rejects.toMatchObject(failure('Unavailable', 'being deleted'));
       await eventually(() =>
-        expect(store.create(unit('too-late'), signal)).rejects.toMatchObject({ code: 'Unavailable' }),
+        expect(store.create(unit('too-late'), never)).rejects.toMatchObject({ code: 'Unavailable' }),
       );
 
       for (const { metadata } of (await api.admin.get('units')).items.filter(({ metadata }) => metadata.finalizers)) {
         await api.admin.patch(`unit/${metadata.name}`, { metadata: { finalizers: null } });
       }
       const missing = failure('Unavailable', 'kubectl apply -k manifests/');
-      await eventually(() => expect(store.identity(signal)).rejects.toMatchObject(missing));
-      await eventually(() => expect(store.get('Unit', 'held', signal)).rejects.toMatchObject(missing));
-      await expect(store.list('Unit', {}, signal)).rejects.toMatchObject(missing);
+      await eventually(() => expect(store.identity(never)).rejects.toMatchObject(missing));
+      await eventually(() => expect(store.get('Unit', 'held', never)).rejects.toMatchObject(missing));
+      await expect(store.list('Unit', {}, never)).rejects.toMatchObject(missing);
 
       await api.admin.run('apply', '-k', join(MANIFESTS, 'crds'));
-      expect((await store.identity(signal)).id).not.toBe(before.id);
+      expect((await store.identity(never)).id).not.toBe(before.id);
     });
   });
 });

@@ -69,11 +69,14 @@ export class ApiClient {
 
   /** Repeats only what is certain to have had no effect: a read, or a write that was turned away at the door. */
   async #open({ method, path, query, accept, body }: ApiRequest, signal: AbortSignal): Promise<IncomingMessage> {
+    const json = body && JSON.stringify(body);
+    // Node does not frame a DELETE's body by itself, and the server would then delete without the preconditions.
+    const framing = json && { 'Content-Type': 'application/json', 'Content-Length': Buffer.byteLength(json) };
     const request: HttpRequest = {
       method,
       path: query ? `${path}?${new URLSearchParams(query)}` : path,
-      headers: { Accept: accept ?? 'application/json', ...(body && { 'Content-Type': 'application/json' }) },
-      body: body && JSON.stringify(body),
+      headers: { Accept: accept ?? 'application/json', ...framing },
+      body: json,
     };
     const giveUpAt = performance.now() + this.timeoutMs;
     for (let first = true; ; first = false) {
