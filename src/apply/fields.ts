@@ -1,6 +1,7 @@
 /** The three-way merge. Maps merge key by key; lists and scalars are replaced whole. */
-import { z } from 'zod';
+
 import { isRecord, sortedEntries } from '../crd/json.ts';
+import { z } from '../crd/zod.ts';
 
 /** The keys of a document as a tree, without its values: those may be large or confidential. */
 export interface Fields {

@@ -1,7 +1,8 @@
 /** What `apply` and `sync` remember on an object: who made it, and which fields each of them last declared. */
-import { z } from 'zod';
+
 import { BATCH } from '../crd/annotations.ts';
 import { type Draft, GROUP } from '../crd/resource.ts';
+import { z } from '../crd/zod.ts';
 import { fieldTree } from './fields.ts';
 
 /** A source of objects: some files, a folder of a repository, or a Source. */

@@ -1,7 +1,7 @@
-import { z } from 'zod';
 import { amounts } from './quantity.ts';
 import { type Kind, objectName, type Resource } from './resource.ts';
 import { desiredState, lossPolicy } from './unit.ts';
+import { z } from './zod.ts';
 
 const names = z.array(z.string()).readonly().optional();
 

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import { z } from './zod.ts';
 
 const condition = z.object({
   type: z.string().describe('What the condition is about.'),

@@ -1,5 +1,5 @@
-import { z } from 'zod';
 import type { Kind, Resource } from './resource.ts';
+import { z } from './zod.ts';
 
 export const DEFAULT_TTL_SECONDS = 15;
 

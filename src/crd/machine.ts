@@ -1,7 +1,7 @@
-import { z } from 'zod';
 import { conditions, findCondition } from './conditions.ts';
 import { amounts, quantities } from './quantity.ts';
 import { type Kind, type Resource, stringMap } from './resource.ts';
+import { z } from './zod.ts';
 
 const machineSpec = z.object({
   metadata: stringMap

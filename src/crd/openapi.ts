@@ -1,5 +1,5 @@
 /** Turns a zod schema into the structural subset of OpenAPI that a CustomResourceDefinition accepts. */
-import { z } from 'zod';
+import { z } from './zod.ts';
 
 type JsonSchema = z.core.JSONSchema.JSONSchema;
 

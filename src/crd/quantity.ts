@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import { z } from './zod.ts';
 
 const CPU = /^([0-9]{1,9}(?:\.[0-9]{1,3})?)(m?)$/;
 const MEMORY = /^([0-9]{1,16}(?:\.[0-9]{1,3})?)(k|M|G|T|Ki|Mi|Gi|Ti)?$/;

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import { z } from './zod.ts';
 
 export const GROUP = 'flotilla.dev';
 export const API_VERSION = `${GROUP}/v1`;

@@ -1,7 +1,7 @@
-import { z } from 'zod';
 import { sha256, sortedEntries } from './json.ts';
 import type { Kind, Resource } from './resource.ts';
 import { files, instanceList, lossPolicy, UNIT_DEFAULTS } from './unit.ts';
+import { z } from './zod.ts';
 
 const revisionSpec = z.object({
   unitName: z.string().describe("The Unit's systemd name; a template's has no instance."),

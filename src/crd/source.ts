@@ -1,6 +1,6 @@
-import { z } from 'zod';
 import { conditions } from './conditions.ts';
 import type { Kind, Resource } from './resource.ts';
+import { z } from './zod.ts';
 
 export const DEFAULT_INTERVAL_SECONDS = 60;
 

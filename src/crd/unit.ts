@@ -1,8 +1,8 @@
-import { z } from 'zod';
 import { conditions } from './conditions.ts';
 import { LIMITS } from './limits.ts';
 import { quantities } from './quantity.ts';
 import type { Kind, Resource } from './resource.ts';
+import { z } from './zod.ts';
 
 export const UNIT_DEFAULTS = {
   desiredState: 'launched',

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import { z } from '../crd/zod.ts';
 import { quote, suggestion } from '../unit/error.ts';
 import { parseBoolean } from '../unit/syntax.ts';
 import { isNull, type Mapping, type Path, type Scalar, type Tree } from './tree.ts';

@@ -1,8 +1,8 @@
-import { z } from 'zod';
 import { MachineKind } from '../crd/machine.ts';
 import { API_VERSION, type Kind, objectName } from '../crd/resource.ts';
 import { SourceKind } from '../crd/source.ts';
 import { UnitKind } from '../crd/unit.ts';
+import { z } from '../crd/zod.ts';
 
 /** The kinds that users write. */
 export const DECLARED_KINDS: readonly Kind[] = [UnitKind, MachineKind, SourceKind];

@@ -1,9 +1,9 @@
-import type { z } from 'zod';
 import { BATCH } from '../crd/annotations.ts';
 import { MachineKind } from '../crd/machine.ts';
 import { API_VERSION, type Draft, draft, KIND_NAMES, type Kind } from '../crd/resource.ts';
 import { SourceKind } from '../crd/source.ts';
 import { UnitKind } from '../crd/unit.ts';
+import type { z } from '../crd/zod.ts';
 import { compileUnit } from '../unit/compile.ts';
 import { quote, suggestion, UnitError } from '../unit/error.ts';
 import { type Complain, conform } from './conform.ts';

@@ -1,7 +1,8 @@
 /** How objects are written down in the stores that hold plain text: SQLite and etcd. */
-import { z } from 'zod';
+
 import { isRecord } from '../crd/json.ts';
 import { API_VERSION, isResource, type KindName, type Resource } from '../crd/resource.ts';
+import { z } from '../crd/zod.ts';
 import { StoreError, type StoreIdentity } from './store.ts';
 import { partitionOf } from './writes.ts';
 

@@ -1,7 +1,5 @@
 /** Files that settings name. */
 import { createReadStream } from 'node:fs';
-import { buffer } from 'node:stream/consumers';
-import { decodeText } from '../../input/text.ts';
 import { messageOf } from '../../runtime/context.ts';
 import { usageError } from '../exit.ts';
 import { nameOf } from './table.ts';
@@ -9,6 +7,11 @@ import { nameOf } from './table.ts';
 const MAX_BYTES = 1024 * 1024;
 
 export async function readSettingFile(key: string, path: string): Promise<string> {
+  // Most commands name no file, and start sooner without these.
+  const [{ buffer }, { decodeText }] = await Promise.all([
+    import('node:stream/consumers'),
+    import('../../input/text.ts'),
+  ]);
   try {
     const bytes = await buffer(createReadStream(path, { end: MAX_BYTES }));
     if (bytes.length > MAX_BYTES) throw new Error(`it is larger than ${MAX_BYTES} bytes`);
