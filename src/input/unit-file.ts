@@ -41,7 +41,8 @@ export function joinTriggers(inputs: readonly Input[], report: Report): Input[] 
     if (!own) return input;
     const { metadata, spec } = input.draft;
     const placement = placementBeside(input, own);
-    const joined: UnitSpec = { desiredState: 'loaded', ...spec, ...(placement && { placement }) };
+    const { content, ...naming } = spec;
+    const joined: UnitSpec = { ...naming, desiredState: 'loaded', content, ...(placement && { placement }) };
     return imported(metadata.name, joined, input.origin, report) ?? input;
   });
 }

@@ -1,0 +1,81 @@
+import { hostname } from 'node:os';
+import { expect, test } from 'vitest';
+import { withCondition } from '../../src/crd/conditions.ts';
+import { AGENT, assignmentSpec, commandStore, conditionsOf } from '../support/command-store.ts';
+
+const live = { agent: AGENT, conditions: conditionsOf('ready', 'Live', '') };
+const dead = { agent: { ...AGENT, id: 'f'.repeat(32) }, conditions: conditionsOf('working', 'Lost', '') };
+
+test("label sets, removes and hides keys, on a machine named by its ID's start", async () => {
+  const db = commandStore();
+  const agent = { ...AGENT, metadata: { region: 'eu', disk: 'hdd' } };
+  await db.add('Machine', 'm1', { metadata: { old: 'a', disk: 'ssd' } }, { ...live, agent });
+  const { code, stderr } = await db.run('label 01234567 rack=7 old- region= disk-');
+  expect({ code, stderr }).toEqual({ code: 0, stderr: expect.stringContaining('still gives disk=hdd') });
+  expect((await db.get('Machine', 'm1')).spec).toEqual({ metadata: { rack: '7', region: '' } });
+  expect(await db.ok('get machines')).toContain(' disk=hdd,rack=7 ');
+  expect(await db.run('label m1 rack')).toMatchObject({ code: 2 });
+});
+
+test('drain says what it waits for and ends at Drained; uncordon undoes it and a cordon', async () => {
+  const db = commandStore();
+  const drained = (status, message, generation) => ({
+    ...live,
+    conditions: withCondition(
+      live.conditions,
+      { type: 'Drained', status, reason: 'R', message },
+      generation,
+      new Date(),
+    ),
+  });
+  await db.add('Machine', 'm1', {}, drained('True', 'an earlier drain', 1));
+  await db.ok('cordon m1');
+  const drain = db.start('drain m1');
+  await drain.says('no controller has seen');
+  expect((await db.get('Machine', 'm1')).spec).toEqual({ unschedulable: true, drain: true });
+  await db.setStatus('Machine', 'm1', drained('False', 'web@1.service fits nowhere', 3));
+  await drain.says('machine/m1: web@1.service fits nowhere');
+  await db.setStatus('Machine', 'm1', drained('True', 'empty', 3));
+  expect(await drain.exited).toMatchObject({ code: 0, stdout: expect.stringContaining('drained (empty)') });
+  await db.ok('uncordon m1');
+  expect((await db.get('Machine', 'm1')).spec).toEqual({});
+});
+
+test('rebalance gives every machine one fresh token, and waits only for the Ready ones', async () => {
+  const db = commandStore();
+  await db.add('Machine', 'm1', { rebalance: 'earlier' }, { ...live, rebalanced: 'earlier' });
+  await db.add('Machine', 'm2', {}, dead);
+  const rebalance = db.start('rebalance');
+  await rebalance.says('machine/m1: not balanced yet');
+  const { spec } = await db.get('Machine', 'm1');
+  expect((await db.get('Machine', 'm2')).spec).toEqual(spec);
+  await db.setStatus('Machine', 'm1', { ...live, rebalanced: spec.rebalance });
+  expect(await rebalance.exited).toMatchObject({ code: 0 });
+});
+
+test("leave asks this host's agent and waits for the Machine to go, but leaves no request on a dead one", async () => {
+  const db = commandStore();
+  const here = hostname().toLowerCase();
+  await db.add('Machine', here, {}, live);
+  await db.add('Machine', 'dead', {}, dead);
+  const leave = db.start('leave');
+  expect(await db.run('leave dead')).toMatchObject({ code: 1, stderr: expect.stringContaining('delete machine dead') });
+  expect((await db.get('Machine', 'dead')).spec).toEqual({});
+  await leave.says('unloading');
+  expect((await db.get('Machine', here)).spec).toEqual({ leave: true });
+  await db.remove('Machine', here);
+  expect(await leave.exited).toMatchObject({ code: 0, stdout: expect.stringContaining('has left') });
+});
+
+test('accept-store says what will stop, and answers only the machines that hold', async () => {
+  const db = commandStore();
+  const agent = { ...AGENT, hold: { token: 't1', message: 'the store is new' } };
+  await db.add('Machine', 'm1', {}, { ...live, agent });
+  await db.add('Machine', 'm2', {}, live);
+  await db.add('Assignment', 'a', assignmentSpec('web', 'web.service', 'm1'));
+  expect(await db.ok('accept-store --dry-run')).toMatch(/m1: the store is new\n.*stops every unit.*except web.service/);
+  expect((await db.get('Machine', 'm1')).spec).toEqual({});
+  await db.ok('accept-store');
+  expect((await db.get('Machine', 'm1')).spec).toEqual({ acceptStore: 't1' });
+  expect((await db.get('Machine', 'm2')).spec).toEqual({});
+});
