@@ -24,6 +24,7 @@ export const COMMAND_GROUPS: Readonly<Record<string, readonly CommandEntry[]>> =
       load: () => import('./commands/apply.ts'),
     },
     { name: 'diff', summary: 'Show what apply would change in the objects', load: () => import('./commands/diff.ts') },
+    { name: 'plan', summary: 'Show what apply would do to the instances', load: () => import('./commands/plan.ts') },
     {
       name: 'sync',
       summary: 'Apply a folder of a git repository, once or continuously',

@@ -25,6 +25,7 @@ export function commandStore() {
   const setStatus = async (kind, name, status) => store.updateStatus(await get(kind, name), status, signal);
 
   return {
+    store,
     get,
     setStatus,
     names: async (kind) => (await store.list(kind, {}, signal)).items.map(({ metadata }) => metadata.name).sort(),

@@ -1,0 +1,72 @@
+import { type Command, Option } from 'commander';
+import type { ApplyRequest } from '../../apply/apply.ts';
+import { DECLARABLE_KINDS, planChanges } from '../../apply/changes.ts';
+import { KIND_NAMES } from '../../crd/resource.ts';
+import { offlineCluster, type Prediction, predict } from '../../scheduler/predict.ts';
+import type { Store } from '../../store/store.ts';
+import { addApplyOptions, readApplyRequest } from '../apply-options.ts';
+import { addStoreOptions, withBackend } from '../connect.ts';
+import { Exit } from '../exit.ts';
+import { warn } from '../file-options.ts';
+import { addOutputOption, type DataFormat, printData } from '../output-option.ts';
+import { print } from '../terminal.ts';
+import { counted, formatTable, section } from '../views/text.ts';
+
+interface Flags {
+  readonly offline?: true;
+  readonly failOnPending?: true;
+  readonly output?: DataFormat;
+}
+
+export function define(command: Command): void {
+  addApplyOptions(command)
+    .description('Shows which instances `apply` would start, restart, move, stop or leave pending, and why.')
+    .addOption(
+      new Option('--offline', "use no store; the files' Machines are the cluster, and Ready").conflicts('prune'),
+    )
+    .option('--fail-on-pending', 'exit with 1 if an instance would be pending');
+  addStoreOptions(addOutputOption(command)).action(async ({ offline, failOnPending, output }: Flags) => {
+    const request = await readApplyRequest(command);
+    const prediction = offline
+      ? predictOffline(request)
+      : await withBackend(command, ({ store }, signal) => predictOnline(store, request, signal));
+    if (output) await printData(output, prediction);
+    else print(format(prediction));
+    const { length } = prediction.pending;
+    if (failOnPending && length > 0) throw new Exit(1, `${counted(length, 'instance')} would be pending`);
+  });
+}
+
+function predictOffline({ drafts }: ApplyRequest): Prediction {
+  const machines = drafts.filter(({ kind }) => kind === 'Machine');
+  if (machines.length === 0) warn('the files declare no Machine, so nothing can be placed');
+  return predict(offlineCluster(machines), { put: drafts.filter(({ kind }) => kind === 'Unit') });
+}
+
+async function predictOnline(store: Store, { drafts, policy }: ApplyRequest, signal: AbortSignal): Promise<Prediction> {
+  const listings = await Promise.all(KIND_NAMES.map((kind) => store.list(kind, {}, signal)));
+  const stored = listings.flatMap(({ items }) => items);
+  const declarable = stored.filter(({ kind }) => DECLARABLE_KINDS.includes(kind));
+  const changes = planChanges(drafts, declarable, policy);
+  return predict(stored, {
+    put: changes.flatMap(({ action, after }) =>
+      action === 'unchanged' || action === 'suspended' ? [] : (after ?? []),
+    ),
+    delete: changes.flatMap((change) => (change.action === 'pruned' ? change.before : [])),
+  });
+}
+
+function format({ placements, pending, changes }: Prediction): string {
+  const rows = changes.map(({ action, unit, machine, from, reason }) => [
+    action,
+    unit,
+    from ? `${from} -> ${machine}` : machine,
+    reason,
+  ]);
+  const counts = [counted(changes.length, 'change'), `${placements.length} placed`, `${pending.length} pending`];
+  return [
+    ...(rows.length > 0 ? [formatTable([['ACTION', 'UNIT', 'MACHINE', 'REASON'], ...rows])] : []),
+    ...section('Pending', formatTable(pending.map(({ unit, reason }) => [unit, reason]))),
+    counts.join(', '),
+  ].join('\n\n');
+}
