@@ -18,5 +18,6 @@ RUN if command -v apt-get >/dev/null; then \
 COPY --from=build /app/package.json /app/
 COPY --from=build /app/node_modules /app/node_modules
 COPY --from=build /app/dist /app/dist
+COPY dashboard /app/dashboard
 USER 1000:1000
 ENTRYPOINT ["node", "/app/dist/main.js"]
