@@ -1,8 +1,9 @@
-import { createServer } from 'node:http';
+import assert from 'node:assert';
+import type { AddressInfo } from 'node:net';
 import type { Logger } from '../runtime/context.ts';
 import type { TcpEndpoint } from './endpoint.ts';
 import { type Routes, send } from './http.ts';
-import { type Listener, listen, SERVER_OPTIONS } from './listen.ts';
+import { type Listener, listen } from './listen.ts';
 import { router } from './router.ts';
 
 export interface Probes {
@@ -33,7 +34,13 @@ export function healthRoutes({ readiness, metrics }: Probes): Routes {
 }
 
 /** Serves the probes alone, to anyone. */
-export function listenForProbes(endpoint: TcpEndpoint, probes: Probes, log: Logger): Promise<Listener[]> {
+export async function listenForProbes(
+  endpoint: TcpEndpoint,
+  probes: Probes,
+  log: Logger,
+): Promise<Listener & { readonly address: AddressInfo }> {
   const handler = router(healthRoutes(probes), () => {}, log);
-  return listen([endpoint], log, () => createServer(SERVER_OPTIONS, handler));
+  const [listener] = await listen([endpoint], log, () => ({ handler }));
+  assert(listener?.address, 'a TCP endpoint gives one listener with an address');
+  return { server: listener.server, address: listener.address };
 }

@@ -1,13 +1,15 @@
 import { once } from 'node:events';
 import { lstat, mkdir, unlink } from 'node:fs/promises';
-import type { Server as HttpServer, ServerOptions } from 'node:http';
-import { type AddressInfo, connect, createServer, type Server } from 'node:net';
+import { createServer, type RequestListener, type Server, type ServerOptions } from 'node:http';
+import { createServer as createTlsServer } from 'node:https';
+import { type AddressInfo, connect } from 'node:net';
 import { dirname } from 'node:path';
+import type { TlsOptions } from 'node:tls';
 import { type Logger, messageOf } from '../runtime/context.ts';
 import { type Endpoint, hostAndPort } from './endpoint.ts';
 import { HTTP_LIMITS } from './http.ts';
 
-export const SERVER_OPTIONS: ServerOptions = {
+const SERVER_OPTIONS: ServerOptions = {
   maxHeaderSize: HTTP_LIMITS.headerBytes,
   headersTimeout: HTTP_LIMITS.headersMs,
   requestTimeout: HTTP_LIMITS.requestMs,
@@ -20,27 +22,33 @@ const FIRST_PASSED_FD = 3;
 const MAX_SOCKET_PATH_BYTES = 107;
 
 export interface Listener {
-  readonly server: HttpServer;
+  readonly server: Server;
   /** Undefined for a Unix socket. */
   readonly address: AddressInfo | undefined;
 }
 
-/** Binds first and asks for the server then, so that rules can judge the address that was really bound. */
+export interface Service {
+  readonly handler: RequestListener;
+  readonly tls?: TlsOptions | undefined;
+}
+
+/** Binds first and then asks what to serve, so that rules can judge the address that was really bound. */
 export async function listen(
   endpoints: readonly Endpoint[],
   log: Logger,
-  serverFor: (address: AddressInfo | undefined) => HttpServer,
+  serviceFor: (address: AddressInfo | undefined) => Service,
 ): Promise<Listener[]> {
   const listeners: Listener[] = [];
   for (const place of endpoints.flatMap(placesOf)) {
-    const bound = createServer();
+    const bound = createServer(SERVER_OPTIONS);
     try {
       await bind(bound, place);
       const found = bound.address();
       const address = found && typeof found === 'object' ? found : undefined;
-      const server = serverFor(address);
+      const { handler, tls } = serviceFor(address);
+      const server = tls ? withTls(bound, tls) : bound;
+      server.on('request', handler);
       server.maxConnections = HTTP_LIMITS.connections;
-      await once(server.listen(bound), 'listening');
       server.on('error', (error) => log.warn({ error: error.message }, 'cannot accept a connection'));
       listeners.push({ server, address });
     } catch (cause) {
@@ -52,12 +60,17 @@ export async function listen(
   return listeners;
 }
 
+/** Takes the bound socket over. */
+function withTls(bound: Server, tls: TlsOptions): Server {
+  return createTlsServer({ ...SERVER_OPTIONS, handshakeTimeout: HTTP_LIMITS.headersMs, ...tls }).listen(bound);
+}
+
 export function closeAll(listeners: readonly Listener[]): void {
   for (const { server } of listeners) server.close().closeAllConnections();
 }
 
 /** How many sockets systemd passed to this very process. */
-export function passedSockets(): number {
+function passedSockets(): number {
   return process.env.LISTEN_PID === String(process.pid) ? Number(process.env.LISTEN_FDS ?? 0) : 0;
 }
 

@@ -1,5 +1,4 @@
-import { createServer } from 'node:http';
-import { createServer as createTlsServer, Server as TlsServer } from 'node:https';
+import { Server as TlsServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { sameJson } from '../crd/json.ts';
 import type { Context } from '../runtime/context.ts';
@@ -10,8 +9,7 @@ import { type Endpoint, hostAndPort } from './endpoint.ts';
 import { fleetRoutes } from './fleet/routes.ts';
 import { UnitFinder } from './fleet/unit-finder.ts';
 import { healthRoutes, type Probes } from './health.ts';
-import { HTTP_LIMITS } from './http.ts';
-import { closeAll, listen, SERVER_OPTIONS } from './listen.ts';
+import { closeAll, listen } from './listen.ts';
 import { router } from './router.ts';
 
 export interface ApiOptions {
@@ -30,6 +28,7 @@ export interface Api {
   setAccess(access: Access): void;
   /** Serves until the signal is aborted, then closes the sockets. */
   run(signal: AbortSignal): Promise<void>;
+  close(): void;
 }
 
 /** Listens for fleet's API and the dashboard. Throws if an address cannot be bound, or would be unprotected. */
@@ -42,19 +41,13 @@ export async function openApi({ store, context, endpoints, probes, access: initi
     ...(await dashboardRoutes(store, context)),
     ...(probes && healthRoutes(probes)),
   };
+  const tcpGuard = guardTcp(() => access);
   const listeners = await listen(endpoints, log, (address) => {
-    if (!address) return createServer(SERVER_OPTIONS, router(routes, guardSocket, log));
+    if (!address) return { handler: router(routes, guardSocket, log) };
     checkExposure(address, access);
-    const handler = router(
-      routes,
-      guardTcp(() => access),
-      log,
-    );
-    if (!access.tls) return createServer(SERVER_OPTIONS, handler);
     // The guard refuses a wrong certificate, because it can say why and a failed handshake cannot.
-    const clients = { requestCert: access.tls.ca !== undefined, rejectUnauthorized: false };
-    const limits = { ...SERVER_OPTIONS, handshakeTimeout: HTTP_LIMITS.headersMs };
-    return createTlsServer({ ...limits, ...access.tls, ...clients }, handler);
+    const tls = access.tls && { ...access.tls, requestCert: access.tls.ca !== undefined, rejectUnauthorized: false };
+    return { handler: router(routes, tcpGuard, log), tls };
   });
   const addresses = listeners.flatMap(({ address }) => address ?? []);
 
@@ -75,6 +68,7 @@ export async function openApi({ store, context, endpoints, probes, access: initi
       }
     },
     run: (signal) => finder.run(signal).finally(() => closeAll(listeners)),
+    close: () => closeAll(listeners),
   };
 }
 

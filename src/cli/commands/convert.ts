@@ -7,17 +7,24 @@ import { InputError, Report } from '../../input/problems.ts';
 import { parseFiles } from '../../input/read.ts';
 import { usageError } from '../exit.ts';
 import { addRecursiveOption, nothingFound, warn } from '../file-options.ts';
+import { convertFleetSettings } from '../settings/from-fleet.ts';
 
 interface ConvertFlags {
   readonly recursive?: true;
   readonly keepMachines?: true;
+  readonly fleetSettings?: true;
 }
 
 export function define(command: Command): void {
   addRecursiveOption(command)
     .argument('<path...>', "unit files, manifests, folders or a dump of fleet's registry; - is standard input")
     .option('--keep-machines', 'pin each unit of a dump to the machine that fleet had given it')
+    .option('--fleet-settings', "print a file for --config from fleet's settings; implied by names ending in .conf")
     .action(async (filename: string[], flags: ConvertFlags) => {
+      if (flags.fleetSettings || filename.every((path) => path.endsWith('.conf'))) {
+        process.stdout.write(await convertFleetSettings(filename));
+        return;
+      }
       const report = new Report(warn);
       const files = (await loadFiles(filename, flags, report)).map((file) => ({ ...file, dump: parseDump(file.text) }));
       const inputs = parseFiles(
