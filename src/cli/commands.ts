@@ -14,7 +14,13 @@ export interface CommandEntry {
 
 export const COMMAND_GROUPS: Readonly<Record<string, readonly CommandEntry[]>> = {
   // One entry a file in commands/.
-  'Run a cluster': [],
+  'Run a cluster': [
+    {
+      name: 'server',
+      summary: 'Run the controllers, and the API if asked',
+      load: () => import('./commands/server.ts'),
+    },
+  ],
 
   // What is wanted.
   'Declare units': [
@@ -48,6 +54,7 @@ export const COMMAND_GROUPS: Readonly<Record<string, readonly CommandEntry[]>> =
       summary: 'Show an object, its conditions and its instances',
       load: () => import('./commands/describe.ts'),
     },
+    { name: 'logs', summary: "Show a unit's journal", load: () => import('./commands/logs.ts') },
     { name: 'wait', summary: 'Wait until Units are Ready', load: () => import('./commands/wait.ts') },
     { name: 'status', summary: "Show the cluster's health at a glance", load: () => import('./commands/status.ts') },
   ],

@@ -17,3 +17,6 @@ export const HEARTBEAT = `${GROUP}/heartbeat`;
 
 /** On a machine's Lease: the agent stopped cleanly and expects to be back within the Lease's duration. */
 export const RESTARTING = `${GROUP}/restarting`;
+
+/** On a Machine of `flotilla dev`: the folder in which each unit's output is kept as `NAME.log`. */
+export const LOG_DIRECTORY = `${GROUP}/log-directory`;

@@ -1,0 +1,34 @@
+import { hostname } from 'node:os';
+import type { Command } from 'commander';
+import { addStoreOptions } from '../connect.ts';
+import { COMMON_SETTINGS, type Daemon, runDaemon } from '../daemon/daemon.ts';
+import { addPresence } from '../daemon/presence.ts';
+import { runServer, serverReadiness } from '../daemon/server.ts';
+import { addSettings, loadSettings } from '../settings/resolve.ts';
+import { AGENT_SETTINGS, DAEMON_SETTINGS, SERVER_SETTINGS, type Settings } from '../settings/table.ts';
+
+const SETTINGS = { ...COMMON_SETTINGS, ...SERVER_SETTINGS, ...AGENT_SETTINGS };
+
+export function define(command: Command): void {
+  addSettings(command, { ...SERVER_SETTINGS, ...DAEMON_SETTINGS });
+  addSettings(command, AGENT_SETTINGS, 'With --agent:');
+  addStoreOptions(command).action(() =>
+    runDaemon(
+      () => loadSettings(SETTINGS, command.opts()),
+      ({ listen, healthListen }) => Boolean(listen?.length || healthListen),
+      assemble,
+    ),
+  );
+}
+
+async function assemble(daemon: Daemon<Settings<typeof SETTINGS>>): Promise<void> {
+  const { settings, backend, context } = daemon;
+  const options = { backend, context, ttlSeconds: settings.ttl };
+  daemon.add({ run: (signal) => runServer(options, signal), readiness: serverReadiness(options) });
+  const port = settings.listen?.length
+    ? await (await import('../daemon/api.ts')).addApi(daemon, settings.listen)
+    : undefined;
+  if (settings.agent) throw new Error('this build has no agent');
+  const roles = settings.agent ? (['server', 'agent'] as const) : (['server'] as const);
+  await addPresence(daemon, { roles, name: settings.name ?? hostname(), port });
+}

@@ -1,0 +1,30 @@
+/** What a daemon calls itself when its settings do not say. */
+import { existsSync, readFileSync } from 'node:fs';
+import { type NetworkInterfaceInfo, networkInterfaces } from 'node:os';
+
+/** A host name as a Machine's name. */
+export function nameFromHostname(hostname: string): string {
+  const labels = hostname
+    .toLowerCase()
+    .split('.')
+    .map((label) => label.replace(/[^a-z0-9-]/g, '-').replace(/^-+|-+$/g, ''));
+  const name = labels.filter(Boolean).join('.');
+  if (name === '') throw new Error(`the host name ${JSON.stringify(hostname)} gives no Machine name: use --name`);
+  return name;
+}
+
+/** Found without sending a packet. Undefined on a machine that has only loopback. */
+export function defaultAddress(): string | undefined {
+  const routes = existsSync('/proc/net/route') ? readFileSync('/proc/net/route', 'utf8') : '';
+  return pickAddress(networkInterfaces(), /^(\S+)\t0{8}\t/m.exec(routes)?.[1]);
+}
+
+export function pickAddress(
+  interfaces: NodeJS.Dict<Pick<NetworkInterfaceInfo, 'address' | 'family' | 'internal'>[]>,
+  defaultInterface = '',
+): string | undefined {
+  const usable = (interfaces[defaultInterface] ?? Object.values(interfaces).flatMap((each) => each ?? [])).filter(
+    ({ address, internal }) => !internal && !/^(169\.254\.|fe[89ab].:)/i.test(address),
+  );
+  return (usable.find(({ family }) => family === 'IPv4') ?? usable[0])?.address;
+}

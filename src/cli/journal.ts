@@ -1,0 +1,47 @@
+/** The command that shows a unit's output, wherever it runs. */
+import { isAbsolute, join } from 'node:path';
+import { LOG_DIRECTORY } from '../crd/annotations.ts';
+import type { Machine } from '../crd/machine.ts';
+import { quote } from '../unit/error.ts';
+import { unitNameProblem } from '../unit/name.ts';
+import { isHost } from './settings/values.ts';
+
+export interface JournalOptions {
+  readonly follow?: boolean | undefined;
+  readonly lines: number;
+  readonly sshUser?: string | undefined;
+  readonly sudo?: boolean | undefined;
+}
+
+export type CommandLine = readonly [program: string, ...args: string[]];
+
+/** Names and addresses come from the store, so each is checked again before it reaches a command line. */
+export function journalCommand(
+  unitName: string,
+  machine: Machine,
+  localBootID: string | undefined,
+  { follow, lines, sshUser, sudo }: JournalOptions,
+): CommandLine {
+  const problem = unitNameProblem(unitName);
+  if (problem) throw new Error(problem);
+  const { name, annotations } = machine.metadata;
+  const agent = machine.status?.agent;
+  // Clones share a machine ID, but never a boot ID.
+  const local = localBootID !== undefined && agent?.bootID.replaceAll('-', '') === localBootID.replaceAll('-', '');
+
+  const folder = annotations?.[LOG_DIRECTORY];
+  if (folder && isAbsolute(folder) && agent?.address === '127.0.0.1') {
+    return ['tail', `--lines=${lines}`, ...(follow ? ['-F'] : []), '--', join(folder, `${unitName}.log`)];
+  }
+  // Either may match: the agent may drive the system's manager or a user's.
+  const selection = [`--unit=${unitName}`, `--user-unit=${unitName}`, `--lines=${lines}`];
+  const journalctl: CommandLine = ['journalctl', '--no-pager', ...selection, ...(follow ? ['--follow'] : [])];
+  const command: CommandLine = sudo ? ['sudo', ...journalctl] : journalctl;
+  if (local) return command;
+
+  if (!agent?.address) throw new Error(`${name} advertises no address: start its agent with --address`);
+  if (!isHost(agent.address)) throw new Error(`${name} advertises ${quote(agent.address)}, which is not an address`);
+  // The remote shell reads the command once more. No word holds a single quote.
+  const remote = command.map((word) => `'${word}'`).join(' ');
+  return ['ssh', '-n', ...(sshUser ? ['-l', sshUser] : []), '--', agent.address, remote];
+}
