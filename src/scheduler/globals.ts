@@ -8,11 +8,15 @@ import { newInstance, type Roster } from './roster.ts';
 import type { Round } from './round.ts';
 import { selectorMisfit } from './selectors.ts';
 import { isGone } from './sweep.ts';
+import { updateInPlace } from './updates.ts';
 
 /** Puts a global unit on every live machine that passes its rules, cordoned or not, and takes it off the others. */
 export function placeGlobal(round: Round, finder: Finder, roster: Roster): void {
   const { unit, names, instances } = roster;
-  for (const instance of instances) reconsider(round, finder, roster, instance);
+  for (const instance of instances) {
+    reconsider(round, finder, roster, instance);
+    updateInPlace(round, instance);
+  }
   if (unit.spec.suspend) return;
   for (const [name, rules] of names) {
     const taken = new Map([...round.state.assignmentsOfInstance(name)].map((placed) => [placed.spec.machine, placed]));
@@ -33,6 +37,7 @@ export function placeGlobal(round: Round, finder: Finder, roster: Roster): void 
       const spec = newSpec(roster, instance, machine.name, unit.onMachineLoss);
       instance.holder = round.create(globalAssignmentName(name, machine.name), spec, 'it is global');
       instance.machine = machine;
+      instance.note = roster.dependency;
     }
   }
 }
@@ -44,7 +49,7 @@ function reconsider(round: Round, finder: Finder, roster: Roster, instance: Inst
   const misfit = broken ?? (machine.live ? resourceMisfit([instance], machine) : undefined);
   if (!misfit) return;
   roster.wantsRoom = true;
-  if (broken) removeInTurn(round, roster, instance, `${machine.name} ${misfit.one}`);
+  if (broken) removeInTurn(round, instance, roster.pace.mayRemove(instance), `${machine.name} ${misfit.one}`);
   else {
     instance.misplaced = true;
     instance.note = { reason: 'Unschedulable', message: `${machine.name} ${misfit.one}` };
@@ -52,9 +57,9 @@ function reconsider(round: Round, finder: Finder, roster: Roster, instance: Inst
 }
 
 /** Takes a copy off its machine, at the pace of a rollout: the cause may be a mistyped selector. */
-export function removeInTurn(round: Round, { pace }: Roster, instance: Instance, why: string): void {
-  if ((instance.machine && isGone(instance.machine)) || pace.mayRemove(instance)) {
-    pace.remove(instance);
+export function removeInTurn(round: Round, instance: Instance, itsTurn: boolean, why: string): void {
+  if ((instance.machine && isGone(instance.machine)) || itsTurn) {
+    round.rosterOf(instance).pace.remove(instance);
     vacate(round, instance, why);
   } else {
     instance.misplaced = true;

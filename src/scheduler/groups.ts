@@ -9,6 +9,7 @@ export function connectedGroups(round: Round): Member[][] {
   const records = new Map<string, boolean>();
   for (const { unit, instances } of round.rosters.values()) {
     for (const instance of unit.compiled.rules.global ? [] : instances) {
+      if (unit.spec.suspend && !instance.holder) continue;
       // A job that has run is never placed again. It draws its followers only while its machine can keep them.
       if (currentRecord(instance))
         records.set(instance.name, Boolean(instance.machine?.live && !instance.machine.facts.draining));

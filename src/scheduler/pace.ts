@@ -70,6 +70,11 @@ export class Pace {
     return isDown(instance) || this.#othersUnavailable(instance) + this.#stranded + this.#removing < this.#max;
   }
 
+  /** Whether a copy may go whose replacement is waiting for just that, and so cannot be asked to be available first. */
+  mayMakeWay(instance: Instance): boolean {
+    return isDown(instance) || this.#removing < this.#max;
+  }
+
   remove(instance: Instance): void {
     this.#unavailable.delete(instance);
     this.#removing++;

@@ -1,5 +1,6 @@
 /** Decides where each MachineOf group belongs. An instance without MachineOf is a group of one. */
 import { compareText } from '../crd/json.ts';
+import { strictestPolicy } from './assignment-spec.ts';
 import type { Finder, Member } from './finder.ts';
 import { cores } from './groups.ts';
 import type { Instance, Note } from './instance.ts';
@@ -8,6 +9,7 @@ import { inwardConflict, resourceMisfit } from './neighbours.ts';
 import type { Round } from './round.ts';
 import type { MachineView } from './state/machine-view.ts';
 import { isGone, isReleased } from './sweep.ts';
+import { updateInPlace } from './updates.ts';
 
 /** Members that share a machine, or will. */
 export interface Settlement {
@@ -112,7 +114,6 @@ function carryOut(round: Round, finder: Finder, { members, machine, forLackOfCho
     const note = stayNote(finder, members, machine);
     for (const instance of instances) instance.note = instance.misplaced ? { ...note, harmless: false } : note;
   } else if (instances.some((instance) => instance.machine !== machine)) {
-    if (instances.some(({ unit, holder }) => unit.spec.suspend && !holder)) return;
     const why = from
       ? `${from.name} ${finder.misfit(members, from)?.one ?? 'lacks the rest of its group'}`
       : 'it had no machine';
@@ -120,6 +121,8 @@ function carryOut(round: Round, finder: Finder, { members, machine, forLackOfCho
       for (const instance of instances) round.rosterOf(instance).wantsRoom = true;
   }
   handOver(round, instances);
+  const policy = strictestPolicy(instances);
+  for (const instance of instances) updateInPlace(round, instance, policy);
 }
 
 function markMisplaced(round: Round, finder: Finder, members: readonly Member[]): void {
@@ -178,6 +181,7 @@ function strand(round: Round, finder: Finder, core: readonly Member[], wanted: r
     instance.misplaced = instance.holder !== undefined;
     const stays = instance.machine ? `stays on ${instance.machine.name} for now, but ` : '';
     instance.note = { reason: 'Unschedulable', message: stays + message };
+    updateInPlace(round, instance);
   }
   handOver(
     round,

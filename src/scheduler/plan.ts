@@ -1,12 +1,10 @@
 import { compareText } from '../crd/json.ts';
 import type { RevisionSpec } from '../crd/revision.ts';
-import type { LossPolicy } from '../crd/unit.ts';
 import type { Action } from './actions.ts';
-import { strictestPolicy } from './assignment-spec.ts';
 import { Finder, type Member } from './finder.ts';
 import { placeGlobal, removeInTurn } from './globals.ts';
 import { connectedGroups } from './groups.ts';
-import type { Instance, Note } from './instance.ts';
+import { currentRecord, type Note } from './instance.ts';
 import { type MachineReport, reportMachine } from './machine-report.ts';
 import { settle } from './placement.ts';
 import { rebalance } from './rebalance.ts';
@@ -47,29 +45,15 @@ export function planRound(state: ClusterState, moment: Moment, paced = true): Pl
   for (const roster of rosters) dropSurplus(round, roster);
 
   // In a contest for a machine, global units come first, then instances that run nowhere, then those that move.
-  for (const roster of rosters) if (roster.unit.compiled.rules.global) placeGlobal(round, finder, roster);
+  for (const roster of rosters) {
+    const { unit, instances } = roster;
+    if (unit.compiled.rules.global) placeGlobal(round, finder, roster);
+    else for (const instance of instances) if (currentRecord(instance)) updateInPlace(round, instance);
+  }
   const groups = connectedGroups(round);
   const runsNowhere = (group: readonly Member[]): boolean => group.some(({ instance }) => !instance.holder);
   const ordered = [...groups.filter(runsNowhere), ...groups.filter((group) => !runsNowhere(group))];
-  const policies = new Map<Instance, LossPolicy>();
-  const updated = new Set<Instance>();
-  const update = (instance: Instance): void => {
-    if (!updated.has(instance))
-      updateInPlace(round, round.rosterOf(instance), instance, policies.get(instance) ?? instance.unit.onMachineLoss);
-    updated.add(instance);
-  };
-  const settlements = ordered.flatMap((group) => {
-    const settled = settle(round, finder, group);
-    for (const { members } of settled) {
-      const instances = members.map(({ instance }) => instance);
-      const policy = strictestPolicy(instances);
-      for (const instance of instances) policies.set(instance, policy);
-    }
-    // At once, so that what this group now claims is not promised to the next.
-    for (const { instance } of group) update(instance);
-    return settled;
-  });
-  for (const { instances } of rosters) instances.forEach(update);
+  const settlements = ordered.flatMap((group) => settle(round, finder, group));
   const balanced = new Set(rebalance(round, finder, settlements));
 
   const actions = round.finish();
@@ -93,7 +77,7 @@ function dropSurplus(round: Round, roster: Roster): void {
   if (roster.unit.spec.suspend) return;
   for (const placed of roster.duplicates) round.retire(placed, 'the instance has another Assignment');
   const why = roster.unit.compiled.rules.global ? 'the Unit is now global' : 'the Unit is no longer global';
-  for (const stray of roster.strays) removeInTurn(round, roster, stray, why);
+  for (const stray of roster.strays) removeInTurn(round, stray, roster.pace.mayMakeWay(stray), why);
 }
 
 /** Reports on a Unit, and notes what should bring it back to the planner. */

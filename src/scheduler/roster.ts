@@ -64,7 +64,7 @@ export function buildRoster(state: ClusterState, unit: ValidUnit, { now, date }:
     duplicates.push(...rest);
   }
 
-  const pace = new Pace(state, unit, unit.compiled.rules.global ? [...instances, ...strays] : instances, now);
+  const pace = new Pace(state, unit, instances, now);
   return {
     unit,
     instances,

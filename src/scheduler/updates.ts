@@ -3,6 +3,7 @@ import type { AssignmentSpec } from '../crd/assignment.ts';
 import type { LossPolicy } from '../crd/unit.ts';
 import { claimsOf, termsOf } from './assignment-spec.ts';
 import { currentRecord, type Instance } from './instance.ts';
+import { evictionMisfit } from './neighbours.ts';
 import { isStaged } from './rollout.ts';
 import type { Roster } from './roster.ts';
 import type { Round } from './round.ts';
@@ -10,7 +11,13 @@ import type { Placed } from './state/placed.ts';
 
 type Run = Partial<Pick<AssignmentSpec, 'revision' | 'restart' | 'staged' | 'desiredState'>>;
 
-export function updateInPlace(round: Round, roster: Roster, instance: Instance, policy: LossPolicy): void {
+/** Call it as soon as the instance's place is decided, so that what it now claims is not promised to another. */
+export function updateInPlace(
+  round: Round,
+  instance: Instance,
+  policy: LossPolicy = instance.unit.onMachineLoss,
+): void {
+  const roster = round.rosterOf(instance);
   const { holder, unit } = instance;
   if (!holder || round.hasActionFor(holder)) {
     if (holder?.spec.desiredState === 'loaded') instance.note ??= roster.dependency;
@@ -25,8 +32,17 @@ export function updateInPlace(round: Round, roster: Roster, instance: Instance, 
   const termsWait =
     unit.spec.signature !== undefined && (run.revision ?? holder.spec.revision) !== unit.compiled.revisionName;
   const terms = termsWait ? { unit: unit.name, suspended: undefined } : termsOf(instance, policy);
-  const claims = instance.misplaced || instance.machine?.facts.liveness === 'unsure' ? {} : claimsOf(instance);
+  const claims = grantedClaims(round, instance, holder);
   instance.holder = round.update(holder, { ...terms, ...claims, ...run }, describe(holder, run));
+}
+
+function grantedClaims({ state }: Round, instance: Instance, holder: Placed): Partial<AssignmentSpec> {
+  const { machine, misplaced } = instance;
+  if (!machine?.live || currentRecord(instance)) return {};
+  const claims = claimsOf(instance);
+  if (!misplaced) return claims;
+  // While it waits to leave for some other reason, its Conflicts already bind newcomers.
+  return evictionMisfit(state, instance, holder, machine) ? {} : { conflicts: claims.conflicts };
 }
 
 /** What it should run next: nothing new, until its dependencies, the rollout and the pace all allow. */

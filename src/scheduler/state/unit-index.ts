@@ -1,5 +1,6 @@
 import { compareText } from '../../crd/json.ts';
 import { withUnitSuffix } from '../../unit/name.ts';
+import { requiredUnits } from '../../unit/traits.ts';
 import { MultiMap } from './multimap.ts';
 import type { UnitView, ValidUnit } from './unit-view.ts';
 
@@ -9,6 +10,7 @@ export class UnitIndex {
   /** By each instance's name, and by a template's own. */
   readonly #claimants = new MultiMap<string>();
   readonly #followers = new MultiMap<string>();
+  /** By `dependsOn` or by Requires=. */
   readonly #dependents = new MultiMap<string>();
   readonly globals = new Set<string>();
 
@@ -68,9 +70,11 @@ export class UnitIndex {
   #index({ name, spec, compiled }: ValidUnit, verb: 'add' | 'delete'): void {
     if (compiled.rules.global) this.globals[verb](name);
     this.#claimants[verb](compiled.unitName, name);
+    const requires = requiredUnits(compiled.unitName, compiled.entries).length > 0;
     for (const [instance, { machineOf }] of compiled.instances) {
       this.#claimants[verb](instance, name);
       for (const target of machineOf) this.#followers[verb](target, name);
+      if (requires) for (const other of requiredUnits(instance, compiled.entries)) this.#dependents[verb](other, name);
     }
     for (const reference of spec.dependsOn ?? []) this.#dependents[verb](withUnitSuffix(reference), name);
   }
