@@ -1,9 +1,17 @@
 /** Writes the files that derive from the source. With --check it writes nothing, and fails if one is out of date. */
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { commandFiles } from './generators/commands.ts';
 import { crdFiles } from './generators/crds.ts';
+import { referenceFiles } from './generators/reference.ts';
+import { schemaFiles } from './generators/schemas.ts';
 
 /** Each returns the text of its files, by their path in the repository. */
-const GENERATORS: readonly (() => Record<string, string> | Promise<Record<string, string>>)[] = [crdFiles];
+const GENERATORS: readonly (() => Record<string, string> | Promise<Record<string, string>>)[] = [
+  crdFiles,
+  schemaFiles,
+  referenceFiles,
+  commandFiles,
+];
 
 const checkOnly = process.argv.includes('--check');
 

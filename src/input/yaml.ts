@@ -52,7 +52,8 @@ export function* parseDocuments(text: string): Generator<Tree> {
 function syntaxError({ code, message }: YAMLError, text: string, line: number): Unreadable {
   const written = text.split('\n', line)[line - 1] ?? '';
   const cause = PASTED.find(([sign]) => sign.test(written))?.[1] ?? CAUSES[code] ?? message.slice(0, 200);
-  return new Unreadable(written.trim() ? `${quote(written.trim())}: ${cause}` : cause, line);
+  // The line itself stays out of the message, which git sync logs: it may be from `files`.
+  return new Unreadable(cause, line);
 }
 
 /** Feeds the parser by hand, to stop it before a document outgrows the limits. */

@@ -5,9 +5,9 @@ import { type Entry, parseBoolean } from './syntax.ts';
 
 const SECTION = 'X-Fleet';
 
-const OPTIONS = ['MachineID', 'MachineMetadata', 'MachineOf', 'Conflicts', 'Replaces', 'Global'];
+export const OPTIONS = ['MachineID', 'MachineMetadata', 'MachineOf', 'Conflicts', 'Replaces', 'Global'] as const;
 
-const OLD_SPELLINGS = new Map([
+export const OLD_SPELLINGS = new Map([
   ['X-ConditionMachineID', 'MachineID'],
   ['X-ConditionMachineBootID', 'MachineID'],
   ['X-ConditionMachineMetadata', 'MachineMetadata'],

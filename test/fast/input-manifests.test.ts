@@ -141,7 +141,7 @@ describe('a mistake is named with its line, field and cause', () => {
     ['replicas: {{ count }}', '7: a key must be text; is this a template to fill in?'],
     [
       'replicas: 1\n\tsuspend: true',
-      '8: "suspend: true": is indented with both tabs and spaces, so its nesting is ambiguous; indent with spaces',
+      '8: is indented with both tabs and spaces, so its nesting is ambiguous; indent with spaces',
     ],
   ])('%j', async (fields, message) => {
     await expect(read(unit(fields))).rejects.toHaveProperty('message', `<stdin>:${message}`);
@@ -150,10 +150,10 @@ describe('a mistake is named with its line, field and cause', () => {
   test.each([
     [unit('files: {../a: b}'), '7: spec.files.../a: must be a plain file name'],
     [unit('files: {a: !!binary YQ==}'), '7: the tag'],
-    [unit('files: {a: !secret b}'), '7: "files: {a: !secret b}": Unresolved tag: !secret'],
-    [`\`\`\`yaml\n${CLEAN}`, '1: "```yaml": this is a Markdown fence'],
-    [CLEAN.replace('kind: ', 'kind:\u00a0'), '2: "kind:\u00a0Unit": holds a no-break space'],
-    [`// web\n${JSON.stringify(WEB, undefined, 2)}`, '1: "// web": JSON has no comments'],
+    [unit('files: {a: !secret b}'), '7: Unresolved tag: !secret'],
+    [`\`\`\`yaml\n${CLEAN}`, '1: this is a Markdown fence'],
+    [CLEAN.replace('kind: ', 'kind:\u00a0'), '2: holds a no-break space'],
+    [`// web\n${JSON.stringify(WEB, undefined, 2)}`, '1: JSON has no comments'],
     [CLEAN.replace('ExecStart=', 'ExecStart '), '14: spec.content, line 2:'],
     [CLEAN.replace('name: web', 'name: My_App'), '4: metadata.name: must be lower-case'],
     [CLEAN.replace('Unit', 'unit'), '2: kind: must be one of Unit, Machine, Source, not "unit"; did you mean "Unit"?'],

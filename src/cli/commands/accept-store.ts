@@ -11,7 +11,7 @@ import { firstOf } from '../views/text.ts';
 
 export function define(command: Command): void {
   addStoreOptions(command)
-    .description('Lets agents obey a new or restored store. They then stop each unit that it does not assign to them.')
+    .description('Let agents obey a new or restored store. They then stop each unit that it does not assign to them.')
     .argument('[machine...]', "a machine's name or ID (default: every machine that waits for this)")
     .option('--dry-run', 'only say what would be stopped')
     .action((names: string[], { dryRun }: { dryRun?: true }) =>

@@ -22,7 +22,7 @@ interface Flags extends FileFlags {
 
 export function define(command: Command): void {
   addFileOptions(command, { required: false })
-    .description('Deletes objects and returns at once; the agents then stop and remove what the Units ran.')
+    .description('Delete objects and return at once; the agents then stop and remove what the Units ran.')
     .usage('[options] [unit|machine|source] [name...]')
     .argument('[name...]', 'names of Units, or a kind and names of that kind')
     .option('--all', 'delete every object of the kind')

@@ -15,7 +15,7 @@ const untilDrained = judgeMachine((machine) => {
 
 export function define(command: Command): void {
   addStoreOptions(addWaitOptions(command, '10m'))
-    .description('Cordons machines and moves their instances away, until `uncordon`. Global and `wait` units stay.')
+    .description('Cordon machines and move their instances away, until `uncordon`. Global and `wait` units stay.')
     .argument('<machine...>', "a machine's name or ID")
     .action((names: string[], flags: WaitFlags) =>
       withBackend(command, async ({ store }, signal) => {

@@ -20,7 +20,7 @@ const untilGone = judgeMachine(
 
 export function define(command: Command): void {
   addStoreOptions(addWaitOptions(command, '5m'))
-    .description("Has a machine's agent stop and unload every unit, delete its Machine and exit. Drain it first.")
+    .description("Have a machine's agent stop and unload every unit, delete its Machine and exit. Drain it first.")
     .argument('[machine]', "a machine's name or ID (default: this host)")
     .action(async (given: string | undefined, flags: WaitFlags) => {
       const name = given ?? (await thisMachine(command));

@@ -20,7 +20,7 @@ interface Flags {
 
 export function define(command: Command): void {
   addApplyOptions(command)
-    .description('Shows which instances `apply` would start, restart, move, stop or leave pending, and why.')
+    .description('Show which instances `apply` would start, restart, move, stop or leave pending, and why.')
     .addOption(
       new Option('--offline', "use no store; the files' Machines are the cluster, and Ready").conflicts('prune'),
     )

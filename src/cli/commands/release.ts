@@ -12,7 +12,7 @@ import { firstOf } from '../views/text.ts';
 
 export function define(command: Command): void {
   addStoreOptions(command)
-    .description('Lets an instance with onMachineLoss: wait leave its machine, and the data on it, behind.')
+    .description('Let an instance with onMachineLoss: wait leave its machine, and the data on it, behind.')
     .argument('<instance>', "an instance's systemd name; its Unit may be deleted already")
     .option('--machine <name>', 'which copy of a global unit')
     .action((name: string, selector: { machine?: string }) =>

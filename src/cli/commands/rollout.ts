@@ -6,7 +6,7 @@ import { addTimeoutOption, untilRolledOut, type WaitFlags, waitFor } from '../wa
 export function define(command: Command): void {
   const status = command
     .command('status')
-    .description('Shows the progress of a rollout until it is done. Fails if it stalls.')
+    .description('Show the progress of a rollout until it is done. Fails if it stalls.')
     .argument('<unit...>', "a Unit's name or its systemd name");
   addStoreOptions(addTimeoutOption(status, '1h')).action((names: string[], flags: WaitFlags) =>
     withBackend(status, async ({ store }, signal) => {

@@ -7,7 +7,7 @@ import { addTimeoutOption, untilReady, type WaitFlags, waitFor } from '../waitin
 
 export function define(command: Command): void {
   command
-    .description('Waits until Units are Ready. A failed Unit may heal, so only an invalid one ends the wait early.')
+    .description('Wait until Units are Ready. A failed Unit may heal, so only an invalid one ends the wait early.')
     .argument('[unit...]', "a Unit's name, its systemd name, or the name of one of its instances")
     .option('--all', 'wait for every Unit');
   addStoreOptions(addTimeoutOption(command, '60s')).action((names: string[], flags: WaitFlags & { all?: true }) => {
