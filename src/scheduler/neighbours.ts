@@ -1,5 +1,5 @@
 /** The rules that look at what else runs on a machine: Conflicts, Replaces and resources. */
-import { compareText } from '../crd/json.ts';
+import { compareText, sameJson } from '../crd/json.ts';
 import { formatCpu, formatMemory } from '../crd/quantity.ts';
 import type { Instance } from './instance.ts';
 import { lacking, type Misfit } from './misfit.ts';
@@ -71,6 +71,7 @@ export function evictionMisfit(
   holder: Placed,
   machine: MachineView,
 ): Misfit | undefined {
+  if (!machine.contested && sameJson(holder.spec.conflicts ?? [], instance.rules.conflicts)) return undefined;
   let found: Placed | undefined;
   for (const other of relevant(instance, machine)) {
     if (!other.takesRoom || other.retired || other.spec.unitName === instance.name) continue;

@@ -43,6 +43,8 @@ export class StatusPublisher {
       this.#writeMachine(name, signal),
     );
     caches.units.onChange((name) => {
+      // A deposed leader's last write may have replaced the status.
+      if (caches.units.entry(name)?.object.status !== undefined) this.#unitQueue.add(name);
       if (!caches.units.entry(name))
         for (const known of [this.#units, this.#writtenAt, this.#startedAt]) known.delete(name);
     });
@@ -87,7 +89,6 @@ export class StatusPublisher {
       units.observe(await store.updateStatus(unit, status, signal));
       this.#writtenAt.set(name, clock.now());
     }
-    if (this.#units.get(name) === report) this.#units.delete(name);
     return undefined;
   }
 

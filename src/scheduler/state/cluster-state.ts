@@ -46,7 +46,7 @@ export class ClusterState {
       for (const unit of [previous, next]) if (unit) this.#touch(this.units.dependentsOf(unit));
     }
     this.units.set(name, next);
-    this.#dirty.add(name);
+    if (respecified || !sameMemory(previous, next)) this.#dirty.add(name);
     if (!next) this.#departures.delete(name);
   }
 
@@ -83,7 +83,8 @@ export class ClusterState {
     if (previous) this.#index(previous, false);
     if (next) this.#index(next, true);
     if (previous && mayFreeRoom(previous, next)) this.#roomChanged = true;
-    if (next && repelsOthers(next.spec) && !(previous && sameRepulsion(previous, next))) this.#touchRepelled(next);
+    if (next && !(previous?.spec.machine === next.spec.machine && sameRepulsion(previous, next)))
+      this.#findContests(next);
     return next;
   }
 
@@ -118,7 +119,7 @@ export class ClusterState {
    * the one that already runs it stays. A Unit that has become invalid keeps what it runs.
    */
   ownerOf(unitName: string): UnitView | undefined {
-    const claimants = this.units.claimants(unitName).filter(({ compiled }) => compiled.instances.has(unitName));
+    const claimants = this.units.claimants(unitName);
     const [oldest] = claimants;
     for (const { spec, retired } of this.#byInstance.get(unitName)) {
       if (retired) continue;
@@ -199,10 +200,12 @@ export class ClusterState {
     for (const unit of units) this.#dirty.add(unit);
   }
 
-  #touchRepelled({ spec: { machine, unitName, conflicts, replaces } }: Placed): void {
-    for (const { spec } of this.machine(machine).occupants) {
-      const repelled = matchesAny(conflicts, spec.unitName) || matchesAny(replaces, spec.unitName);
-      if (repelled && spec.unitName !== unitName) this.#dirty.add(spec.unit);
+  #findContests(newcomer: Placed): void {
+    const machine = this.machine(newcomer.spec.machine);
+    for (const other of repelsOthers(newcomer.spec) ? machine.occupants : machine.guards) {
+      if (!repels(newcomer, other) && !repels(other, newcomer)) continue;
+      machine.contested = true;
+      this.#dirty.add(other.spec.unit);
     }
   }
 
@@ -215,6 +218,24 @@ export class ClusterState {
     if (present) this.#assignments.set(name, placed);
     else this.#assignments.delete(name);
   }
+}
+
+function repels({ spec }: Placed, { spec: { unitName } }: Placed): boolean {
+  return (matchesAny(spec.conflicts, unitName) || matchesAny(spec.replaces, unitName)) && spec.unitName !== unitName;
+}
+
+/** Whether two versions of a Unit with one spec agree in all else that a plan reads. Most status writes do. */
+function sameMemory(previous: UnitView | undefined, next: UnitView | undefined): boolean {
+  const memory = (unit: UnitView | undefined): unknown => {
+    const { failedRollout, avoid, lastGoodRevision } = unit?.status?.scheduling ?? {};
+    return [
+      unit?.restart,
+      failedRollout,
+      avoid,
+      unit?.valid && lastGoodRevision === unit.compiled.revisionName ? undefined : lastGoodRevision,
+    ];
+  };
+  return sameJson(memory(previous), memory(next));
 }
 
 function sameRepulsion({ spec: a }: Placed, { spec: b }: Placed): boolean {

@@ -73,6 +73,8 @@ export class MachineView {
   /** Retired units still claim resources until they have stopped, but no longer count as load. */
   readonly claimed = { cpuMillis: 0, memoryBytes: 0 };
   load = 0;
+  /** Whether two occupants' stored rules have ever clashed here. Until then they need no second look. */
+  contested = false;
 
   constructor(name: string) {
     this.name = name;
