@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { IncomingMessage } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { setTimeout as delay } from 'node:timers/promises';
@@ -104,6 +105,8 @@ export class ApiClient {
     const attempt = new AbortController();
     const follow = (): void => attempt.abort(caller.reason);
     const timer = setTimeout(() => attempt.abort(new Error(`no answer within ${limitMs} ms`)), limitMs);
+    // One signal may stand behind any number of requests; each removes its listener.
+    setMaxListeners(0, caller);
     caller.addEventListener('abort', follow, { once: true });
     this.#underWay.add(attempt);
     const end = (): void => {
