@@ -36,6 +36,8 @@ const READING_LIMITS: Record<keyof typeof INPUT_LIMITS, [string, (value: number)
   totalBytes: ['All files of one command or commit', bytes],
   files: ['Files in one command or commit', count],
   instances: ['Instances in one command or commit', count],
+  documents: ['Documents in one file', count],
+  valueLength: ['One YAML or JSON value, as written', bytes],
   nesting: ['Levels of nesting', count],
   tokens: ['Tokens in one YAML or JSON document', count],
   aliasBytes: ["What one file's YAML aliases expand to", bytes],

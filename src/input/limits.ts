@@ -5,6 +5,10 @@ export const INPUT_LIMITS = {
   fileBytes: 16 * MiB,
   totalBytes: 64 * MiB,
   files: 50_000,
+  /** Of one file. */
+  documents: 100_000,
+  /** Characters of one YAML or JSON value, as written. */
+  valueLength: 2 * MiB,
   /** Levels of maps and lists inside each other. */
   nesting: 64,
   /** Words, punctuation marks and runs of spaces in one YAML document. */

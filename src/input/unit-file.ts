@@ -34,7 +34,12 @@ export function joinTriggers(inputs: readonly Input[], report: Report): Input[] 
   for (const input of inputs) {
     if (input.kind !== 'Unit') continue;
     const target = triggeredUnit(input.compiled.unitName, input.compiled.entries);
-    if (target) triggers.set(target, [...(triggers.get(target) ?? []), input]);
+    if (target && isTemplate(target) && !isTemplate(input.compiled.unitName)) {
+      report.warning(
+        input.origin,
+        `it starts instances of ${target}, which the host must have: templates are not delivered`,
+      );
+    } else if (target) triggers.set(target, [...(triggers.get(target) ?? []), input]);
   }
   return inputs.map((input) => {
     const own = input.kind === 'Unit' && input.imported && triggers.get(input.compiled.unitName);

@@ -1,16 +1,10 @@
 import {
-  Composer,
-  type CST,
-  type ErrorCode,
   isAlias,
   isMap,
   isScalar,
   isSeq,
-  Lexer,
   LineCounter,
   type ParsedNode,
-  Parser,
-  type YAMLError,
   type YAMLMap,
   type Scalar as YAMLScalar,
 } from 'yaml';
@@ -19,62 +13,19 @@ import { INPUT_LIMITS } from './limits.ts';
 import { Unreadable } from './problems.ts';
 import { asYaml } from './respace.ts';
 import { type Field, isNull, type Scalar, type Tree } from './tree.ts';
+import { composeDocuments } from './yaml-syntax.ts';
 
 /** Roughly what a node costs beside its text, so that aliases of empty lists count too. */
 const NODE_BYTES = 16;
-
-const CAUSES: Partial<Record<ErrorCode, string>> = {
-  TAB_AS_INDENT: 'is indented with both tabs and spaces, so its nesting is ambiguous; indent with spaces',
-  BLOCK_AS_IMPLICIT_KEY: 'a value holds ": " and needs quotes, or the next line is indented too far',
-};
-
-/** What comes along when a manifest is copied from elsewhere. */
-const PASTED: readonly (readonly [RegExp, string])[] = [
-  [/^```/, 'this is a Markdown fence; remove it'],
-  [/^(<{7}|={7}|>{7})/, 'this is left from a merge conflict'],
-  [/^ *\/[/*]/, 'JSON has no comments, and those of YAML start with #'],
-  [/\u00a0/, 'holds a no-break space; replace it with a plain one'],
-];
 
 /** The documents of a YAML or JSON file, but for empty ones. Throws `Unreadable`. */
 export function* parseDocuments(text: string): Generator<Tree> {
   const lines = new LineCounter();
   const builder = new TreeBuilder(lines);
-  // The library's own check for repeated keys takes quadratic time.
-  for (const document of new Composer({ uniqueKeys: false }).compose(boundedTokens(asYaml(text), lines))) {
-    const error = document.errors[0] ?? document.warnings.find(({ code }) => code === 'TAG_RESOLVE_FAILED');
-    if (error) throw syntaxError(error, text, lines.linePos(error.pos[0]).line);
-    const tree = builder.document(document.contents);
+  for (const node of composeDocuments(asYaml(text), lines)) {
+    const tree = builder.document(node);
     if (!isNull(tree)) yield tree;
   }
-}
-
-function syntaxError({ code, message }: YAMLError, text: string, line: number): Unreadable {
-  const written = text.split('\n', line)[line - 1] ?? '';
-  const cause = PASTED.find(([sign]) => sign.test(written))?.[1] ?? CAUSES[code] ?? message.slice(0, 200);
-  // The line itself stays out of the message, which git sync logs: it may be from `files`.
-  return new Unreadable(cause, line);
-}
-
-/** Feeds the parser by hand, to stop it before a document outgrows the limits. */
-function* boundedTokens(text: string, lines: LineCounter): Generator<CST.Token> {
-  const parser = new Parser(lines.addNewLine);
-  const refuse = (problem: string): Unreadable => new Unreadable(problem, lines.lineStarts.length);
-  let count = 0;
-  lines.addNewLine(0);
-  for (const lexeme of new Lexer().lex(text)) {
-    for (const token of parser.next(lexeme)) {
-      if (token.type === 'document') count = 0;
-      yield token;
-    }
-    if (parser.stack.length > INPUT_LIMITS.nesting) {
-      throw refuse(`is nested deeper than the limit of ${INPUT_LIMITS.nesting} levels`);
-    }
-    if (++count > INPUT_LIMITS.tokens) {
-      throw refuse(`this document is over the limit of ${INPUT_LIMITS.tokens} tokens; split it into several`);
-    }
-  }
-  yield* parser.end();
 }
 
 /** Resolves aliases and merge keys. An alias shares its anchor's tree, but is charged its full size. */

@@ -76,6 +76,11 @@ describe('a service that comes with its trigger', () => {
     expect(specs['a@.service'].placement).toEqual({ machineOf: ['a@%i.timer'] });
   });
 
+  test('gets a warning if it is the template of a socket with Accept=yes', async () => {
+    const { warnings } = await readFolder({ 'a@.service': SERVICE, 'a.socket': '[Socket]\nAccept=yes' });
+    expect(warnings).toEqual([expect.stringContaining('a.socket: it starts instances of a@.service')]);
+  });
+
   test('is left as written if it is a manifest', async () => {
     const { specs } = await readFolder({ 'a.json': manifest('a'), 'a.timer': TIMER });
     expect(specs['a.service']).toEqual({ content: SERVICE });

@@ -176,10 +176,12 @@ describe('limits', () => {
   const laughs = Array.from({ length: 30 }, (_, level) => `l${level + 1}: &l${level + 1} [*l${level}, *l${level}]`);
 
   test.each([
-    ['nesting in brackets', '['.repeat(1_000_000), 'nested deeper than the limit'],
-    ['nesting in dashes', '- '.repeat(1_000_000), 'nested deeper than the limit'],
+    ['nesting in brackets', '['.repeat(1_000_000), 'over the limit of 64 levels'],
+    ['nesting in dashes', '- '.repeat(1_000_000), 'over the limit of 64 levels'],
     ['aliases', `l0: &l0 []\n${laughs.join('\n')}`, 'aliases expand to more than the limit'],
     ['an alias inside its own anchor', 'a: &a [*a]', 'names no earlier anchor'],
+    ['the length of a value', `a: ${'b'.repeat(3_000_000)}`, 'characters in one value'],
+    ['stray brackets', ']'.repeat(3_000_000), '1: Unexpected flow-seq-end'],
     ['problems', '--- a\n'.repeat(100_000), `the first ${INPUT_LIMITS.problems} problems`],
     [
       'mistakes in one list',
