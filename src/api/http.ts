@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import type { z } from 'zod';
+import type { z } from '../crd/zod.ts';
 import { messageOf } from '../runtime/context.ts';
 
 export const HTTP_LIMITS = {

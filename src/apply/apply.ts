@@ -3,8 +3,9 @@ import PQueue from 'p-queue';
 import { BATCH } from '../crd/annotations.ts';
 import { sameJson } from '../crd/json.ts';
 import type { Resource } from '../crd/resource.ts';
+import { keyOf } from '../crd/resource.ts';
 import { isStoreError, lostRace, type Store } from '../store/store.ts';
-import { type Change, DECLARABLE_KINDS, type Declared, keyOf, type Policy, planChanges, subjectOf } from './changes.ts';
+import { type Change, DECLARABLE_KINDS, type Declared, type Policy, planChanges, subjectOf } from './changes.ts';
 import { without } from './fields.ts';
 
 const CONCURRENT_WRITES = 16;

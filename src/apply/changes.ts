@@ -1,6 +1,8 @@
 /** Decides what applying some objects does to a store. `apply`, `diff`, `plan` and `sync` all ask here. */
+
 import { compareText, isRecord, sameJson } from '../crd/json.ts';
 import type { Draft, KindName, Resource } from '../crd/resource.ts';
+import { keyOf } from '../crd/resource.ts';
 import type { Input } from '../input/input.ts';
 import { unitNameOf } from '../unit/object-names.ts';
 import { without } from './fields.ts';
@@ -71,11 +73,6 @@ export function describeChange(change: Change): string {
 
 export function isNews({ action }: Change): boolean {
   return action !== 'unchanged' && action !== 'suspended';
-}
-
-/** `unit/web`, as kubectl names objects. */
-export function keyOf({ kind, metadata }: Draft): string {
-  return `${kind.toLowerCase()}/${metadata.name}`;
 }
 
 /** The object without what the store, the controllers and `apply` itself keep on it. */

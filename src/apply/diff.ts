@@ -2,7 +2,8 @@ import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
 import { withoutCredentials } from '../crd/credentials.ts';
 import { isRecord, sameJson } from '../crd/json.ts';
 import type { Draft } from '../crd/resource.ts';
-import { type Change, keyOf, subjectOf, userPart } from './changes.ts';
+import { keyOf } from '../crd/resource.ts';
+import { type Change, subjectOf, userPart } from './changes.ts';
 import { formatDocuments, inKeyOrder } from './format.ts';
 import { specOf } from './merge-object.ts';
 

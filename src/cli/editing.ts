@@ -6,11 +6,12 @@ import { timestamp } from '../crd/conditions.ts';
 import { sameJson } from '../crd/json.ts';
 import { MachineKind, type MachineSpec } from '../crd/machine.ts';
 import type { Kind, Resource } from '../crd/resource.ts';
+import { keyOf } from '../crd/resource.ts';
 import { type Unit, UnitKind, type UnitSpec } from '../crd/unit.ts';
 import { Collection } from '../store/collection.ts';
 import type { Edit, Store } from '../store/store.ts';
 import { addStoreOptions, withBackend } from './connect.ts';
-import { findObjects, referenceTo } from './find.ts';
+import { findObjects } from './find.ts';
 import { inform, print } from './terminal.ts';
 import { addTimeoutOption, untilRolledOut, type WaitFlags, waitFor } from './waiting.ts';
 
@@ -42,7 +43,7 @@ export async function editObjects<Spec extends Record<string, unknown>, Status>(
       return changed ? change : undefined;
     };
     const result = await collection.modify(found.metadata.name, editIfNeeded, signal);
-    print(`${referenceTo(result)} ${changed ? done : 'unchanged'}`);
+    print(`${keyOf(result)} ${changed ? done : 'unchanged'}`);
     const synced = declarationOf(result, 'sync');
     const undone = fields.find((field) => synced?.fields.spec?.[field]);
     if (undone) inform(`warning: ${synced?.by} declares spec.${undone}, and undoes edits to it`);
@@ -65,7 +66,7 @@ export function changeUnits(command: Command, names: readonly string[], change: 
   return withBackend(command, async ({ store }, signal) => {
     const units = await editObjects(store, names, change, signal);
     for (const unit of units.filter(({ spec }) => spec.suspend)) {
-      inform(`${referenceTo(unit)} is suspended: nothing about it changes until \`flotilla resume\``);
+      inform(`${keyOf(unit)} is suspended: nothing about it changes until \`flotilla resume\``);
     }
     await waitFor(store, units, untilRolledOut, command.opts<WaitFlags>(), signal);
   });

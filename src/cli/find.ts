@@ -1,8 +1,9 @@
 /** Turns the names that people type into stored objects. Invalid objects are found too. */
+
 import { compareText, isRecord } from '../crd/json.ts';
 import { pluralOf } from '../crd/kinds.ts';
 import { MachineKind } from '../crd/machine.ts';
-import { KIND_NAMES, type KindName, objectName, type Resource, readStatus } from '../crd/resource.ts';
+import { KIND_NAMES, type KindName, keyOf, objectName, type Resource, readStatus } from '../crd/resource.ts';
 import type { Store } from '../store/store.ts';
 import { quote, suggestion } from '../unit/error.ts';
 import { splitUnitName, templateOf, withUnitSuffix } from '../unit/name.ts';
@@ -32,11 +33,6 @@ export function parseTarget(words: readonly string[], fallback?: KindName): Targ
 function withoutKind(kind: KindName, name: string): string {
   const [word = '', ...rest] = name.split('/');
   return rest.length > 0 && kindNamed(word) === kind ? rest.join('/') : name;
-}
-
-/** `unit/web`, as kubectl names objects. */
-export function referenceTo({ kind, metadata }: Pick<Resource, 'kind'> & { metadata: { name: string } }): string {
-  return `${kind.toLowerCase()}/${metadata.name}`;
 }
 
 export function specText({ spec }: Resource, field: string): string | undefined {
@@ -69,7 +65,7 @@ export async function findObjects(
     const matches = exact ? [exact] : select(kind, name, all ?? []);
     const owner = kind === 'Unit' && matches.length === 0 ? unitOfInstance(name, all ?? []) : undefined;
     if (owner && !byInstance) {
-      throw new Error(`${quote(name)} is one instance of ${referenceTo(owner)}; name that Unit to act on all of them`);
+      throw new Error(`${quote(name)} is one instance of ${keyOf(owner)}; name that Unit to act on all of them`);
     }
     if (!owner && matches.length === 0 && !ignoreMissing) throw notFound(kind, name, all ?? []);
     for (const object of owner ? [owner] : matches) found.set(object.metadata.name, object);
@@ -88,7 +84,7 @@ export function select(kind: KindName, name: string, all: readonly Resource[]): 
     return own === unitName || templateOf(own) === unitName || specText(object, 'unit') === name;
   });
   if (kind === 'Machine' && matches.length > 1) {
-    throw new Error(`${quote(name)} could mean ${matches.map(referenceTo).join(' or ')}`);
+    throw new Error(`${quote(name)} could mean ${matches.map(keyOf).join(' or ')}`);
   }
   // Of two Units that claim one systemd name, the older has it.
   return kind === 'Unit' ? matches.sort(byAge).slice(0, 1) : matches;

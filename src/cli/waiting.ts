@@ -1,11 +1,10 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { type Machine, MachineKind } from '../crd/machine.ts';
-import { decode, type Resource } from '../crd/resource.ts';
+import { decode, keyOf, type Resource } from '../crd/resource.ts';
 import { systemClock } from '../runtime/clock.ts';
 import { messageOf } from '../runtime/context.ts';
 import { TimeoutError, withTimeout } from '../runtime/wait.ts';
 import type { Store } from '../store/store.ts';
-import { referenceTo } from './find.ts';
 import { follow } from './follow.ts';
 import { milliseconds } from './settings/values.ts';
 import { inform, oneLine, print } from './terminal.ts';
@@ -92,7 +91,7 @@ function track(tracked: Tracked, object: Resource | undefined, judge: Judge): vo
 }
 
 function describe({ original, verdict }: Tracked): string {
-  return oneLine(`${referenceTo(original)}: ${verdict?.message}`);
+  return oneLine(`${keyOf(original)}: ${verdict?.message}`);
 }
 
 /** Fails only on an invalid Unit: any other failure may heal. */

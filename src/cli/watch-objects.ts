@@ -1,8 +1,9 @@
 import { timestamp } from '../crd/conditions.ts';
 import type { Resource } from '../crd/resource.ts';
+import { keyOf } from '../crd/resource.ts';
 import { scoped } from '../runtime/wait.ts';
 import type { Store } from '../store/store.ts';
-import { referenceTo, select, type Target } from './find.ts';
+import { select, type Target } from './find.ts';
 import { follow } from './follow.ts';
 import { isDataFormat, printData } from './output-option.ts';
 import { print } from './terminal.ts';
@@ -52,7 +53,7 @@ function changePrinter({ kind }: Target, output: string | undefined): ChangePrin
         await printData(output, object);
       }
     } else if (output === 'name') {
-      for (const object of [...changed, ...deleted]) print(referenceTo(object));
+      for (const object of [...changed, ...deleted]) print(keyOf(object));
     } else {
       const rows = [...changed.map((each) => row(each, wide)), ...deleted.map((each) => row(each, wide, true))];
       if (widths.length === 0) rows.unshift(headings(wide));

@@ -89,3 +89,8 @@ function conforms<T>(schema: z.ZodType<T>, value: unknown): value is T {
 export function draft<Spec>(kind: Kind<Spec>, metadata: DraftMetadata, spec: Spec): Draft<Spec> {
   return { apiVersion: API_VERSION, kind: kind.name, metadata, spec };
 }
+
+/** `unit/web`, as kubectl names objects. */
+export function keyOf({ kind, metadata }: Draft): string {
+  return `${kind.toLowerCase()}/${metadata.name}`;
+}

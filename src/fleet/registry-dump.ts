@@ -1,5 +1,5 @@
 /** The answer of etcd's v2 API to `GET /v2/keys/_coreos.com/fleet?recursive=true`, as a tree of names. */
-import { z } from 'zod';
+import { z } from '../crd/zod.ts';
 
 export interface Node {
   readonly key: string;

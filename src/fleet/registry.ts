@@ -1,9 +1,10 @@
 /** Turns a dump of fleet's registry into Units and Machines. */
-import { z } from 'zod';
+
 import { compareText } from '../crd/json.ts';
 import { MachineKind } from '../crd/machine.ts';
 import { type Draft, draft, objectName } from '../crd/resource.ts';
 import { desiredState, UnitKind, type UnitSpec } from '../crd/unit.ts';
+import { z } from '../crd/zod.ts';
 import { compileUnit } from '../unit/compile.ts';
 import { quote, UnitError } from '../unit/error.ts';
 import { objectNameFor } from '../unit/object-names.ts';

@@ -1,10 +1,11 @@
 /** Units as fleet's clients see them, and what their requests may do to one. */
-import { z } from 'zod';
+
 import { type Assignment, currentStatus, isRetired } from '../crd/assignment.ts';
 import { compareText } from '../crd/json.ts';
 import { LIMITS } from '../crd/limits.ts';
 import type { Resource } from '../crd/resource.ts';
 import { type DesiredState, desiredState, UNIT_DEFAULTS } from '../crd/unit.ts';
+import { z } from '../crd/zod.ts';
 import { instanceName, isTemplate } from '../unit/name.ts';
 import { unitNameOf } from '../unit/object-names.ts';
 import { parseBoolean } from '../unit/syntax.ts';

@@ -1,6 +1,6 @@
-import { z } from 'zod';
 import { effectiveMetadata, type Machine, MachineKind } from '../../crd/machine.ts';
 import { objectName } from '../../crd/resource.ts';
+import { z } from '../../crd/zod.ts';
 import type { Logger } from '../../runtime/context.ts';
 import { Collection } from '../../store/collection.ts';
 import type { Store } from '../../store/store.ts';

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { z } from 'zod';
 import { compareText } from '../../crd/json.ts';
+import { z } from '../../crd/zod.ts';
 import { HttpError } from '../http.ts';
 
 const PAGE_SIZE = 100;

@@ -1,7 +1,7 @@
-import { z } from 'zod';
 import { isRecord } from '../../crd/json.ts';
 import { decode, draft, type Resource } from '../../crd/resource.ts';
 import { desiredState, UnitKind, type UnitSpec } from '../../crd/unit.ts';
+import { z } from '../../crd/zod.ts';
 import { contentOf } from '../../fleet/options.ts';
 import { decidePut, type FleetUnit, sharedReason, type UnitRequest } from '../../fleet/units.ts';
 import type { Logger } from '../../runtime/context.ts';

@@ -1,11 +1,12 @@
 import type { Command } from 'commander';
 import { AssignmentKind, isRetired } from '../../crd/assignment.ts';
 import { type Machine, MachineKind } from '../../crd/machine.ts';
+import { keyOf } from '../../crd/resource.ts';
 import { Collection } from '../../store/collection.ts';
 import type { Store } from '../../store/store.ts';
 import { addStoreOptions, withBackend } from '../connect.ts';
 import { editObjects, setMachineFields } from '../editing.ts';
-import { findObjects, referenceTo } from '../find.ts';
+import { findObjects } from '../find.ts';
 import { inform, oneLine, print } from '../terminal.ts';
 import { firstOf } from '../views/text.ts';
 
@@ -16,14 +17,14 @@ export function define(command: Command): void {
     .option('--dry-run', 'only say what would be stopped')
     .action((names: string[], { dryRun }: { dryRun?: true }) =>
       withBackend(command, async ({ store }, signal) => {
-        const named = (await findObjects(store, { kind: 'Machine', names }, signal)).map(referenceTo);
+        const named = (await findObjects(store, { kind: 'Machine', names }, signal)).map(keyOf);
         const machines = await new Collection(store, MachineKind).list({}, signal);
-        const chosen = machines.filter((each) => names.length === 0 || named.includes(referenceTo(each)));
+        const chosen = machines.filter((each) => names.length === 0 || named.includes(keyOf(each)));
         if (!chosen.some(({ status }) => status?.agent?.hold)) inform('no agent waits for this store to be accepted');
         for (const machine of chosen) {
           const hold = machine.status?.agent?.hold;
           if (!hold) continue;
-          print(oneLine(`${referenceTo(machine)}: ${hold.message}`));
+          print(oneLine(`${keyOf(machine)}: ${hold.message}`));
           print(await consequence(store, machine, signal));
           // The token is that of the hold just shown, so a later and different one is not accepted unseen.
           const accept = setMachineFields('accepts the store', { acceptStore: hold.token });

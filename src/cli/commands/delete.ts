@@ -3,13 +3,13 @@ import { DECLARABLE_KINDS } from '../../apply/changes.ts';
 import { declarationOf } from '../../apply/ownership.ts';
 import { findCondition } from '../../crd/conditions.ts';
 import { MachineKind } from '../../crd/machine.ts';
-import { type Resource, readStatus } from '../../crd/resource.ts';
+import { keyOf, type Resource, readStatus } from '../../crd/resource.ts';
 import type { Input } from '../../input/input.ts';
 import { isStoreError, type Store } from '../../store/store.ts';
 import { addStoreOptions, withBackend } from '../connect.ts';
 import { usageError } from '../exit.ts';
 import { addFileOptions, type FileFlags, readFileOptions, warn } from '../file-options.ts';
-import { findObjects, parseTarget, referenceTo, select, type Target } from '../find.ts';
+import { findObjects, parseTarget, select, type Target } from '../find.ts';
 import { print } from '../terminal.ts';
 import { sortObjects } from '../views/columns.ts';
 
@@ -66,7 +66,7 @@ async function findDeclared(
           ? select(kind, input.compiled.unitName, stored)[0]
           : byName.get(input.draft.metadata.name);
       if (object) found.push(object);
-      else missing.push(referenceTo(input.draft));
+      else missing.push(keyOf(input.draft));
     }
   }
   return { found, missing };
@@ -84,9 +84,9 @@ async function remove(store: Store, object: Resource, signal: AbortSignal): Prom
       current = await store.get(kind, metadata.name, signal);
     }
   }
-  print(`${referenceTo(object)} deleted`);
+  print(`${keyOf(object)} deleted`);
   const syncedBy = declarationOf(object, 'sync')?.by;
-  if (syncedBy) warn(`${syncedBy} creates ${referenceTo(object)} again for as long as it declares it`);
+  if (syncedBy) warn(`${syncedBy} creates ${keyOf(object)} again for as long as it declares it`);
   if (kind === 'Machine' && findCondition(readStatus(MachineKind, object), 'Ready')?.status === 'True') {
     warn(`the agent of ${metadata.name} is live and will register again; \`flotilla leave\` removes a live machine`);
   }

@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
 import { listDeclarable } from '../../apply/apply.ts';
-import { keyOf } from '../../apply/changes.ts';
 import { exportObjects } from '../../apply/export.ts';
 import { formatDocuments, inKeyOrder } from '../../apply/format.ts';
 import { problemOf } from '../../apply/merge-object.ts';
+import { keyOf } from '../../crd/resource.ts';
 import { addStoreOptions, withBackend } from '../connect.ts';
 import { warn } from '../file-options.ts';
 

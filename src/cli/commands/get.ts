@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
 import { pluralOf } from '../../crd/kinds.ts';
-import { KIND_NAMES } from '../../crd/resource.ts';
+import { KIND_NAMES, keyOf } from '../../crd/resource.ts';
 import type { Store } from '../../store/store.ts';
 import { addStoreOptions, withBackend } from '../connect.ts';
-import { findObjects, parseTarget, referenceTo, type Target } from '../find.ts';
+import { findObjects, parseTarget, type Target } from '../find.ts';
 import { addOutputOption, isDataFormat, printData } from '../output-option.ts';
 import { inform, print } from '../terminal.ts';
 import { formatObjects, sortObjects } from '../views/columns.ts';
@@ -45,5 +45,5 @@ async function listObjects(
     const all = output === 'json' ? { items } : { apiVersion: 'v1', kind: 'List', items };
     await printData(output, names.length === 1 && exact ? items[0] : all);
   } else if (items.length === 0) inform(`no ${pluralOf(kind)} in ${store.description}`);
-  else print(output === 'name' ? items.map(referenceTo).join('\n') : formatObjects(kind, items, output === 'wide'));
+  else print(output === 'name' ? items.map(keyOf).join('\n') : formatObjects(kind, items, output === 'wide'));
 }

@@ -2,11 +2,10 @@ import { findCondition } from '../../crd/conditions.ts';
 import { compareText } from '../../crd/json.ts';
 import { DEFAULT_TTL_SECONDS, type LeaseSpec } from '../../crd/lease.ts';
 import { isMachineReady, type Machine, MachineKind } from '../../crd/machine.ts';
-import { decode, type Kind, type Resource } from '../../crd/resource.ts';
+import { decode, type Kind, keyOf, type Resource } from '../../crd/resource.ts';
 import { SourceKind } from '../../crd/source.ts';
 import { UnitKind } from '../../crd/unit.ts';
 import type { StoreIdentity } from '../../store/store.ts';
-import { referenceTo } from '../find.ts';
 import { oneLine } from '../terminal.ts';
 import { healthOf, unitHealth } from './health.ts';
 import { counted, firstOf, formatAge, formatTable, section } from './text.ts';
@@ -54,7 +53,7 @@ export function clusterStatus(facts: ClusterFacts): ClusterStatus {
   const problems = [
     ...leaderTrouble(facts).map((message) => ({ subject: 'leader', message })),
     ...facts.objects.flatMap((object) =>
-      troubleOf(object, facts).map((message) => ({ subject: referenceTo(object), message })),
+      troubleOf(object, facts).map((message) => ({ subject: keyOf(object), message })),
     ),
   ];
   const versions = [...new Set([facts.version, ...agents.keys()])].sort(compareText);

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import { z } from '../../crd/zod.ts';
 import { StoreError } from '../store.ts';
 
 export const INSTALL = 'install them with `kubectl apply -k manifests/`';

@@ -3,7 +3,7 @@ import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node';
 import { parse } from 'yaml';
-import { z } from 'zod';
+import { z } from '../../crd/zod.ts';
 
 export interface ClusterChoice {
   /** Files, separated as in KUBECONFIG. Default: that variable, then ~/.kube/config, then the pod's own account. */

@@ -1,5 +1,5 @@
 /** Kubernetes' list and watch protocol, for any kind of object. */
-import { z } from 'zod';
+import { z } from '../../crd/zod.ts';
 import { StoreError } from '../store.ts';
 import type { ApiClient, Query } from './client.ts';
 import { refusal } from './errors.ts';

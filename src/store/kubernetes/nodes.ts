@@ -1,6 +1,6 @@
-import { z } from 'zod';
 import { sameJson } from '../../crd/json.ts';
 import { stringMap } from '../../crd/resource.ts';
+import { z } from '../../crd/zod.ts';
 import type { NodeFacts, NodeSource } from '../backend.ts';
 import type { ApiClient } from './client.ts';
 import { expectShape, listAll, watchAll } from './list-watch.ts';
