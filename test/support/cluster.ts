@@ -50,6 +50,8 @@ export interface ClusterOptions<S extends ClusterStore> {
   serverFlags?: readonly string[];
   /** Puts every host and server in the bridge's own namespace, so that they share its loopback. Nothing can be cut. */
   sharedNetwork?: boolean;
+  /** Default: a new one. */
+  network?: Network;
 }
 
 export interface Server {
@@ -83,7 +85,7 @@ export class Cluster<S extends ClusterStore = ClusterStore> {
   async start(): Promise<void> {
     this.folder = realpathSync(mkdtempSync(join(tmpdir(), 'flotilla-cluster-')));
     this.#cleanups.push(deferred(['rm', '-rf', this.folder]));
-    this.network = await Network.create();
+    this.network = this.#options.network ?? (await Network.create());
     this.#cleanups.push(() => this.network.remove());
     this.store = await this.#options.store(this);
     this.#cleanups.push(async () => this.store.stop?.());

@@ -21,10 +21,16 @@ export interface Port {
  * Every such network has the same addresses, and any TCP port is free.
  */
 export class Network implements Port {
-  readonly netns = uniqueName('flotilla');
-  readonly address = '10.77.0.1';
+  readonly netns: string;
+  readonly address: string;
   readonly #removals: (() => Promise<void>)[] = [];
   #ports = 0;
+
+  /** With arguments, it stands for a namespace that exists already, and has no bridge. */
+  constructor(netns = uniqueName('flotilla'), address = '10.77.0.1') {
+    this.netns = netns;
+    this.address = address;
+  }
 
   static async create(): Promise<Network> {
     const network = new Network();

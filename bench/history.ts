@@ -1,0 +1,70 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { openBackend } from '../src/cli/open-backend.ts';
+import { KIND_NAMES, type KindName } from '../src/crd/resource.ts';
+import type { Change, Store } from '../src/store/store.ts';
+import type { ClusterStore } from '../test/support/cluster.ts';
+
+export const { signal: never } = new AbortController();
+
+export async function connect({ url, env }: ClusterStore): Promise<Store> {
+  return (await openBackend({ store: url, kubeconfig: env?.KUBECONFIG, storeTimeoutMs: 60_000 })).store;
+}
+
+/** Follows one kind from now on. The returned function ends that, and throws if the watch had failed. */
+export async function observe(store: Store, kind: KindName, listener: (change: Change) => void) {
+  return watchFrom(store, kind, (await store.list(kind, {}, never)).revision, listener);
+}
+
+function watchFrom(store: Store, kind: KindName, revision: string, listener: (change: Change) => void) {
+  const stop = new AbortController();
+  const watch = async () => {
+    for await (const changes of store.watch(kind, {}, revision, stop.signal)) changes.forEach(listener);
+  };
+  const failure = watch().catch((error) => (stop.signal.aborted ? undefined : error));
+  return async (): Promise<void> => {
+    stop.abort();
+    if (await failure) throw await failure;
+  };
+}
+
+export type History = Readonly<Record<KindName, Change[]>>;
+
+/** Notes where the store is now. The returned function replays what was written since, so counting costs the work nothing. */
+export async function bookmark(store: Store): Promise<() => Promise<History>> {
+  const listings = await Promise.all(KIND_NAMES.map((kind) => store.list(kind, {}, never)));
+  const revisions = listings.map(({ revision }) => revision);
+  return async () => {
+    const history = Object.fromEntries(KIND_NAMES.map((kind) => [kind, [] as Change[]])) as History;
+    const stops = KIND_NAMES.map((kind, index) =>
+      watchFrom(store, kind, revisions[index], (change) => history[kind].push(change)),
+    );
+    for (let seen = -1, round = 0; seen !== writesIn(history) && round < 30; round++) {
+      seen = writesIn(history);
+      await sleep(1500);
+    }
+    await Promise.all(stops.map((stop) => stop()));
+    return history;
+  };
+}
+
+/** All but the heartbeats. */
+export function writesIn({ Lease: _, ...others }: History): number {
+  return Object.values(others).flat().length;
+}
+
+/** The longest that any holder went without renewing, and how many Leases were revoked or changed hands. */
+export function leaseHealth(changes: readonly Change[]): { longestGapMs: number; missed: number } {
+  const last = new Map<string, { renewTime: string; holderIdentity?: string }>();
+  let longestGapMs = 0;
+  let missed = 0;
+  for (const change of changes) {
+    const spec =
+      change.type === 'put' ? (change.object.spec as { renewTime: string; holderIdentity?: string }) : undefined;
+    const before = last.get(change.name);
+    if (!spec?.holderIdentity || (before?.holderIdentity && before.holderIdentity !== spec.holderIdentity)) missed++;
+    if (!spec) continue;
+    if (before) longestGapMs = Math.max(longestGapMs, Date.parse(spec.renewTime) - Date.parse(before.renewTime));
+    last.set(change.name, spec);
+  }
+  return { longestGapMs, missed };
+}

@@ -1,0 +1,102 @@
+import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Keys } from '../../src/store/etcd/keys.ts';
+import { Member } from '../../src/store/etcd/member.ts';
+import type { Change } from '../../src/store/store.ts';
+import { etcdStore } from '../../test/support/cluster.ts';
+import type { Etcd } from '../../test/support/etcd.ts';
+import { eventually } from '../../test/support/eventually.ts';
+import { leaseHealth, observe } from '../history.ts';
+import { cpuMs, mebibytes, median, now, numbered } from '../measure.ts';
+import { atLeast, atMost, figure, heading, line } from '../report.ts';
+import type { Sizes } from '../sizes.ts';
+import { LONG_WAIT, type Simulated, startSimulated } from '../systems/simulated.ts';
+import { withCleanup } from '../systems/system.ts';
+
+export const ETCD_SCALE_ROWS = ['scale', 'one-more', 'global'];
+
+export function etcdScale({ etcd: { machines, instances }, singles }: Sizes, rows: ReadonlySet<string>): Promise<void> {
+  return withCleanup(async (defer) => {
+    const system = await startSimulated(defer, etcdStore(), machines);
+    if (rows.has('global')) await globalUnit(system, machines);
+    if (!rows.has('scale') && !rows.has('one-more')) return;
+    const empty = await oneMore(system, numbered('before', singles));
+    await fill(system, machines, instances);
+    if (!rows.has('one-more')) return;
+    const full = await oneMore(system, numbered('after', singles));
+    heading('one-more', `one more unit, created to Ready, median of ${singles} (simulated machines)`);
+    line('on the empty cluster', empty.medianMs, 'ms');
+    line(`beside ${figure(instances)} instances`, full.medianMs, 'ms');
+    atMost('full / empty', full.medianMs / empty.medianMs, '×', 2);
+    atMost('agents woken by one unit', full.mostWoken, '', 1);
+  });
+}
+
+async function oneMore(system: Simulated<Etcd>, names: readonly string[]) {
+  const times: number[] = [];
+  let mostWoken = 0;
+  await sleep(3000);
+  await system.woken();
+  for (const name of names) {
+    const since = now();
+    await system.create(name);
+    times.push((await system.readyAt([name])) - since);
+    mostWoken = Math.max(mostWoken, (await system.woken()).length);
+  }
+  return { medianMs: median(times), mostWoken };
+}
+
+async function fill(system: Simulated<Etcd>, machines: number, instances: number): Promise<void> {
+  // Counting in etcd is far cheaper than a watch, which would compete for the processor with what it measures.
+  const member = new Member(system.cluster.store.members[0].endpoint, {});
+  const request_range = { ...new Keys('/flotilla').range('Assignment', {}), count_only: true };
+  const stored = async () =>
+    Number((await member.txn({ success: [{ request_range }] }, Date.now() + 60_000)).responses[0].response_range.count);
+  const leases: Change[] = [];
+  const stopObserving = await observe(system.store, 'Lease', (change) => leases.push(change));
+  const [server, etcd] = system.controlPIDs;
+  const processes = Object.entries({ server, etcd, agents: system.agentsPID });
+  const cpuBefore = processes.map(([, pid]) => cpuMs(pid));
+  const wanted = (await stored()) + instances;
+
+  const since = now();
+  const names = await system.createInstances(instances);
+  await eventually(async () => (await stored()) >= wanted, { ...LONG_WAIT, intervalMs: 250 });
+  const storedMs = now() - since;
+  const readyMs = (await system.readyAt(names)) - since;
+  member.close();
+  await stopObserving();
+  const { missed, longestGapMs } = leaseHealth(leases);
+
+  heading('scale', `etcd, ${figure(instances)} instances on ${figure(machines)} simulated machines`);
+  atLeast('placements stored', instances / (storedMs / 1000), '/s', 2000);
+  line('all Ready after', readyMs / 1000, 's');
+  atMost("the controller's peak RSS", mebibytes(readFileSync(`/proc/${server}/status`, 'utf8'), 'VmHWM'), 'MiB', 1024);
+  atMost('leases missed', missed, '', 0);
+  line('longest time between heartbeats', longestGapMs / 1000, 's');
+  for (const [index, [name, pid]] of processes.entries())
+    line(`CPU time: ${name}`, (cpuMs(pid) - cpuBefore[index]) / 1000, 's');
+}
+
+async function globalUnit(system: Simulated<Etcd>, machines: number): Promise<void> {
+  const since = now();
+  await system.create('everywhere', { placement: { global: true } });
+  const readyMs = (await system.readyAt(['everywhere'])) - since;
+  const writes = (system.versions.get('everywhere') ?? []).filter(({ unit }) => unit.status);
+  const perSecond = writes.map(
+    (first) => writes.filter(({ time }) => time >= first.time && time < first.time + 1000).length,
+  );
+
+  heading('global', `a global unit on ${figure(machines)} simulated machines`);
+  line('Ready after', readyMs / 1000, 's');
+  line('status writes', writes.length);
+  atMost('most in one second', Math.max(...perSecond), '', 5);
+  line('largest status', Math.max(...writes.map(({ unit }) => JSON.stringify(unit.status).length)), 'bytes');
+
+  // The other rows start from an empty cluster.
+  await eventually(() => system.cluster.flotilla('delete', 'everywhere'));
+  await eventually(async () => (await system.cluster.get('assignments')).length === 0, {
+    ...LONG_WAIT,
+    intervalMs: 1000,
+  });
+}

@@ -1,0 +1,20 @@
+export const FULL = {
+  singles: 20,
+  burst: 300,
+  idleSeconds: 20,
+  dense: 1000,
+  commandRuns: 20,
+  etcd: { machines: 1000, instances: 50_000 },
+  kubernetes: { machines: 200, instances: 5000 },
+};
+export type Sizes = typeof FULL;
+
+export const SMALL: Sizes = {
+  singles: 3,
+  burst: 12,
+  idleSeconds: 3,
+  dense: 30,
+  commandRuns: 3,
+  etcd: { machines: 20, instances: 500 },
+  kubernetes: { machines: 10, instances: 100 },
+};

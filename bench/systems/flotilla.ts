@@ -1,0 +1,53 @@
+import { DEFAULT_TTL_SECONDS } from '../../src/crd/lease.ts';
+import type { Store } from '../../src/store/store.ts';
+import { Cluster, type ClusterStore, type Site } from '../../test/support/cluster.ts';
+import { Etcd } from '../../test/support/etcd.ts';
+import { eventually } from '../../test/support/eventually.ts';
+import { freePort } from '../../test/support/ports.ts';
+import { connect } from '../history.ts';
+import { loopback } from '../isolation.ts';
+import { http, numbered } from '../measure.ts';
+import { Service } from '../service.ts';
+import { type Defer, type System, WORKERS } from './system.ts';
+
+export interface Flotilla<S extends ClusterStore = ClusterStore> extends System {
+  readonly cluster: Cluster<S>;
+  /** The benchmark's own connection. */
+  readonly store: Store;
+}
+
+/** The built `flotilla` with its defaults: one server, and an agent on each worker. Submits through fleet's API. */
+export async function startFlotilla<S extends ClusterStore>(
+  defer: Defer,
+  startStore: (site: Site) => Promise<S>,
+  workers = WORKERS,
+): Promise<Flotilla<S>> {
+  const port = await freePort();
+  const cluster = new Cluster({
+    store: startStore,
+    machines: Object.fromEntries(numbered('worker', workers).map((name) => [name, {}])),
+    ttlSeconds: DEFAULT_TTL_SECONDS,
+    serverFlags: ['--listen', `127.0.0.1:${port}`, '--insecure-no-auth'],
+    network: loopback(),
+    sharedNetwork: true,
+  });
+  defer(() => cluster.stop());
+  await cluster.start();
+  await eventually(() => http(port, 'GET', '/fleet/v1/machines'));
+  const store = await connect(cluster.store);
+  defer(() => store.close());
+  const service = new Service(cluster.folder);
+  const etcd = cluster.store instanceof Etcd ? cluster.store.members : [];
+  return {
+    cluster,
+    store,
+    service,
+    workers: Object.values(cluster.machines),
+    controlPIDs: [cluster.servers[0].process, ...etcd].map(({ pid }) => Number(pid)),
+    submit: (name) =>
+      http(port, 'PUT', `/fleet/v1/units/${name}.service`, {
+        desiredState: 'launched',
+        options: [{ section: 'Service', name: 'ExecStart', value: `${service.script} ${name}` }],
+      }),
+  };
+}
