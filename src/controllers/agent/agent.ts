@@ -1,0 +1,282 @@
+import { type Assignment, currentStatus, isRetired } from '../../crd/assignment.ts';
+import { sameJson } from '../../crd/json.ts';
+import type { AgentReport } from '../../crd/machine.ts';
+import { type Context, messageOf } from '../../runtime/context.ts';
+import { retry, runTogether, untilAborted, withTimeout } from '../../runtime/wait.ts';
+import { STORE_FORMAT, type Store } from '../../store/store.ts';
+import type { Host } from '../../systemd/host.ts';
+import { VERSION } from '../../version.ts';
+import { Assignments } from './assignments.ts';
+import { Fence } from './fence.ts';
+import { Heartbeat } from './heartbeat.ts';
+import { Installer } from './installer.ts';
+import { JobSlots } from './job-slots.ts';
+import { Lookups } from './lookups.ts';
+import { Reconciler } from './reconciler.ts';
+import { Records } from './records.ts';
+import { Registration } from './registration.ts';
+import type { AgentSettings } from './settings.ts';
+import { Standing } from './standing.ts';
+import { StatusWriter } from './status-writer.ts';
+import { Trust } from './trust.ts';
+
+export interface AgentOptions {
+  readonly store: Store;
+  readonly context: Context;
+  readonly host: Host;
+  readonly settings: AgentSettings;
+}
+
+const FAREWELL_STEP_MS = 3000;
+
+/** Runs one machine's Assignments on its systemd. This class wires the parts together; `run` is called once. */
+export class Agent {
+  readonly #context: Context;
+  readonly #host: Host;
+  readonly #records: Records;
+  readonly #installer: Installer;
+  readonly #trust: Trust;
+  readonly #fence: Fence;
+  readonly #heartbeat: Heartbeat;
+  readonly #assignments: Assignments;
+  readonly #standing: Standing;
+  readonly #lookups: Lookups;
+  readonly #statuses: StatusWriter;
+  readonly #registration: Registration;
+  readonly #reconciler: Reconciler;
+  #settings: AgentSettings;
+  #startupProblem: string | undefined = 'is starting';
+  #duplicateID: string | undefined;
+  #leaving = false;
+  #onEmptied = (): void => {};
+
+  constructor({ store, context, host, settings: initial }: AgentOptions) {
+    this.#context = context;
+    this.#host = host;
+    this.#settings = initial;
+    const settings = (): AgentSettings => this.#settings;
+    const records = new Records(host);
+    const installer = new Installer(host, records);
+    const fence = new Fence(host);
+    const trust = new Trust(
+      host,
+      context,
+      records,
+      () => settings().ttlSeconds * 1000,
+      () => this.#rejudge(),
+    );
+    const assignments = new Assignments(store, context, initial.name, {
+      changed: (before, after) => this.#assignmentChanged(before, after),
+      // The listing may come from a store that was restored, or that revoked the Lease a moment ago.
+      listed: () => this.#heartbeat.doubt(),
+    });
+    const basics = { store, context, host, settings, records, installer, fence, trust, assignments };
+    const heartbeat = new Heartbeat({
+      ...basics,
+      onTenure: () => this.#tenureChanged(),
+      onRenewed: (regained) => (regained ? this.#rejudge() : this.#renewed()),
+    });
+    const standing = new Standing({ ...basics, heartbeat });
+    const lookups = new Lookups({ ...basics, wake: (name) => this.#reconciler.wake(name) });
+    const statuses = new StatusWriter(store, context, assignments, host.bootID);
+    this.#registration = new Registration(
+      store,
+      context,
+      initial.name,
+      () => this.#report(),
+      () => this.#machineChanged(),
+    );
+    this.#reconciler = new Reconciler({
+      ...basics,
+      standing,
+      lookups,
+      statuses,
+      slots: new JobSlots(context.clock),
+      isLeaving: () => this.#leaving,
+      afterPass: () => {
+        this.#registration.refresh();
+        this.#checkEmptied();
+      },
+    });
+    this.#records = records;
+    this.#installer = installer;
+    this.#fence = fence;
+    this.#trust = trust;
+    this.#assignments = assignments;
+    this.#heartbeat = heartbeat;
+    this.#standing = standing;
+    this.#lookups = lookups;
+    this.#statuses = statuses;
+  }
+
+  /** Works until the signal is aborted, which leaves the units running, or until the machine has left the cluster. */
+  async run(signal: AbortSignal): Promise<void> {
+    const { metrics } = this.#context;
+    const unlock = await retry(this.#context, 'start the agent', signal, () => this.#start()).catch(() => {});
+    if (!unlock) return;
+    metrics.instances('machine', () => this.#statuses.counts());
+    try {
+      const parts = [
+        this.#heartbeat,
+        this.#assignments,
+        this.#registration,
+        this.#lookups,
+        this.#statuses,
+        this.#reconciler,
+      ];
+      await runTogether(signal, [...parts.map((part) => part.run.bind(part)), (each) => this.#untilEmptied(each)]);
+      await (signal.aborted ? this.#sayFarewell() : this.#depart(signal));
+    } finally {
+      metrics.instances('machine', undefined);
+      unlock();
+    }
+  }
+
+  /** Takes on everything but a new name. */
+  reconfigure(settings: AgentSettings): void {
+    const before = this.#settings;
+    this.#settings = { ...settings, name: before.name };
+    if (settings.verify !== before.verify) this.#lookups.prune(true);
+    if (settings.ttlSeconds !== before.ttlSeconds) this.#heartbeat.renewSoon();
+    this.#rejudge();
+  }
+
+  /** Why the agent is not doing its work, if it is not. */
+  readiness(): string | undefined {
+    if (this.#startupProblem) return this.#startupProblem;
+    if (!this.#heartbeat.held) return this.#heartbeat.problem ?? "the machine's Lease has lapsed";
+    if (!this.#assignments.synced) return "has not listed the machine's Assignments";
+    return this.#duplicateID ?? this.#reconciler.systemdProblem;
+  }
+
+  async #start(): Promise<() => void> {
+    let unlock: (() => void) | undefined;
+    try {
+      unlock = await this.#host.lock();
+      if (!unlock) throw new Error('clash: another agent is running on this host; running nothing');
+      await this.#records.load();
+      await this.#trust.load();
+      await this.#fence.load();
+    } catch (error) {
+      unlock?.();
+      this.#startupProblem = messageOf(error);
+      throw error;
+    }
+    await this.#installer.sweep().catch((error: unknown) => {
+      this.#context.log.warn({ error: messageOf(error) }, 'cannot remove the files of former units');
+    });
+    this.#startupProblem = undefined;
+    return unlock;
+  }
+
+  #report(): AgentReport | undefined {
+    if (!this.#heartbeat.held) return undefined;
+    const { machineID: id, bootID, capacity } = this.#host;
+    const { address, metadata } = this.#settings;
+    const { hold } = this.#trust;
+    return {
+      id,
+      bootID,
+      address,
+      metadata,
+      capacity,
+      version: VERSION,
+      format: STORE_FORMAT,
+      hold,
+      problem: this.#reconciler.problem,
+    };
+  }
+
+  #rejudge(): void {
+    this.#machineChanged();
+    this.#registration.refresh();
+    this.#reconciler.wakeAll();
+  }
+
+  #renewed(): void {
+    void this.#standing.renewFence();
+  }
+
+  #tenureChanged(): void {
+    this.#statuses.clear();
+    this.#lookups.forgetRivals();
+    this.#assignments.reset(this.#heartbeat.tenure !== undefined);
+  }
+
+  #assignmentChanged(before: Assignment | undefined, after: Assignment | undefined): void {
+    const same = before?.metadata.uid === after?.metadata.uid && before?.spec.unitName === after?.spec.unitName;
+    if (before && !same) {
+      const { uid, spec } = this.#records.get(before.spec.unitName)?.assignment ?? {};
+      if (uid === before.metadata.uid && spec?.desiredState !== 'inactive') this.#heartbeat.doubt();
+      this.#reconciler.wake(before.spec.unitName);
+    }
+    if (before?.spec.suspended && !after?.spec.suspended) this.#reconciler.inspect(before.spec.unitName);
+    const news =
+      !same ||
+      before?.metadata.generation !== after?.metadata.generation ||
+      !sameJson(before?.status?.job, after?.status?.job);
+    if (after && news) {
+      // Asked for now, the revision and the other slot arrive together, in time for one pass.
+      if (!isRetired(after) && !this.#records.get(after.spec.unitName)) this.#lookups.isUnderway(after);
+      this.#reconciler.wake(after.spec.unitName);
+    }
+    this.#statuses.recheck((after ?? before)?.metadata.name ?? '');
+    this.#checkEmptied();
+  }
+
+  #machineChanged(): void {
+    if (!this.#heartbeat.held) return;
+    const { machine, duplicateID } = this.#registration;
+    const { log } = this.#context;
+    if (duplicateID && duplicateID !== this.#duplicateID)
+      log.error({ problem: duplicateID }, 'machine ID clash: running nothing');
+    this.#duplicateID = duplicateID;
+    if (this.#trust.hold && machine?.spec.acceptStore === this.#trust.hold.token) void this.#trust.accept();
+    const leaving = machine ? Boolean(machine.spec.leave) : this.#leaving;
+    if (leaving === this.#leaving) return;
+    this.#leaving = leaving;
+    log.info({}, leaving ? 'leaving the cluster: unloading every unit' : 'no longer leaving the cluster');
+    this.#reconciler.wakeAll();
+  }
+
+  #untilEmptied(signal: AbortSignal): Promise<void> {
+    const emptied = new Promise<void>((resolve) => {
+      this.#onEmptied = resolve;
+    });
+    return Promise.race([emptied, untilAborted(signal)]);
+  }
+
+  #checkEmptied(): void {
+    if (!this.#leaving || this.#records.size > 0 || !this.#fence.absent || this.#standing.authority === 'none') return;
+    if (this.#assignments.all().every((each) => currentStatus(each)?.outcome === 'Unloaded')) this.#onEmptied();
+  }
+
+  async #depart(signal: AbortSignal): Promise<void> {
+    await retry(this.#context, 'leave the cluster', signal, async () => {
+      await this.#heartbeat.giveUp(signal);
+      await this.#registration.deleteMachine(signal);
+      await this.#trust.forgetStore();
+      this.#context.log.info({}, 'left the cluster');
+    }).catch(() => {});
+  }
+
+  /** If this fails, the Lease just runs out. */
+  async #sayFarewell(): Promise<void> {
+    const { clock, log } = this.#context;
+    const step = <T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> =>
+      withTimeout(clock, FAREWELL_STEP_MS, new AbortController().signal, work);
+    if (this.#heartbeat.tenure === undefined) return;
+    try {
+      if (await step((signal) => this.#host.systemd.isShuttingDown(signal)).catch(() => false)) {
+        log.info({}, 'the host is shutting down: giving up its Lease');
+        await step((signal) => this.#heartbeat.giveUp(signal));
+      } else {
+        await step((signal) => this.#heartbeat.announceRestart(signal));
+        await this.#standing.renewFence();
+      }
+    } catch (error) {
+      log.warn({ error: messageOf(error) }, 'cannot tell the store that the agent stops');
+    }
+    await this.#trust.flush();
+  }
+}

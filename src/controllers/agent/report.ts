@@ -1,0 +1,96 @@
+/** What to say about a unit that has a record. */
+import type { JobRecord } from '../../crd/assignment.ts';
+import { isDown, type UnitState } from '../../systemd/systemd.ts';
+import { programOf } from './program.ts';
+import { causeOfEnd } from './progress.ts';
+import type { Ending, UnitRecord } from './records.ts';
+import { failed, pending, ready, type Verdict } from './verdict.ts';
+
+/** Units that belong together arrive one by one, so the first starts that lack one are no failure yet. */
+const PATIENT_ATTEMPTS = 3;
+
+/** The facts that stand in a status whatever its outcome. */
+export function observations(record: UnitRecord, state: UnitState): Omit<Verdict, 'outcome'> {
+  const { run } = record;
+  const { loadState, activeState, subState } = state;
+  return {
+    revision: run.revision,
+    restart: run.restart,
+    loadState,
+    activeState,
+    subState,
+    failures: countFailures(record, state) || undefined,
+    job: jobRecord(record),
+  };
+}
+
+/** `isTriggered` says whether a timer, socket or path on this machine starts the unit. */
+export function judge(record: UnitRecord, state: UnitState, isTriggered: () => boolean): Verdict {
+  const verdict = health(record, state, isTriggered);
+  const lags = record.run.digest !== programOf(record.revision).digest && record.assignment.spec.staged;
+  if (verdict.outcome !== 'Ready' || !lags) return verdict;
+  return { ...verdict, ...ready('RestartPending', 'the new revision is on the host, and runs after the next restart') };
+}
+
+function health({ run, assignment }: UnitRecord, state: UnitState, isTriggered: () => boolean): Verdict {
+  const { loadState, activeState, subState } = state;
+  if (loadState === 'bad-setting' || loadState === 'error') {
+    return failed('BadUnitFile', `systemd cannot load it (${loadState}); \`systemd-analyze verify\` says why`);
+  }
+  if (run.phase === 'ended' && run.ending) return ofEnding(run.ending, run.attempts, isTriggered);
+  if (run.phase === 'claimed' || run.phase === 'requested') {
+    if (run.ending?.kind === 'NotStarted') return ofEnding(run.ending, run.attempts - 1, isTriggered);
+    return pending('Starting', 'its start is queued');
+  }
+  if (assignment.spec.desiredState === 'loaded') {
+    if (loadState !== 'loaded') return pending('Loading', `systemd has it as ${loadState}`);
+    if (activeState !== 'failed') return { outcome: 'Ready' };
+    const cause = causeOfEnd(state);
+    return { ...cause, ...ready('LastRunFailed', `its last run failed: ${cause.message}`) };
+  }
+  if (isBetweenRestarts(state)) {
+    const cause = causeOfEnd(state);
+    return { ...cause, ...failed('Restarting', `${cause.message}; systemd will restart it`) };
+  }
+  if (activeState === 'active' || activeState === 'reloading' || activeState === 'refreshing') {
+    return state.job === 'stop' || state.job === 'restart'
+      ? pending('Stopping', 'it is being stopped')
+      : { outcome: 'Ready' };
+  }
+  if (isDown(state)) return pending('Stopped', 'it is not running');
+  return pending(activeState === 'deactivating' ? 'Stopping' : 'Starting', `it is ${activeState} (${subState})`);
+}
+
+function ofEnding({ kind, message, ...cause }: Ending, attempts: number, isTriggered: () => boolean): Verdict {
+  switch (kind) {
+    case 'Succeeded':
+      return { ...cause, ...ready(kind, message) };
+    case 'Skipped':
+      return ready('ConditionNotMet', message);
+    case 'NotStarted':
+      return (attempts > PATIENT_ATTEMPTS ? failed : pending)('CannotStart', message);
+    default:
+      if (kind === 'Exited' && isTriggered()) return ready('Idle', 'it waits for its trigger');
+      return { ...cause, ...failed(kind, message) };
+  }
+}
+
+function isBetweenRestarts({ subState }: UnitState): boolean {
+  return subState.includes('auto-restart');
+}
+
+function countFailures({ run, assignment }: UnitRecord, state: UnitState): number {
+  if (run.ending?.kind === 'NotStarted') {
+    // Capped, or a unit that can never start would cost a write with every attempt.
+    return Math.max(run.failures, Math.min(run.attempts - PATIENT_ATTEMPTS, assignment.spec.maxFailures ?? 1));
+  }
+  return run.failures + (run.phase === 'running' ? state.restarts + Number(isBetweenRestarts(state)) : 0);
+}
+
+function jobRecord({ run, revision }: UnitRecord): JobRecord | undefined {
+  if (!run.launched || !programOf(revision).job) return undefined;
+  const kind = run.phase === 'ended' ? run.ending?.kind : undefined;
+  const state =
+    !kind || kind === 'NotStarted' ? 'Started' : kind === 'Succeeded' || kind === 'Skipped' ? 'Succeeded' : 'Failed';
+  return { digest: run.digest, restart: run.restart, state };
+}

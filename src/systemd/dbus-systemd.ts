@@ -1,0 +1,227 @@
+import PQueue from 'p-queue';
+import { isRecord } from '../crd/json.ts';
+import type { Clock } from '../runtime/clock.ts';
+import { splitUnitName } from '../unit/name.ts';
+import { Bus, type Call, type Signal, unwrap } from './bus.ts';
+import { type JobType, Refusal, type Systemd, type UnitState } from './systemd.ts';
+import { type Row, UnitLog } from './unit-log.ts';
+
+const SYSTEMD = 'org.freedesktop.systemd1';
+const ROOT = '/org/freedesktop/systemd1';
+const BROKER = 'org.freedesktop.DBus';
+const MANAGER = { destination: SYSTEMD, path: ROOT, interface: `${SYSTEMD}.Manager` };
+
+const MATCHES = [
+  `sender='${SYSTEMD}',member='PropertiesChanged',path_namespace='${ROOT}/unit'`,
+  `sender='${SYSTEMD}',member='JobRemoved'`,
+  `sender='${SYSTEMD}',member='Reloading'`,
+  `sender='${BROKER}',member='NameOwnerChanged',arg0='${SYSTEMD}'`,
+];
+
+const CALL_TIMEOUT_MS = 25_000;
+const RELOAD_TIMEOUT_MS = 90_000;
+/** The system bus allows a connection 128 unanswered calls. */
+const MAX_CALLS = 64;
+/** Each unfinished job of a client costs systemd one of its 512 match rules; with none left it drops off the bus. */
+const MAX_JOBS = 256;
+
+const JOB_METHODS = { start: 'StartUnit', stop: 'StopUnit', restart: 'RestartUnit' } as const;
+const TYPES_WITH_RESULT = ['service', 'socket', 'timer', 'path', 'mount', 'automount', 'swap'];
+
+/** systemd over D-Bus. It connects when first needed, and again after any failure. */
+export class DBusSystemd implements Systemd {
+  readonly #socketPath: string;
+  readonly #clock: Clock;
+  readonly #calls = new PQueue({ concurrency: MAX_CALLS });
+  readonly #listeners = new Set<(name: string | undefined) => void>();
+  readonly #logs = new Map<string, UnitLog>();
+  /** Units for which this connection asked for a job that has not ended. */
+  readonly #unfinished = new Set<string>();
+  #connection: { readonly bus: Bus; readonly ready: Promise<unknown> } | undefined;
+
+  constructor(socketPath: string, clock: Clock) {
+    this.#socketPath = socketPath;
+    this.#clock = clock;
+  }
+
+  async states(names: readonly string[], signal: AbortSignal): Promise<Map<string, UnitState>> {
+    const asked = names.map((name) => ({ name, log: this.#log(name), signals: this.#log(name).signals }));
+    const rows = await this.#list('ListUnitsByNames', 'as', [names], signal);
+    const states = asked.map(async ({ name, log, signals }, index): Promise<[string, UnitState]> => {
+      const row = rows[index];
+      if (!row || rows.length !== names.length) throw new Error(`systemd did not list all of ${names.length} units`);
+      if (log.signals === signals) log.listed(row);
+      if (row.job === 'start' || row.job === 'restart') log.jobStarts(row.jobPath);
+      if (row.loadState === 'not-found' && row.activeState === 'inactive' && row.job === '') {
+        this.#logs.delete(name);
+        return [name, new UnitLog().state(row)];
+      }
+      await this.#complete(log, row, signal);
+      return [name, log.state(row)];
+    });
+    return new Map(await Promise.all(states));
+  }
+
+  async remembersAny(names: readonly string[], signal: AbortSignal): Promise<boolean> {
+    if (names.length === 0) return false;
+    const rows = await this.#list('ListUnitsByPatterns', 'asas', [[], names], signal);
+    for (const name of names) this.#logs.get(name)?.forget('FragmentPath');
+    return rows.some(({ loadState }) => loadState !== 'not-found');
+  }
+
+  async enqueue(type: JobType, name: string, signal: AbortSignal): Promise<void> {
+    // The jobs go on, but systemd stops tracking a client that has left.
+    if (this.#unfinished.size >= MAX_JOBS) this.#connection?.bus.close('too many jobs are unfinished');
+    const log = this.#log(name);
+    log.expectJob();
+    this.#unfinished.add(name);
+    try {
+      const [path] = await this.#manager(JOB_METHODS[type], 'ss', [name, 'replace'], signal);
+      if (type !== 'stop') log.jobStarts(String(path));
+    } catch (error) {
+      this.#unfinished.delete(name);
+      throw error;
+    }
+  }
+
+  async resetFailed(name: string, signal: AbortSignal): Promise<void> {
+    await this.#manager('ResetFailedUnit', 's', [name], signal).catch((error: unknown) => {
+      if (!(error instanceof Refusal && error.code === 'NoSuchUnit')) throw error;
+    });
+    this.#logs.get(name)?.forget('NRestarts');
+  }
+
+  async reload(signal: AbortSignal): Promise<void> {
+    await this.#call({ ...MANAGER, member: 'Reload' }, signal, RELOAD_TIMEOUT_MS);
+  }
+
+  async isShuttingDown(signal: AbortSignal): Promise<boolean> {
+    return (await this.#get(ROOT, 'Manager', 'SystemState', signal)) === 'stopping';
+  }
+
+  onChange(listener: (name: string | undefined) => void): () => void {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
+  }
+
+  close(): void {
+    this.#listeners.clear();
+    this.#connection?.bus.close('the connection to systemd was closed');
+  }
+
+  /** Asks for what no signal has told. GetAll would cost ten times as much. */
+  async #complete(log: UnitLog, { id, path }: Row, signal: AbortSignal): Promise<void> {
+    const { type } = splitUnitName(id);
+    const own = type.charAt(0).toUpperCase() + type.slice(1);
+    const wanted = {
+      Unit: ['FragmentPath', 'InvocationID'],
+      [own]: [
+        ...(TYPES_WITH_RESULT.includes(type) ? ['Result'] : []),
+        ...(type === 'service' ? ['ExecMainCode', 'ExecMainStatus', 'NRestarts'] : []),
+      ],
+    };
+    const reads = Object.entries(wanted).flatMap(([section, properties]) =>
+      properties
+        .filter((property) => !log.has(property))
+        .map(async (property) => {
+          const value = await this.#get(path, section, property, signal);
+          if (!log.has(property)) log.set(property, value);
+        }),
+    );
+    await Promise.all(reads);
+  }
+
+  #log(name: string): UnitLog {
+    const log = this.#logs.get(name) ?? new UnitLog();
+    this.#logs.set(name, log);
+    return log;
+  }
+
+  #onSignal({ member, path, body }: Signal): void {
+    if (member === 'PropertiesChanged') {
+      const name = unitNameAt(path);
+      const [, changes] = body;
+      if (isRecord(changes) && this.#logs.get(name)?.changed((key) => unwrap(changes[key]))) this.#notify(name);
+    } else if (member === 'JobRemoved') {
+      const [, job = '', name = '', result = ''] = body.map(String);
+      if (result !== 'canceled') this.#unfinished.delete(name);
+      this.#logs.get(name)?.jobEnded(job, result);
+      if (this.#logs.has(name)) this.#notify(name);
+    } else if (member === 'Reloading') {
+      for (const log of this.#logs.values()) log.forget('FragmentPath');
+    } else if (member === 'NameOwnerChanged') {
+      this.#connection?.bus.close('systemd left or rejoined the bus');
+    }
+  }
+
+  #notify(name: string | undefined): void {
+    for (const listener of this.#listeners) listener(name);
+  }
+
+  #connect(): { readonly bus: Bus; readonly ready: Promise<unknown> } {
+    let subscribed = false;
+    const onClose = (): void => {
+      this.#connection = undefined;
+      this.#logs.clear();
+      this.#unfinished.clear();
+      if (subscribed) this.#notify(undefined);
+    };
+    const bus = new Bus(this.#socketPath, this.#clock, (signal) => this.#onSignal(signal), onClose);
+    const broker = { destination: BROKER, path: '/org/freedesktop/DBus', interface: BROKER };
+    const calls = [
+      ...MATCHES.map((match) => ({ ...broker, member: 'AddMatch', signature: 's', body: [`type='signal',${match}`] })),
+      { ...MANAGER, member: 'Subscribe' },
+    ];
+    const ready = Promise.all(calls.map((call) => bus.call(call, CALL_TIMEOUT_MS))).then(
+      () => {
+        subscribed = true;
+      },
+      (error: unknown) => {
+        bus.close('cannot subscribe to systemd');
+        throw error;
+      },
+    );
+    return { bus, ready };
+  }
+
+  #call(call: Call, signal: AbortSignal, timeoutMs = CALL_TIMEOUT_MS): Promise<unknown[]> {
+    this.#connection ??= this.#connect();
+    // Bound to this connection: what a caller has learnt from one must not be mixed with answers from the next.
+    const { bus, ready } = this.#connection;
+    ready.catch(() => {});
+    return this.#calls.add(() => ready.then(() => bus.call(call, timeoutMs)), { signal });
+  }
+
+  #manager(member: string, signature: string, body: unknown[], signal: AbortSignal): Promise<unknown[]> {
+    return this.#call({ ...MANAGER, member, signature, body }, signal);
+  }
+
+  async #get(path: string, section: string, property: string, signal: AbortSignal): Promise<unknown> {
+    const call = { destination: SYSTEMD, path, interface: `${BROKER}.Properties`, member: 'Get', signature: 'ss' };
+    const [variant] = await this.#call({ ...call, body: [`${SYSTEMD}.${section}`, property] }, signal);
+    return unwrap(variant);
+  }
+
+  async #list(member: string, signature: string, body: unknown[], signal: AbortSignal): Promise<Row[]> {
+    const [rows] = await this.#manager(member, signature, body, signal);
+    return Array.isArray(rows) ? rows.map(toRow) : [];
+  }
+}
+
+function toRow(fields: readonly unknown[]): Row {
+  const text = (index: number): string => String(fields[index]);
+  return {
+    id: text(0),
+    loadState: text(2),
+    activeState: text(3),
+    subState: text(4),
+    path: text(6),
+    job: text(8),
+    jobPath: text(9),
+  };
+}
+
+function unitNameAt(objectPath: string): string {
+  const label = objectPath.slice(objectPath.lastIndexOf('/') + 1);
+  return label.replace(/_([0-9a-f]{2})/g, (_, hex: string) => String.fromCharCode(Number.parseInt(hex, 16)));
+}

@@ -1,0 +1,52 @@
+import type { Amounts } from '../crd/quantity.ts';
+import type { Systemd } from './systemd.ts';
+
+/** All that an agent can see or do on its machine. */
+export interface Host {
+  readonly systemd: Systemd;
+  readonly files: Files;
+  readonly folders: Folders;
+  /** Whether `systemd` is a user's manager. */
+  readonly user: boolean;
+  readonly machineID: string;
+  readonly bootID: string;
+  readonly capacity: Amounts;
+  /** Milliseconds on the clock of /proc/uptime, which the host's shell scripts can read too. */
+  uptime(): number;
+  /** Makes this the host's only agent, until it calls the result or dies. Returns nothing if there is another. */
+  lock(): Promise<(() => void) | undefined>;
+  close(): void;
+}
+
+export interface Folders {
+  /** Unit files that a reboot removes. */
+  readonly runtimeUnits: string;
+  readonly persistentUnits: string;
+  /** The agent's notes that a reboot removes. */
+  readonly runtime: string;
+  /** The agent's notes that stay. */
+  readonly state: string;
+  /** What units know as `%S/flotilla/files`. */
+  readonly delivered: string;
+}
+
+export interface WriteOptions {
+  /** Only the owner may read it, or enter the folders that are made for it. */
+  readonly secret?: boolean;
+  /** The change survives a power cut. */
+  readonly durable?: boolean;
+}
+
+/** Writes replace atomically and make missing folders. Reads return nothing for what is absent or of another type. */
+export interface Files {
+  read(path: string): Promise<string | undefined>;
+  readLink(path: string): Promise<string | undefined>;
+  list(folder: string): Promise<string[]>;
+  write(path: string, text: string, options?: WriteOptions): Promise<void>;
+  link(path: string, target: string, options?: WriteOptions): Promise<void>;
+  /** Removes a file, a link or a whole folder, if it exists. */
+  remove(path: string, options?: WriteOptions): Promise<void>;
+  removeIfEmpty(folder: string): Promise<void>;
+  /** Best effort: names the entries of a folder as they change. Returns the function that ends this. */
+  watch(folder: string, listener: (entry: string) => void): () => void;
+}

@@ -1,0 +1,110 @@
+import * as fs from 'node:fs';
+import { open } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import type { Files, WriteOptions } from './host.ts';
+
+const ABSENT = ['ENOENT', 'ENOTDIR', 'EISDIR', 'EINVAL', 'ELOOP', 'ENAMETOOLONG'];
+
+/**
+ * The real file system, seen under `root`. These files are small and nearly all in memory, where a synchronous call
+ * costs a tenth of a trip through the thread pool. Only the wait for the disk is asynchronous.
+ */
+export class LocalFiles implements Files {
+  readonly #root: string;
+  #temporaries = 0;
+
+  constructor(root: string) {
+    this.#root = root;
+  }
+
+  async read(path: string): Promise<string | undefined> {
+    return unless(ABSENT, () => fs.readFileSync(this.#at(path), 'utf8'));
+  }
+
+  async readLink(path: string): Promise<string | undefined> {
+    return unless(ABSENT, () => fs.readlinkSync(this.#at(path)));
+  }
+
+  async list(folder: string): Promise<string[]> {
+    return (unless(ABSENT, () => fs.readdirSync(this.#at(folder))) ?? []).filter((name) => !name.startsWith('.#'));
+  }
+
+  write(path: string, text: string, options: WriteOptions = {}): Promise<void> {
+    return this.#replace(path, options, async (temporary) => {
+      fs.writeFileSync(temporary, text, { mode: options.secret ? 0o600 : 0o644 });
+      if (options.durable) await flush(temporary);
+    });
+  }
+
+  link(path: string, target: string, options: WriteOptions = {}): Promise<void> {
+    return this.#replace(path, options, async (temporary) => fs.symlinkSync(target, temporary));
+  }
+
+  async remove(path: string, { durable }: WriteOptions = {}): Promise<void> {
+    const real = this.#at(path);
+    if (!unless(ABSENT, () => fs.lstatSync(real))) return;
+    fs.rmSync(real, { recursive: true, force: true });
+    if (durable) await flush(dirname(real));
+  }
+
+  async removeIfEmpty(folder: string): Promise<void> {
+    unless([...ABSENT, 'ENOTEMPTY', 'EBUSY'], () => fs.rmdirSync(this.#at(folder)));
+  }
+
+  watch(folder: string, listener: (entry: string) => void): () => void {
+    try {
+      fs.mkdirSync(this.#at(folder), { recursive: true });
+      const watcher = fs.watch(this.#at(folder), { persistent: false }, (_, entry) => entry && listener(entry));
+      watcher.on('error', () => watcher.close());
+      return () => watcher.close();
+    } catch {
+      // The host is out of inotify watches, or the folder is read-only. The periodic check still finds changes.
+      return () => {};
+    }
+  }
+
+  async #replace(path: string, options: WriteOptions, make: (temporary: string) => Promise<void>): Promise<void> {
+    const real = this.#at(path);
+    const folder = dirname(real);
+    const made = fs.mkdirSync(folder, { recursive: true, mode: options.secret ? 0o700 : 0o755 });
+    // systemd ignores hidden files.
+    const temporary = join(folder, `.#flotilla-${Date.now()}-${this.#temporaries++}`);
+    try {
+      await make(temporary);
+      fs.renameSync(temporary, real);
+    } catch (error) {
+      unless([...ABSENT, 'EROFS'], () => fs.unlinkSync(temporary));
+      throw new Error(`cannot write ${path}: ${causeOf(error)}`, { cause: error });
+    }
+    if (!options.durable) return;
+    await flush(folder);
+    if (made) await flush(dirname(made));
+  }
+
+  #at(path: string): string {
+    return join(this.#root, path);
+  }
+}
+
+async function flush(path: string): Promise<void> {
+  const handle = await open(path, 'r');
+  await handle.sync().finally(() => handle.close());
+}
+
+export function codeOf(error: unknown): string {
+  return error instanceof Error && 'code' in error ? String(error.code) : '';
+}
+
+/** Node's message without the temporary name, which would make each report of one fault differ from the last. */
+function causeOf(error: unknown): string {
+  return error instanceof Error ? error.message.replace(/, \w+( '.*)?$/s, '') : String(error);
+}
+
+function unless<T>(harmless: readonly string[], action: () => T): T | undefined {
+  try {
+    return action();
+  } catch (error) {
+    if (harmless.includes(codeOf(error))) return undefined;
+    throw error;
+  }
+}
