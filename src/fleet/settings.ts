@@ -67,7 +67,7 @@ function settingOf(assignment: string, origin: string): FleetSetting {
   if (key === undefined || written === undefined) throw new Error(`${origin}: expected setting=value`);
   const name = plainName(key);
   if (!KNOWN.includes(name)) throw new Error(`${origin}: fleet has no setting ${quote(key)}${suggestion(name, KNOWN)}`);
-  const value = /^("[^"]*"|'[^']*')\s*([#;].*)?$/.exec(written)?.[1] ?? written;
+  const value = /^("[^"]*"|'[^']*'|\[.*\])\s*([#;].*)?$/.exec(written)?.[1] ?? written;
   if (value === written && /^[^"'].*\s[#;]/.test(value)) {
     throw new Error(`${origin}: put the value in quotes, or its comment on a line of its own`);
   }

@@ -81,7 +81,7 @@ describe("fleet's settings", () => {
   test('translate, with the variables winning', () => {
     const file = [
       '# a comment',
-      'etcd_servers=["https://a:2379", "https://[::1]:2379"]',
+      'etcd_servers=["https://a:2379", "https://[::1]:2379"] ; two',
       'etcd_key_prefix=/staging/',
       'etcd_cafile = /etc/ca.pem',
       'metadata="region=eu,disk=ssd" # where',

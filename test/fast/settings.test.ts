@@ -44,6 +44,11 @@ test('the file keeps values as they are written, and finds files beside itself',
   });
 });
 
+test('the file may be saved on Windows, and indented with tabs', async () => {
+  const file = Buffer.from('\uFEFFmetadata:\r\n\tcity: Köln', 'utf16le');
+  expect((await load({ file })).metadata).toEqual({ city: 'Köln' });
+});
+
 test('repeated flags add up', async () => {
   const { metadata } = await load({ args: ['--metadata', 'a=1, b=2', '--metadata', 'c=3'] });
   expect(metadata).toEqual({ a: '1', b: '2', c: '3' });
@@ -61,7 +66,7 @@ describe('secrets', () => {
   });
 
   test('stay out of a syntax error', async () => {
-    const error = await load({ file: 'api-token: "hunter2\n' }).catch(String);
+    const error = await load({ file: 'api-token: a: hunter2\n' }).catch(String);
     expect(error).toContain('config.yaml, line');
     expect(error).not.toContain('hunter2');
   });

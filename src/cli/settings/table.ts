@@ -103,7 +103,7 @@ export const AGENT_SETTINGS = {
   user: { ...toggle, description: "drive this user's systemd manager instead of the system's" },
   machineId: { argument: 'id', read: value.text, description: "the machine ID; by default the host's" },
   machineIdFile: { ...file, description: 'read the machine ID from this file' },
-  stateDir: { argument: 'dir', read: value.text, description: "where the agent keeps its state and units' files" },
+  stateDir: { argument: 'dir', read: value.text, description: 'where the agent keeps its lasting notes' },
 } as const satisfies SettingGroup;
 
 export const SETTING_GROUPS: Readonly<Record<string, SettingGroup>> = {
