@@ -20,6 +20,7 @@ export const COMMAND_GROUPS: Readonly<Record<string, readonly CommandEntry[]>> =
       summary: 'Run the controllers, and the API if asked',
       load: () => import('./commands/server.ts'),
     },
+    { name: 'agent', summary: "Drive this host's systemd", load: () => import('./commands/agent.ts') },
   ],
 
   // What is wanted.

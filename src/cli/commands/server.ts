@@ -1,5 +1,6 @@
 import { hostname } from 'node:os';
 import type { Command } from 'commander';
+import { untilAborted } from '../../runtime/wait.ts';
 import { addStoreOptions } from '../connect.ts';
 import { COMMON_SETTINGS, type Daemon, runDaemon } from '../daemon/daemon.ts';
 import { addPresence } from '../daemon/presence.ts';
@@ -28,7 +29,20 @@ async function assemble(daemon: Daemon<Settings<typeof SETTINGS>>): Promise<void
   const port = settings.listen?.length
     ? await (await import('../daemon/api.ts')).addApi(daemon, settings.listen)
     : undefined;
-  if (settings.agent) throw new Error('this build has no agent');
+  if (settings.agent) {
+    const agent = await (await import('../daemon/agent.ts')).agentPart(daemon);
+    let left = false;
+    daemon.add({
+      ...agent,
+      // The cluster still needs its controllers after this machine has left it.
+      async run(signal): Promise<void> {
+        await agent.run(signal);
+        left = true;
+        await untilAborted(signal);
+      },
+      readiness: () => (left ? undefined : agent.readiness()),
+    });
+  }
   const roles = settings.agent ? (['server', 'agent'] as const) : (['server'] as const);
   await addPresence(daemon, { roles, name: settings.name ?? hostname(), port });
 }

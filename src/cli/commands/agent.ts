@@ -1,0 +1,21 @@
+import type { Command } from 'commander';
+import { addStoreOptions } from '../connect.ts';
+import { agentPart, machineNameOf } from '../daemon/agent.ts';
+import { COMMON_SETTINGS, runDaemon } from '../daemon/daemon.ts';
+import { addPresence } from '../daemon/presence.ts';
+import { addSettings, loadSettings } from '../settings/resolve.ts';
+import { AGENT_SETTINGS, DAEMON_SETTINGS } from '../settings/table.ts';
+
+export function define(command: Command): void {
+  addSettings(command, { ...AGENT_SETTINGS, ...DAEMON_SETTINGS });
+  addStoreOptions(command).action(() =>
+    runDaemon(
+      () => loadSettings({ ...COMMON_SETTINGS, ...AGENT_SETTINGS }, command.opts()),
+      ({ healthListen }) => healthListen !== undefined,
+      async (daemon) => {
+        daemon.add(await agentPart(daemon));
+        await addPresence(daemon, { roles: ['agent'], name: machineNameOf(daemon.settings) });
+      },
+    ),
+  );
+}

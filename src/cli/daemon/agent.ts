@@ -1,0 +1,37 @@
+import { hostname } from 'node:os';
+import { Agent } from '../../controllers/agent/agent.ts';
+import type { AgentSettings } from '../../controllers/agent/settings.ts';
+import { readSigners, verifier } from '../../signing/verify.ts';
+import { openHost } from '../../systemd/open-host.ts';
+import type { AGENT_SETTINGS, Settings } from '../settings/table.ts';
+import type { CommonSettings, Daemon, Part } from './daemon.ts';
+import { defaultAddress, nameFromHostname } from './identity.ts';
+
+type Own = CommonSettings & Settings<typeof AGENT_SETTINGS>;
+
+export function machineNameOf({ name }: Own): string {
+  return name ?? nameFromHostname(hostname());
+}
+
+export async function agentPart({
+  settings,
+  backend,
+  context,
+}: Omit<Daemon<Own>, 'add'>): Promise<Required<Part<Own>>> {
+  const fixed = { name: machineNameOf(settings), ttlSeconds: settings.ttl };
+  const agentSettingsOf = async ({ metadata = {}, allowedSigners }: Own): Promise<AgentSettings> => {
+    if (allowedSigners) await readSigners(allowedSigners);
+    const verify = allowedSigners ? verifier(allowedSigners) : undefined;
+    return { ...fixed, address: settings.address ?? defaultAddress(), metadata, verify };
+  };
+  const initial = await agentSettingsOf(settings);
+  const { user, stateDir, machineId: machineID, machineIdFile: machineIDFile } = settings;
+  const host = await openHost({ user, stateDir, machineID, machineIDFile }, context);
+  const agent = new Agent({ store: backend.store, context, host, settings: initial });
+  return {
+    run: (signal) => agent.run(signal),
+    readiness: () => agent.readiness(),
+    reload: async (latest) => agent.reconfigure(await agentSettingsOf(latest)),
+    close: () => host.close(),
+  };
+}
