@@ -102,7 +102,7 @@ export async function untilLost(cluster: Cluster, { name }: ClusterMachine): Pro
 /** The running server that last became the leader. */
 export function leader(cluster: Cluster): Promise<Server> {
   const leads = ({ process }: Server): boolean =>
-    process.running && /became/.test(process.stderr.match(/became the leader|no longer the leader/g)?.at(-1) ?? '');
+    process.running && process.stderr.match(/"(no longer )?leading"/g)?.at(-1) === '"leading"';
   return eventually(() => cluster.servers.find(leads) ?? false);
 }
 
@@ -115,8 +115,7 @@ export async function leftovers(host: ClusterMachine): Promise<string[]> {
 
 /** Deletes every Unit, waits until the hosts are clean, and forgets the recorded starts. */
 export async function deleteEverything(cluster: Cluster): Promise<void> {
-  const names = (await cluster.get('units')).map(({ metadata }) => metadata.name);
-  if (names.length > 0) await cluster.flotilla('delete', ...names);
+  await cluster.flotilla('delete', '--all');
   for (const host of Object.values(cluster.machines).filter(({ responsive }) => responsive)) {
     await eventually(async () => expect(await leftovers(host)).toEqual([]));
   }
