@@ -16,6 +16,11 @@ export const COMMAND_GROUPS: Readonly<Record<string, readonly CommandEntry[]>> =
   // One entry a file in commands/.
   'Run a cluster': [
     {
+      name: 'dev',
+      summary: 'Run a whole cluster on this computer, on private systemd managers',
+      load: () => import('./commands/dev.ts'),
+    },
+    {
       name: 'server',
       summary: 'Run the controllers, and the API if asked',
       load: () => import('./commands/server.ts'),

@@ -3,6 +3,7 @@ import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { findCondition } from '../../src/crd/conditions.ts';
+import { withUnitSuffix } from '../../src/unit/name.ts';
 import type { Cluster, Server } from './cluster.ts';
 import type { ClusterMachine } from './cluster-machine.ts';
 import { eventually } from './eventually.ts';
@@ -47,6 +48,10 @@ export function machineOfHostname(hostname: string): string {
   return hostname.slice(0, hostname.lastIndexOf('-'));
 }
 
+function responsiveHosts(cluster: Cluster): ClusterMachine[] {
+  return Object.values(cluster.machines).filter(({ responsive }) => responsive);
+}
+
 export interface Copy {
   unit: string;
   machine: string;
@@ -62,14 +67,15 @@ export async function running(cluster: Cluster, ...globs: string[]): Promise<Cop
       return unit ? [{ unit, machine: host.name, pid: Number(/^MainPID=(.*)/m.exec(block)?.[1] ?? 0) }] : [];
     });
   };
-  const hosts = Object.values(cluster.machines).filter(({ responsive }) => responsive);
-  const copies = (await Promise.all(hosts.map(onHost))).flat();
+  const copies = (await Promise.all(responsiveHosts(cluster).map(onHost))).flat();
   return copies.sort((a, b) => `${a.unit} ${a.machine}`.localeCompare(`${b.unit} ${b.machine}`));
 }
 
-/** The machine of each active unit that matches the glob, sorted. */
-export async function machinesOf(cluster: Cluster, glob: string): Promise<string[]> {
-  return (await running(cluster, `${glob}*`)).map(({ machine }) => machine).sort();
+/** The machine of each active copy of a unit, sorted. `web@` stands for every instance. */
+export async function machinesOf(cluster: Cluster, unit: string): Promise<string[]> {
+  const glob = unit.endsWith('@') ? `${unit}*` : withUnitSuffix(unit);
+  const onHost = async (host: ClusterMachine) => (await host.activeUnits(glob)).map(() => host.name);
+  return (await Promise.all(responsiveHosts(cluster).map(onHost))).flat().sort();
 }
 
 /** Waits until exactly one host runs the unit, and not the one that it should have left. */
@@ -116,7 +122,7 @@ export async function leftovers(host: ClusterMachine): Promise<string[]> {
 /** Deletes every Unit, waits until the hosts are clean, and forgets the recorded starts. */
 export async function deleteEverything(cluster: Cluster): Promise<void> {
   await cluster.flotilla('delete', '--all');
-  for (const host of Object.values(cluster.machines).filter(({ responsive }) => responsive)) {
+  for (const host of responsiveHosts(cluster)) {
     await eventually(async () => expect(await leftovers(host)).toEqual([]));
   }
   rmSync(startsFile(cluster), { force: true });

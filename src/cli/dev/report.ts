@@ -1,0 +1,90 @@
+/** What `dev` tells the user. */
+import { existsSync, realpathSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { type Assignment, type AssignmentSpec, type AssignmentStatus, isRetired } from '../../crd/assignment.ts';
+import { findCondition } from '../../crd/conditions.ts';
+import type { Unit } from '../../crd/unit.ts';
+import type { Informer } from '../../runtime/informer.ts';
+import { type DevMachine, MAIN } from './machine.ts';
+
+export interface Scene {
+  readonly store: string;
+  readonly dashboard: string;
+  readonly machines: readonly DevMachine[];
+  readonly units: readonly Unit[];
+  readonly assignments: readonly Assignment[];
+}
+
+export function welcome(scene: Scene): string {
+  const paragraphs = [
+    scene.machines.flatMap((machine) => listing(machine, scene.assignments)),
+    scene.units.flatMap(trouble),
+    [`Dashboard: ${scene.dashboard}`],
+    ['In a second terminal:', '', ...suggestions(scene).map((line) => `  ${line}`)],
+    ['Ctrl-C stops the machines and removes them.'],
+  ];
+  return paragraphs.map((lines) => (lines.length > 0 ? `\n${lines.join('\n')}\n` : '')).join('');
+}
+
+function listing({ name, metadata }: DevMachine, assignments: readonly Assignment[]): string[] {
+  const width = Math.max(0, ...assignments.map(({ spec }) => spec.unitName.length));
+  const rows = assignments
+    .filter((each) => each.spec.machine === name && !isRetired(each))
+    .map((each) => `  ${each.spec.unitName.padEnd(width)}  ${stateOf(each) ?? 'starting'}`);
+  return [`${name} (${metadata})`, ...rows.sort()];
+}
+
+function stateOf({ status }: Assignment): string | undefined {
+  if (!status || status.outcome === 'Pending') return undefined;
+  if (status.outcome === 'Unloaded') return 'removed';
+  if (status.outcome !== 'Ready') return `${status.outcome.toLowerCase()}: ${status.message ?? status.reason}`;
+  // A service that a timer starts would otherwise be reported at every run.
+  return status.job ? 'succeeded' : 'ready';
+}
+
+function trouble({ metadata, status }: Unit): string[] {
+  const ready = findCondition(status, 'Ready');
+  return ready?.status === 'True' ? [] : [`${metadata.name} is not ready: ${ready?.message ?? 'not yet scheduled'}`];
+}
+
+function suggestions({ store, machines, assignments }: Scene): string[] {
+  const [first] = assignments
+    .filter(({ spec }) => spec.unitName.endsWith('.service'))
+    .map(({ spec }) => spec.unitName)
+    .sort();
+  const last = machines.at(-1);
+  return [
+    `export FLOTILLA_STORE=${shellWord(store)}`,
+    ...(isOnPath() ? [] : [`alias flotilla=${shellWord([process.execPath, MAIN].map(shellWord).join(' '))}`]),
+    'flotilla get units',
+    ...(first ? [`flotilla logs ${shellWord(first)}`] : []),
+    `XDG_RUNTIME_DIR=${last?.manager.runtimeDir} systemctl --user status --no-pager  # ask ${last?.name}'s systemd`,
+    `XDG_RUNTIME_DIR=${last?.manager.runtimeDir} systemctl --user exit               # shut ${last?.name} down`,
+  ];
+}
+
+/** npm and npx add folders to the PATH that a second terminal lacks. */
+function isOnPath(): boolean {
+  const folders = (process.env.PATH ?? '').split(delimiter).filter((folder) => !folder.includes('node_modules'));
+  const found = folders.map((folder) => join(folder, 'flotilla')).find(existsSync);
+  return found !== undefined && realpathSync(found) === MAIN;
+}
+
+function shellWord(text: string): string {
+  return /^[\w@:/.+-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
+}
+
+/** A listener that reports each instance that starts, fails or goes from now on. */
+export function changeReporter(
+  assignments: Informer<AssignmentSpec, AssignmentStatus>,
+  report: (line: string) => void,
+): (name: string) => void {
+  const known = new Map([...assignments.values()].map((each) => [each.metadata.name, stateOf(each)]));
+  return (name) => {
+    const assignment = assignments.get(name);
+    const state = assignment && stateOf(assignment);
+    if (state && state !== known.get(name)) report(`${assignment.spec.machine}: ${assignment.spec.unitName} ${state}`);
+    if (state) known.set(name, state);
+    else known.delete(name);
+  };
+}
