@@ -165,7 +165,7 @@ export class Reconciler {
     const { fence, records, assignments, standing, host } = this.#parts;
     // An unreadable record may be of a unit that is bound to the helper.
     const needed =
-      assignments.all().some((each) => isFenced(each) && !isRetired(each)) ||
+      (!this.#parts.isLeaving() && assignments.all().some((each) => isFenced(each) && !isRetired(each))) ||
       records.all().some((record) => record.paths.includes(gracePath(host.folders, nameOf(record))));
     try {
       if (needed || records.unreadable.size === 0) await fence.tend(needed, signal);

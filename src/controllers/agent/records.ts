@@ -85,6 +85,7 @@ export class Records {
     for (const folder of [this.#folder(false), this.#folder(true)]) {
       for (const name of await files.list(folder)) {
         const record = parseRecord(name, (await files.read(`${folder}/${name}`)) ?? '');
+        if (record && this.#records.has(name)) await this.#remove(name, false);
         if (record) this.#records.set(name, record);
         else this.unreadable.add(name);
       }

@@ -1,0 +1,77 @@
+import { posix } from 'node:path';
+import type { Files } from '../../src/systemd/host.ts';
+
+type Node = { text: string; secret: boolean } | { target: string };
+
+/** A file system in memory. Folders exist only through what is in them. */
+export class FakeFiles implements Files {
+  readonly #nodes = new Map<string, Node>();
+  readonly #watchers = new Set<{ folder: string; listener: (entry: string) => void }>();
+  /** Writes and removals under these folders fail. */
+  readonly readOnly = new Set<string>();
+  /** How often each path was written. */
+  readonly writes = new Map<string, number>();
+
+  peek(path: string) {
+    const node = this.#nodes.get(path);
+    return node && 'text' in node ? node.text : undefined;
+  }
+
+  peekLink(path: string) {
+    const node = this.#nodes.get(path);
+    return node && 'target' in node ? node.target : undefined;
+  }
+
+  /** Every file and link under a folder. */
+  under(folder: string) {
+    return [...this.#nodes.keys()].filter((path) => path.startsWith(`${folder}/`)).sort();
+  }
+
+  async read(path: string) {
+    return this.peek(path);
+  }
+
+  async readLink(path: string) {
+    return this.peekLink(path);
+  }
+
+  async list(folder: string) {
+    return [...new Set(this.under(folder).map((path) => path.slice(folder.length + 1).split('/')[0]))];
+  }
+
+  async write(path: string, text: string, { secret = false } = {}) {
+    this.#set(path, { text, secret });
+  }
+
+  async link(path: string, target: string) {
+    this.#set(path, { target });
+  }
+
+  async remove(path: string) {
+    for (const each of this.#nodes.has(path) ? [path] : this.under(path)) this.#set(each, undefined);
+  }
+
+  async removeIfEmpty() {}
+
+  watch(folder: string, listener: (entry: string) => void) {
+    const watcher = { folder, listener };
+    this.#watchers.add(watcher);
+    return () => void this.#watchers.delete(watcher);
+  }
+
+  /** What a boot does to a tmpfs. */
+  wipe(folder: string) {
+    for (const path of this.under(folder)) this.#nodes.delete(path);
+  }
+
+  #set(path: string, node: Node | undefined) {
+    for (const folder of this.readOnly) {
+      if (path.startsWith(`${folder}/`)) throw new Error(`cannot write ${path}: EROFS: read-only file system`);
+    }
+    if (node) this.writes.set(path, (this.writes.get(path) ?? 0) + 1);
+    if (node) this.#nodes.set(path, node);
+    else this.#nodes.delete(path);
+    for (const { folder, listener } of this.#watchers)
+      if (folder === posix.dirname(path)) listener(posix.basename(path));
+  }
+}

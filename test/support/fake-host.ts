@@ -1,0 +1,212 @@
+import type { Amounts } from '../../src/crd/quantity.ts';
+import type { Clock } from '../../src/runtime/clock.ts';
+import { sleep } from '../../src/runtime/wait.ts';
+import type { Files, Host } from '../../src/systemd/host.ts';
+import type { Systemd, UnitEvent, UnitState } from '../../src/systemd/systemd.ts';
+import { FakeFiles } from './fake-files.ts';
+import { FakeSystemd, type FakeSystemdOptions } from './fake-systemd.ts';
+import type { FakeUnit } from './fake-unit.ts';
+
+export type { FakeProcess } from './fake-systemd.ts';
+
+export interface FakeHostOptions extends FakeSystemdOptions {
+  machineID?: string;
+  capacity?: Amounts;
+  /** How long each call to systemd takes. Default: no time. */
+  latencyMs?: () => number;
+}
+
+const FOLDERS = {
+  runtimeUnits: '/run/systemd/system',
+  persistentUnits: '/etc/systemd/system',
+  runtime: '/run/flotilla',
+  state: '/var/lib/flotilla',
+  delivered: '/var/lib/flotilla/files',
+};
+
+let hosts = 0;
+
+/**
+ * A machine in memory, for running real agents on any clock. It starts powered on.
+ *
+ * Give each agent process its own `connect()`. To crash that agent, `close()` the connection, cut it off from the
+ * store and abort it: it can then no longer touch the host.
+ */
+export class FakeHost {
+  readonly files = new FakeFiles();
+  readonly systemd: FakeSystemd;
+  readonly machineID: string;
+  /** What `isShuttingDown` answers, until the next boot. */
+  shuttingDown = false;
+  /** Called before each of an agent's changes to the host, which it can prevent by closing the connection. */
+  beforeChange: (what: string) => void = () => {};
+  readonly #clock: Clock;
+  readonly #options: FakeHostOptions;
+  readonly #connections = new Set<{ close(): void; lose(): void }>();
+  readonly #serial = ++hosts;
+  #boots = 1;
+  #bootedAt: number;
+  #lockedBy: object | undefined;
+  #busUp = true;
+
+  constructor(clock: Clock, options: FakeHostOptions = {}) {
+    this.#clock = clock;
+    this.#options = options;
+    this.#bootedAt = clock.now();
+    this.machineID = options.machineID ?? String(this.#serial).padStart(32, '0');
+    this.systemd = new FakeSystemd(clock, this.files, () => this.uptime(), options);
+  }
+
+  get bootID() {
+    return `boot-${this.#serial}-${this.#boots}`;
+  }
+
+  uptime() {
+    return 1000 + this.#clock.now() - this.#bootedAt;
+  }
+
+  /** The units that have a process now, sorted. `systemd.processes` has the details. */
+  running() {
+    return [...this.systemd.processes.keys()].sort();
+  }
+
+  /** Ends every process and connection, and empties /run. */
+  powerOff() {
+    for (const connection of [...this.#connections]) connection.close();
+    this.systemd.powerOff();
+    this.files.wipe('/run');
+  }
+
+  /** Boots, and starts the units that are enabled on disk. */
+  powerOn() {
+    this.#boots++;
+    this.#bootedAt = this.#clock.now();
+    this.shuttingDown = false;
+    this.#busUp = true;
+    const wants = `${FOLDERS.persistentUnits}/multi-user.target.wants`;
+    for (const path of this.files.under(wants)) {
+      try {
+        this.systemd.enqueue('start', path.slice(wants.length + 1));
+      } catch {
+        // A target only wants its units: one that cannot be loaded is passed over.
+      }
+    }
+  }
+
+  /** While the bus is down, calls fail and changes go unseen. */
+  setBus(up: boolean) {
+    this.#busUp = up;
+    if (!up) for (const connection of this.#connections) connection.lose();
+  }
+
+  connect(): Host {
+    let closed = false;
+    const subscriptions: (() => void)[] = [];
+    const listeners = new Set<(name: string | undefined) => void>();
+    const heard = new Map<string, Partial<UnitState>>();
+    const alive = (change?: string) => {
+      if (change && !closed) this.beforeChange(change);
+      if (closed) throw new Error('this process has ended');
+    };
+    const call = async <T>(signal: AbortSignal, change: string | undefined, action: () => T) => {
+      if (this.#options.latencyMs) await sleep(this.#clock, this.#options.latencyMs(), signal);
+      signal.throwIfAborted();
+      alive(change);
+      if (!this.#busUp) throw new Error('the bus is down');
+      return action();
+    };
+    const observe = ({ name, invocationID, result, exit }: FakeUnit, event?: UnitEvent) => {
+      const known = heard.get(name);
+      if (!known) return;
+      heard.set(name, {
+        ...known,
+        ...(invocationID ? { invocationID, result, exit } : {}),
+        lastEvent: event ?? known.lastEvent,
+      });
+      for (const listener of listeners) listener(name);
+    };
+    const stateOf = (name: string): UnitState => {
+      const { definition, activeState, subState, job, invocationID, result, exit, restarts } = this.systemd.unit(name);
+      const { id, loadState, fragmentPath } = definition;
+      const gone = loadState === 'not-found' && activeState === 'inactive' && !job;
+      if (gone) heard.delete(name);
+      else if (invocationID) heard.set(name, { ...heard.get(name), invocationID, result, exit });
+      else heard.set(name, heard.get(name) ?? {});
+      const listed = { id, loadState, fragmentPath, activeState, subState, job: job?.type ?? '', restarts };
+      return { ...listed, invocationID, result, exit, lastEvent: undefined, ...heard.get(name) };
+    };
+    const systemd: Systemd = {
+      states: (names, signal) => call(signal, undefined, () => new Map(names.map((name) => [name, stateOf(name)]))),
+      remembersAny: async (names, signal) =>
+        names.length > 0 &&
+        call(signal, undefined, () => names.some((name) => this.systemd.inMemory(name)?.definition.fragmentPath)),
+      enqueue: (type, name, signal) =>
+        call(signal, `${type} ${name}`, () => {
+          heard.set(name, { ...heard.get(name), lastEvent: undefined });
+          this.systemd.enqueue(type, name);
+        }),
+      resetFailed: (name, signal) => call(signal, `reset ${name}`, () => this.systemd.resetFailed(name)),
+      reload: (signal) => call(signal, 'reload', () => this.systemd.reload()),
+      isShuttingDown: (signal) => call(signal, undefined, () => this.shuttingDown),
+      onChange(listener) {
+        listeners.add(listener);
+        return () => void listeners.delete(listener);
+      },
+    };
+    const changing =
+      <Rest extends unknown[]>(verb: string, action: (path: string, ...rest: Rest) => Promise<void>) =>
+      async (path: string, ...rest: Rest) => {
+        alive(`${verb} ${path}`);
+        await action.call(this.files, path, ...rest);
+      };
+    const files: Files = {
+      read: (path) => this.files.read(path),
+      readLink: (path) => this.files.readLink(path),
+      list: (folder) => this.files.list(folder),
+      write: changing('write', this.files.write),
+      link: changing('link', this.files.link),
+      remove: changing('remove', this.files.remove),
+      removeIfEmpty: () => this.files.removeIfEmpty(),
+      watch: (folder, listener) => {
+        const cancel = this.files.watch(folder, listener);
+        subscriptions.push(cancel);
+        return cancel;
+      },
+    };
+    const unlock = () => {
+      if (this.#lockedBy === connection) this.#lockedBy = undefined;
+    };
+    const connection = {
+      lose: () => {
+        heard.clear();
+        for (const listener of listeners) listener(undefined);
+      },
+      close: () => {
+        closed = true;
+        unlock();
+        for (const cancel of subscriptions) cancel();
+        this.systemd.observers.delete(observe);
+        this.#connections.delete(connection);
+      },
+    };
+    this.systemd.observers.add(observe);
+    this.#connections.add(connection);
+    return {
+      systemd,
+      files,
+      folders: FOLDERS,
+      user: false,
+      machineID: this.machineID,
+      bootID: this.bootID,
+      capacity: this.#options.capacity ?? { cpuMillis: 4000, memoryBytes: 8 * 2 ** 30 },
+      uptime: () => this.uptime(),
+      lock: async () => {
+        alive();
+        if (this.#lockedBy) return undefined;
+        this.#lockedBy = connection;
+        return unlock;
+      },
+      close: connection.close,
+    };
+  }
+}

@@ -1,0 +1,294 @@
+import { FENCE_UNIT } from '../../src/controllers/agent/fence-unit.ts';
+import type { Clock } from '../../src/runtime/clock.ts';
+import { type JobType, Refusal, type UnitEvent } from '../../src/systemd/systemd.ts';
+import { lastValue } from '../../src/unit/syntax.ts';
+import { triggeredUnit } from '../../src/unit/traits.ts';
+import type { FakeFiles } from './fake-files.ts';
+import { type Behaviour, behaviourOf, type FakeUnit, loadDefinition } from './fake-unit.ts';
+
+export interface FakeProcess {
+  readonly unit: string;
+  /** The unit file that it was started from. */
+  readonly content: string;
+  readonly invocationID: string;
+}
+
+export interface FakeSystemdOptions {
+  /** Overrides what the unit's ExecStart suggests (see `behaviourOf`). Asked at each start. */
+  behave?: (unit: string, content: string) => Behaviour | undefined;
+  /** Defaults for units that say nothing else; 5 ms each. */
+  startMs?: number;
+  stopMs?: number;
+  /** A process begins or ends. The fence's helper is none. */
+  onStart?: (process: FakeProcess) => void;
+  onStop?: (process: FakeProcess) => void;
+}
+
+const FENCE = '/run/flotilla/fence';
+const START_LIMIT = 5;
+const REFUSALS: Record<string, string> = {
+  'not-found': 'NoSuchUnit',
+  masked: 'UnitMasked',
+  'bad-setting': 'BadUnitSetting',
+};
+
+const isUp = ({ activeState }: FakeUnit) => activeState !== 'inactive' && activeState !== 'failed';
+
+/**
+ * A service manager on an injected clock. Like the real one it keeps a unit's text until a reload, and forgets a unit
+ * that is inactive. The fence's shell script is played by `#watchDeadline` and `#reap`.
+ */
+export class FakeSystemd {
+  readonly #clock: Clock;
+  readonly #files: FakeFiles;
+  readonly #uptime: () => number;
+  readonly #options: FakeSystemdOptions;
+  readonly #units = new Map<string, FakeUnit>();
+  readonly #waiting = new Set<FakeUnit>();
+  #invocations = 0;
+  readonly observers = new Set<(unit: FakeUnit, event?: UnitEvent) => void>();
+  readonly processes = new Map<string, FakeProcess>();
+  reloads = 0;
+
+  constructor(clock: Clock, files: FakeFiles, uptime: () => number, options: FakeSystemdOptions) {
+    this.#clock = clock;
+    this.#files = files;
+    this.#uptime = uptime;
+    this.#options = options;
+    files.watch(FENCE, () => this.#watchDeadline());
+  }
+
+  inMemory(name: string) {
+    return this.#units.get(name);
+  }
+
+  unit(name: string): FakeUnit {
+    const known = this.#units.get(name);
+    if (known?.definition.loadState === 'not-found') known.definition = loadDefinition(this.#files, name);
+    if (known) return known;
+    const definition = loadDefinition(this.#files, name);
+    if (definition.id !== name) return this.unit(definition.id);
+    const idle = { activeState: 'inactive', subState: 'dead', invocationID: '', result: 'success', restarts: 0 };
+    return { name, definition, ...idle, exit: undefined, behaviour: {}, cancel: () => {} };
+  }
+
+  enqueue(type: JobType, name: string) {
+    const unit = this.unit(name);
+    if (type === 'stop' && !isUp(unit) && unit.definition.loadState === 'not-found') {
+      throw new Refusal('NoSuchUnit', `Unit ${name} not loaded.`);
+    }
+    const pulled = type === 'stop' ? [] : [...this.#pulledIn(unit, true, new Map()).values()];
+    for (const other of pulled)
+      if (other.name !== name && other.activeState !== 'active') this.#install(other, 'start');
+    this.#install(unit, type);
+    this.#dispatch();
+  }
+
+  resetFailed(name: string) {
+    const unit = this.#units.get(name);
+    if (!unit) return;
+    unit.restarts = 0;
+    if (unit.activeState === 'failed') this.#set(Object.assign(unit, { result: 'success' }), 'inactive', 'dead');
+  }
+
+  reload() {
+    this.reloads++;
+    for (const unit of this.#units.values()) unit.definition = loadDefinition(this.#files, unit.name);
+    for (const unit of [...this.#units.values()]) {
+      const unbound = unit.definition.bindsTo.some((other) => !isUp(this.unit(other)));
+      if (unbound && unit.activeState === 'active' && !unit.job) this.#install(unit, 'stop');
+    }
+    this.#dispatch();
+  }
+
+  /** Ends a unit's process: with an exit status, or else by SIGKILL. */
+  endProcess(name: string, status?: number) {
+    const unit = this.#units.get(name);
+    if (unit && this.processes.has(name)) this.#exited(unit, { status: status ?? 9, killed: status === undefined });
+  }
+
+  powerOff() {
+    for (const unit of this.#units.values()) {
+      unit.cancel();
+      this.#dropProcess(unit);
+    }
+    this.#units.clear();
+    this.#waiting.clear();
+  }
+
+  #pulledIn(unit: FakeUnit, required: boolean, found: Map<string, FakeUnit>) {
+    const { loadState, requires, wants } = unit.definition;
+    if (found.has(unit.name) || (loadState !== 'loaded' && !required)) return found;
+    if (loadState !== 'loaded')
+      throw new Refusal(REFUSALS[loadState], `Unit ${unit.name} ${loadState.replace('-', ' ')}.`);
+    found.set(unit.name, unit);
+    for (const other of [...requires, ...wants]) this.#pulledIn(this.unit(other), requires.includes(other), found);
+    return found;
+  }
+
+  #dependents({ name }: FakeUnit, kind: 'requires' | 'bindsTo') {
+    return [...this.#units.values()].filter((other) => other.definition[kind].includes(name));
+  }
+
+  #install(unit: FakeUnit, type: JobType) {
+    if (unit.job?.type === type || (unit.job?.type === 'restart' && type === 'start')) return;
+    this.#units.set(unit.name, unit);
+    unit.job = { type, running: false };
+    this.#waiting.add(unit);
+    if (type === 'start') return;
+    for (const other of this.#dependents(unit, 'requires'))
+      if (isUp(other) || (other.job && type === 'stop')) this.#install(other, type);
+  }
+
+  #dispatch() {
+    for (const unit of this.#waiting) {
+      const { job, definition, activeState } = unit;
+      const held = activeState === 'deactivating' || definition.after.some((other) => this.#units.get(other)?.job);
+      if (job?.type === 'start' && held) continue;
+      this.#waiting.delete(unit);
+      if (!job) continue;
+      job.running = true;
+      if (job.type !== 'start') this.#stop(unit);
+      else if (activeState === 'active') this.#finish(unit, 'done');
+      else if (!this.processes.has(unit.name)) this.#start(unit);
+    }
+  }
+
+  #start(unit: FakeUnit) {
+    const { name, definition } = unit;
+    const setting = (section: string, key: string) => lastValue(definition.entries, section, key);
+    const condition = setting('Unit', 'ConditionPathExists');
+    if (condition && this.#files.peek(condition) === undefined) return this.#finish(unit, 'skipped');
+    const triggered = triggeredUnit(name, definition.entries);
+    if (triggered && this.unit(triggered).definition.loadState !== 'loaded') return this.#finish(unit, 'failed');
+    Object.assign(unit, {
+      invocationID: `${this.#clock.now()}-${++this.#invocations}`,
+      result: 'success',
+      exit: undefined,
+    });
+    if (name === FENCE_UNIT) return this.#startFence(unit);
+
+    const process = { unit: name, content: definition.content, invocationID: unit.invocationID };
+    unit.behaviour = { ...behaviourOf(definition), ...this.#options.behave?.(name, definition.content) };
+    this.processes.set(name, process);
+    this.#options.onStart?.(process);
+    this.#set(unit, 'activating', 'start');
+    const { startMs = this.#options.startMs ?? 5, exit } = unit.behaviour;
+    const runToEnd = () => exit && this.#later(unit, exit.afterMs, () => this.endProcess(name, exit.status));
+    if (setting('Service', 'Type') === 'oneshot') return void runToEnd();
+    this.#later(unit, startMs, () => {
+      runToEnd();
+      this.#set(unit, 'active', name.endsWith('.service') ? 'running' : 'waiting');
+      this.#finish(unit, 'done');
+    });
+  }
+
+  #stop(unit: FakeUnit) {
+    if (unit.activeState === 'deactivating') return;
+    if (!this.processes.has(unit.name)) return this.#down(unit, unit.activeState === 'failed');
+    const midway =
+      unit.activeState === 'activating' && lastValue(unit.definition.entries, 'Service', 'Type') === 'oneshot';
+    this.#set(unit, 'deactivating', 'stop');
+    this.#later(unit, unit.behaviour.stopMs ?? this.#options.stopMs ?? 5, () => {
+      Object.assign(unit, { exit: { status: 15, killed: true }, result: midway ? 'signal' : 'success' });
+      this.#down(unit, midway);
+    });
+  }
+
+  #exited(unit: FakeUnit, exit: { status: number; killed: boolean }) {
+    const setting = (key: string) => lastValue(unit.definition.entries, 'Service', key);
+    const bad = exit.status !== 0;
+    Object.assign(unit, { exit, result: !bad ? 'success' : exit.killed ? 'signal' : 'exit-code' });
+    const wantsRestart = setting('Restart') === 'always' || (bad && setting('Restart') === 'on-failure');
+    const restartMs = Number(setting('RestartSec') ?? 0.1) * 1000;
+    if (!bad && setting('RemainAfterExit') === 'yes' && unit.activeState !== 'deactivating') {
+      this.#dropProcess(unit);
+      this.#set(unit, 'active', 'exited');
+      this.#finish(unit, 'done');
+    } else if (wantsRestart && !unit.job && (unit.restarts < START_LIMIT - 1 || restartMs > 2000)) {
+      this.#dropProcess(unit);
+      this.#set(unit, 'activating', 'auto-restart');
+      this.#later(unit, restartMs, () => {
+        unit.restarts++;
+        this.enqueue('start', unit.name);
+      });
+    } else this.#down(unit, bad);
+  }
+
+  #down(unit: FakeUnit, failed: boolean) {
+    unit.cancel();
+    this.#dropProcess(unit);
+    const { job } = unit;
+    this.#set(unit, failed ? 'failed' : 'inactive', failed ? 'failed' : 'dead', job ? undefined : 'done');
+    if (job?.type === 'restart') {
+      unit.job = { type: 'start', running: false };
+      this.#waiting.add(unit);
+    } else if (job?.type === 'stop') {
+      this.#finish(unit, 'stopped');
+    } else if (job?.running) {
+      this.#finish(unit, failed ? 'failed' : 'done');
+    }
+    if (!unit.job) for (const other of this.#dependents(unit, 'bindsTo')) if (isUp(other)) this.#install(other, 'stop');
+    const fence = this.#units.get(FENCE_UNIT);
+    if (fence?.activeState === 'deactivating' && !this.#fenced().some(isUp)) this.#down(fence, false);
+    this.#dispatch();
+  }
+
+  #finish(unit: FakeUnit, event: UnitEvent) {
+    unit.job = undefined;
+    this.#set(unit, unit.activeState, unit.subState, event);
+    if (event === 'failed' || event === 'dependency') {
+      for (const other of this.#dependents(unit, 'requires'))
+        if (other.job?.type === 'start' && !other.job.running) this.#finish(other, 'dependency');
+    }
+    this.#dispatch();
+  }
+
+  #startFence(unit: FakeUnit) {
+    const expired = this.#deadline() <= this.#uptime();
+    this.#set(unit, expired ? 'failed' : 'active', expired ? 'failed' : 'running');
+    this.#watchDeadline();
+    this.#finish(unit, expired ? 'failed' : 'done');
+  }
+
+  #watchDeadline() {
+    const unit = this.#units.get(FENCE_UNIT);
+    if (unit?.activeState === 'active') this.#later(unit, this.#deadline() - this.#uptime(), () => this.#reap(unit));
+  }
+
+  #reap(fence: FakeUnit) {
+    const fenced = this.#fenced().filter(isUp);
+    if (fenced.length === 0) return this.#down(fence, false);
+    this.#set(fence, 'deactivating', 'stop-post');
+    const graces = fenced.map(({ name }) => [name, Number(this.#files.peek(`${FENCE}/units/${name}`))] as const);
+    const timers = graces.map(([name, grace]) => this.#clock.after(grace * 800, () => this.endProcess(name)));
+    fence.cancel = () => timers.forEach((cancel) => void cancel());
+    for (const unit of this.#dependents(fence, 'bindsTo')) if (isUp(unit)) this.#install(unit, 'stop');
+    this.#dispatch();
+  }
+
+  #fenced() {
+    return [...this.#units.values()].filter(({ name }) => this.#files.peek(`${FENCE}/units/${name}`));
+  }
+
+  #deadline() {
+    return Number(this.#files.peek(`${FENCE}/deadline`) ?? 0) * 10;
+  }
+
+  #later(unit: FakeUnit, ms: number, action: () => void) {
+    unit.cancel();
+    unit.cancel = Number.isFinite(ms) ? this.#clock.after(ms, action) : () => {};
+  }
+
+  #dropProcess({ name }: FakeUnit) {
+    const process = this.processes.get(name);
+    this.processes.delete(name);
+    if (process) this.#options.onStop?.(process);
+  }
+
+  #set(unit: FakeUnit, activeState: string, subState: string, event?: UnitEvent) {
+    Object.assign(unit, { activeState, subState });
+    for (const observer of this.observers) observer(unit, event);
+    if (activeState === 'inactive' && !unit.job) this.#units.delete(unit.name);
+  }
+}

@@ -1,0 +1,91 @@
+import type { JobType, UnitState } from '../../src/systemd/systemd.ts';
+import { expandSpecifiers } from '../../src/unit/name.ts';
+import { type Entry, lastValue, listValue, parseUnitFile } from '../../src/unit/syntax.ts';
+import type { FakeFiles } from './fake-files.ts';
+
+/** How a unit's process behaves. Times are in milliseconds, and may be Infinity. */
+export interface Behaviour {
+  /** From its start until it is active. A oneshot is ready when it exits. */
+  startMs?: number;
+  /** From being asked to stop until it is gone. */
+  stopMs?: number;
+  /** It ends by itself. */
+  exit?: { afterMs: number; status: number };
+}
+
+export interface Definition {
+  readonly id: string;
+  readonly loadState: string;
+  readonly fragmentPath: string;
+  /** The unit file without its drop-in. */
+  readonly content: string;
+  readonly entries: readonly Entry[];
+  readonly requires: readonly string[];
+  readonly bindsTo: readonly string[];
+  readonly after: readonly string[];
+  readonly wants: readonly string[];
+}
+
+export interface FakeUnit extends Pick<UnitState, 'result' | 'exit' | 'restarts'> {
+  readonly name: string;
+  definition: Definition;
+  activeState: string;
+  subState: string;
+  invocationID: string;
+  result: string;
+  exit: UnitState['exit'];
+  restarts: number;
+  job?: { type: JobType; running: boolean };
+  behaviour: Behaviour;
+  /** Cancels whatever its process would do next. */
+  cancel: () => void;
+}
+
+const SEARCH_PATH = ['/etc/systemd/system', '/run/systemd/system', '/lib/systemd/system'];
+
+export function loadDefinition(files: FakeFiles, name: string): Definition {
+  const paths = SEARCH_PATH.map((folder) => `${folder}/${name}`);
+  const fragmentPath = paths.find((path) => (files.peek(path) ?? files.peekLink(path)) !== undefined) ?? '';
+  const target = files.peekLink(fragmentPath);
+  if (target && target !== '/dev/null') return loadDefinition(files, target.slice(target.lastIndexOf('/') + 1));
+  const content = files.peek(fragmentPath) ?? '';
+  const dropIn = paths.map((path) => files.peek(`${path}.d/flotilla.conf`)).find(Boolean) ?? '';
+  const entries = [content, dropIn].flatMap(parseLeniently);
+  const runnable = !name.endsWith('.service') || lastValue(entries, 'Service', 'ExecStart');
+  const loadState = !fragmentPath ? 'not-found' : !content ? 'masked' : runnable ? 'loaded' : 'bad-setting';
+  const named = (key: string) => listValue(entries, 'Unit', key).map((other) => expandSpecifiers(other, name));
+  const bindsTo = named('BindsTo');
+  const requires = [...named('Requires'), ...bindsTo];
+  return {
+    id: name,
+    loadState,
+    fragmentPath,
+    content,
+    entries,
+    requires,
+    bindsTo,
+    after: named('After'),
+    wants: named('Wants'),
+  };
+}
+
+function parseLeniently(text: string) {
+  try {
+    return parseUnitFile(text);
+  } catch {
+    return [];
+  }
+}
+
+/** `true`, `false`, `sleep SECONDS` and `sh -c 'exit STATUS'` do what they would; anything else runs for ever. */
+export function behaviourOf({ entries }: Definition): Behaviour {
+  const command = lastValue(entries, 'Service', 'ExecStart') ?? '';
+  const seconds = /sleep ([0-9.]+)/.exec(command)?.[1];
+  const status = /\bfalse$/.test(command) ? '1' : /\btrue$/.test(command) ? '0' : /exit (\d+)/.exec(command)?.[1];
+  const oneshot = lastValue(entries, 'Service', 'Type') === 'oneshot';
+  const ends = seconds !== undefined || status !== undefined || oneshot;
+  return {
+    exit: ends ? { afterMs: seconds ? Number(seconds) * 1000 : 20, status: Number(status ?? 0) } : undefined,
+    startMs: !oneshot && lastValue(entries, 'Service', 'Type') === 'notify' ? Number.POSITIVE_INFINITY : undefined,
+  };
+}
