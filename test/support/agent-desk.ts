@@ -60,6 +60,10 @@ export class Desk {
     return this.store.peek('Assignment', slotAssignmentName(unitName, slot)) as Assignment;
   }
 
+  assignments() {
+    return this.store.all('Assignment') as Assignment[];
+  }
+
   /** The status of the present generation. */
   status(unitName: string, slot: Slot = 0) {
     return currentStatus(this.assignment(unitName, slot));

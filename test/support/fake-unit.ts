@@ -85,6 +85,7 @@ export function behaviourOf({ entries }: Definition): Behaviour {
   const oneshot = lastValue(entries, 'Service', 'Type') === 'oneshot';
   const ends = seconds !== undefined || status !== undefined || oneshot;
   return {
+    stopMs: lastValue(entries, 'Service', 'ExecStop')?.endsWith('infinity') ? Number.POSITIVE_INFINITY : undefined,
     exit: ends ? { afterMs: seconds ? Number(seconds) * 1000 : 20, status: Number(status ?? 0) } : undefined,
     startMs: !oneshot && lastValue(entries, 'Service', 'Type') === 'notify' ? Number.POSITIVE_INFINITY : undefined,
   };

@@ -1,6 +1,6 @@
-import { z } from 'zod';
 import { AssignmentKind } from '../../crd/assignment.ts';
 import { RevisionKind } from '../../crd/revision.ts';
+import { z } from '../../crd/zod.ts';
 import type { Host } from '../../systemd/host.ts';
 import { unitNameProblem } from '../../unit/name.ts';
 import { programOf } from './program.ts';

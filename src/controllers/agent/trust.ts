@@ -1,6 +1,6 @@
 import PQueue from 'p-queue';
-import { z } from 'zod';
 import type { AgentReport } from '../../crd/machine.ts';
+import { z } from '../../crd/zod.ts';
 import { type Context, messageOf } from '../../runtime/context.ts';
 import type { Host } from '../../systemd/host.ts';
 import type { Records, Seen, UnitRecord } from './records.ts';

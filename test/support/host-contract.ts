@@ -1,0 +1,210 @@
+import { afterEach, beforeEach, expect, test } from 'vitest';
+import { deadlinePath, FENCE_UNIT, fenceFiles, gracePath } from '../../src/controllers/agent/fence-unit.ts';
+import type { Host } from '../../src/systemd/host.ts';
+import { isDown, type JobType, type UnitState } from '../../src/systemd/systemd.ts';
+import { SERVICE } from './agent-desk.ts';
+
+export interface HostFixture {
+  /** Another connection to the same host. */
+  connect(): Host | Promise<Host>;
+  /** Lets time pass until `check` no longer throws. */
+  eventually(check: () => Promise<void>): Promise<unknown>;
+}
+
+const signal = new AbortController().signal;
+const oneshot = (command: string) => `[Service]\nType=oneshot\nExecStart=${command}\n`;
+
+/** What the agent relies on. The real adapter and the stand-in both pass it. */
+export function hostContract(fixture: HostFixture) {
+  let host: Host;
+  let other: Host;
+  let units = 0;
+  beforeEach(async () => {
+    [host, other] = [await fixture.connect(), await fixture.connect()];
+  });
+  afterEach(() => {
+    host.close();
+    other.close();
+  });
+
+  const pathOf = (name: string) => `${host.folders.runtimeUnits}/${name}`;
+  const state = async (name: string, through = host) =>
+    (await through.systemd.states([name], signal)).get(name) as UnitState;
+  const reaches = (name: string, wanted: Partial<UnitState>) =>
+    fixture.eventually(async () => expect(await state(name)).toMatchObject(wanted));
+  const write = async (content: string, type = 'service') => {
+    const name = `contract-${++units}.${type}`;
+    await host.files.write(pathOf(name), content);
+    return name;
+  };
+  const run = async (type: JobType, name: string) => {
+    await host.systemd.enqueue(type, name, signal);
+    await reaches(name, { job: '' });
+    return state(name);
+  };
+
+  test('a new file loads without a reload', async () => {
+    const name = 'contract\\x2dnew@1.service';
+    expect(await state(name)).toMatchObject({ id: name, loadState: 'not-found', fragmentPath: '', invocationID: '' });
+    await host.files.write(pathOf(name), SERVICE);
+    expect(await state(name)).toMatchObject({
+      loadState: 'loaded',
+      activeState: 'inactive',
+      fragmentPath: pathOf(name),
+    });
+    expect(await run('start', name)).toMatchObject({ activeState: 'active', subState: 'running', lastEvent: 'done' });
+    expect(await host.systemd.remembersAny([name], signal)).toBe(true);
+  });
+
+  test('each start has its own invocation, and changes are announced', async () => {
+    const name = await write(SERVICE);
+    const first = await run('start', name);
+    const announced = new Set();
+    host.systemd.onChange((changed) => announced.add(changed));
+    await other.systemd.enqueue('restart', name, signal);
+    await fixture.eventually(async () => expect(announced).toContain(name));
+    await reaches(name, { job: '', activeState: 'active' });
+    expect(['', first.invocationID]).not.toContain((await state(name)).invocationID);
+  });
+
+  test('a unit keeps its text until a reload, but only while it is in use', async () => {
+    const name = await write(SERVICE);
+    await run('start', name);
+    await host.files.remove(pathOf(name));
+    expect((await state(name)).loadState).toBe('loaded');
+    await host.systemd.reload(signal);
+    expect(await state(name)).toMatchObject({ loadState: 'not-found', activeState: 'active' });
+    const idle = await write(SERVICE);
+    await state(idle);
+    await fixture.eventually(async () => expect(await host.systemd.remembersAny([idle], signal)).toBe(false));
+  });
+
+  test('tells a stop by someone else from an exit', async () => {
+    const [stopped, exits] = [await write(SERVICE), await write('[Service]\nExecStart=/bin/sleep 0.1\n')];
+    await run('start', stopped);
+    await run('start', exits);
+    await other.systemd.enqueue('stop', stopped, signal);
+    await reaches(stopped, { activeState: 'inactive', job: '', lastEvent: 'stopped' });
+    await reaches(exits, { activeState: 'inactive', lastEvent: 'done', exit: { status: 0, killed: false } });
+  });
+
+  test('only a witness knows that a oneshot succeeded', async () => {
+    const name = await write(oneshot('/bin/true'));
+    const after = await run('start', name);
+    expect([after.activeState, after.lastEvent, after.invocationID]).toEqual([
+      'inactive',
+      'done',
+      expect.stringMatching(/./),
+    ]);
+    await fixture.eventually(async () => expect(await host.systemd.remembersAny([name], signal)).toBe(false));
+    expect(await state(name, other)).toMatchObject({ invocationID: '', lastEvent: undefined });
+  });
+
+  test('a failure stays for all to see until it is reset', async () => {
+    const name = await write(oneshot("/bin/sh -c 'exit 3'"));
+    const failure = { activeState: 'failed', result: 'exit-code', exit: { status: 3, killed: false } };
+    expect(await run('start', name)).toMatchObject({ ...failure, lastEvent: 'failed' });
+    expect(await state(name, other)).toMatchObject(failure);
+    await host.systemd.resetFailed(name, signal);
+    await host.systemd.resetFailed('contract-absent.service', signal);
+    await reaches(name, { activeState: 'inactive' });
+  });
+
+  test('a oneshot that is stopped midway fails', async () => {
+    const name = await write(oneshot('/bin/sleep 600'));
+    await host.systemd.enqueue('start', name, signal);
+    await reaches(name, { activeState: 'activating', job: 'start' });
+    expect(await run('stop', name)).toMatchObject({ activeState: 'failed', result: 'signal', lastEvent: 'stopped' });
+  });
+
+  test('counts automatic restarts', async () => {
+    const waits = await write('[Service]\nExecStart=/bin/false\nRestart=always\nRestartSec=600\n');
+    const loops = await write('[Service]\nExecStart=/bin/false\nRestart=always\n');
+    await host.systemd.enqueue('start', waits, signal);
+    await host.systemd.enqueue('start', loops, signal);
+    await reaches(waits, { activeState: 'activating', subState: 'auto-restart', result: 'exit-code', restarts: 0 });
+    await fixture.eventually(async () => expect((await state(loops)).restarts).toBeGreaterThan(1));
+    expect(isDown(await run('stop', loops))).toBe(true);
+  });
+
+  test('says why a unit did not start', async () => {
+    const skipped = await write(`[Unit]\nConditionPathExists=/absent\n${SERVICE}`);
+    expect(await run('start', skipped)).toMatchObject({ activeState: 'inactive', lastEvent: 'skipped' });
+    const broken = await write(oneshot('/bin/false'));
+    const dependent = await write(`[Unit]\nRequires=${broken}\nAfter=${broken}\n${SERVICE}`);
+    expect(await run('start', dependent)).toMatchObject({
+      activeState: 'inactive',
+      lastEvent: 'dependency',
+      invocationID: '',
+    });
+    const lonely = await write('[Timer]\nOnActiveSec=1h\n', 'timer');
+    expect(await run('start', lonely)).toMatchObject({
+      activeState: 'inactive',
+      lastEvent: 'failed',
+      invocationID: '',
+    });
+  });
+
+  test.each([
+    ['NoSuchUnit', `[Unit]\nRequires=contract-absent.service\n${SERVICE}`],
+    ['BadUnitSetting', '[Service]\nUser=root\n'],
+    ['UnitMasked', ''],
+  ])('refuses a start with %s', async (code, content) => {
+    await expect(host.systemd.enqueue('start', await write(content), signal)).rejects.toMatchObject({ code });
+  });
+
+  test('shows an alias, and the file that overrides another', async () => {
+    const name = await write(SERVICE);
+    await host.files.link(pathOf('contract-alias.service'), name);
+    expect((await state('contract-alias.service')).id).toBe(name);
+    const overridden = await write(SERVICE);
+    await host.files.write(`${host.folders.persistentUnits}/${overridden}`, SERVICE, { durable: true });
+    expect((await state(overridden)).fragmentPath).toBe(`${host.folders.persistentUnits}/${overridden}`);
+  });
+
+  test('the fence stops a unit at the deadline, kills one that lingers, and then lets none start', async () => {
+    const deadline = (ms: number) =>
+      host.files.write(deadlinePath(host.folders), `${Math.floor((host.uptime() + ms) / 10)}\n`);
+    const name = await write(
+      `[Unit]\nBindsTo=${FENCE_UNIT}\nAfter=${FENCE_UNIT}\n[Service]\nExecStart=/bin/sleep infinity\nExecStop=/bin/sleep infinity\nRestart=always\n`,
+    );
+    for (const [path, text] of fenceFiles(host)) await host.files.write(path, text);
+    await host.files.write(gracePath(host.folders, name), '2\n');
+    await deadline(600_000);
+    expect((await run('start', name)).activeState).toBe('active');
+    await deadline(0);
+    await reaches(name, { activeState: 'failed', job: '', lastEvent: 'stopped' });
+    await fixture.eventually(async () => expect(isDown(await state(FENCE_UNIT))).toBe(true));
+    expect((await run('start', name)).lastEvent).toBe('dependency');
+  });
+
+  test('files and links are replaced, listed, watched and removed', async () => {
+    const { files } = host;
+    const folder = `${host.folders.runtime}/contract`;
+    const changed = new Set();
+    const unwatch = files.watch(folder, (entry) => changed.add(entry));
+    await files.link(`${folder}/a`, 'absent');
+    await files.write(`${folder}/a`, 'é\r\n', { secret: true });
+    await files.link(`${folder}/b`, 'absent');
+    await files.write(`${folder}/c/d`, '');
+    expect([await files.read(`${folder}/a`), await files.readLink(`${folder}/a`)]).toEqual(['é\r\n', undefined]);
+    expect([await files.read(`${folder}/b`), await files.readLink(`${folder}/b`)]).toEqual([undefined, 'absent']);
+    await files.removeIfEmpty(folder);
+    expect((await files.list(folder)).sort()).toEqual(['a', 'b', 'c']);
+    await fixture.eventually(async () => expect(changed).toContain('a'));
+    unwatch();
+    await files.remove(folder);
+    await files.remove(folder);
+    expect(await files.list(folder)).toEqual([]);
+  });
+
+  test('has one lock, and is not shutting down', async () => {
+    const unlock = await host.lock();
+    expect(await other.lock()).toBeUndefined();
+    unlock?.();
+    const again = await other.lock();
+    expect([unlock, again]).toEqual([expect.any(Function), expect.any(Function)]);
+    again?.();
+    expect(await host.systemd.isShuttingDown(signal)).toBe(false);
+  });
+}
