@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { z } from '../../src/crd/zod.ts';
+import { z } from 'zod';
 
 function accepts(kind, spec) {
   const schema = JSON.parse(readFileSync(new URL(`../../schemas/${kind.toLowerCase()}.json`, import.meta.url), 'utf8'));
