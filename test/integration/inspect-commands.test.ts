@@ -140,7 +140,7 @@ describe('status', () => {
       warnings: [`version skew: 0.0.1, ${VERSION} are in use`],
       problems: [
         { subject: 'leader', message: expect.stringContaining('it is down') },
-        { subject: 'machine/m1', message: expect.stringMatching(/the store is new.*accept-store/) },
+        { subject: 'machine/m1', message: 'the store is new' },
         { subject: 'machine/m1', message: 'disk full' },
         { subject: 'machine/m2', message: 'not Ready: silent' },
         { subject: 'unit/web', message: 'Failed: exit 3' },

@@ -31,7 +31,7 @@ test('drain says what it waits for and ends at Drained; uncordon undoes it and a
   await db.add('Machine', 'm1', {}, drained('True', 'an earlier drain', 1));
   await db.ok('cordon m1');
   const drain = db.start('drain m1');
-  await drain.says('no controller has seen');
+  await drain.says('waiting for a controller');
   expect((await db.get('Machine', 'm1')).spec).toEqual({ unschedulable: true, drain: true });
   await db.setStatus('Machine', 'm1', drained('False', 'web@1.service fits nowhere', 3));
   await drain.says('machine/m1: web@1.service fits nowhere');

@@ -51,7 +51,7 @@ describe('waiting', () => {
     const db = commandStore();
     await db.add('Unit', 'web', template, statusOf('ready', 'Running', 'stale', 0));
     const wait = db.start('wait --all');
-    await wait.says('no controller has seen');
+    await wait.says('waiting for a controller');
     await db.setStatus('Unit', 'web', statusOf('stalled', 'Failed', 'exit 3'));
     await wait.says('unit/web: exit 3');
     await db.setStatus('Unit', 'web', statusOf('ready', 'Running', '2 run'));
@@ -85,7 +85,7 @@ describe('waiting', () => {
     const ready = (restart) => ({ ...statusOf('ready', 'Running', restart), scheduling: { restart } });
     await db.add('Unit', { name: 'web', annotations: { [RESTART]: 'earlier' } }, template, ready('earlier'));
     const restart = db.start('restart web --wait');
-    await restart.says('no controller has seen');
+    await restart.says('waiting for a controller');
     const token = (await db.get('Unit', 'web')).metadata.annotations[RESTART];
     await db.setStatus('Unit', 'web', ready(token));
     expect(await restart.exited).toMatchObject({ code: 0, stdout: expect.stringContaining(`Ready (${token})`) });

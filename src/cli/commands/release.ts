@@ -12,7 +12,7 @@ import { firstOf } from '../views/text.ts';
 
 export function define(command: Command): void {
   addStoreOptions(command)
-    .description('Let an instance with onMachineLoss: wait leave its machine, and the data on it, behind.')
+    .description('Move an instance with onMachineLoss: wait off its machine, live or lost. Its data stays behind.')
     .argument('<instance>', "an instance's systemd name; its Unit may be deleted already")
     .option('--machine <name>', 'which copy of a global unit')
     .action((name: string, selector: { machine?: string }) =>

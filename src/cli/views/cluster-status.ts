@@ -107,7 +107,7 @@ function machineTrouble(machine: Machine, storeFormat: number): string[] {
   const ready = findCondition(machine.status, 'Ready');
   return [
     !isMachineReady(machine) && `not Ready: ${ready?.message ?? 'no controller has judged it'}`,
-    agent.hold && `${agent.hold.message}; see \`flotilla accept-store --dry-run\``,
+    agent.hold?.message,
     agent.problem,
     agent.format < storeFormat && `its agent reads only store format ${agent.format}; upgrade it`,
   ].filter((message) => typeof message === 'string');

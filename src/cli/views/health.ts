@@ -9,7 +9,7 @@ export const INVALID = 'Invalid';
 export const UNSEEN: Health = {
   state: 'working',
   reason: 'Unobserved',
-  message: 'no controller has seen the latest change yet',
+  message: 'waiting for a controller to see the latest change',
 };
 
 type Judged = Resource<unknown, { observedGeneration?: number | undefined; conditions?: Condition[] | undefined }>;
