@@ -143,7 +143,8 @@ function timeless(reply: unknown) {
 /** What fleet would have answered once it had caught up, whichever machine it chose. */
 function settled(reply) {
   if (reply.error) return { error: { code: reply.error.code, message: expect.any(String) } };
-  if (reply.units) return { units: reply.units.map(settled) };
+  // A unit that a list shows without a machine has none that it could take.
+  if (reply.units) return { units: reply.units.map((unit) => (unit.machineID ? settled(unit) : unit)) };
   if (reply.states) return { states: reply.states.map(settled) };
   if (!reply.name || reply.name === 'everywhere.service') return reply;
   const machineID = reply.desiredState === 'inactive' ? undefined : expect.stringMatching(/^(e26bc288|41ea7dd9)/);

@@ -4,10 +4,11 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { etcdStore } from '../support/cluster.ts';
 import { eventually } from '../support/eventually.ts';
 import { canRunHosts } from '../support/scenario.ts';
-import { CHECKOUT, FLOTILLA, TestHost } from '../support/testhost.ts';
+import { FLOTILLA, TestHost } from '../support/testhost.ts';
+import { REPO_ROOT } from '../support/tools.ts';
 import { useCluster } from '../support/use-cluster.ts';
 
-const SHIPPED = join(CHECKOUT, 'manifests/systemd');
+const SHIPPED = join(REPO_ROOT, 'manifests/systemd');
 const UNITS = ['flotilla-agent.service', 'flotilla-server.service', 'flotilla-server.socket'];
 
 describe.runIf(canRunHosts('etcd', 'openssl', 'curl'))('the shipped systemd units', () => {

@@ -37,6 +37,8 @@ export function define(command: Command): void {
     .option('--sudo', 'run journalctl through sudo');
   addStoreOptions(command).action(async (unit: string, flags: Flags) => {
     const streams = await withBackend(command, ({ store }, signal) => streamsOf(store, unit, flags, signal));
+    // An orderly exit takes the children along.
+    process.setMaxListeners(0).once('SIGTERM', () => process.exit(1));
     const succeeded = await Promise.all(streams.map(show));
     if (succeeded.includes(false)) throw new Exit(1);
   });
@@ -82,8 +84,7 @@ async function show({ prefix, command }: Stream): Promise<boolean> {
     const child = spawn(program, args, { stdio: ['ignore', 'pipe', 'pipe'] });
     createInterface(child.stdout).on('line', (line) => print(prefix + line));
     createInterface(child.stderr).on('line', (line) => inform(prefix + line));
-    process.setMaxListeners(0).once('exit', () => child.kill());
-    process.once('SIGTERM', () => child.kill());
+    process.once('exit', () => child.kill());
     const [code] = await once(child, 'close');
     return code === 0;
   } catch (error) {
