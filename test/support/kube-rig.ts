@@ -81,11 +81,15 @@ export class KubeRig {
   }
 }
 
-/** A copy of what the image is built from. Offline, npm takes a package from its cache only if the lock gives it an address. */
+/**
+ * A copy of what the image is built from. Offline, npm takes a package from its cache only if the lock file gives
+ * it an address.
+ */
 function buildContext(parent: string): string {
   const context = join(parent, 'context');
   mkdirSync(context);
-  for (const name of ['Containerfile', '.dockerignore', 'package.json', 'tsconfig.json', 'src']) {
+  const included = readFileSync(join(REPO_ROOT, '.dockerignore'), 'utf8').match(/(?<=^!).*/gm);
+  for (const name of ['Containerfile', ...included]) {
     cpSync(join(REPO_ROOT, name), join(context, name), { recursive: true });
   }
   const lock = JSON.parse(readFileSync(join(REPO_ROOT, 'package-lock.json'), 'utf8'));

@@ -1,0 +1,80 @@
+/** The image and the shipped manifests, on a real kubelet. The tests follow one installation, in order. */
+import { writeFileSync } from 'node:fs';
+import { join, relative } from 'node:path';
+import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
+import { eventually } from '../support/eventually.ts';
+import { type Kubectl, MANIFESTS, NAMESPACE } from '../support/kube-apiserver.ts';
+import { SLEEPER, unit } from '../support/kube-objects.ts';
+import { IMAGE, KubeRig, NODE, RIG_PROGRAMS } from '../support/kube-rig.ts';
+import { canRunHosts } from '../support/scenario.ts';
+
+describe.runIf(canRunHosts(...RIG_PROGRAMS))('the DaemonSet', () => {
+  const rig = new KubeRig();
+  let kubectl: Kubectl;
+  let pid: number;
+
+  const rolledOut = (workload: string) => kubectl.run('rollout', 'status', workload, '-n', NAMESPACE, '--timeout=120s');
+
+  beforeAll(async () => {
+    await rig.start();
+    kubectl = rig.api.admin;
+    const overlay = {
+      resources: [relative(rig.api.folder, MANIFESTS)],
+      images: [{ name: 'localhost/flotilla', newName: IMAGE.name, newTag: IMAGE.tag }],
+    };
+    writeFileSync(join(rig.api.folder, 'kustomization.yaml'), JSON.stringify(overlay));
+    await rig.api.install(rig.api.folder);
+  });
+  beforeEach(({ onTestFailed }) => onTestFailed(async () => console.error(await rig.logs())));
+  afterAll(() => rig.stop());
+
+  test("runs an applied Unit in the host's systemd", async () => {
+    await kubectl.apply(
+      unit('hello', {
+        placement: { machineMetadata: { 'kubernetes.io/hostname': [NODE] } },
+        files: { 'hello.env': 'GREETING=hello\n' },
+        content: `${SLEEPER}EnvironmentFile=%S/flotilla/files/%n/hello.env\n`,
+      }),
+      unit('kept', { persistent: true, placement: { global: true } }),
+      unit('fenced', { onMachineLoss: 'fence' }),
+    );
+    await kubectl.waitFor('Ready', 'units', '--all');
+    pid = await rig.host.pid('hello');
+    expect(await rig.host.read(`/proc/${pid}/cgroup`)).toContain('/system.slice/hello.service');
+    expect(await rig.host.read(`/proc/${pid}/environ`)).toContain('GREETING=hello');
+    expect(await rig.host.read('/etc/systemd/system/kept.service')).toContain(SLEEPER);
+    await rolledOut('deployment/flotilla-controller');
+    await rolledOut('daemonset/flotilla-agent');
+  });
+
+  test("gives the Machine the node's name and address, and the host's machine ID", async () => {
+    const { status } = await kubectl.get(`machine/${NODE}`);
+    const id = (await rig.host.read('/etc/machine-id')).trim();
+    expect(status.agent).toMatchObject({ id, address: rig.network.address });
+  });
+
+  test("restarts without touching a unit's process", async () => {
+    await kubectl.run('rollout', 'restart', 'daemonset/flotilla-agent', '-n', NAMESPACE);
+    await rolledOut('daemonset/flotilla-agent');
+    await kubectl.apply(unit('later'));
+    await kubectl.waitFor('Ready', 'units', '--all');
+    expect(await rig.host.pid('hello')).toBe(pid);
+  });
+
+  test('has the host stop a fenced unit, and no other, while its pod is frozen', async () => {
+    const agent = await rig.host.exec('pgrep', '--full', '^node /app/dist/main.js agent');
+    expect(await rig.host.activeState('fenced')).toBe('active');
+    await rig.host.exec('kill', '-STOP', agent);
+    await eventually(async () => expect(await rig.host.pid('fenced')).toBe(0), { intervalMs: 500 });
+    await rig.host.exec('kill', '-CONT', agent);
+    await eventually(async () => expect(await rig.host.activeState('fenced')).toBe('active'), { intervalMs: 500 });
+    expect(await rig.host.pid('hello')).toBe(pid);
+  });
+
+  test('uninstalls without hanging, and leaves the units running', async () => {
+    await kubectl.run('delete', '-k', rig.api.folder, '--timeout=120s');
+    expect((await rig.host.attempt('pgrep', '--full', '^node /app/dist/main.js')).stdout).toBe('');
+    expect(await rig.host.pid('hello')).toBe(pid);
+    expect(await rig.host.activeUnits('kept*', 'later*')).toEqual(['kept.service', 'later.service']);
+  });
+});
