@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { openBackend } from '../src/cli/open-backend.ts';
 import { KIND_NAMES, type KindName } from '../src/crd/resource.ts';
-import type { Change, Store } from '../src/store/store.ts';
+import { type Change, isStoreError, type Store } from '../src/store/store.ts';
 import type { ClusterStore } from '../test/support/cluster.ts';
 
 export const { signal: never } = new AbortController();
@@ -18,7 +18,18 @@ export async function observe(store: Store, kind: KindName, listener: (change: C
 function watchFrom(store: Store, kind: KindName, revision: string, listener: (change: Change) => void) {
   const stop = new AbortController();
   const watch = async () => {
-    for await (const changes of store.watch(kind, {}, revision, stop.signal)) changes.forEach(listener);
+    let after = revision;
+    for (let breaks = 0; ; breaks++) {
+      try {
+        for await (const changes of store.watch(kind, {}, after, stop.signal)) {
+          changes.forEach(listener);
+          after = changes[changes.length - 1].revision;
+        }
+      } catch (error) {
+        // An API server hangs up on a watcher that falls behind.
+        if (!isStoreError(error, 'Unavailable') || breaks === 100) throw error;
+      }
+    }
   };
   const failure = watch().catch((error) => (stop.signal.aborted ? undefined : error));
   return async (): Promise<void> => {

@@ -1,4 +1,8 @@
-const number = new Intl.NumberFormat('en', { maximumSignificantDigits: 3 });
+const number = new Intl.NumberFormat('en', {
+  maximumSignificantDigits: 3,
+  maximumFractionDigits: 0,
+  roundingPriority: 'morePrecision',
+});
 
 export function figure(value: number): string {
   return number.format(value);
@@ -18,4 +22,9 @@ export function atMost(label: string, value: number, unit: string, target: numbe
 
 export function atLeast(label: string, value: number, unit: string, target: number): void {
   line(label, value, unit, `at least ${figure(target)}: ${value >= target ? 'met' : 'MISSED'}`);
+}
+
+export function profile(label: string, cpuMs: Readonly<Record<string, number>>): void {
+  const parts = Object.entries(cpuMs).filter(([, ms]) => ms >= 0.5);
+  console.log(`  CPU ms, ${label}: ${parts.map(([name, ms]) => `${name} ${figure(Math.round(ms))}`).join(', ')}`);
 }

@@ -3,14 +3,14 @@ import { DEFAULT_TTL_SECONDS } from '../../src/crd/lease.ts';
 import { type ClusterStore, etcdStore, type Site, sqliteStore } from '../../test/support/cluster.ts';
 import { AGENT_UNIT } from '../../test/support/cluster-machine.ts';
 import { bookmark, writesIn } from '../history.ts';
-import { inParallel, mebibytes, median, now, numbered, timed } from '../measure.ts';
-import { atMost, heading, line } from '../report.ts';
+import { inParallel, mebibytes, median, now, numbered, sum, timed } from '../measure.ts';
+import { atMost, heading, line, profile } from '../report.ts';
 import type { Sizes } from '../sizes.ts';
 import { startFloor } from '../systems/floor.ts';
 import { type Flotilla, startFlotilla } from '../systems/flotilla.ts';
 import { kubernetesStore } from '../systems/kubernetes.ts';
 import { startNomad } from '../systems/nomad.ts';
-import { clusterCpuMs, type System, withCleanup } from '../systems/system.ts';
+import { profiled, type System, withCleanup } from '../systems/system.ts';
 
 export const PEER_ROWS = ['start', 'burst', 'idle', 'memory', 'failover'];
 
@@ -19,10 +19,9 @@ const SUBMITTERS = 8;
 const SETTLE_MS = 15_000;
 
 /** NaN for what was not asked for. */
-type Figures = Record<
-  'startMs' | 'burstMs' | 'idlePercent' | 'failoverMs' | 'writesEach' | 'idleWrites' | 'agentMiB',
-  number
->;
+type Figure = 'startMs' | 'burstMs' | 'idlePercent' | 'failoverMs' | 'writesEach' | 'idleWrites' | 'agentMiB';
+type Phase = 'start' | 'burst' | 'idle';
+type Figures = Record<Figure, number> & { readonly cpu: Record<Phase, Record<string, number>> };
 
 /** Submits at once, and gives the time until the last one runs. */
 export async function burst(system: System, count: number): Promise<number> {
@@ -47,12 +46,6 @@ async function singles(system: System, count: number): Promise<number> {
   return median(times);
 }
 
-async function idlePercent(system: System, seconds: number): Promise<number> {
-  const before = clusterCpuMs(system);
-  const elapsed = await timed(() => sleep(seconds * 1000));
-  return (100 * (clusterCpuMs(system) - before)) / elapsed;
-}
-
 async function failover({ service, workers: [victim] }: System): Promise<number> {
   const names = service.starts().flatMap(({ name, hostname }) => (hostname === victim.hostname ? [name] : []));
   if (names.length === 0) throw new Error('the worker to power off runs nothing');
@@ -71,18 +64,24 @@ async function measure(system: System | Flotilla, sizes: Sizes, rows: ReadonlySe
   const when = async (wanted: unknown, phase: () => Promise<number>) => (wanted ? phase() : Number.NaN);
 
   await sleep(1000);
-  const startMs = await singles(system, sizes.singles);
+  const [startMs, startCpu] = await profiled(system, () => singles(system, sizes.singles));
   await sleep(1000);
   const burstWrites = await countWrites();
-  const burstMs = await when([...rows].join() !== 'start', () => burst(system, sizes.burst));
+  const [burstMs, burstCpu] = await profiled(system, () =>
+    when([...rows].join() !== 'start', () => burst(system, sizes.burst)),
+  );
   const writesEach = (await burstWrites()) / sizes.burst;
   if (rows.has('idle') || (rows.has('memory') && flotilla)) await sleep(SETTLE_MS);
   const writesWhileIdle = await countWrites();
-  const idle = await when(rows.has('idle'), () => idlePercent(system, sizes.idleSeconds));
+  const [idleMs, idleCpu] = await profiled(system, () =>
+    when(rows.has('idle'), () => timed(() => sleep(sizes.idleSeconds * 1000))),
+  );
+  const idlePercent = (100 * sum(Object.values(idleCpu))) / idleMs;
   const idleWrites = await when(rows.has('idle'), writesWhileIdle);
   const agentMiB = flotilla ? await agentMebibytes(flotilla) : Number.NaN;
   const failoverMs = await when(rows.has('failover'), () => failover(system));
-  return { startMs, burstMs, writesEach, idlePercent: idle, idleWrites, agentMiB, failoverMs };
+  const cpu = { start: startCpu, burst: burstCpu, idle: idleCpu };
+  return { startMs, burstMs, writesEach, idlePercent, idleWrites, agentMiB, failoverMs, cpu };
 }
 
 function measureFlotilla(store: (site: Site) => Promise<ClusterStore>, sizes: Sizes, rows: ReadonlySet<string>) {
@@ -102,26 +101,26 @@ export async function peers(sizes: Sizes, chosen: ReadonlySet<string>): Promise<
   const floorRows = new Set([...rows].filter((row) => row !== 'failover'));
   const floor = await withCleanup(async (defer) => measure(await startFloor(defer), sizes, floorRows));
 
-  const compare = (figure: keyof Figures, unit: string) => {
-    for (const [name, figures] of Object.entries({ Flotilla: flotilla, Nomad: nomad, floor })) {
-      if (!Number.isNaN(figures[figure])) line(name, figures[figure], unit);
-    }
+  const compare = (phase: Phase, figure: Figure, unit: string) => {
+    const systems = Object.entries({ Flotilla: flotilla, Nomad: nomad, floor });
+    for (const [name, figures] of systems) line(name, figures[figure], unit);
+    for (const [name, { cpu }] of systems) profile(name, cpu[phase]);
   };
   if (rows.has('start')) {
     heading('start', `submit to process running, median of ${sizes.singles}`);
-    compare('startMs', 'ms');
+    compare('start', 'startMs', 'ms');
     atMost('Flotilla / Nomad', flotilla.startMs / nomad.startMs, '×', 0.5);
     atMost('Flotilla / floor', flotilla.startMs / floor.startMs, '×', 1.75);
   }
   if (rows.has('burst')) {
     heading('burst', `${sizes.burst} services from ${SUBMITTERS} submitters, all running`);
-    compare('burstMs', 'ms');
+    compare('burst', 'burstMs', 'ms');
     atMost('Flotilla / floor', flotilla.burstMs / floor.burstMs, '×', 1.5);
     line('store writes per instance', flotilla.writesEach);
   }
   if (rows.has('idle')) {
     heading('idle', `CPU of the cluster with ${sizes.singles + sizes.burst} services (100% is one core)`);
-    compare('idlePercent', '%');
+    compare('idle', 'idlePercent', '%');
     atMost('Flotilla / Nomad', flotilla.idlePercent / nomad.idlePercent, '×', 1 / 3);
     atMost('store writes but heartbeats', flotilla.idleWrites, '', 0);
   }

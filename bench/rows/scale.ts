@@ -7,11 +7,11 @@ import { etcdStore } from '../../test/support/cluster.ts';
 import type { Etcd } from '../../test/support/etcd.ts';
 import { eventually } from '../../test/support/eventually.ts';
 import { leaseHealth, observe } from '../history.ts';
-import { cpuMs, mebibytes, median, now, numbered } from '../measure.ts';
-import { atLeast, atMost, figure, heading, line } from '../report.ts';
+import { mebibytes, median, now, numbered } from '../measure.ts';
+import { atLeast, atMost, figure, heading, line, profile } from '../report.ts';
 import type { Sizes } from '../sizes.ts';
 import { LONG_WAIT, type Simulated, startSimulated } from '../systems/simulated.ts';
-import { withCleanup } from '../systems/system.ts';
+import { profiled, withCleanup } from '../systems/system.ts';
 
 export const ETCD_SCALE_ROWS = ['scale', 'one-more', 'global'];
 
@@ -54,28 +54,33 @@ async function fill(system: Simulated<Etcd>, machines: number, instances: number
     Number((await member.txn({ success: [{ request_range }] }, Date.now() + 60_000)).responses[0].response_range.count);
   const leases: Change[] = [];
   const stopObserving = await observe(system.store, 'Lease', (change) => leases.push(change));
-  const [server, etcd] = system.controlPIDs;
-  const processes = Object.entries({ server, etcd, agents: system.agentsPID });
-  const cpuBefore = processes.map(([, pid]) => cpuMs(pid));
   const wanted = (await stored()) + instances;
 
   const since = now();
-  const names = await system.createInstances(instances);
-  await eventually(async () => (await stored()) >= wanted, { ...LONG_WAIT, intervalMs: 250 });
+  const [names, placing] = await profiled(system, async () => {
+    const created = await system.createInstances(instances);
+    await eventually(async () => (await stored()) >= wanted, { ...LONG_WAIT, intervalMs: 250 });
+    return created;
+  });
   const storedMs = now() - since;
-  const readyMs = (await system.readyAt(names)) - since;
+  const [readyAt, starting] = await profiled(system, () => system.readyAt(names));
   member.close();
   await stopObserving();
   const { missed, longestGapMs } = leaseHealth(leases);
 
   heading('scale', `etcd, ${figure(instances)} instances on ${figure(machines)} simulated machines`);
   atLeast('placements stored', instances / (storedMs / 1000), '/s', 2000);
-  line('all Ready after', readyMs / 1000, 's');
-  atMost("the controller's peak RSS", mebibytes(readFileSync(`/proc/${server}/status`, 'utf8'), 'VmHWM'), 'MiB', 1024);
+  line('all Ready after', (readyAt - since) / 1000, 's');
+  atMost(
+    "the controller's peak RSS",
+    mebibytes(readFileSync(`/proc/${system.control.server}/status`, 'utf8'), 'VmHWM'),
+    'MiB',
+    1024,
+  );
   atMost('leases missed', missed, '', 0);
   line('longest time between heartbeats', longestGapMs / 1000, 's');
-  for (const [index, [name, pid]] of processes.entries())
-    line(`CPU time: ${name}`, (cpuMs(pid) - cpuBefore[index]) / 1000, 's');
+  profile('until stored', placing);
+  profile('from then until Ready', starting);
 }
 
 async function globalUnit(system: Simulated<Etcd>, machines: number): Promise<void> {

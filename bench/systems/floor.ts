@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { AGENT_UNIT } from '../../test/support/cluster-machine.ts';
 import { eventually } from '../../test/support/eventually.ts';
 import { freePort } from '../../test/support/ports.ts';
 import { http } from '../measure.ts';
@@ -10,7 +11,13 @@ export async function startFloor(defer: Defer): Promise<System> {
   const ports = await Promise.all(
     workers.map(async (worker) => {
       const port = await freePort();
-      await worker.exec('systemd-run', process.execPath, join(import.meta.dirname, 'floor-server.js'), String(port));
+      await worker.exec(
+        'systemd-run',
+        `--unit=${AGENT_UNIT}`,
+        process.execPath,
+        join(import.meta.dirname, 'floor-server.js'),
+        String(port),
+      );
       await eventually(() => http(port, 'GET', '/'));
       return port;
     }),
@@ -19,7 +26,7 @@ export async function startFloor(defer: Defer): Promise<System> {
   return {
     service,
     workers,
-    controlPIDs: [],
+    control: {},
     submit: (name) =>
       http(ports[submitted++ % ports.length], 'PUT', '/', {
         name: `${name}.service`,

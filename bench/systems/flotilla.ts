@@ -37,13 +37,13 @@ export async function startFlotilla<S extends ClusterStore>(
   const store = await connect(cluster.store);
   defer(() => store.close());
   const service = new Service(cluster.folder);
-  const etcd = cluster.store instanceof Etcd ? cluster.store.members : [];
+  const etcd = cluster.store instanceof Etcd && { etcd: Number(cluster.store.members[0].pid) };
   return {
     cluster,
     store,
     service,
     workers: Object.values(cluster.machines),
-    controlPIDs: [cluster.servers[0].process, ...etcd].map(({ pid }) => Number(pid)),
+    control: { server: cluster.servers[0].process.pid, ...etcd },
     submit: (name) =>
       http(port, 'PUT', `/fleet/v1/units/${name}.service`, {
         desiredState: 'launched',

@@ -82,7 +82,7 @@ export async function startNomad(defer: Defer): Promise<System> {
   return {
     service,
     workers,
-    controlPIDs: [server.pid],
+    control: { server: server.pid },
     submit: (name) => http(ports.http, 'PUT', '/v1/jobs', { Job: job(name) }),
   };
 }

@@ -1,6 +1,6 @@
 // simulated-agents.ts STORE COUNT: real agents, each with its own connection to the store and a stand-in for its host.
 import { setMaxListeners } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { openBackend } from '../../src/cli/open-backend.ts';
 import { Agent } from '../../src/controllers/agent/agent.ts';
 import { DEFAULT_TTL_SECONDS } from '../../src/crd/lease.ts';
@@ -27,12 +27,23 @@ const complain = (fields: object, message: string) => {
 const log = { ...noLog, warn: complain, error: complain };
 const context = { clock: systemClock, log, metrics: noMetrics, random: Math.random };
 
+/**
+ * Real machines have a processor each. These share one, so they take up their changes in turns: all at once would
+ * leave no time for the heartbeats.
+ */
+let lastTurn: Promise<unknown> = Promise.resolve();
+function turn(): Promise<unknown> {
+  lastTurn = lastTurn.then(() => setImmediate());
+  return lastTurn;
+}
+
 for (const name of numbered('machine', Number(count))) {
   const { store } = await openBackend({ store: url });
   const watch = store.watch.bind(store);
   store.watch = async function* (...request) {
     for await (const changes of watch(...request)) {
       woken.add(name);
+      await turn();
       yield changes;
     }
   };

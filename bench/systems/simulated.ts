@@ -22,7 +22,6 @@ const isReady = (status: unknown) =>
   (status as Conditions | undefined)?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
 
 export interface Simulated<S extends ClusterStore> extends Flotilla<S> {
-  readonly agentsPID: number;
   /** Each version of each Unit, with the time when it was seen. */
   readonly versions: Map<string, { unit: Unit; time: number }[]>;
   create(name: string, spec?: Partial<UnitSpec>): Promise<unknown>;
@@ -77,7 +76,7 @@ export async function startSimulated<S extends ClusterStore>(
 
   return {
     ...flotilla,
-    agentsPID: Number(agents.pid),
+    control: { ...flotilla.control, 'simulated agents': Number(agents.pid) },
     versions,
     create,
     stopAgents,

@@ -1,6 +1,7 @@
-import { mkdtempSync, readFileSync, realpathSync } from 'node:fs';
+import { existsSync, mkdtempSync, readFileSync, realpathSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { AGENT_UNIT } from '../../test/support/cluster-machine.ts';
 import { deferred } from '../../test/support/process.ts';
 import { TestHost } from '../../test/support/testhost.ts';
 import { loopback } from '../isolation.ts';
@@ -13,8 +14,8 @@ export const WORKERS = 3;
 export interface System {
   readonly service: Service;
   readonly workers: readonly TestHost[];
-  /** Its processes outside the workers. */
-  readonly controlPIDs: readonly number[];
+  /** The IDs of its processes outside the workers, by name. */
+  readonly control: Readonly<Record<string, number>>;
   submit(name: string): Promise<unknown>;
 }
 
@@ -46,11 +47,34 @@ export async function bareWorkers(defer: Defer): Promise<{ folder: string; servi
   return { folder, service: new Service(folder), workers };
 }
 
-/** CPU time so far of the control processes and of everything on the workers, systemd included. */
-export function clusterCpuMs({ controlPIDs, workers }: System): number {
-  const ofWorker = ({ hostname }: TestHost) => {
-    const cgroup = readFileSync(join(process.env.TESTHOST_STATE ?? '/run/testhost', hostname, 'cgroup'), 'utf8').trim();
-    return Number(/usage_usec (\d+)/.exec(readFileSync(join(cgroup, 'cpu.stat'), 'utf8'))?.[1]) / 1000;
-  };
-  return sum([...controlPIDs.map(cpuMs), ...workers.map(ofWorker)]);
+const SERVICES = {
+  systemd: 'init.scope',
+  'dbus-daemon': 'system.slice/dbus.service',
+  journald: 'system.slice/systemd-journald.service',
+  agents: `system.slice/${AGENT_UNIT}`,
+};
+
+/** Milliseconds of CPU time so far, for each control process and for each part of the workers. */
+function cpuProfile({ control, workers }: System): Record<string, number> {
+  const state = process.env.TESTHOST_STATE ?? '/run/testhost';
+  const cgroups = workers.map(({ hostname }) => readFileSync(join(state, hostname, 'cgroup'), 'utf8').trim());
+  const usage = (file: string) => (existsSync(file) ? /usage_usec (\d+)/.exec(readFileSync(file, 'utf8'))?.[1] : 0);
+  const onWorkers = (path: string) =>
+    sum(cgroups.map((cgroup) => Number(usage(join(cgroup, path, 'cpu.stat'))) / 1000));
+  const services = Object.entries(SERVICES).map(([name, path]) => [name, onWorkers(path)] as const);
+  return Object.fromEntries([
+    ...Object.entries(control).map(([name, pid]) => [name, cpuMs(pid)]),
+    ...services,
+    ['services', onWorkers('.') - sum(services.map(([, ms]) => ms))],
+  ]);
+}
+
+/** Does the work, and gives the CPU time that it took beside its result. */
+export async function profiled<T>(system: System, work: () => Promise<T>): Promise<[T, Record<string, number>]> {
+  const before = cpuProfile(system);
+  const result = await work();
+  return [
+    result,
+    Object.fromEntries(Object.entries(cpuProfile(system)).map(([name, ms]) => [name, ms - before[name]])),
+  ];
 }
