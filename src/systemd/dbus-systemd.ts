@@ -45,6 +45,8 @@ export class DBusSystemd implements Systemd {
   }
 
   async states(names: readonly string[], signal: AbortSignal): Promise<Map<string, UnitState>> {
+    // The jobs go on, but systemd stops tracking a client that has left. Now no request for a job is under way.
+    if (this.#unfinished.size >= MAX_JOBS) this.#connection?.bus.close('too many jobs are unfinished');
     const asked = names.map((name) => ({ name, log: this.#log(name), signals: this.#log(name).signals }));
     const rows = await this.#list('ListUnitsByNames', 'as', [names], signal);
     const states = asked.map(async ({ name, log, signals }, index): Promise<[string, UnitState]> => {
@@ -70,8 +72,6 @@ export class DBusSystemd implements Systemd {
   }
 
   async enqueue(type: JobType, name: string, signal: AbortSignal): Promise<void> {
-    // The jobs go on, but systemd stops tracking a client that has left.
-    if (this.#unfinished.size >= MAX_JOBS) this.#connection?.bus.close('too many jobs are unfinished');
     const log = this.#log(name);
     log.expectJob();
     this.#unfinished.add(name);

@@ -108,6 +108,13 @@ describe('signatures', () => {
     expect([status, leftovers()]).toMatchObject([{ outcome: 'Failed', reason: 'BadSignature' }, []]);
   });
 
+  test('a unit can be stopped while its new revision is rejected', async () => {
+    const { launch, assign, host } = await agentWorld({}, { verify });
+    await launch(WEB, good);
+    await assign(WEB, { content: version(2), desiredState: 'loaded' });
+    expect([host.running(), host.files.peek(`/run/systemd/system/${WEB}`)]).toEqual([[], SERVICE]);
+  });
+
   test('a rejected revision runs once its signer is allowed', async () => {
     let problem: string | undefined = 'unknown key';
     const { assign, clock, host } = await agentWorld({}, { verify: async () => problem });

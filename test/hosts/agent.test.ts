@@ -287,6 +287,23 @@ describe('trouble', () => {
     await eventually(() => expect(desk.machine.status?.agent?.problem).toBeUndefined());
   });
 
+  test('more jobs that never end than the system bus can track leave it usable', async () => {
+    const { systemd, files, close } = await openTestHost(host);
+    const signal = new AbortController().signal;
+    const names = Array.from({ length: 540 }, (_, i) => `stuck@${i}.target`);
+    await files.write(`${UNITS}/hang.service`, `${SERVICE}Type=notify\nTimeoutSec=infinity\n`);
+    await files.write(`${UNITS}/stuck@.target`, '[Unit]\nRequires=hang.service\nAfter=hang.service\n');
+    for (let from = 0; from < names.length; from += 30) {
+      const batch = names.slice(from, from + 30);
+      await systemd.states(batch, signal);
+      await Promise.all(batch.map((name) => systemd.enqueue('start', name, signal)));
+    }
+    await launch({ 'web.service': SERVICE });
+    expect((await host.systemctl('list-jobs', '--no-legend')).trim().split('\n')).toHaveLength(541);
+    close();
+    await host.sh(`systemctl stop hang.service; rm ${UNITS}/hang.service ${UNITS}/stuck@.target`);
+  });
+
   test('a persistent unit boots with its files and no agent, and is adopted without a restart', async () => {
     const content = `${SERVICE}EnvironmentFile=%S/flotilla/files/%n/env\n`;
     await launch({ 'db.service': { content, files: { env: 'A=1\n' }, persistent: true }, 'web.service': SERVICE });

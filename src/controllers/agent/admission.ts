@@ -8,7 +8,7 @@ import { RESERVED_PREFIX } from '../../unit/compile.ts';
 import { quote } from '../../unit/error.ts';
 import { compileGlobs, type Matcher } from '../../unit/glob.ts';
 import { isTemplate, splitUnitName, templateOf, unitNameProblem } from '../../unit/name.ts';
-import { isFenced } from './records.ts';
+import { isFenced, nameOf, type UnitRecord } from './records.ts';
 import { failed, pending, refused, type Verdict } from './verdict.ts';
 
 /** A name that passes is safe in a path and in a call to systemd. */
@@ -45,10 +45,18 @@ export function isFree(name: string, state: UnitState): boolean {
 }
 
 /** Whether something of the host's has come to override a unit that the agent loaded. */
-export function isOverridden(name: string, state: UnitState, paths: readonly string[], folders: Folders): boolean {
+export function isOverridden(record: UnitRecord, state: UnitState, folders: Folders): boolean {
+  const name = nameOf(record);
   if (state.id !== name || state.loadState === 'masked') return true;
   const { fragmentPath } = state;
-  return fragmentPath !== '' && fragmentPath !== `${folders.runtimeUnits}/${name}` && !paths.includes(fragmentPath);
+  return (
+    fragmentPath !== '' && fragmentPath !== `${folders.runtimeUnits}/${name}` && !record.paths.includes(fragmentPath)
+  );
+}
+
+/** Whether what runs under the name is the host's. A process that the agent started stays its own. */
+export function isForeign(record: UnitRecord, state: UnitState, folders: Folders): boolean {
+  return isOverridden(record, state, folders) && (isDown(state) || state.invocationID !== record.run.invocation);
 }
 
 export function whoHasName(name: string, { id, loadState, fragmentPath }: UnitState): string {

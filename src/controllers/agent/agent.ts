@@ -74,7 +74,11 @@ export class Agent {
     const heartbeat = new Heartbeat({
       ...basics,
       onTenure: () => this.#tenureChanged(),
-      onRenewed: (regained) => (regained ? this.#rejudge() : this.#renewed()),
+      onRenewed: (regained) => {
+        if (regained || fence.expired) this.#rejudge();
+        // Not left to a pass, which may be waiting for systemd.
+        void this.#standing.renewFence();
+      },
     });
     const standing = new Standing({ ...basics, heartbeat });
     const lookups = new Lookups({ ...basics, wake: (name) => this.#reconciler.wake(name) });
@@ -191,10 +195,6 @@ export class Agent {
     this.#machineChanged();
     this.#registration.refresh();
     this.#reconciler.wakeAll();
-  }
-
-  #renewed(): void {
-    void this.#standing.renewFence();
   }
 
   #tenureChanged(): void {

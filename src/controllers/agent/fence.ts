@@ -9,6 +9,7 @@ export class Fence {
   /** One write at a time, so that an extension never overtakes a later cut. */
   readonly #writes = new PQueue({ concurrency: 1 });
   #deadline = 0;
+  #changes = 0;
   #helper: 'unknown' | 'active' | 'absent' = 'unknown';
 
   constructor(host: Host) {
@@ -43,6 +44,7 @@ export class Fence {
 
   helperChanged(): void {
     this.#helper = 'unknown';
+    this.#changes++;
   }
 
   /** Takes the helper one step towards running while it is needed, and towards leaving no trace when it is not. */
@@ -54,8 +56,10 @@ export class Fence {
       if ((await files.read(path)) !== text) await files.write(path, text);
     }
     this.#helper = 'unknown';
+    const changes = this.#changes;
     const state = (await systemd.states([FENCE_UNIT], signal)).get(FENCE_UNIT);
-    if (state?.job !== '') return;
+    // Whoever announced a change meanwhile calls again.
+    if (state?.job !== '' || changes !== this.#changes) return;
     if (needed) {
       if (state.activeState === 'active') this.#helper = 'active';
       else if (isDown(state) && !this.expired) await systemd.enqueue('start', FENCE_UNIT, signal);

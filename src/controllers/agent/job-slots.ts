@@ -2,7 +2,7 @@ import type { Clock } from '../../runtime/clock.ts';
 
 const SLOTS = 32;
 /** A job that takes longer gives up its slot, so that one which never ends holds up nobody. */
-export const SLOT_MS = 2000;
+const SLOT_MS = 2000;
 
 /** Limits how many jobs systemd is given at once. A unit that finds no slot is decided afresh when its turn comes. */
 export class JobSlots {

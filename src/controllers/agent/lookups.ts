@@ -23,21 +23,21 @@ export interface LookupParts {
   readonly wake: (unitName: string) => void;
 }
 
-export const FETCHING = pending('WaitingForRevision', 'its revision is being read from the store');
-export const CHECKING = pending('Admitting', 'the store is being checked for another copy');
+const FETCHING = pending('WaitingForRevision', 'its revision is being read from the store');
+const CHECKING = pending('Admitting', 'the store is being checked for another copy');
 
 const CONCURRENCY = 16;
 const REJUDGE_MS = 2000;
 
-/** What a decision needs from the store beside the Assignment. It is read in the background, so that no unit waits for another's. */
+/** What a decision needs from the store beside the Assignment, read in the background so that no pass waits. */
 export class Lookups {
   readonly #parts: LookupParts;
   readonly #revisionQueue: WorkQueue;
   readonly #rivalQueue: WorkQueue;
   readonly #programs = new Map<string, Program | Verdict>();
   readonly #misses = new Map<string, number>();
-  /** By Assignment UID. */
-  readonly #rivals = new Map<string, Verdict | undefined>();
+  /** By Assignment name. */
+  readonly #rivals = new Map<string, { readonly uid: string; readonly verdict: Verdict | undefined }>();
   /** The units that wait for each revision. */
   readonly #askers = new Map<string, Set<string>>();
 
@@ -67,11 +67,11 @@ export class Lookups {
 
   rival({ metadata, spec }: Assignment): Verdict | undefined {
     if (spec.global) return undefined;
-    if (!this.#rivals.has(metadata.uid)) {
-      this.#rivals.set(metadata.uid, CHECKING);
-      this.#rivalQueue.add(metadata.name);
-    }
-    return this.#rivals.get(metadata.uid);
+    const known = this.#rivals.get(metadata.name);
+    if (known?.uid === metadata.uid) return known.verdict;
+    this.#rivals.set(metadata.name, { uid: metadata.uid, verdict: CHECKING });
+    this.#rivalQueue.add(metadata.name);
+    return CHECKING;
   }
 
   /** Whether the Assignment lacks nothing but answers that are on their way. */
@@ -87,7 +87,7 @@ export class Lookups {
   /** Drops what no Assignment needs. With `all`, everything is judged again. */
   prune(all: boolean): void {
     const assignments = all ? [] : this.#parts.assignments.all();
-    const needed = new Set(assignments.flatMap(({ metadata, spec }) => [metadata.uid, spec.revision]));
+    const needed = new Set(assignments.flatMap(({ metadata, spec }) => [metadata.name, spec.revision]));
     for (const cache of [this.#programs, this.#misses, this.#rivals, this.#askers]) {
       for (const key of cache.keys()) if (!needed.has(key)) cache.delete(key);
     }
@@ -151,13 +151,16 @@ export class Lookups {
   async #findRival(name: string, signal: AbortSignal): Promise<number | undefined> {
     const { store, assignments, wake } = this.#parts;
     const own = assignments.get(name);
-    if (!own) return undefined;
+    if (!own) {
+      this.#rivals.delete(name);
+      return undefined;
+    }
     const slots = [slotAssignmentName(own.spec.unitName, 0), slotAssignmentName(own.spec.unitName, 1)];
     const others = await Promise.all(
       slots.filter((slot) => slot !== name).map((slot) => new Collection(store, AssignmentKind).get(slot, signal)),
     );
     const verdict = others.map((other) => duplicate(own, other)).find(Boolean);
-    this.#rivals.set(own.metadata.uid, verdict);
+    this.#rivals.set(name, { uid: own.metadata.uid, verdict });
     wake(own.spec.unitName);
     return verdict && own.spec.desiredState !== 'inactive' ? REJUDGE_MS : undefined;
   }

@@ -39,7 +39,7 @@ export function awaited(record: UnitRecord, neighbours: Neighbours): Verdict | u
     pending('WaitingForUnit', `waits for ${other}, which ${why}`);
   const softly = ['Wants', 'After'].flatMap((key) => unitsNamed(program, name, 'Unit', key));
   const arriving = [...neededBy(record), ...softly].find(neighbours.isArriving);
-  if (arriving) return waitFor(arriving, 'is being loaded');
+  if (arriving) return pending('WaitingForLoad', `waits for ${arriving} to be loaded`);
   for (const other of requiredUnits(name, program.entries)) {
     const required = neighbours.record(other);
     if (!required || other === name) continue;

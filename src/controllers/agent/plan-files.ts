@@ -6,7 +6,7 @@ import { isFree, whoHasName } from './admission.ts';
 import { type Program, programOf } from './program.ts';
 import { idleRun } from './progress.ts';
 import { isFenced, type Seen, type UnitRecord } from './records.ts';
-import { HELD, NO_FENCE, NO_LEASE, pending, refused, UNLOADED, type Verdict } from './verdict.ts';
+import { HELD, NO_FENCE, NO_LEASE, pending, refused, STOPPING, UNLOADED, type Verdict } from './verdict.ts';
 
 /** How far the Assignments in the cache may be obeyed. `held`: to start things, but not to stop or change any. */
 export type Authority = 'none' | 'held' | 'full';
@@ -93,7 +93,14 @@ function update(facts: FileFacts, known: UnitRecord, assignment: Assignment): Fi
 
   if (spec.suspended) return stay(undefined, suspended(record, assignment, facts.seen));
   const program = facts.program(assignment);
-  if ('outcome' in program) return stay(program);
+  if ('outcome' in program) {
+    if (program.outcome === 'Pending' && follows(record, assignment)) return stay(undefined);
+    // A stop needs no revision.
+    const stops = same && !held && spec.desiredState === 'loaded' && record.assignment.spec.desiredState === 'launched';
+    if (!stops) return stay(program);
+    const task = { type: 'install', reason: 'it should only be loaded' } as const;
+    return { record: desiring(record, 'loaded'), task, destructive: true, verdict: program };
+  }
   const rewrite = program.name !== programOf(record.revision).name || !sameFiles(record.assignment.spec, spec);
   if (rewrite && held) return stay(HELD);
   if (isFenced(assignment) && !isFenced(record.assignment) && !facts.mayFence) return stay(NO_FENCE);
@@ -107,12 +114,9 @@ function update(facts: FileFacts, known: UnitRecord, assignment: Assignment): Fi
 }
 
 function unload({ state, foreign }: FileFacts, known: UnitRecord, reason: string): FilePlan {
-  const { assignment } = known;
-  const retired = assignment.spec.desiredState === 'inactive';
-  const record: UnitRecord = retired
-    ? known
-    : { ...known, assignment: { ...assignment, spec: { ...assignment.spec, desiredState: 'inactive' } } };
-  const verdict = pending('Stopping', 'it is being stopped and removed');
+  const retired = known.assignment.spec.desiredState === 'inactive';
+  const record = retired ? known : desiring(known, 'inactive');
+  const verdict = STOPPING;
   if (state.job === 'stop' && !foreign) return { record, verdict, destructive: !retired };
   if (!isDown(state) && !foreign) return { record, verdict, task: { type: 'stop', reason }, destructive: true };
   if (record.paths.length > 0) return { record, verdict, task: { type: 'uninstall', reason }, destructive: true };
@@ -123,6 +127,10 @@ function unload({ state, foreign }: FileFacts, known: UnitRecord, reason: string
 /** Whether the record is up to date with the Assignment. */
 export function follows({ assignment: known }: UnitRecord, { metadata, spec }: Assignment): boolean {
   return known.uid === metadata.uid && known.generation === metadata.generation && sameJson(known.spec, spec);
+}
+
+function desiring(record: UnitRecord, desiredState: AssignmentSpec['desiredState']): UnitRecord {
+  return { ...record, assignment: { ...record.assignment, spec: { ...record.assignment.spec, desiredState } } };
 }
 
 function noted({ metadata, spec }: Assignment): UnitRecord['assignment'] {

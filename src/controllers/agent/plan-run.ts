@@ -4,7 +4,7 @@ import { isDown, type JobType, type UnitState } from '../../systemd/systemd.ts';
 import { type Program, programOf } from './program.ts';
 import { ended, INTERRUPTED, idleRun } from './progress.ts';
 import type { Ending, Run, UnitRecord } from './records.ts';
-import { pending, type Verdict } from './verdict.ts';
+import { STOPPING, type Verdict } from './verdict.ts';
 
 /** `repair`: start again what ran here before. `disturb`: stop or restart what runs. */
 export type Action = 'start' | 'repair' | 'disturb';
@@ -162,6 +162,6 @@ function launch(facts: RunFacts, run: Run, next: Run, reason: string, action: Ac
 }
 
 function stop(run: Run, state: UnitState, reason: string): RunPlan {
-  const waiting = pending('Stopping', 'it is being stopped');
+  const waiting = STOPPING;
   return state.job === 'stop' ? { run, waiting } : { run, waiting, task: { type: 'stop', reason, run } };
 }

@@ -3,15 +3,16 @@ import { messageOf } from '../../runtime/context.ts';
 import { backoff, runTogether, sleep } from '../../runtime/wait.ts';
 import { WorkQueue } from '../../runtime/work-queue.ts';
 import { nameProblem } from './admission.ts';
+import { Agenda } from './agenda.ts';
+import { announceOutage, announceRest, announceVisit } from './announce.ts';
 import { byAge } from './assignments.ts';
 import type { Fence } from './fence.ts';
 import { FENCE_UNIT, gracePath } from './fence-unit.ts';
 import { neededBy } from './neighbours.ts';
-import { Pass, type PassParts, type Visit } from './pass.ts';
-import { follows } from './plan-files.ts';
-import { isFenced, nameOf } from './records.ts';
-import { observations } from './report.ts';
-import { failed, pending, UNLOADED, type Verdict } from './verdict.ts';
+import { Pass } from './pass.ts';
+import { isFenced, nameOf, type UnitRecord } from './records.ts';
+import { failed, pending, UNLOADED } from './verdict.ts';
+import type { PassParts, Visit } from './visit.ts';
 
 export interface ReconcilerParts extends PassParts {
   readonly fence: Fence;
@@ -19,28 +20,27 @@ export interface ReconcilerParts extends PassParts {
 }
 
 const RESYNC_MS = 60_000;
-/** Editors write in several steps, and the agent's own writes need no second look of their own. */
+/** Editors write in several steps, and the agent's own writes need no pass of their own. */
 const DRIFT_DELAY_MS = 250;
-/** The host may give up a name without any signal. */
-const REFUSED_RETRY_MS = 5000;
+/** For what may end without a signal, such as the host's claim to a name. */
+const UNSIGNALLED_MS = 5000;
 /** Links only tell other units about this one, so one reload serves all that come in a row. */
 const RELINK_DELAY_MS = 1000;
 
 const PASS = 'units';
+const UNREADABLE = 'its record on the host cannot be read, so it is left alone';
 
 /** Collects the units that need a look, and runs one pass at a time over all of them. */
 export class Reconciler {
   readonly #parts: ReconcilerParts;
   readonly #queue: WorkQueue;
-  #dirty = new Set<string>();
-  /** Units whose files must be compared with their record. */
+  readonly #agenda: Agenda;
+  /** Units whose files must be compared with their record, and those where they differed. */
   readonly #suspect = new Set<string>();
   readonly #drifted = new Set<string>();
-  readonly #blocked = new Set<string>();
   readonly #nudged = new Set<string>();
-  readonly #timers = new Map<string, () => void>();
   readonly #troubles = new Map<string, { readonly message: string; readonly count: number }>();
-  #systemdTrouble: string | undefined;
+  #systemdProblem: string | undefined;
   /** Whether to call systemd even with no unit to ask about, to learn whether it is there. */
   #probe = true;
   #reloadAt: number | undefined;
@@ -49,6 +49,7 @@ export class Reconciler {
   constructor(parts: ReconcilerParts) {
     this.#parts = parts;
     this.#queue = new WorkQueue('agent', parts.context, 1, (_, signal) => this.#reconcile(signal));
+    this.#agenda = new Agenda(parts.context.clock, () => this.#queue.add(PASS));
   }
 
   /** Trouble with systemd or the host, if there is any. */
@@ -56,91 +57,90 @@ export class Reconciler {
     const [unreadable] = this.#parts.records.unreadable;
     const [[name, trouble] = []] = this.#troubles;
     return (
-      this.#systemdTrouble ??
+      this.#systemdProblem ??
       (trouble && `${name}: ${trouble.message}`) ??
-      (unreadable && `cannot read the record of ${unreadable}, so that unit is left alone`)
+      (unreadable && `${unreadable}: ${UNREADABLE}`)
     );
   }
 
   get systemdProblem(): string | undefined {
-    return this.#systemdTrouble;
-  }
-
-  /** Compares the unit's files with its record in the next pass. */
-  inspect(name: string): void {
-    this.#suspect.add(name);
+    return this.#systemdProblem;
   }
 
   wake(name: string): void {
-    this.#dirty.add(name);
-    this.#queue.add(PASS);
+    this.#agenda.wake([name]);
   }
 
   wakeAll(): void {
     const { records, assignments } = this.#parts;
-    for (const name of records.names()) this.#dirty.add(name);
-    for (const { spec } of assignments.all()) this.#dirty.add(spec.unitName);
+    this.#agenda.wake([...records.names(), ...assignments.all().map(({ spec }) => spec.unitName)]);
     this.#queue.add(PASS);
   }
 
-  async run(signal: AbortSignal): Promise<void> {
-    const { host, fence, records } = this.#parts;
-    const subscriptions = [
-      host.systemd.onChange((name) => {
-        if (name === undefined || name === FENCE_UNIT) fence.helperChanged();
-        this.#probe ||= name === undefined;
-        if (name === undefined) this.wakeAll();
-        else if (name === FENCE_UNIT) this.#queue.add(PASS);
-        else if (records.get(name)) this.wake(name);
-      }),
-      ...[host.folders.runtimeUnits, host.folders.persistentUnits].map((folder) =>
-        host.files.watch(folder, (entry) => this.#fileChanged(entry.replace(/\.d$/, ''))),
-      ),
-    ];
-    try {
-      await runTogether(signal, [(each) => this.#queue.run(each), (each) => this.#resync(each)]);
-    } finally {
-      for (const cancel of [...subscriptions, ...this.#timers.values()]) cancel();
-    }
-  }
-
-  async #resync(signal: AbortSignal): Promise<void> {
-    const { records, lookups, fence, context } = this.#parts;
-    for (;;) {
-      for (const name of records.names()) this.#suspect.add(name);
-      lookups.prune(false);
-      fence.helperChanged();
-      this.wakeAll();
-      await sleep(context.clock, RESYNC_MS, signal);
-    }
-  }
-
-  #fileChanged(name: string): void {
+  /** Compares the unit's files with its record soon. */
+  inspect(name: string): void {
     if (!this.#parts.records.get(name)) return;
     this.#suspect.add(name);
     this.#queue.addAfter(PASS, DRIFT_DELAY_MS);
   }
 
-  async #reconcile(signal: AbortSignal): Promise<number | undefined> {
-    const { slots, standing, trust, afterPass, context } = this.#parts;
-    await this.#findDrift();
-    const names = new Set([...slots.call(), ...this.#dirty]);
-    this.#dirty = new Set();
+  async run(signal: AbortSignal): Promise<void> {
+    const { systemd, files, folders } = this.#parts.host;
+    const subscriptions = [
+      systemd.onChange((name) => this.#unitChanged(name)),
+      files.watch(folders.runtimeUnits, (entry) => this.inspect(entry.replace(/\.d$/, ''))),
+      files.watch(folders.persistentUnits, (entry) => this.inspect(entry.replace(/\.d$/, ''))),
+    ];
     try {
-      await standing.renewFence();
-      await this.#tendFence(names, signal);
+      await runTogether(signal, [(each) => this.#queue.run(each), (each) => this.#resync(each)]);
+    } finally {
+      for (const cancel of subscriptions) cancel();
+      this.#agenda.stop();
+    }
+  }
+
+  async #resync(signal: AbortSignal): Promise<void> {
+    const { records, lookups, context } = this.#parts;
+    for (;;) {
+      for (const name of records.names()) this.#suspect.add(name);
+      lookups.prune(false);
+      this.#unitChanged(undefined);
+      await sleep(context.clock, RESYNC_MS, signal);
+    }
+  }
+
+  /** Without a name, any unit may have changed. */
+  #unitChanged(name: string | undefined): void {
+    if (name === undefined || name === FENCE_UNIT) {
+      this.#parts.fence.helperChanged();
+      this.#couldFence = false;
+      this.#queue.add(PASS);
+    }
+    if (name === undefined) {
+      this.#probe = true;
+      this.wakeAll();
+    } else if (this.#parts.records.get(name)) this.wake(name);
+  }
+
+  async #reconcile(signal: AbortSignal): Promise<number | undefined> {
+    const { slots, trust, afterPass, context } = this.#parts;
+    await this.#findDrift();
+    await this.#tendFence(signal);
+    const names = this.#agenda.take(slots.call());
+    try {
       await this.#visit(this.#worthVisiting(names), signal);
-      await standing.renewFence();
-      await this.#tendFence(this.#dirty, signal);
-      if (this.#dirty.size > 0) this.#queue.add(PASS);
+      await this.#tendFence(signal);
       await this.#reloadIfDue(signal);
-      this.#systemdTrouble = undefined;
+      this.#systemdProblem = undefined;
     } catch (error) {
-      for (const name of names) this.#dirty.add(name);
-      if (!signal.aborted) this.#unreachable(names, messageOf(error));
+      signal.throwIfAborted();
+      this.#agenda.putBack(names);
+      this.#probe = true;
+      this.#systemdProblem = `cannot reach systemd: ${messageOf(error)}`;
+      for (const name of names) announceOutage(this.#parts, name, this.#systemdProblem);
       throw error;
     } finally {
-      if (!signal.aborted) afterPass();
+      afterPass();
     }
     const reloadMs = this.#reloadAt === undefined ? undefined : this.#reloadAt - context.clock.now();
     const waits = [slots.nextCallMs, reloadMs, trust.quietMs || undefined].filter((ms) => ms !== undefined);
@@ -155,49 +155,49 @@ export class Reconciler {
       // What cannot be read is written again, and that reports the cause.
       if (record && (await installer.hasDrifted(record).catch(() => true))) {
         this.#drifted.add(name);
-        this.#dirty.add(name);
+        this.wake(name);
       } else this.#drifted.delete(name);
     }
   }
 
-  /** Adds the units that wait for the fence to `names` once they may go on. */
-  async #tendFence(names: Set<string>, signal: AbortSignal): Promise<void> {
-    const { fence, records, assignments, standing, host } = this.#parts;
-    // An unreadable record may be of a unit that is bound to the helper.
+  async #tendFence(signal: AbortSignal): Promise<void> {
+    const { fence, records, assignments, standing, host, isLeaving } = this.#parts;
+    const isBound = (record: UnitRecord): boolean =>
+      (isFenced(record.assignment) || !record.settled) &&
+      record.paths.includes(gracePath(host.folders, nameOf(record)));
     const needed =
-      (!this.#parts.isLeaving() && assignments.all().some((each) => isFenced(each) && !isRetired(each))) ||
-      records.all().some((record) => record.paths.includes(gracePath(host.folders, nameOf(record))));
+      records.all().some(isBound) ||
+      (!isLeaving() && assignments.all().some((each) => isFenced(each) && !isRetired(each)));
+    await standing.renewFence();
     try {
+      // An unreadable record may be of a unit that is bound to the helper.
       if (needed || records.unreadable.size === 0) await fence.tend(needed, signal);
       this.#troubles.delete(FENCE_UNIT);
     } catch (error) {
-      this.#troubles.set(FENCE_UNIT, { message: messageOf(error), count: 1 });
-      this.#queue.addAfter(PASS, 1000);
+      this.#queue.addAfter(PASS, this.#noteTrouble(FENCE_UNIT, messageOf(error)));
     }
     const mayFence = needed && standing.mayFence;
-    if (mayFence && !this.#couldFence) for (const name of this.#blocked) names.add(name);
+    if (mayFence && !this.#couldFence) this.#agenda.wakeBlocked();
     this.#couldFence = mayFence;
   }
 
   /** Settles the names that need no word with systemd, and orders the rest: who was here first goes first. */
   #worthVisiting(names: ReadonlySet<string>): string[] {
-    const { records, assignments, statuses, standing, lookups, isLeaving } = this.#parts;
-    const known: string[] = [];
+    const { records, assignments, standing, lookups, isLeaving } = this.#parts;
+    const known = [...names].filter((name) => records.get(name));
     const newcomers: Assignment[] = [];
-    for (const name of names) {
-      this.#blocked.delete(name);
+    for (const name of standing.authority === 'none' ? [] : names) {
+      if (records.get(name)) continue;
       const assignment = assignments.inCharge(name, undefined);
       const problem = nameProblem(name);
-      if (records.get(name)) known.push(name);
-      else if (standing.authority === 'none') continue;
-      else if (records.unreadable.has(name)) {
-        for (const each of assignments.of(name)) statuses.report(each, pending('UnreadableRecord', this.problem ?? ''));
+      if (records.unreadable.has(name)) {
+        announceRest(this.#parts, name, pending('UnreadableRecord', UNREADABLE));
       } else if (!assignment || problem || isLeaving()) {
         this.#troubles.delete(name);
-        this.#reportOthers(name, undefined, failed('InvalidAssignment', problem ?? ''));
-      } else if (lookups.isUnderway(assignment))
-        statuses.report(assignment, pending('Admitting', 'it is being read from the store'));
-      else newcomers.push(assignment);
+        announceRest(this.#parts, name, failed('InvalidAssignment', problem ?? ''));
+      } else if (lookups.isUnderway(assignment)) {
+        announceRest(this.#parts, name, pending('Admitting', 'it is being read from the store'));
+      } else newcomers.push(assignment);
     }
     const wasHere = ({ status }: Assignment): number => Number(status?.revision !== undefined);
     newcomers.sort((a, b) => wasHere(b) - wasHere(a) || byAge(a, b));
@@ -207,85 +207,46 @@ export class Reconciler {
   async #visit(names: readonly string[], signal: AbortSignal): Promise<void> {
     const { host, records, context } = this.#parts;
     if (names.length === 0 && !this.#probe) return;
-    const states = await host.systemd.states(names, signal);
     this.#probe = false;
-    const visits = [...states].map(
+    const visits = [...(await host.systemd.states(names, signal))].map(
       ([name, state]): Visit => ({ name, state, drifted: this.#drifted.has(name), nudged: this.#nudged.delete(name) }),
     );
-    const changes = records.changes;
+    const { changes } = records;
     const pass = new Pass(this.#parts, signal);
     await pass.run(visits);
     signal.throwIfAborted();
     if (pass.relinked) this.#reloadAt = context.clock.now() + RELINK_DELAY_MS;
-    for (const visit of visits) this.#conclude(visit);
-    this.#nudge(new Set(visits.filter((visit) => visit.rewritten).map(({ name }) => name)));
-    if (records.changes !== changes) for (const name of this.#blocked) this.wake(name);
+    for (const visit of visits) {
+      announceVisit(this.#parts, visit);
+      this.#followUp(visit);
+    }
+    this.#nudge(new Set(visits.filter(({ rewritten }) => rewritten).map(({ name }) => name)));
+    if (records.changes !== changes) this.#agenda.wakeBlocked();
   }
 
-  #conclude(visit: Visit): void {
-    const { records, context } = this.#parts;
-    const { name, trouble } = visit;
-    let { retryMs } = visit;
-    if (trouble === undefined) this.#troubles.delete(name);
-    else {
-      const count = (this.#troubles.get(name)?.count ?? 0) + 1;
-      this.#troubles.set(name, { message: trouble, count });
-      context.log.warn({ unit: name, error: trouble, failures: count }, 'a task failed; retrying');
-      retryMs = backoff(count, context.random, 5000);
+  #followUp({ name, trouble, verdict, rewritten, blocked, nudged, retryMs }: Visit): void {
+    if (blocked) this.#agenda.block(name);
+    if (blocked && nudged) this.#nudged.add(name);
+    if (rewritten) this.#drifted.delete(name);
+    if (trouble !== undefined) {
+      this.#agenda.wakeAfter(name, this.#noteTrouble(name, trouble));
+      return;
     }
-    if (visit.blocked) this.#blocked.add(name);
-    if (visit.nudged && visit.blocked) this.#nudged.add(name);
-    if (visit.verdict?.reason === 'NameTaken') retryMs ??= REFUSED_RETRY_MS;
-    // A job's end is signalled; a change of files is not.
-    const stale = trouble === undefined && visit.rewritten;
-    if (
-      stale ||
-      (visit.verdict === UNLOADED && this.#parts.assignments.inCharge(name, undefined) && !this.#parts.isLeaving())
-    )
-      this.wake(name);
-    if (stale) this.#drifted.delete(name);
-    this.#timers.get(name)?.();
-    this.#timers.delete(name);
-    if (retryMs !== undefined)
-      this.#timers.set(
-        name,
-        context.clock.after(retryMs, () => this.wake(name)),
-      );
-
-    const verdict = trouble === undefined ? visit.verdict : pending('HostError', trouble);
-    const record = records.get(name);
-    const { assignment } = visit;
-    if (assignment && verdict && !(stale && verdict.outcome !== 'Pending')) {
-      const own = record?.assignment.uid === assignment.metadata.uid;
-      const bound = !record || (isFenced(record.assignment) && record.settled);
-      const facts = record && own ? observations(record, visit.state) : {};
-      const premature = verdict === UNLOADED && !isRetired(assignment) && !this.#parts.isLeaving();
-      if (!premature)
-        this.#parts.statuses.report(
-          assignment,
-          { ...facts, ...verdict },
-          bound || !isFenced(assignment) || isRetired(assignment),
-        );
-    }
-    if (this.#parts.standing.authority !== 'none') {
-      this.#reportOthers(
-        name,
-        assignment,
-        pending('WaitingForStop', `waits for the earlier ${name} on this machine to stop`),
-      );
-    }
+    this.#troubles.delete(name);
+    // A job's end is signalled. A change of files is not, nor that a name has come free for the next Assignment.
+    if (rewritten || verdict === UNLOADED) this.wake(name);
+    else if (retryMs !== undefined) this.#agenda.wakeAfter(name, retryMs);
+    else if (verdict?.reason === 'NameTaken' || verdict?.reason === 'WaitingForLoad')
+      this.#agenda.wakeAfter(name, UNSIGNALLED_MS);
   }
 
-  /** Reports on the Assignments of this name that are not in charge of it. */
-  #reportOthers(name: string, inCharge: Assignment | undefined, ifLive: Verdict): void {
-    const { assignments, statuses, records, isLeaving } = this.#parts;
-    const record = records.get(name);
-    // While a unit runs here that no Assignment accounts for, nobody may be told that it has stopped.
-    const accounted = !record || assignments.own(record) !== undefined;
-    for (const each of assignments.of(name)) {
-      if (each.metadata.uid === inCharge?.metadata.uid || each.metadata.uid === record?.assignment.uid) continue;
-      statuses.report(each, (isRetired(each) || isLeaving()) && accounted ? UNLOADED : ifLive);
-    }
+  /** Returns the pause before the next attempt. */
+  #noteTrouble(name: string, message: string): number {
+    const { log, random } = this.#parts.context;
+    const count = (this.#troubles.get(name)?.count ?? 0) + 1;
+    this.#troubles.set(name, { message, count });
+    log.warn({ unit: name, error: message, failures: count }, 'a task failed; retrying');
+    return backoff(count, random, UNSIGNALLED_MS);
   }
 
   /** Lets units try again at once that lacked one of those just installed. */
@@ -304,22 +265,5 @@ export class Reconciler {
     context.log.info({}, 'reloading systemd, for [Install] links');
     await host.systemd.reload(signal);
     this.#reloadAt = undefined;
-  }
-
-  /** What was true of a unit before stays its status: it runs on without the bus. */
-  #unreachable(names: ReadonlySet<string>, message: string): void {
-    const { assignments, statuses, records } = this.#parts;
-    this.#probe = true;
-    this.#systemdTrouble = `cannot reach systemd: ${message}`;
-    for (const assignment of [...names].flatMap((name) => assignments.of(name))) {
-      const record = records.get(assignment.spec.unitName);
-      if (record && follows(record, assignment)) continue;
-      const verdict = {
-        ...pending('SystemdUnavailable', this.#systemdTrouble),
-        revision: record?.run.revision,
-        restart: record?.run.restart,
-      };
-      statuses.report(assignment, verdict, !record || !isFenced(assignment) || isFenced(record.assignment));
-    }
   }
 }

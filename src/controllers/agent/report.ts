@@ -1,13 +1,16 @@
 /** What to say about a unit that has a record. */
 import type { JobRecord } from '../../crd/assignment.ts';
 import { isDown, type UnitState } from '../../systemd/systemd.ts';
+import type { RunPlan } from './plan-run.ts';
 import { programOf } from './program.ts';
 import { causeOfEnd } from './progress.ts';
 import type { Ending, UnitRecord } from './records.ts';
-import { failed, pending, ready, type Verdict } from './verdict.ts';
+import { failed, pending, ready, STOPPING, type Verdict } from './verdict.ts';
 
 /** Units that belong together arrive one by one, so the first starts that lack one are no failure yet. */
 const PATIENT_ATTEMPTS = 3;
+
+const STARTING = pending('Starting', 'its start is queued');
 
 /** The facts that stand in a status whatever its outcome. */
 export function observations(record: UnitRecord, state: UnitState): Omit<Verdict, 'outcome'> {
@@ -25,10 +28,15 @@ export function observations(record: UnitRecord, state: UnitState): Omit<Verdict
 }
 
 /** `isTriggered` says whether a timer, socket or path on this machine starts the unit. */
-export function judge(record: UnitRecord, state: UnitState, isTriggered: () => boolean): Verdict {
+export function judge(record: UnitRecord, state: UnitState, plan: RunPlan, isTriggered: () => boolean): Verdict {
+  const { run, assignment } = record;
   const verdict = health(record, state, isTriggered);
-  const lags = record.run.digest !== programOf(record.revision).digest && record.assignment.spec.staged;
-  if (verdict.outcome !== 'Ready' || !lags) return verdict;
+  const lags = run.digest !== programOf(record.revision).digest;
+  // A failure stands while the same run is tried again.
+  if (verdict.outcome === 'Failed' && run.ending && !lags && run.restart === assignment.spec.restart) return verdict;
+  if (plan.waiting) return plan.waiting;
+  if (plan.task) return STARTING;
+  if (verdict.outcome !== 'Ready' || !lags || !assignment.spec.staged) return verdict;
   return { ...verdict, ...ready('RestartPending', 'the new revision is on the host, and runs after the next restart') };
 }
 
@@ -40,7 +48,7 @@ function health({ run, assignment }: UnitRecord, state: UnitState, isTriggered: 
   if (run.phase === 'ended' && run.ending) return ofEnding(run.ending, run.attempts, isTriggered);
   if (run.phase === 'claimed' || run.phase === 'requested') {
     if (run.ending?.kind === 'NotStarted') return ofEnding(run.ending, run.attempts - 1, isTriggered);
-    return pending('Starting', 'its start is queued');
+    return STARTING;
   }
   if (assignment.spec.desiredState === 'loaded') {
     if (loadState !== 'loaded') return pending('Loading', `systemd has it as ${loadState}`);
@@ -53,9 +61,7 @@ function health({ run, assignment }: UnitRecord, state: UnitState, isTriggered: 
     return { ...cause, ...failed('Restarting', `${cause.message}; systemd will restart it`) };
   }
   if (activeState === 'active' || activeState === 'reloading' || activeState === 'refreshing') {
-    return state.job === 'stop' || state.job === 'restart'
-      ? pending('Stopping', 'it is being stopped')
-      : { outcome: 'Ready' };
+    return state.job === 'stop' || state.job === 'restart' ? STOPPING : { outcome: 'Ready' };
   }
   if (isDown(state)) return pending('Stopped', 'it is not running');
   return pending(activeState === 'deactivating' ? 'Stopping' : 'Starting', `it is ${activeState} (${subState})`);

@@ -108,7 +108,8 @@ export class Trust {
     const wentBack = created && leaseVersion <= this.#memory.leaseVersion;
     this.#memory = { ...this.#memory, heartbeat, leaseVersion };
     if (wentBack) await this.distrust('it has gone back in time: its revision is lower than it was');
-    await this.#save(heartbeat % BEATS_PER_FLUSH === 1);
+    // A slow disk must not delay the heartbeat.
+    void this.#save(heartbeat % BEATS_PER_FLUSH === 1);
   }
 
   /** Takes effect at once, before the promise settles. */
