@@ -55,10 +55,11 @@ describe.runIf(requires('etcd', 'etcdctl'))('the etcd store', () => {
     expect(new Set(identities.map(({ id }) => id)).size).toBe(3);
   });
 
-  test('stores concurrent writes together, and lists several pages as of one revision', async () => {
+  test('stores and reads many objects together, and lists several pages as of one revision', async () => {
     const store = await open();
     const made = await Promise.all(Array.from({ length: 2100 }, () => store.create(anAssignment('m'), never)));
     expect(new Set(made.map(({ metadata }) => metadata.resourceVersion)).size).toBe(21);
+    expect(await Promise.all(made.map(({ metadata }) => store.get('Assignment', metadata.name, never)))).toEqual(made);
     let listing = true;
     const writer = (async () => {
       while (listing) made.push(await store.create(anAssignment('z'), never));

@@ -6,6 +6,7 @@ import { type Address, decodeIdentity, decodeRecord } from '../records.ts';
 import { type Change, type Listing, type Selector, STORE_FORMAT, type Store, type StoreIdentity } from '../store.ts';
 import { EtcdClient } from './client.ts';
 import { EtcdCommitter } from './committer.ts';
+import { KeyReader } from './key-reader.ts';
 import { addressByName, Keys } from './keys.ts';
 import type { Credentials } from './member.ts';
 import { found, isAt, put, reading } from './transactions.ts';
@@ -23,6 +24,7 @@ export class EtcdStore extends GroupCommitStore implements Store {
   protected readonly committer: Committer;
   readonly #client: EtcdClient;
   readonly #keys: Keys;
+  readonly #reader: KeyReader;
 
   constructor(settings: EtcdSettings) {
     super();
@@ -30,6 +32,7 @@ export class EtcdStore extends GroupCommitStore implements Store {
     this.description = `${secure ? 'etcds' : 'etcd'}://${endpoints.join(',')}${prefix}`;
     this.#keys = new Keys(prefix);
     this.#client = new EtcdClient({ ...settings, description: this.description, probeKey: this.#keys.identity });
+    this.#reader = new KeyReader(this.#client);
     this.committer = new EtcdCommitter(this.#client, this.#keys);
   }
 
@@ -39,11 +42,17 @@ export class EtcdStore extends GroupCommitStore implements Store {
   }
 
   async get(kind: KindName, name: string, signal: AbortSignal): Promise<Resource | undefined> {
-    if (kind !== 'Assignment') return this.#getAt(addressByName(kind, name), '0', signal);
-    const response = await this.#client.read({ success: reading(this.#keys.guard(name)) }, signal);
-    const machine = found(response)?.value.toString();
-    // As of the guard's revision: the name may have moved to another machine since.
-    return machine === undefined ? undefined : this.#getAt({ kind, name, machine }, response.header.revision, signal);
+    if (kind !== 'Assignment') return this.#read(addressByName(kind, name), signal);
+    const readGuard = (): Promise<IKeyValue | undefined> => this.#reader.read(this.#keys.guard(name), signal);
+    for (let guard = await readGuard(); guard; ) {
+      const object = await this.#read({ kind, name, machine: guard.value.toString() }, signal);
+      if (object) return object;
+      // Either the name has just moved to another machine, or its guard was left behind.
+      const { mod_revision } = guard;
+      guard = await readGuard();
+      if (guard?.mod_revision === mod_revision) break;
+    }
+    return undefined;
   }
 
   async list(kind: KindName, selector: Selector, signal: AbortSignal): Promise<Listing> {
@@ -86,10 +95,8 @@ export class EtcdStore extends GroupCommitStore implements Store {
     this.#client.close();
   }
 
-  /** Revision 0 is the present. */
-  async #getAt(address: Address, revision: string, signal: AbortSignal): Promise<Resource | undefined> {
-    const request_range = { key: this.#keys.object(address), revision };
-    const stored = found(await this.#client.read({ success: [{ request_range }] }, signal));
+  async #read(address: Address, signal: AbortSignal): Promise<Resource | undefined> {
+    const stored = await this.#reader.read(this.#keys.object(address), signal);
     return stored && toObject(address, stored);
   }
 
