@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { TOKEN } from '../support/api.ts';
 import { etcdStore } from '../support/cluster.ts';
 import { eventually } from '../support/eventually.ts';
 import { canRunHosts } from '../support/scenario.ts';
@@ -66,5 +67,28 @@ describe.runIf(canRunHosts('etcd', 'openssl', 'curl'))('the shipped systemd unit
     });
     await two.exec('/usr/local/bin/flotilla', 'wait', 'all');
     expect([await one.pid('flotilla-agent'), ...(await pids())]).toEqual([agent, ...before]);
+  });
+
+  test('run a server with an agent inside behind a TCP socket, and keep it when its machine leaves', async () => {
+    const { host } = await install();
+    const settings = [`FLOTILLA_STORE=${cluster.store.url}/solo`, 'FLOTILLA_AGENT=yes', `FLOTILLA_API_TOKEN=${TOKEN}`];
+    await host.write('/etc/flotilla/server.env', settings.join('\n'));
+    await host.write(
+      '/etc/systemd/system/flotilla-server.socket.d/tcp.conf',
+      '[Socket]\nListenStream=127.0.0.1:8080\n',
+    );
+    await host.systemctl('start', 'flotilla-server');
+    const server = await host.pid('flotilla-server');
+    const flotilla = (...args: string[]) => host.exec('env', settings[0], '/usr/local/bin/flotilla', ...args);
+    const ready = (...args: string[]) => host.exec('curl', '-sS', ...args, 'http://127.0.0.1:8080/readyz');
+    expect(await ready()).toContain('credentials are needed');
+
+    await host.write('/root/solo.service', '[Service]\nExecStart=/bin/sleep infinity\n');
+    await flotilla('apply', '-f', '/root/solo.service');
+    await eventually(async () => (await host.activeState('solo.service')) === 'active');
+    await flotilla('leave', host.hostname);
+    await eventually(async () => (await host.activeState('solo.service')) === 'inactive');
+    await eventually(async () => expect(await ready('--oauth2-bearer', TOKEN)).toBe('ok'));
+    expect(await host.pid('flotilla-server')).toBe(server);
   });
 });

@@ -1,7 +1,7 @@
 import { hostname } from 'node:os';
 import { Agent } from '../../controllers/agent/agent.ts';
 import type { AgentSettings } from '../../controllers/agent/settings.ts';
-import { readSigners, verifier } from '../../signing/verify.ts';
+import { readSigners, type Verify, verifier } from '../../signing/verify.ts';
 import { openHost } from '../../systemd/open-host.ts';
 import type { AGENT_SETTINGS, Settings } from '../settings/table.ts';
 import type { CommonSettings, Daemon, Part } from './daemon.ts';
@@ -19,9 +19,15 @@ export async function agentPart({
   context,
 }: Omit<Daemon<Own>, 'add'>): Promise<Required<Part<Own>>> {
   const fixed = { name: machineNameOf(settings), ttlSeconds: settings.ttl };
+  let checking: { readonly source: string; readonly verify: Verify } | undefined;
+  // A new function makes the agent judge every revision again, so there is one only when the signers have changed.
+  const verifierFor = async (file: string): Promise<Verify> => {
+    const source = `${file}\n${await readSigners(file)}`;
+    if (checking?.source !== source) checking = { source, verify: verifier(file) };
+    return checking.verify;
+  };
   const agentSettingsOf = async ({ metadata = {}, allowedSigners }: Own): Promise<AgentSettings> => {
-    if (allowedSigners) await readSigners(allowedSigners);
-    const verify = allowedSigners ? verifier(allowedSigners) : undefined;
+    const verify = allowedSigners ? await verifierFor(allowedSigners) : undefined;
     return { ...fixed, address: settings.address ?? defaultAddress(), metadata, verify };
   };
   const initial = await agentSettingsOf(settings);
