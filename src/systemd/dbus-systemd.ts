@@ -110,25 +110,19 @@ export class DBusSystemd implements Systemd {
   }
 
   /** Asks for what no signal has told. GetAll would cost ten times as much. */
-  async #complete(log: UnitLog, { id, path }: Row, signal: AbortSignal): Promise<void> {
-    const { type } = splitUnitName(id);
-    const own = type.charAt(0).toUpperCase() + type.slice(1);
-    const wanted = {
-      Unit: ['FragmentPath', 'InvocationID'],
-      [own]: [
-        ...(TYPES_WITH_RESULT.includes(type) ? ['Result'] : []),
-        ...(type === 'service' ? ['ExecMainCode', 'ExecMainStatus', 'NRestarts'] : []),
-      ],
+  async #complete(log: UnitLog, row: Row, signal: AbortSignal): Promise<void> {
+    const read = async (section: string, property: string): Promise<void> => {
+      if (log.has(property)) return;
+      const value = await this.#get(row.path, section, property, signal);
+      if (!log.has(property)) log.set(property, value);
     };
-    const reads = Object.entries(wanted).flatMap(([section, properties]) =>
-      properties
-        .filter((property) => !log.has(property))
-        .map(async (property) => {
-          const value = await this.#get(path, section, property, signal);
-          if (!log.has(property)) log.set(property, value);
-        }),
-    );
-    await Promise.all(reads);
+    await Promise.all([read('Unit', 'FragmentPath'), read('Unit', 'InvocationID')]);
+    const { type } = splitUnitName(row.id);
+    const neverRan = row.activeState === 'inactive' && log.state(row).invocationID === '';
+    if (neverRan || !TYPES_WITH_RESULT.includes(type)) return;
+    const section = type.charAt(0).toUpperCase() + type.slice(1);
+    const properties = type === 'service' ? ['Result', 'ExecMainCode', 'ExecMainStatus', 'NRestarts'] : ['Result'];
+    await Promise.all(properties.map((property) => read(section, property)));
   }
 
   #log(name: string): UnitLog {

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { isRetired } from '../../src/crd/assignment.ts';
 import { systemClock } from '../../src/runtime/clock.ts';
@@ -290,6 +291,7 @@ describe('trouble', () => {
   test('more jobs that never end than the system bus can track leave it usable', async () => {
     const { systemd, files, close } = await openTestHost(host);
     const signal = new AbortController().signal;
+    setMaxListeners(0, signal);
     const names = Array.from({ length: 540 }, (_, i) => `stuck@${i}.target`);
     await files.write(`${UNITS}/hang.service`, `${SERVICE}Type=notify\nTimeoutSec=infinity\n`);
     await files.write(`${UNITS}/stuck@.target`, '[Unit]\nRequires=hang.service\nAfter=hang.service\n');

@@ -141,6 +141,7 @@ export class Pass {
     if (task && task.type !== 'stop' && ranBefore) await host.systemd.resetFailed(name, this.#signal);
     const current = await this.#saveRun(record, task?.run ?? plan.run);
     if (task) this.#request(visit, task.type, task.reason);
+    visit.queued = plan.task !== undefined;
     visit.nudged &&= !task;
     visit.retryMs ??= plan.retryMs;
     visit.blocked ||= plan.waiting !== undefined;

@@ -224,7 +224,7 @@ export class Reconciler {
     if (records.changes !== changes) this.#agenda.wakeBlocked();
   }
 
-  #followUp({ name, trouble, verdict, rewritten, blocked, nudged, retryMs }: Visit): void {
+  #followUp({ name, trouble, verdict, rewritten, queued, blocked, nudged, retryMs }: Visit): void {
     if (blocked) this.#agenda.block(name);
     if (blocked && nudged) this.#nudged.add(name);
     if (rewritten) this.#drifted.delete(name);
@@ -234,7 +234,7 @@ export class Reconciler {
     }
     this.#troubles.delete(name);
     // A job's end is signalled. A change of files is not, nor that a name has come free for the next Assignment.
-    if (rewritten || verdict === UNLOADED) this.wake(name);
+    if ((rewritten && !queued) || verdict === UNLOADED) this.wake(name);
     else if (retryMs !== undefined) this.#agenda.wakeAfter(name, retryMs);
     else if (verdict?.reason === 'NameTaken' || verdict?.reason === 'WaitingForLoad')
       this.#agenda.wakeAfter(name, UNSIGNALLED_MS);

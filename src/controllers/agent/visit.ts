@@ -40,6 +40,8 @@ export interface Visit {
   verdict?: Verdict | undefined;
   /** Its files changed, so `state` is stale. */
   rewritten?: boolean;
+  /** It has a job, or a place in line for one. Either brings its next look. */
+  queued?: boolean;
   /** It waits for something that another unit's progress may bring. */
   blocked?: boolean;
   retryMs?: number | undefined;
