@@ -11,6 +11,8 @@ export class StoreLink implements Store {
   readonly description = 'the simulated store';
   /** Requests time out, and watches break. */
   cut = false;
+  /** The same, but for a cause that many links share. */
+  down = () => false;
   /** Watches deliver nothing, yet do not break. */
   hungWatches: (kind: KindName) => boolean = () => false;
   /** The most that one way takes. */
@@ -21,9 +23,12 @@ export class StoreLink implements Store {
   strayRate = 0;
   readonly #store: Store;
   readonly #clock: Clock;
+  readonly #network: Clock;
   readonly #random: () => number;
 
-  constructor(store: Store, clock: Clock, random: () => number) {
+  /** `network` times what is already on its way, which goes on when the sender's own clock has stopped. */
+  constructor(store: Store, clock: Clock, random: () => number, network = clock) {
+    this.#network = network;
     this.#store = store;
     this.#clock = clock;
     this.#random = random;
@@ -44,8 +49,8 @@ export class StoreLink implements Store {
   async *watch(kind: KindName, selector: Selector, after: string, signal: AbortSignal) {
     for await (const changes of this.#store.watch(kind, selector, after, signal)) {
       await this.#travel(signal);
-      while (this.hungWatches(kind) && !this.cut) await sleep(this.#clock, 500, signal);
-      if (this.cut) await this.#timeOut(signal);
+      while (this.hungWatches(kind) && !this.#broken) await sleep(this.#clock, 500, signal);
+      if (this.#broken) await this.#timeOut(signal);
       yield changes;
     }
   }
@@ -68,19 +73,23 @@ export class StoreLink implements Store {
 
   async close() {}
 
+  get #broken() {
+    return this.cut || this.down();
+  }
+
   #write<T>(signal: AbortSignal, request: () => Promise<T>) {
-    if (this.cut || this.strayRate === 0 || this.#random() >= this.strayRate) return this.#call(signal, request);
+    if (this.#broken || this.strayRate === 0 || this.#random() >= this.strayRate) return this.#call(signal, request);
     signal.throwIfAborted();
-    this.#clock.after(DEADLINE_MS + this.#random() * 30_000, () => void request().catch(() => {}));
+    this.#network.after(DEADLINE_MS + this.#random() * 30_000, () => void request().catch(() => {}));
     return this.#timeOut(signal);
   }
 
   async #call<T>(signal: AbortSignal, request: () => Promise<T>) {
     await this.#travel(signal);
-    if (this.cut) return this.#timeOut(signal);
+    if (this.#broken) return this.#timeOut(signal);
     const [outcome] = await Promise.allSettled([request()]);
     await this.#travel(signal);
-    if (this.cut || (this.lossRate > 0 && this.#random() < this.lossRate)) return this.#timeOut(signal);
+    if (this.#broken || (this.lossRate > 0 && this.#random() < this.lossRate)) return this.#timeOut(signal);
     if (outcome.status === 'rejected') throw outcome.reason;
     return outcome.value;
   }

@@ -1,0 +1,78 @@
+/** What users do meanwhile. */
+import { RELEASE } from '../../src/crd/annotations.ts';
+import { objectNameFor } from '../../src/unit/object-names.ts';
+import type { Event } from './faults.ts';
+import { broken, initialDraft, isJob, job, service, UNIT_NAMES, WEB } from './workload.ts';
+
+const revise: Event = async (story) => {
+  const name = story.pick([WEB, ...UNIT_NAMES]);
+  const version = story.nextVersion();
+  await story.world.editUnit(name, { content: isJob(name) ? job(version) : service(version) });
+  return `${name} gets version ${version}`;
+};
+
+/** Edits that must cost no more than `maxUnavailable` allows. */
+export const PACED_EDITS: Event[] = [
+  revise,
+  revise,
+  async (story) => {
+    await story.world.editUnit(WEB, { content: broken(story.nextVersion()) });
+    return `${WEB} gets a broken version`;
+  },
+  async (story) => {
+    const name = story.pick([WEB, ...UNIT_NAMES]);
+    story.restarts.push(name);
+    await story.world.restart(name);
+    return `${name} is restarted`;
+  },
+  async (story) => {
+    const name = story.pick([...story.world.machines.keys()]);
+    const drain = story.chance(0.6);
+    await story.world.editMachine(name, { drain, unschedulable: !drain && story.chance(0.3) });
+    return `${name} is ${drain ? 'drained' : 'no longer drained'}`;
+  },
+  async (story) => {
+    const rebalance = String(story.nextVersion());
+    for (const name of story.world.machines.keys()) await story.world.editMachine(name, { rebalance });
+    return 'the cluster is rebalanced';
+  },
+];
+
+export const ABRUPT_EDITS: Event[] = [
+  async (story) => {
+    const replicas = story.pick([1, 2, 3, 4, 5]);
+    for (const name of [WEB, 'side@.service']) await story.world.editUnit(name, { replicas });
+    return `${WEB} is scaled to ${replicas}`;
+  },
+  async (story) => {
+    const name = story.pick(UNIT_NAMES.filter((each) => !isJob(each)));
+    await story.world.delete('Unit', objectNameFor(name));
+    await story.world.clock.advance(story.pick([0, 20, 3000]));
+    await story.world.apply(initialDraft(name));
+    return `${name} is deleted and created again`;
+  },
+  async (story) => {
+    const name = story.pick(UNIT_NAMES);
+    const desiredState = story.pick(isJob(name) ? ['loaded', 'launched'] : ['loaded', 'inactive', 'launched']);
+    await story.world.editUnit(name, { desiredState });
+    return `${name} should be ${desiredState}`;
+  },
+  async (story) => {
+    const name = story.pick(UNIT_NAMES);
+    const suspend = story.chance(0.5);
+    await story.world.editUnit(name, { suspend });
+    return `${name} is ${suspend ? 'suspended' : 'resumed'}`;
+  },
+  async (story) => {
+    story.released = true;
+    await story.world.annotate('Assignment', 'disk.0', RELEASE, 'true');
+    return 'disk.service is released';
+  },
+  (story) => {
+    const { name, host } = story.pick([...story.world.machines.values()]);
+    const unit = story.pick(host.running());
+    if (!unit || isJob(unit)) return undefined;
+    host.systemd.enqueue('stop', unit);
+    return `${unit} is stopped by hand on ${name}`;
+  },
+];

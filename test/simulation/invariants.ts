@@ -1,0 +1,82 @@
+/** Each check watches the hosts' processes, and so judges by what really runs. */
+import { isHeld } from '../../src/crd/lease.ts';
+import type { Story } from './story.ts';
+import { inConflict, isFenced, isGlobal, isJob, waits } from './workload.ts';
+import { type ProcessEvent, TTL_MS } from './world.ts';
+
+export type Invariant = (story: Story) => void;
+
+const onProcess =
+  (type: ProcessEvent['type'], check: (event: ProcessEvent, story: Story) => string | false | undefined): Invariant =>
+  (story) => {
+    story.world.listeners.push((event) => {
+      const problem = event.type === type && check(event, story);
+      if (problem) story.world.violate(problem);
+    });
+  };
+
+export const fencedRunsOnce = onProcess('start', ({ unit }, { world }) => {
+  const hosts = world.hostsOf(unit);
+  return isFenced(unit) && hosts.length > 1 && `the fenced ${unit} runs on ${hosts}`;
+});
+
+export const conflictsHold = onProcess('start', ({ unit, machine }, { world }) => {
+  const rival = world.machine(machine).host.running().find((other) => inConflict(unit, other));
+  return rival && `${unit} runs beside ${rival} on ${machine}`;
+});
+
+export const waitRunsOnce = onProcess('start', ({ unit }, { world, released }) => {
+  const hosts = world.hostsOf(unit);
+  return waits(unit) && !released && hosts.length > 1 && `${unit} runs on ${hosts} without a release`;
+});
+
+export const waitStays = onProcess('start', ({ unit, machine }, { world }) => {
+  const home = waits(unit) && world.history.find((event) => event.unit === unit)?.machine;
+  return home && home !== machine && `${unit} moved from ${home} to ${machine}`;
+});
+
+export const jobRunsOnce = onProcess('start', ({ unit, content }, { world, restarts }) => {
+  const runs = isJob(unit) ? world.history.filter((event) => event.type === 'start' && event.content === content).length : 0;
+  return runs > 1 + restarts.filter(isJob).length && `one revision of ${unit} ran ${runs} times`;
+});
+
+const wasRevoked = ({ world }: Story, machine: string) => Boolean(world.lease(machine)?.spec.leaseTransitions);
+
+/** For stories without edits. */
+export const nothingStopsNeedlessly = onProcess('stop', ({ unit, machine }, story) => {
+  const { poweredOn, host } = story.world.machine(machine);
+  const fenceRanOut = isFenced(unit) && story.fenceRanOut.has(host);
+  const moved = wasRevoked(story, machine) && !isGlobal(unit) && !waits(unit);
+  return poweredOn && !isJob(unit) && !fenceRanOut && !moved && `${unit} was stopped on the healthy ${machine}`;
+});
+
+/** For stories without edits: only a machine that was lost can have a stale copy. */
+export const noSecondCopy = onProcess('start', ({ unit }, story) => {
+  const hosts = story.world.hostsOf(unit).filter((machine) => !wasRevoked(story, machine));
+  return !isGlobal(unit) && hosts.length > 1 && `${unit} runs on the healthy ${hosts}`;
+});
+
+/** A store outage, or trouble of the controllers, is no reason to give a machine up. */
+export const onlyFaultyMachinesAreLost: Invariant = (story) => {
+  const { world } = story;
+  const update = world.store.update.bind(world.store);
+  world.store.update = async (current, edit, signal) => {
+    const written = await update(current, edit, signal);
+    const machine = current.kind === 'Lease' && current.metadata.name.replace('machine-', '');
+    if (machine && world.machines.has(machine) && !isHeld(written) && !story.hadFault(machine, 3 * TTL_MS)) {
+      world.violate(`the Lease of the healthy ${machine} was revoked`);
+    }
+    return written;
+  };
+};
+
+/** For stories without machine faults or abrupt edits. */
+export const paceHolds = onProcess('stop', ({ unit }, { world }) => {
+  const up = unit.startsWith('web@') ? [1, 2, 3].filter((index) => world.hostsOf(`web@${index}.service`).length > 0).length : 3;
+  return up < 2 && `only ${up} of 3 web replicas run`;
+});
+
+/** For stories in which the store is wiped or restored, until it is accepted. */
+export const holdStopsNothing = onProcess('stop', ({ unit, machine }, { accepted }) => {
+  return !accepted && !isFenced(unit) && !isJob(unit) && `${unit} was stopped on ${machine} before the store was accepted`;
+});

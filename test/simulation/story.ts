@@ -1,0 +1,180 @@
+import { sameJson } from '../../src/crd/json.ts';
+import { compileUnit } from '../../src/unit/compile.ts';
+import { objectNameFor } from '../../src/unit/object-names.ts';
+import type { FakeHost } from '../support/fake-host.ts';
+import { ABRUPT_EDITS, PACED_EDITS } from './edits.ts';
+import { AGENT_RESTARTS, CONTROLLER_FAULTS, type Event, MACHINE_FAULTS } from './faults.ts';
+import * as checks from './invariants.ts';
+import { initialDraft, isGlobal, isJob, service, UNIT_NAMES } from './workload.ts';
+import { TTL_MS, World, type WorldOptions } from './world.ts';
+
+interface Genre {
+  readonly name: string;
+  readonly events: readonly Event[];
+  readonly invariants: readonly checks.Invariant[];
+  /** Whether the events may begin before the workload is up. */
+  readonly coldStart?: boolean;
+}
+
+const loseStore: Event = async (story) => {
+  const { world, backup } = story;
+  const wipe = story.chance(0.5);
+  if (wipe) world.store.wipe();
+  else world.store.restore(backup);
+  await world.clock.advance(story.pick([0, 100, 20_000]));
+  if (story.chance(0.5)) await world.apply(...UNIT_NAMES.map(initialDraft));
+  return wipe ? 'the store was wiped' : 'the store was restored';
+};
+
+const FAULTS = [...CONTROLLER_FAULTS, ...AGENT_RESTARTS, ...MACHINE_FAULTS];
+const SAFETY = [checks.fencedRunsOnce, checks.conflictsHold, checks.waitRunsOnce, checks.jobRunsOnce, checks.onlyFaultyMachinesAreLost];
+
+/** The stronger invariants hold only while some kinds of event are absent, so a seed picks a genre first. */
+const GENRES: readonly Genre[] = [
+  { name: 'faults', events: FAULTS, coldStart: true, invariants: [...SAFETY, checks.nothingStopsNeedlessly, checks.noSecondCopy, checks.waitStays] },
+  { name: 'faults and edits', events: [...FAULTS, ...PACED_EDITS, ...ABRUPT_EDITS], coldStart: true, invariants: SAFETY },
+  { name: 'rollouts', events: [...CONTROLLER_FAULTS, ...AGENT_RESTARTS, ...PACED_EDITS, ...PACED_EDITS], invariants: [...SAFETY, checks.paceHolds, checks.waitStays] },
+  { name: 'faults and edits', events: [...MACHINE_FAULTS, ...PACED_EDITS, ...ABRUPT_EDITS], invariants: SAFETY },
+  { name: 'a lost store', events: [loseStore, ...AGENT_RESTARTS], invariants: [checks.fencedRunsOnce, checks.conflictsHold, checks.holdStopsNothing] },
+];
+
+const EVENTS = 10;
+
+/** One seed's run: a workload, random events, healing, and then the demand that all is well. */
+export class Story {
+  readonly world: World;
+  /** The Units for which a restart was requested, once for each request. */
+  readonly restarts: string[] = [];
+  /** Hosts whose fence has ever run out. */
+  readonly fenceRanOut = new Set<FakeHost>();
+  released = false;
+  accepted = false;
+  backup;
+  readonly #genre: Genre;
+  readonly #faultyUntil = new Map<string, number>();
+  #version = 0;
+
+  constructor(seed: number, trace?: WorldOptions['trace']) {
+    this.#genre = GENRES[seed % GENRES.length];
+    const stopMs = [5, 5, 1500, 30_000][Math.floor(seed / GENRES.length) % 4];
+    const behave = (unit: string) => (unit === 'lock.service' ? { stopMs } : undefined);
+    const machines = Object.fromEntries(['a', 'a', 'b', 'b'].map((zone, index) => [`m${index + 1}`, { metadata: { zone }, behave }]));
+    this.world = new World({ seed, machines, controllers: 2, trace });
+    this.backup = this.world.store.snapshot();
+    for (const { host } of this.world.machines.values()) {
+      host.systemd.observers.add(({ name, activeState }) => name.includes('fence') && activeState === 'deactivating' && this.fenceRanOut.add(host));
+    }
+    for (const invariant of this.#genre.invariants) invariant(this);
+  }
+
+  /** Throws if an invariant breaks or the cluster does not come to rest. */
+  async run() {
+    const { world } = this;
+    world.say(`genre: ${this.#genre.name}`);
+    try {
+      await world.clock.advance(1000);
+      await world.apply(...UNIT_NAMES.filter((_, index) => index % 2 === 0).map(initialDraft));
+      await world.clock.advance(this.pick([0, 5, 3000]));
+      this.backup = world.store.snapshot();
+      await world.apply(...UNIT_NAMES.filter((_, index) => index % 2 === 1).map(initialDraft));
+      if (!this.#genre.coldStart || this.chance(0.6)) await world.until(() => world.allReady());
+      for (let count = 0; count < EVENTS && world.violations.length === 0; count++) {
+        const told = await this.pick(this.#genre.events)(this);
+        if (told) world.say(`>>> ${told}`);
+        await world.clock.advance(world.random() * this.pick([20, 1000, TTL_MS, 2 * TTL_MS]));
+      }
+      await this.#heal();
+      await this.#cleanUp();
+    } catch (error) {
+      world.violations.push(String(error));
+    }
+    if (world.violations.length > 0) throw new Error(world.violations.join('\n'));
+  }
+
+  pick<T>(choices: readonly T[]): T {
+    return choices[Math.floor(this.world.random() * choices.length)];
+  }
+
+  chance(odds: number) {
+    return this.world.random() < odds;
+  }
+
+  nextVersion() {
+    return ++this.#version;
+  }
+
+  /** Begins a fault unless the victim has one, and ends it at a random time. */
+  fault(victim: string, what: string, begin: () => () => void, longestMs = this.pick([2000, TTL_MS, 3 * TTL_MS, 3 * TTL_MS])) {
+    const { clock } = this.world;
+    if (this.hadFault(victim, 0)) return undefined;
+    const ms = Math.ceil(this.world.random() * longestMs);
+    const end = begin();
+    this.#faultyUntil.set(victim, clock.now() + ms);
+    clock.after(ms, () => {
+      this.world.say(`<<< ${victim} recovers`);
+      end();
+    });
+    return `${victim} ${what} for ${ms} ms`;
+  }
+
+  hadFault(victim: string, withinMs: number) {
+    return (this.#faultyUntil.get(victim) ?? -Infinity) + withinMs >= this.world.clock.now();
+  }
+
+  /** Lets the faults end, undoes what users left unworkable, and waits for the hosts to run exactly what is wanted. */
+  async #heal() {
+    const { world } = this;
+    await world.clock.advance(Math.max(0, ...[...this.#faultyUntil.values()].map((until) => until + 1 - world.clock.now())));
+    world.say('>>> healed');
+    this.accepted = true;
+    for (const name of world.machines.keys()) await world.editMachine(name, { drain: false, unschedulable: false });
+    for (const name of UNIT_NAMES) {
+      const initial = initialDraft(name);
+      const { content = initial.spec.content } = world.unit(name)?.spec ?? {};
+      await world.apply({ ...initial, spec: { ...initial.spec, content: content.includes('false') ? service(this.nextVersion()) : content } });
+    }
+    const specs = () => world.units().map(({ spec }) => spec);
+    const written = specs();
+    for (const end = world.clock.now() + 20 * TTL_MS; this.#discrepancy(); await world.clock.advance(1000)) {
+      if (world.clock.now() > end) throw new Error(`no convergence: ${this.#discrepancy()}\n${world.describe()}`);
+      await world.acceptStore();
+      // A job that a fault cut off is reported and never repeated by itself. That takes its user.
+      for (const name of UNIT_NAMES.filter((each) => isJob(each) && /^(Failed|RolloutFailed)$/.test(world.readiness(each)?.reason ?? ''))) {
+        this.restarts.push(name);
+        await world.restart(name);
+      }
+    }
+    if (!sameJson(specs(), written)) throw new Error("a controller wrote a user's spec");
+  }
+
+  #discrepancy() {
+    const { world } = this;
+    if (!world.allReady()) return 'not all Units are Ready';
+    for (const unit of world.units()) {
+      for (const name of compileUnit(unit).instances.keys()) {
+        const hosts = world.hostsOf(name);
+        const wanted = isJob(name) ? 0 : isGlobal(name) ? world.machines.size : 1;
+        if (hosts.length !== wanted) return `${name} runs on [${hosts}]`;
+        const stale = hosts.find((host) => world.machine(host).host.systemd.processes.get(name)?.content !== unit.spec.content);
+        if (stale) return `${name} runs an old revision on ${stale}`;
+        if (name.startsWith('side') && hosts[0] !== world.hostsOf(name.replace('side', 'web'))[0]) return `${name} is not beside its target`;
+      }
+    }
+    return undefined;
+  }
+
+  async #cleanUp() {
+    const { world } = this;
+    world.say('>>> everything is deleted');
+    world.listeners.length = 0;
+    for (const name of UNIT_NAMES) await world.delete('Unit', objectNameFor(name));
+    const traces = () => [
+      ...world.assignments(),
+      ...[...world.machines.values()].flatMap(({ host }) => [...host.running(), ...host.files.under('/run/systemd'), ...host.files.under('/etc/systemd')]),
+    ];
+    for (const end = world.clock.now() + 10 * TTL_MS; traces().length > 0; await world.clock.advance(1000)) {
+      if (world.clock.now() > end) throw new Error(`left behind: ${JSON.stringify(traces())}`);
+      await world.acceptStore();
+    }
+  }
+}

@@ -1,0 +1,36 @@
+import type { UnitSpec } from '../../src/crd/unit.ts';
+import { unitDraft } from '../support/objects.ts';
+
+export const service = (version: number | string, extra = '') => `[Service]\n${extra}ExecStart=/bin/serve v${version}\n`;
+export const job = (version: number) => `[Service]\nType=oneshot\nExecStart=/bin/sleep 0.${500 + version}\n`;
+export const broken = (version: number) => `[Service]\nEnvironment=V=${version}\nExecStart=/bin/false\n`;
+
+export const WEB = 'web@.service';
+
+/** One Unit for each promise that the simulation checks. */
+const SPECS: Record<string, Partial<UnitSpec>> = {
+  [WEB]: { replicas: 3, placement: { conflicts: ['web@*'] }, update: { onFailure: 'revert' } },
+  'side@.service': { replicas: 3, placement: { machineOf: ['web@%i.service'] } },
+  'lock.service': { onMachineLoss: 'fence', resources: { memory: '1Gi' } },
+  'queue@.service': { replicas: 2, onMachineLoss: 'fence', placement: { spreadBy: ['zone'] } },
+  'disk.service': { onMachineLoss: 'wait', persistent: true, files: { 'disk.env': 'A=1\n' } },
+  'log.service': { placement: { global: true } },
+  'migrate.service': { content: job(0) },
+  'app.service': { dependsOn: ['migrate.service'], placement: { conflicts: ['lock.service'] } },
+};
+
+export const UNIT_NAMES = Object.keys(SPECS);
+
+export function initialDraft(unitName: string) {
+  return unitDraft(unitName, { content: service(0), ...SPECS[unitName] });
+}
+
+export const isFenced = (unit: string) => /^(lock|queue)/.test(unit);
+export const isGlobal = (unit: string) => unit === 'log.service';
+export const isJob = (unit: string) => unit === 'migrate.service';
+export const waits = (unit: string) => unit === 'disk.service';
+
+export function inConflict(a: string, b: string) {
+  const pair = [a, b].sort().join(' ');
+  return a !== b && (/^web@\S+ web@/.test(pair) || pair === 'app.service lock.service');
+}

@@ -1,0 +1,261 @@
+import { Agent } from '../../src/controllers/agent/agent.ts';
+import { runControlPlane } from '../../src/controllers/control-plane.ts';
+import { RESTART } from '../../src/crd/annotations.ts';
+import type { Assignment } from '../../src/crd/assignment.ts';
+import { findCondition } from '../../src/crd/conditions.ts';
+import { LEADER_LEASE, type Lease, machineLeaseName } from '../../src/crd/lease.ts';
+import type { Machine, MachineSpec } from '../../src/crd/machine.ts';
+import type { Draft, KindName } from '../../src/crd/resource.ts';
+import type { Unit } from '../../src/crd/unit.ts';
+import { type Logger, noLog } from '../../src/runtime/context.ts';
+import type { Edit } from '../../src/store/store.ts';
+import type { Host } from '../../src/systemd/host.ts';
+import { objectNameFor } from '../../src/unit/object-names.ts';
+import { FakeHost, type FakeHostOptions, type FakeProcess } from '../support/fake-host.ts';
+import { MemoryStore } from '../support/memory-store.ts';
+import { seededRandom, VirtualClock } from '../support/virtual-clock.ts';
+import { SimulatedProcess } from './process.ts';
+
+export const TTL_MS = 15_000;
+const NEVER = new AbortController().signal;
+
+export interface ProcessEvent extends FakeProcess {
+  readonly type: 'start' | 'stop';
+  readonly machine: string;
+  readonly at: number;
+}
+
+export interface WorldOptions {
+  readonly seed?: number;
+  readonly machines?: Record<string, { metadata?: Record<string, string> } & FakeHostOptions>;
+  readonly controllers?: number;
+  /** Receives the story and every daemon's log. */
+  readonly trace?: (line: string) => void;
+}
+
+/** A cluster of the real controllers and agents, on a virtual clock. The same seed gives the same history. */
+export class World {
+  readonly clock = new VirtualClock();
+  readonly store = new MemoryStore(this.clock);
+  readonly random: () => number;
+  readonly machines = new Map<string, SimulatedMachine>();
+  readonly controllers: SimulatedProcess[] = [];
+  readonly history: ProcessEvent[] = [];
+  readonly listeners: ((event: ProcessEvent) => void)[] = [];
+  /** Broken invariants, and daemons that ended with an error. */
+  readonly violations: string[] = [];
+  readonly #trace: WorldOptions['trace'];
+  readonly #identities = new Map<SimulatedProcess, string>();
+  #storeDown = false;
+
+  constructor({ seed = 1, machines = { m1: {}, m2: {}, m3: {} }, controllers = 1, trace }: WorldOptions = {}) {
+    this.random = seededRandom(seed);
+    this.#trace = trace;
+    for (let index = 0; index < controllers; index++) this.startController(index);
+    for (const [name, options] of Object.entries(machines)) this.addMachine(name, options);
+  }
+
+  /** A world whose machines are all Ready. */
+  static async started(options?: WorldOptions) {
+    const world = new World(options);
+    await world.until(() => [...world.machines.keys()].every((name) => world.machineCondition(name)?.status === 'True'));
+    return world;
+  }
+
+  say(line: string) {
+    this.#trace?.(`${(this.clock.now() / 1000).toFixed(3).padStart(9)} ${line}`);
+  }
+
+  violate(message: string) {
+    this.say(`VIOLATION: ${message}`);
+    this.violations.push(`at ${this.clock.now() / 1000} s: ${message}`);
+  }
+
+  /** Advances until the condition holds. It is tested every 50 ms, which is far cheaper than after every timer. */
+  async until(condition: () => unknown, limitMs = 120_000) {
+    for (const end = this.clock.now() + limitMs; !condition(); await this.clock.advance(50)) {
+      if (this.clock.now() >= end) throw new Error(`not within ${limitMs} virtual ms: ${condition}\n${this.describe()}`);
+    }
+  }
+
+  describe() {
+    const units = this.units().map((unit) => `${unit.metadata.name}: ${findCondition(unit.status, 'Ready')?.message}`);
+    const hosts = [...this.machines].map(([name, { host }]) => `${name} runs ${host.running().join(' ')}`);
+    return [...units, ...hosts].join('\n');
+  }
+
+  spawn(name: string) {
+    const line = (fields: object, message: string) => this.say(`  ${name}: ${message} ${JSON.stringify(fields)}`);
+    const log: Logger = this.#trace ? { debug: line, info: line, warn: line, error: line } : noLog;
+    const process = new SimulatedProcess(this.store, this.clock, this.random, log);
+    process.link.down = () => this.#storeDown;
+    return process;
+  }
+
+  startController(index: number) {
+    const identity = `controller-${index}-${this.#identities.size}`;
+    const process = this.spawn(identity);
+    const options = { backend: { store: process.link }, context: process.context, identity, ttlSeconds: TTL_MS / 1000 };
+    process.start((signal) => runControlPlane(options, signal), (error) => this.violate(`${identity} crashed: ${error}`));
+    this.#identities.set(process, identity);
+    this.controllers[index] = process;
+  }
+
+  get leader() {
+    const holder = (this.store.peek('Lease', LEADER_LEASE) as Lease | undefined)?.spec.holderIdentity;
+    return this.controllers.find((process) => this.#identities.get(process) === holder);
+  }
+
+  addMachine(name: string, options: NonNullable<WorldOptions['machines']>[string] = {}) {
+    const machine = new SimulatedMachine(this, name, options);
+    this.machines.set(name, machine);
+    machine.startAgent();
+    return machine;
+  }
+
+  machine(name: string) {
+    return this.machines.get(name) as SimulatedMachine;
+  }
+
+  /** For everybody but the user, whose writes go straight to the store. */
+  setStoreDown(down: boolean) {
+    this.#storeDown = down;
+  }
+
+  record(event: ProcessEvent) {
+    this.say(`${event.type} ${event.unit} on ${event.machine}`);
+    this.history.push(event);
+    for (const listener of this.listeners) listener(event);
+  }
+
+  async apply(...drafts: Draft[]) {
+    for (const draft of drafts) {
+      const current = this.store.peek(draft.kind, draft.metadata.name);
+      await (current ? this.store.update(current, { spec: draft.spec }, NEVER) : this.store.create(draft, NEVER));
+    }
+  }
+
+  async edit(kind: KindName, name: string, edit: (current) => Edit) {
+    const current = this.store.peek(kind, name);
+    if (current) await this.store.update(current, edit(current), NEVER);
+  }
+
+  editUnit(unitName: string, fields: Partial<Unit['spec']>) {
+    return this.edit('Unit', objectNameFor(unitName), ({ spec }) => ({ spec: { ...spec, ...fields } }));
+  }
+
+  editMachine(name: string, fields: MachineSpec) {
+    return this.edit('Machine', name, ({ spec }) => ({ spec: { ...spec, ...fields } }));
+  }
+
+  annotate(kind: KindName, name: string, key: string, value: string) {
+    return this.edit(kind, name, ({ metadata }) => ({ annotations: { ...metadata.annotations, [key]: value } }));
+  }
+
+  restart(unitName: string) {
+    return this.annotate('Unit', objectNameFor(unitName), RESTART, `${this.clock.now()}-${this.random()}`);
+  }
+
+  async delete(kind: KindName, name: string) {
+    const current = this.store.peek(kind, name);
+    if (current) await this.store.delete(current, NEVER);
+  }
+
+  units() {
+    return this.store.all('Unit') as Unit[];
+  }
+
+  unit(unitName: string) {
+    return this.store.peek('Unit', objectNameFor(unitName)) as Unit | undefined;
+  }
+
+  assignments() {
+    return this.store.all('Assignment') as Assignment[];
+  }
+
+  /** The Unit's Ready condition, once it is about the present spec and restart request. */
+  readiness(unitName: string) {
+    const unit = this.unit(unitName);
+    const current =
+      unit?.status?.observedGeneration === unit?.metadata.generation &&
+      unit?.status?.scheduling?.restart === unit?.metadata.annotations?.[RESTART];
+    return current ? findCondition(unit?.status, 'Ready') : undefined;
+  }
+
+  allReady() {
+    return this.units().every(({ spec }) => this.readiness(spec.unitName as string)?.status === 'True');
+  }
+
+  /** Applies, and waits until every Unit is Ready. */
+  async deploy(...drafts: Draft[]) {
+    await this.apply(...drafts);
+    await this.until(() => this.allReady());
+  }
+
+  machineCondition(name: string, type = 'Ready') {
+    return findCondition((this.store.peek('Machine', name) as Machine | undefined)?.status, type);
+  }
+
+  lease(machine: string) {
+    return this.store.peek('Lease', machineLeaseName(machine)) as Lease | undefined;
+  }
+
+  /** The machines on which this unit has a process: the hosts' truth, not the store's. */
+  hostsOf(unitName: string) {
+    return [...this.machines].filter(([, { host }]) => host.systemd.processes.has(unitName)).map(([name]) => name);
+  }
+
+  /** What `flotilla accept-store` does. */
+  async acceptStore() {
+    for (const { metadata, spec, status } of this.store.all('Machine') as Machine[]) {
+      const token = status?.agent?.hold?.token;
+      if (token && spec.acceptStore !== token) await this.editMachine(metadata.name, { acceptStore: token });
+    }
+  }
+}
+
+export class SimulatedMachine {
+  readonly host: FakeHost;
+  readonly name: string;
+  readonly #world: World;
+  readonly #metadata: Record<string, string>;
+  #connection: Host | undefined;
+  agent!: SimulatedProcess;
+  poweredOn = true;
+
+  constructor(world: World, name: string, { metadata = {}, ...options }: NonNullable<WorldOptions['machines']>[string]) {
+    const record = (type: ProcessEvent['type']) => (process: FakeProcess) =>
+      world.record({ ...process, type, machine: name, at: world.clock.now() });
+    this.name = name;
+    this.#world = world;
+    this.#metadata = metadata;
+    this.host = new FakeHost(world.clock, { machineID: `id-${name}`, ...options, onStart: record('start'), onStop: record('stop') });
+  }
+
+  startAgent(name = this.name) {
+    const process = this.#world.spawn(this.name);
+    this.#connection?.close();
+    this.#connection = this.host.connect();
+    const settings = { name, ttlSeconds: TTL_MS / 1000, address: undefined, metadata: this.#metadata, verify: undefined };
+    const agent = new Agent({ store: process.link, context: process.context, host: process.see(this.#connection), settings });
+    process.start((signal) => agent.run(signal), (error) => this.#world.violate(`the agent of ${this.name} crashed: ${error}`));
+    this.agent = process;
+  }
+
+  killAgent() {
+    this.#connection?.close();
+    this.agent.kill();
+  }
+
+  powerOff() {
+    this.poweredOn = false;
+    this.killAgent();
+    this.host.powerOff();
+  }
+
+  powerOn() {
+    this.poweredOn = true;
+    this.host.powerOn();
+    this.startAgent();
+  }
+}
