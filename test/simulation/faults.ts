@@ -72,22 +72,30 @@ export const CONTROLLER_FAULTS: Event[] = [
 
 /** Too short to cost the machine its Lease. */
 export const AGENT_RESTARTS: Event[] = [
-  onMachine('has its agent upgraded', (machine) => {
-    machine.agent.terminate();
-    return () => restartAgent(machine);
-  }, 3000),
-  onMachine('has its agent killed in mid-work', (machine, story) => {
-    let changes = story.pick([0, 1, 2, 3, 5, 8]);
-    machine.host.beforeChange = (what) => {
-      if (what.includes('agent.json') || changes-- !== 0) return;
-      story.world.say(`the agent of ${machine.name} dies before: ${what}`);
-      machine.killAgent();
-    };
-    return () => {
-      machine.host.beforeChange = () => {};
-      restartAgent(machine);
-    };
-  }, 3000),
+  onMachine(
+    'has its agent upgraded',
+    (machine) => {
+      machine.agent.terminate();
+      return () => restartAgent(machine);
+    },
+    3000,
+  ),
+  onMachine(
+    'has its agent killed in mid-work',
+    (machine, story) => {
+      let changes = story.pick([0, 1, 2, 3, 5, 8]);
+      machine.host.beforeChange = (what) => {
+        if (what.includes('agent.json') || changes-- !== 0) return;
+        story.world.say(`the agent of ${machine.name} dies before: ${what}`);
+        machine.killAgent();
+      };
+      return () => {
+        machine.host.beforeChange = () => {};
+        restartAgent(machine);
+      };
+    },
+    3000,
+  ),
 ];
 
 export const MACHINE_FAULTS: Event[] = [

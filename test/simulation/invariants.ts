@@ -21,7 +21,10 @@ export const fencedRunsOnce = onProcess('start', ({ unit }, { world }) => {
 });
 
 export const conflictsHold = onProcess('start', ({ unit, machine }, { world }) => {
-  const rival = world.machine(machine).host.running().find((other) => inConflict(unit, other));
+  const rival = world
+    .machine(machine)
+    .host.running()
+    .find((other) => inConflict(unit, other));
   return rival && `${unit} runs beside ${rival} on ${machine}`;
 });
 
@@ -36,7 +39,9 @@ export const waitStays = onProcess('start', ({ unit, machine }, { world }) => {
 });
 
 export const jobRunsOnce = onProcess('start', ({ unit, content }, { world, restarts }) => {
-  const runs = isJob(unit) ? world.history.filter((event) => event.type === 'start' && event.content === content).length : 0;
+  const runs = isJob(unit)
+    ? world.history.filter((event) => event.type === 'start' && event.content === content).length
+    : 0;
   return runs > 1 + restarts.filter(isJob).length && `one revision of ${unit} ran ${runs} times`;
 });
 
@@ -72,11 +77,15 @@ export const onlyFaultyMachinesAreLost: Invariant = (story) => {
 
 /** For stories without machine faults or abrupt edits. */
 export const paceHolds = onProcess('stop', ({ unit }, { world }) => {
-  const up = unit.startsWith('web@') ? [1, 2, 3].filter((index) => world.hostsOf(`web@${index}.service`).length > 0).length : 3;
+  const up = unit.startsWith('web@')
+    ? [1, 2, 3].filter((index) => world.hostsOf(`web@${index}.service`).length > 0).length
+    : 3;
   return up < 2 && `only ${up} of 3 web replicas run`;
 });
 
 /** For stories in which the store is wiped or restored, until it is accepted. */
 export const holdStopsNothing = onProcess('stop', ({ unit, machine }, { accepted }) => {
-  return !accepted && !isFenced(unit) && !isJob(unit) && `${unit} was stopped on ${machine} before the store was accepted`;
+  return (
+    !accepted && !isFenced(unit) && !isJob(unit) && `${unit} was stopped on ${machine} before the store was accepted`
+  );
 });

@@ -11,7 +11,9 @@ let failed = 0;
 for (let seed = from; seed <= (to ?? from); seed++) {
   await new Story(seed, to === undefined ? console.log : undefined).run().catch((error) => {
     failed++;
-    console.log(`seed ${seed} failed: ${to === undefined ? error.message : error.message.split('\n')[0].slice(0, 300)}`);
+    console.log(
+      `seed ${seed} failed: ${to === undefined ? error.message : error.message.split('\n')[0].slice(0, 300)}`,
+    );
   });
 }
 console.log(`${(to ?? from) - from + 1 - failed} passed, ${failed} failed`);

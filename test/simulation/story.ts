@@ -27,15 +27,39 @@ const loseStore: Event = async (story) => {
 };
 
 const FAULTS = [...CONTROLLER_FAULTS, ...AGENT_RESTARTS, ...MACHINE_FAULTS];
-const SAFETY = [checks.fencedRunsOnce, checks.conflictsHold, checks.waitRunsOnce, checks.jobRunsOnce, checks.onlyFaultyMachinesAreLost];
+const SAFETY = [
+  checks.fencedRunsOnce,
+  checks.conflictsHold,
+  checks.waitRunsOnce,
+  checks.jobRunsOnce,
+  checks.onlyFaultyMachinesAreLost,
+];
 
 /** The stronger invariants hold only while some kinds of event are absent, so a seed picks a genre first. */
 const GENRES: readonly Genre[] = [
-  { name: 'faults', events: FAULTS, coldStart: true, invariants: [...SAFETY, checks.nothingStopsNeedlessly, checks.noSecondCopy, checks.waitStays] },
-  { name: 'faults and edits', events: [...FAULTS, ...PACED_EDITS, ...ABRUPT_EDITS], coldStart: true, invariants: SAFETY },
-  { name: 'rollouts', events: [...CONTROLLER_FAULTS, ...AGENT_RESTARTS, ...PACED_EDITS, ...PACED_EDITS], invariants: [...SAFETY, checks.paceHolds, checks.waitStays] },
+  {
+    name: 'faults',
+    events: FAULTS,
+    coldStart: true,
+    invariants: [...SAFETY, checks.nothingStopsNeedlessly, checks.noSecondCopy, checks.waitStays],
+  },
+  {
+    name: 'faults and edits',
+    events: [...FAULTS, ...PACED_EDITS, ...ABRUPT_EDITS],
+    coldStart: true,
+    invariants: SAFETY,
+  },
+  {
+    name: 'rollouts',
+    events: [...CONTROLLER_FAULTS, ...AGENT_RESTARTS, ...PACED_EDITS, ...PACED_EDITS],
+    invariants: [...SAFETY, checks.paceHolds, checks.waitStays],
+  },
   { name: 'faults and edits', events: [...MACHINE_FAULTS, ...PACED_EDITS, ...ABRUPT_EDITS], invariants: SAFETY },
-  { name: 'a lost store', events: [loseStore, ...AGENT_RESTARTS], invariants: [checks.fencedRunsOnce, checks.conflictsHold, checks.holdStopsNothing] },
+  {
+    name: 'a lost store',
+    events: [loseStore, ...AGENT_RESTARTS],
+    invariants: [checks.fencedRunsOnce, checks.conflictsHold, checks.holdStopsNothing],
+  },
 ];
 
 const EVENTS = 10;
@@ -58,11 +82,16 @@ export class Story {
     this.#genre = GENRES[seed % GENRES.length];
     const stopMs = [5, 5, 1500, 30_000][Math.floor(seed / GENRES.length) % 4];
     const behave = (unit: string) => (unit === 'lock.service' ? { stopMs } : undefined);
-    const machines = Object.fromEntries(['a', 'a', 'b', 'b'].map((zone, index) => [`m${index + 1}`, { metadata: { zone }, behave }]));
+    const machines = Object.fromEntries(
+      ['a', 'a', 'b', 'b'].map((zone, index) => [`m${index + 1}`, { metadata: { zone }, behave }]),
+    );
     this.world = new World({ seed, machines, controllers: 2, trace });
     this.backup = this.world.store.snapshot();
     for (const { host } of this.world.machines.values()) {
-      host.systemd.observers.add(({ name, activeState }) => name.includes('fence') && activeState === 'deactivating' && this.fenceRanOut.add(host));
+      host.systemd.observers.add(
+        ({ name, activeState }) =>
+          name.includes('fence') && activeState === 'deactivating' && this.fenceRanOut.add(host),
+      );
     }
     for (const invariant of this.#genre.invariants) invariant(this);
   }
@@ -104,7 +133,12 @@ export class Story {
   }
 
   /** Begins a fault unless the victim has one, and ends it at a random time. */
-  fault(victim: string, what: string, begin: () => () => void, longestMs = this.pick([2000, TTL_MS, 3 * TTL_MS, 3 * TTL_MS])) {
+  fault(
+    victim: string,
+    what: string,
+    begin: () => () => void,
+    longestMs = this.pick([2000, TTL_MS, 3 * TTL_MS, 3 * TTL_MS]),
+  ) {
     const { clock } = this.world;
     if (this.hadFault(victim, 0)) return undefined;
     const ms = Math.ceil(this.world.random() * longestMs);
@@ -124,14 +158,19 @@ export class Story {
   /** Lets the faults end, undoes what users left unworkable, and waits for the hosts to run exactly what is wanted. */
   async #heal() {
     const { world } = this;
-    await world.clock.advance(Math.max(0, ...[...this.#faultyUntil.values()].map((until) => until + 1 - world.clock.now())));
+    await world.clock.advance(
+      Math.max(0, ...[...this.#faultyUntil.values()].map((until) => until + 1 - world.clock.now())),
+    );
     world.say('>>> healed');
     this.accepted = true;
     for (const name of world.machines.keys()) await world.editMachine(name, { drain: false, unschedulable: false });
     for (const name of UNIT_NAMES) {
       const initial = initialDraft(name);
       const { content = initial.spec.content } = world.unit(name)?.spec ?? {};
-      await world.apply({ ...initial, spec: { ...initial.spec, content: content.includes('false') ? service(this.nextVersion()) : content } });
+      await world.apply({
+        ...initial,
+        spec: { ...initial.spec, content: content.includes('false') ? service(this.nextVersion()) : content },
+      });
     }
     const specs = () => world.units().map(({ spec }) => spec);
     const written = specs();
@@ -139,7 +178,9 @@ export class Story {
       if (world.clock.now() > end) throw new Error(`no convergence: ${this.#discrepancy()}\n${world.describe()}`);
       await world.acceptStore();
       // A job that a fault cut off is reported and never repeated by itself. That takes its user.
-      for (const name of UNIT_NAMES.filter((each) => isJob(each) && /^(Failed|RolloutFailed)$/.test(world.readiness(each)?.reason ?? ''))) {
+      for (const name of UNIT_NAMES.filter(
+        (each) => isJob(each) && /^(Failed|RolloutFailed)$/.test(world.readiness(each)?.reason ?? ''),
+      )) {
         this.restarts.push(name);
         await world.restart(name);
       }
@@ -155,9 +196,12 @@ export class Story {
         const hosts = world.hostsOf(name);
         const wanted = isJob(name) ? 0 : isGlobal(name) ? world.machines.size : 1;
         if (hosts.length !== wanted) return `${name} runs on [${hosts}]`;
-        const stale = hosts.find((host) => world.machine(host).host.systemd.processes.get(name)?.content !== unit.spec.content);
+        const stale = hosts.find(
+          (host) => world.machine(host).host.systemd.processes.get(name)?.content !== unit.spec.content,
+        );
         if (stale) return `${name} runs an old revision on ${stale}`;
-        if (name.startsWith('side') && hosts[0] !== world.hostsOf(name.replace('side', 'web'))[0]) return `${name} is not beside its target`;
+        if (name.startsWith('side') && hosts[0] !== world.hostsOf(name.replace('side', 'web'))[0])
+          return `${name} is not beside its target`;
       }
     }
     return undefined;
@@ -170,7 +214,11 @@ export class Story {
     for (const name of UNIT_NAMES) await world.delete('Unit', objectNameFor(name));
     const traces = () => [
       ...world.assignments(),
-      ...[...world.machines.values()].flatMap(({ host }) => [...host.running(), ...host.files.under('/run/systemd'), ...host.files.under('/etc/systemd')]),
+      ...[...world.machines.values()].flatMap(({ host }) => [
+        ...host.running(),
+        ...host.files.under('/run/systemd'),
+        ...host.files.under('/etc/systemd'),
+      ]),
     ];
     for (const end = world.clock.now() + 10 * TTL_MS; traces().length > 0; await world.clock.advance(1000)) {
       if (world.clock.now() > end) throw new Error(`left behind: ${JSON.stringify(traces())}`);

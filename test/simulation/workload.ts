@@ -1,7 +1,8 @@
 import type { UnitSpec } from '../../src/crd/unit.ts';
 import { unitDraft } from '../support/objects.ts';
 
-export const service = (version: number | string, extra = '') => `[Service]\n${extra}ExecStart=/bin/serve v${version}\n`;
+export const service = (version: number | string, extra = '') =>
+  `[Service]\n${extra}ExecStart=/bin/serve v${version}\n`;
 export const job = (version: number) => `[Service]\nType=oneshot\nExecStart=/bin/sleep 0.${500 + version}\n`;
 export const broken = (version: number) => `[Service]\nEnvironment=V=${version}\nExecStart=/bin/false\n`;
 

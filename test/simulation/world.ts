@@ -58,7 +58,9 @@ export class World {
   /** A world whose machines are all Ready. */
   static async started(options?: WorldOptions) {
     const world = new World(options);
-    await world.until(() => [...world.machines.keys()].every((name) => world.machineCondition(name)?.status === 'True'));
+    await world.until(() =>
+      [...world.machines.keys()].every((name) => world.machineCondition(name)?.status === 'True'),
+    );
     return world;
   }
 
@@ -74,7 +76,8 @@ export class World {
   /** Advances until the condition holds. It is tested every 50 ms, which is far cheaper than after every timer. */
   async until(condition: () => unknown, limitMs = 120_000) {
     for (const end = this.clock.now() + limitMs; !condition(); await this.clock.advance(50)) {
-      if (this.clock.now() >= end) throw new Error(`not within ${limitMs} virtual ms: ${condition}\n${this.describe()}`);
+      if (this.clock.now() >= end)
+        throw new Error(`not within ${limitMs} virtual ms: ${condition}\n${this.describe()}`);
     }
   }
 
@@ -96,7 +99,10 @@ export class World {
     const identity = `controller-${index}-${this.#identities.size}`;
     const process = this.spawn(identity);
     const options = { backend: { store: process.link }, context: process.context, identity, ttlSeconds: TTL_MS / 1000 };
-    process.start((signal) => runControlPlane(options, signal), (error) => this.violate(`${identity} crashed: ${error}`));
+    process.start(
+      (signal) => runControlPlane(options, signal),
+      (error) => this.violate(`${identity} crashed: ${error}`),
+    );
     this.#identities.set(process, identity);
     this.controllers[index] = process;
   }
@@ -223,22 +229,45 @@ export class SimulatedMachine {
   agent!: SimulatedProcess;
   poweredOn = true;
 
-  constructor(world: World, name: string, { metadata = {}, ...options }: NonNullable<WorldOptions['machines']>[string]) {
+  constructor(
+    world: World,
+    name: string,
+    { metadata = {}, ...options }: NonNullable<WorldOptions['machines']>[string],
+  ) {
     const record = (type: ProcessEvent['type']) => (process: FakeProcess) =>
       world.record({ ...process, type, machine: name, at: world.clock.now() });
     this.name = name;
     this.#world = world;
     this.#metadata = metadata;
-    this.host = new FakeHost(world.clock, { machineID: `id-${name}`, ...options, onStart: record('start'), onStop: record('stop') });
+    this.host = new FakeHost(world.clock, {
+      machineID: `id-${name}`,
+      ...options,
+      onStart: record('start'),
+      onStop: record('stop'),
+    });
   }
 
   startAgent(name = this.name) {
     const process = this.#world.spawn(this.name);
     this.#connection?.close();
     this.#connection = this.host.connect();
-    const settings = { name, ttlSeconds: TTL_MS / 1000, address: undefined, metadata: this.#metadata, verify: undefined };
-    const agent = new Agent({ store: process.link, context: process.context, host: process.see(this.#connection), settings });
-    process.start((signal) => agent.run(signal), (error) => this.#world.violate(`the agent of ${this.name} crashed: ${error}`));
+    const settings = {
+      name,
+      ttlSeconds: TTL_MS / 1000,
+      address: undefined,
+      metadata: this.#metadata,
+      verify: undefined,
+    };
+    const agent = new Agent({
+      store: process.link,
+      context: process.context,
+      host: process.see(this.#connection),
+      settings,
+    });
+    process.start(
+      (signal) => agent.run(signal),
+      (error) => this.#world.violate(`the agent of ${this.name} crashed: ${error}`),
+    );
     this.agent = process;
   }
 

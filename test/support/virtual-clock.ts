@@ -8,6 +8,7 @@ interface Timer {
   callback: (() => void) | undefined;
 }
 
+const SPIN_LIMIT = 20_000;
 const EPOCH = Date.UTC(2030, 0, 1);
 
 /** Lets every promise that can settle do so. */
@@ -18,6 +19,7 @@ export class VirtualClock implements Clock {
   readonly #timers = new TinyQueue<Timer>([], (a, b) => a.at - b.at || a.order - b.order);
   #now = 0;
   #order = 0;
+  #firedWithoutTime = 0;
 
   now() {
     return this.#now;
@@ -67,6 +69,8 @@ export class VirtualClock implements Clock {
         return Boolean(condition());
       }
       this.#timers.pop();
+      this.#firedWithoutTime = timer.at > this.#now ? 0 : this.#firedWithoutTime + 1;
+      if (this.#firedWithoutTime > SPIN_LIMIT) throw new Error(`something spins at ${this.#now} virtual ms`);
       this.#now = timer.at;
       timer.callback?.();
       await settle();

@@ -74,9 +74,10 @@ export class Fence {
 
   #move(next: () => number): Promise<void> {
     return this.#writes.add(async () => {
-      const deadline = next();
+      // Rounded as the host reads it, so that both agree on whether it has passed.
+      const deadline = Math.floor(next() / 10) * 10;
       if (deadline === this.#deadline) return;
-      await this.#host.files.write(deadlinePath(this.#host.folders), `${Math.floor(deadline / 10)}\n`, {
+      await this.#host.files.write(deadlinePath(this.#host.folders), `${deadline / 10}\n`, {
         secret: true,
       });
       this.#deadline = deadline;
