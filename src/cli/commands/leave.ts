@@ -3,6 +3,7 @@ import type { Command } from 'commander';
 import { findCondition } from '../../crd/conditions.ts';
 import { type Machine, MachineKind, type MachineSpec } from '../../crd/machine.ts';
 import { addStoreOptions, withBackend } from '../connect.ts';
+import { nameFromHostname } from '../daemon/identity.ts';
 import { editObjects } from '../editing.ts';
 import { loadSettings } from '../settings/resolve.ts';
 import { AGENT_SETTINGS } from '../settings/table.ts';
@@ -11,8 +12,8 @@ import { addWaitOptions, judgeMachine, type WaitFlags, waitFor } from '../waitin
 const untilGone = judgeMachine(
   (machine) => {
     if (!machine.spec.leave) return { state: 'failed', message: 'the request to leave was withdrawn' };
-    const dead = whyNoAgent(machine);
-    if (dead) return { state: 'failed', message: dead };
+    // A leaving agent gives up its Lease just before it deletes the Machine, so silence is no failure here.
+    if (whyNoAgent(machine)) return { state: 'waiting', message: 'its agent has stopped; the Machine is still there' };
     return { state: 'waiting', message: machine.status?.agent?.problem ?? 'its agent is unloading the units' };
   },
   { state: 'done', message: 'has left' },
@@ -33,7 +34,7 @@ export function define(command: Command): void {
 
 async function thisMachine(command: Command): Promise<string> {
   const { name } = await loadSettings({ name: AGENT_SETTINGS.name }, command.opts());
-  return name ?? hostname().toLowerCase();
+  return name ?? nameFromHostname(hostname());
 }
 
 // A request left on a dead machine would stop its units on the day that it comes back.
