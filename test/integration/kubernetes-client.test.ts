@@ -8,6 +8,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { ApiClient } from '../../src/store/kubernetes/client.ts';
 import { Connection } from '../../src/store/kubernetes/connection.ts';
+import { watchAll } from '../../src/store/kubernetes/list-watch.ts';
 
 const { signal } = new AbortController();
 const READ = { method: 'GET', path: '/' } as const;
@@ -80,4 +81,24 @@ test('a stream that stops in the middle of a line fails', async () => {
   };
   await expect(read()).rejects.toMatchObject({ code: 'Unavailable' });
   expect(lines).toEqual([1, 2]);
+});
+
+test('a watch that the server cuts short resumes after its last event or bookmark, unless it got nowhere', async () => {
+  const asked = [];
+  const frames =
+    (...events: [string, string][]): Answer =>
+    (response) => {
+      asked.push(new URL(response.req.url, 'http://host').searchParams.get('resourceVersion'));
+      const frame = ([type, resourceVersion]) => ({ type, object: { metadata: { resourceVersion } } });
+      response.end(events.map((event) => `${JSON.stringify(frame(event))}\n`).join(''));
+    };
+  const { client } = await scripted(frames(['ADDED', '2']), frames(['MODIFIED', '3'], ['BOOKMARK', '9']), frames());
+  const revisions = [];
+  const read = async () => {
+    for await (const events of watchAll(client, { path: '/', query: {} }, '1', signal)) {
+      revisions.push(...events.map(({ revision }) => revision));
+    }
+  };
+  await expect(read()).rejects.toThrow('ended a watch early');
+  expect({ asked, revisions }).toEqual({ asked: ['1', '2', '9'], revisions: ['2', '3'] });
 });

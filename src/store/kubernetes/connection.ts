@@ -7,6 +7,9 @@ import { type ClusterChoice, loadKubeconfig } from './kubeconfig.ts';
 /** Credentials are read again this often, as client-go does with rotating tokens. */
 const CREDENTIAL_LIFE_MS = 60_000;
 
+/** The API server closes a connection after 90 idle seconds, and a write sent just then would be lost. */
+const IDLE_CONNECTION_MS = 45_000;
+
 export interface HttpRequest {
   readonly method: 'GET' | 'POST' | 'PUT' | 'DELETE';
   /** With its query. */
@@ -85,7 +88,7 @@ export class Connection {
   }
 
   async #readCredentials(): Promise<Credentials> {
-    const options: RequestOptions & { headers: OutgoingHttpHeaders } = { headers: {} };
+    const options: RequestOptions & { headers: OutgoingHttpHeaders } = { headers: {}, timeout: IDLE_CONNECTION_MS };
     await loadKubeconfig(this.#choice).applyToHTTPSOptions(options);
     const { agent, auth, headers, ca, cert, key } = options;
     if (!(agent instanceof Agent)) throw new Error('the kubeconfig gives no way to connect');

@@ -51,8 +51,8 @@ export async function listAll<T>(
 
 /**
  * Every change after a revision. The server is asked to end each request after a short while, and the next resumes
- * from the last event or bookmark. That is how silence is told from calm: a request that overstays, or ends early,
- * means a broken server or connection, and throws.
+ * from the last event or bookmark. That is how silence is told from calm: a request that overstays means a broken
+ * server or connection, and throws.
  */
 export async function* watchAll(
   client: ApiClient,
@@ -66,7 +66,7 @@ export async function* watchAll(
   for (;;) {
     const watch = { watch: 'true', allowWatchBookmarks: 'true', timeoutSeconds: String(seconds), resourceVersion };
     const request = { method: 'GET', path, query: { ...query, ...watch } } as const;
-    const startedAt = performance.now();
+    const started = { at: performance.now(), from: resourceVersion };
     for await (const lines of client.stream(request, seconds * 1000 + client.timeoutMs, signal)) {
       const events: WatchEvent[] = [];
       for (const line of lines) {
@@ -79,7 +79,8 @@ export async function* watchAll(
       }
       if (events.length > 0) yield events;
     }
-    if (performance.now() - startedAt < (seconds - 1) * 1000) {
+    // The server also ends a watch that falls behind in a burst. That one resumes, which spares a full list.
+    if (resourceVersion === started.from && performance.now() - started.at < (seconds - 1) * 1000) {
       throw new StoreError('Unavailable', `${client.description} ended a watch early`);
     }
   }
