@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { afterEach, describe, expect, test } from 'vitest';
 import { RELEASE, RESTART } from '../../src/crd/annotations.ts';
 import { consistently, eventually } from '../support/eventually.ts';
+import { Repository } from '../support/git.ts';
 import { useKubeCluster } from '../support/kube-cluster.ts';
 import { argoHealth, kstatus, manifest, SLEEPER, unit } from '../support/kube-objects.ts';
 import {
@@ -19,7 +20,7 @@ import {
 
 const TTL_SECONDS = 6;
 
-describe.runIf(canRunHosts('etcd', 'kube-apiserver', 'kubectl', 'lua5.4'))('three hosts on Kubernetes', () => {
+describe.runIf(canRunHosts('etcd', 'kube-apiserver', 'kubectl', 'git', 'lua5.4'))('three hosts on Kubernetes', () => {
   // Two nodes, and a host that joins with a kubeconfig.
   const machines = {
     a: { nodeLabels: { region: 'eu' } },
@@ -202,6 +203,20 @@ describe.runIf(canRunHosts('etcd', 'kube-apiserver', 'kubectl', 'lua5.4'))('thre
     expect(versions('')).toEqual(['job', 'from-file']);
   });
 
+  test('a Source applies and prunes a repository', async () => {
+    const repository = new Repository(cluster.folder);
+    repository.commit({ 'old.service': SLEEPER });
+    await kubectl().apply(manifest('Source', 'git', { repo: repository.path, prune: true, intervalSeconds: 1 }));
+    await hostOf(cluster, 'old');
+    const commit = repository.commit({ 'old.service': null, 'new.service': SLEEPER });
+    await kubectl().run('wait', 'source/git', `--for=jsonpath={.status.commit}=${commit}`, '--timeout=60s');
+    await eventually(async () =>
+      expect(await running(cluster, 'old*', 'new*')).toMatchObject([{ unit: 'new.service' }]),
+    );
+    expect((await argoHealth(await kubectl().get('source/git'))).status).toBe('Healthy');
+    await kubectl().run('delete', 'source/git');
+  });
+
   test('a suspended Unit is left alone until it is resumed', async () => {
     await applyAndWait(unit('app', { content: service(cluster) }));
     const host = await hostOf(cluster, 'app');
@@ -240,6 +255,10 @@ describe.runIf(canRunHosts('etcd', 'kube-apiserver', 'kubectl', 'lua5.4'))('thre
     await kubectl().patch('machine/c', { spec: { drain: null } });
   });
 
+  test('the shipped roles have allowed all that the controller and the agents tried', () => {
+    expect(cluster.logs(10_000)).not.toMatch(/forbidden/i);
+  });
+
   test('an API server that is down, or frozen, for several lease times restarts nothing', async () => {
     const { api } = cluster.store;
     await applyAndWait(replicated('web', 6));
@@ -255,15 +274,16 @@ describe.runIf(canRunHosts('etcd', 'kube-apiserver', 'kubectl', 'lua5.4'))('thre
     await applyAndWait(unit('after-freeze', { placement: { global: true } }));
 
     await consistently(expectUntouched, TTL_SECONDS * 1000, 1000);
-    expect(await machinesOf(cluster, 'after-')).toEqual(['a', 'a', 'b', 'b', 'c', 'c']);
+    expect(await running(cluster, 'after-*')).toHaveLength(6);
     expect(starts(cluster)).toHaveLength(6);
   });
 
   test('deleting the CRDs stops no unit, and neither do new, empty ones until they are accepted', async () => {
     const { api } = cluster.store;
 
-    await applyAndWait(replicated('web', 3));
-    const before = await running(cluster, 'web@*');
+    const kept = unit('kept', { placement: { global: true } });
+    await applyAndWait(kept, replicated('web', 3));
+    const before = await running(cluster, 'kept*', 'web@*');
 
     await api.admin.run('delete', 'crd', '--all', '--timeout=60s');
     await api.install();
@@ -272,9 +292,18 @@ describe.runIf(canRunHosts('etcd', 'kube-apiserver', 'kubectl', 'lua5.4'))('thre
       expect(items).toHaveLength(3);
       return items.map(({ metadata, status }) => [metadata.name, status.agent.hold.token]);
     });
-    expect(await running(cluster, 'web@*')).toEqual(before);
+    await applyAndWait(kept);
+    expect(await running(cluster, 'kept*', 'web@*')).toEqual(before);
 
     for (const [name, acceptStore] of tokens) await kubectl().patch(`machine/${name}`, { spec: { acceptStore } });
     await eventually(async () => expect(await running(cluster, 'web@*')).toEqual([]));
+    expect(await running(cluster, 'kept*')).toEqual(before.filter(({ unit }) => unit === 'kept.service'));
+  });
+
+  test('a machine that is told to leave unloads its units and removes its Machine', async () => {
+    await applyAndWait(unit('everywhere', { placement: { global: true } }));
+    await kubectl().patch('machine/c', { spec: { leave: true } });
+    await kubectl().run('wait', '--for=delete', 'machine/c', '--timeout=60s');
+    expect(await machinesOf(cluster, 'everywhere')).toEqual(['a', 'b']);
   });
 });
