@@ -259,6 +259,16 @@ describe('the fence', () => {
     expect(host.running()).toEqual([]);
   });
 
+  test('lets no trigger start a unit that a distrusted store does not have', async () => {
+    const { launch, store, clock, host, starts } = await agentWorld();
+    await launch(ONE, { ...FENCED, desiredState: 'loaded' });
+    store.wipe();
+    await clock.advance(20_000);
+    host.systemd.enqueue('start', ONE);
+    await clock.advance(1000);
+    expect(starts(ONE)).toBe(0);
+  });
+
   test('comes and goes without a restart, and leaves no helper behind', async () => {
     const { launch, starts, host, killAgent, clock } = await agentWorld();
     await launch(WEB);

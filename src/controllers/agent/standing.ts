@@ -84,8 +84,9 @@ export class Standing {
   async renewFence(): Promise<void> {
     const { heartbeat, assignments, records, trust, fence, context } = this.#parts;
     if (!heartbeat.confirmed || !assignments.listed) return;
+    // A hold keeps a stray unit's files. That is safe once it is down, unless it is there for a trigger to start.
     const isHalted = ({ run }: UnitRecord): boolean =>
-      trust.hold !== undefined && (run.phase === 'stopped' || run.phase === 'ended');
+      trust.hold !== undefined && run.launched && (run.phase === 'stopped' || run.phase === 'ended');
     if (records.all().some((record) => this.isStray(record) && !isHalted(record))) return;
     await fence
       .extendTo(heartbeat.deadline)
