@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import type { Command } from 'commander';
 import { addStoreOptions } from '../connect.ts';
 import { agentPart, machineNameOf } from '../daemon/agent.ts';
@@ -8,14 +9,16 @@ import { AGENT_SETTINGS, DAEMON_SETTINGS } from '../settings/table.ts';
 
 export function define(command: Command): void {
   addSettings(command, { ...AGENT_SETTINGS, ...DAEMON_SETTINGS });
-  addStoreOptions(command).action(() =>
-    runDaemon(
+  addStoreOptions(command).action(() => {
+    // A burst of systemd's signals would grow V8's young generation by 30 MiB, which an idle agent never gives back.
+    setFlagsFromString('--semi-space-growth-factor=1');
+    return runDaemon(
       () => loadSettings({ ...COMMON_SETTINGS, ...AGENT_SETTINGS }, command.opts()),
       ({ healthListen }) => healthListen !== undefined,
       async (daemon) => {
         daemon.add(await agentPart(daemon));
         await addPresence(daemon, { roles: ['agent'], name: machineNameOf(daemon.settings) });
       },
-    ),
-  );
+    );
+  });
 }
