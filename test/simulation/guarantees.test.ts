@@ -1,0 +1,197 @@
+import { describe, expect, it } from 'vitest';
+import { RELEASE } from '../../src/crd/annotations.ts';
+import { machineDraft, SERVICE, unitDraft } from '../support/objects.ts';
+import { broken, service } from './workload.ts';
+import { TTL_MS, World } from './world.ts';
+
+const stops = (world) => world.history.filter(({ type }) => type === 'stop');
+const story = (world, unit) =>
+  world.history.filter((event) => event.unit === unit).map(({ type, machine }) => `${type} ${machine}`);
+
+async function running(...units) {
+  const world = await World.started();
+  await world.deploy(...units);
+  return world;
+}
+
+describe('1. a healthy unit is never stopped because the store, a controller or the agent went away', () => {
+  it.each([4000, 9000, 14_000, 5 * TTL_MS])('through a store outage of %i ms', async (ms) => {
+    const world = await running(unitDraft('web@.service', { replicas: 6 }));
+    await world.clock.advance(4500);
+    world.setStoreDown(true);
+    await world.clock.advance(ms);
+    world.setStoreDown(false);
+    await world.clock.advance(3 * TTL_MS);
+    expect([world.history.length, world.allReady()]).toEqual([6, true]);
+  });
+
+  it('through an upgrade of its agent that takes longer than the TTL, fenced or not', async () => {
+    const world = await running(
+      unitDraft('web@.service', { replicas: 3 }),
+      unitDraft('lock@.service', { replicas: 3, onMachineLoss: 'fence' }),
+    );
+    world.machine('m1').agent.terminate();
+    await world.clock.advance(4 * TTL_MS);
+    world.machine('m1').startAgent();
+    await world.clock.advance(10 * TTL_MS);
+    expect([world.history.length, world.allReady()]).toEqual([6, true]);
+  });
+});
+
+describe('2. a fenced instance never runs twice, and a wait instance never moves by itself', () => {
+  it('starts the replacement only after a copy that ignores SIGTERM is killed', async () => {
+    const world = await World.started({ machines: { m1: { stopMs: Infinity }, m2: {}, m3: {} } });
+    await world.deploy(unitDraft('lock.service', { onMachineLoss: 'fence' }));
+    world.machine('m1').agent.pause();
+    await world.until(() => world.hostsOf('lock.service').includes('m2'));
+    expect(story(world, 'lock.service')).toEqual(['start m1', 'stop m1', 'start m2']);
+  });
+
+  it('holds a wait instance through loss and drain, until it is released', async () => {
+    const world = await running(unitDraft('disk.service', { onMachineLoss: 'wait' }));
+    await world.editMachine('m1', { drain: true });
+    world.machine('m1').agent.link.cut = true;
+    await world.clock.advance(40 * TTL_MS);
+    expect(story(world, 'disk.service')).toEqual(['start m1']);
+    expect(world.readiness('disk.service').message).toBe(
+      'disk.service: m1 is lost, but it stays until disk.service is released (onMachineLoss: wait)',
+    );
+    await world.annotate('Assignment', 'disk.0', RELEASE, 'true');
+    await world.until(() => world.allReady());
+    world.machine('m1').agent.link.cut = false;
+    await world.until(() => world.hostsOf('disk.service').length === 1);
+    expect(story(world, 'disk.service')).toEqual(['start m1', 'start m2', 'stop m1']);
+  });
+});
+
+describe('3. an unsynced cache or a wiped store never counts as "nothing is wanted"', () => {
+  it('stops nothing on a wiped store until an operator accepts it', async () => {
+    const world = await running(unitDraft('web@.service', { replicas: 3 }));
+    world.store.wipe();
+    await world.clock.advance(10 * TTL_MS);
+    expect(stops(world)).toEqual([]);
+    await world.acceptStore();
+    await world.until(() => stops(world).length === 3);
+  });
+
+  it('stops nothing on the word of a cache of Units that is behind', async () => {
+    const world = await World.started({ controllers: 2 });
+    const standby = world.controllers.find((process) => process !== world.leader);
+    await world.deploy(unitDraft('web.service'));
+    const list = standby.link.list.bind(standby.link);
+    standby.link.list = async (kind, ...rest) => ({
+      ...(await list(kind, ...rest)),
+      ...(kind === 'Unit' ? { items: [] } : {}),
+    });
+    world.leader.terminate();
+    await world.clock.advance(TTL_MS);
+    expect([world.leader === standby, stops(world)]).toEqual([true, []]);
+  });
+});
+
+describe('4. a write with an unknown outcome is read again, not assumed', () => {
+  it('places each instance once although half of all replies are lost', async () => {
+    const world = await World.started();
+    const { link } = world.leader;
+    const create = link.create.bind(link);
+    let lost = 0;
+    link.create = async (...args) => {
+      const created = await create(...args);
+      if (lost++ % 2 === 0) throw new Error('the reply was lost');
+      return created;
+    };
+    await world.deploy(unitDraft('web@.service', { replicas: 3, placement: { conflicts: ['web@*'] } }));
+    expect(world.history.map(({ type, machine }) => `${type} ${machine}`).sort()).toEqual([
+      'start m1',
+      'start m2',
+      'start m3',
+    ]);
+  });
+});
+
+describe('5. the agent touches only units that it owns', () => {
+  it("refuses the name of a host's own unit, and the instance goes elsewhere", async () => {
+    const world = await World.started();
+    const { files } = world.machine('m1').host;
+    await files.write('/lib/systemd/system/sshd.service', SERVICE);
+    await world.deploy(unitDraft('sshd.service'));
+    expect(story(world, 'sshd.service')).toEqual(['start m2']);
+    expect(files.under('/run/systemd/system')).toEqual([]);
+  });
+});
+
+describe('6. a stop finishes before the file goes or the name is reused', () => {
+  it('when a Unit is deleted and created again', async () => {
+    const world = await World.started({ machines: { m1: { stopMs: 20_000 } } });
+    await world.deploy(unitDraft('web.service', { content: service(1) }));
+    await world.delete('Unit', 'web');
+    await world.clock.advance(1000);
+    await world.apply(unitDraft('web.service', { content: service(2) }));
+    await world.clock.advance(15_000);
+    expect(world.machine('m1').host.files.peek('/run/systemd/system/web.service')).toBe(service(1));
+    await world.until(() => world.allReady());
+    expect(world.history.map(({ type, content }) => [type, content])).toEqual([
+      ['start', service(1)],
+      ['stop', service(1)],
+      ['start', service(2)],
+    ]);
+  });
+});
+
+describe('7. one bad unit, object or machine never blocks another', () => {
+  it('beside an invalid Unit, a failing one, an invalid Machine and one whose writes the store refuses', async () => {
+    const world = await World.started();
+    const { link } = world.leader;
+    const create = link.create.bind(link);
+    link.create = (draft, signal) =>
+      draft.metadata.name === 'denied.0' ? Promise.reject(new Error('denied')) : create(draft, signal);
+    await world.apply(
+      unitDraft('invalid.service', { replicas: 'many' }),
+      unitDraft('failing.service', { content: broken(1) }),
+      unitDraft('denied.service'),
+      machineDraft('odd', { drain: 'perhaps' }),
+      unitDraft('good.service'),
+    );
+    await world.until(
+      () =>
+        world.readiness('good.service')?.status === 'True' && world.readiness('failing.service')?.reason === 'Failed',
+    );
+    expect(world.readiness('invalid.service').reason).toBe('Invalid');
+    expect(world.readiness('failing.service').message).toMatch(/exit-code, status 1/);
+    expect(world.machineCondition('odd')).toMatchObject({
+      reason: 'Invalid',
+      message: expect.stringContaining('spec.drain'),
+    });
+  });
+});
+
+describe('8. deleting never waits without bound on a dead machine', () => {
+  it('drops the Assignment once the Lease is revoked, and the returning agent removes the leftover', async () => {
+    const world = await running(unitDraft('web.service'));
+    world.machine('m1').killAgent();
+    await world.delete('Unit', 'web');
+    await world.until(() => world.assignments().length === 0, 2 * TTL_MS);
+    world.machine('m1').startAgent();
+    await world.until(() => world.hostsOf('web.service').length === 0);
+    await world.until(() => world.store.all('Revision').length === 0);
+    expect(world.machine('m1').host.files.under('/run/systemd/system')).toEqual([]);
+  });
+});
+
+describe("9. controllers never write a user's spec", () => {
+  it('not even to revert a bad revision', async () => {
+    const good = unitDraft('web@.service', { replicas: 3, content: service(1), update: { onFailure: 'revert' } });
+    const world = await running(good);
+    await world.clock.advance(TTL_MS);
+    await world.editUnit('web@.service', { content: broken(2) });
+    await world.until(() => world.readiness('web@.service')?.reason === 'RolloutReverted');
+    await world.clock.advance(TTL_MS);
+    expect(world.unit('web@.service')).toMatchObject({
+      metadata: { generation: 2 },
+      spec: { ...good.spec, content: broken(2) },
+    });
+    expect(story(world, 'web@1.service')).toEqual(['start m1', 'stop m1', 'start m1', 'stop m1', 'start m1']);
+    expect(world.history.at(-1).content).toBe(service(1));
+    expect(stops(world).every(({ unit }) => unit === 'web@1.service')).toBe(true);
+  });
+});

@@ -1,0 +1,20 @@
+import { describe, expect, it } from 'vitest';
+import { Story } from './story.ts';
+
+const QUICK_SET = Array.from({ length: 100 }, (_, index) => index + 1);
+
+describe('the fault simulation', () => {
+  it.each(QUICK_SET)('keeps every invariant and converges with seed %i', async (seed) => {
+    const story = new Story(seed);
+    await expect(story.run(), `replay it with: npm run simulate -- ${seed}`).resolves.toBeUndefined();
+    expect(story.world.history.length).toBeGreaterThan(10);
+  });
+
+  it('replays a seed exactly', async () => {
+    const [first, second] = [new Story(1), new Story(1)];
+    await first.run();
+    await second.run();
+    expect(second.world.history).toEqual(first.world.history);
+    expect(second.world.store.writes).toEqual(first.world.store.writes);
+  });
+});
