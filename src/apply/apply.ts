@@ -5,7 +5,15 @@ import { sameJson } from '../crd/json.ts';
 import type { Resource } from '../crd/resource.ts';
 import { keyOf } from '../crd/resource.ts';
 import { isStoreError, lostRace, type Store } from '../store/store.ts';
-import { type Change, DECLARABLE_KINDS, type Declared, type Policy, planChanges, subjectOf } from './changes.ts';
+import {
+  type Change,
+  DECLARABLE_KINDS,
+  type Declared,
+  type Policy,
+  planChanges,
+  subjectOf,
+  userPart,
+} from './changes.ts';
 import { without } from './fields.ts';
 
 const CONCURRENT_WRITES = 16;
@@ -98,19 +106,21 @@ function needsWrite({ action, before, after }: Change): boolean {
   return action !== 'suspended';
 }
 
-function changesUnit({ action, after }: Change): boolean {
-  return after?.kind === 'Unit' && (action === 'created' || action === 'configured');
+/** Whether the change is one that the scheduler should take in together with the others. */
+function isBatched({ action, before, after }: Change): boolean {
+  if (action === 'pruned') return before.kind === 'Unit';
+  return after.kind !== 'Source' && !sameJson(before && userPart(before), userPart(after));
 }
 
 function batchOf(changes: readonly Change[], random: () => number): string | undefined {
-  const count = changes.filter(changesUnit).length;
+  const count = changes.filter(isBatched).length;
   return count > 1 ? `${Math.floor(random() * 2 ** 48).toString(36)}/${count}` : undefined;
 }
 
 async function write(store: Store, change: Change, batch: string | undefined, signal: AbortSignal): Promise<void> {
   if (change.action === 'pruned') return store.delete(change.before, signal);
   const { metadata, spec } = change.after;
-  const annotations = changesUnit(change)
+  const annotations = isBatched(change)
     ? { ...without(metadata.annotations, [BATCH]), ...(batch && { [BATCH]: batch }) }
     : metadata.annotations;
   if (change.before) await store.update(change.before, { spec, labels: metadata.labels, annotations }, signal);

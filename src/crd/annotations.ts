@@ -4,8 +4,8 @@ import { GROUP } from './resource.ts';
 export const RESTART = `${GROUP}/restart`;
 
 /**
- * On a Unit, as `ID/COUNT`: COUNT Units are being written together. The scheduler waits briefly for all of them,
- * so that it plans the change as a whole.
+ * On a Unit or Machine, as `ID/COUNT`: COUNT of them are being written, and Units deleted, together. The scheduler
+ * waits briefly for all of them, so that it plans the change as a whole.
  */
 export const BATCH = `${GROUP}/batch`;
 

@@ -9,7 +9,7 @@ import { parseUnitFile } from '../unit/syntax.ts';
 import { runDigest } from '../unit/traits.ts';
 import { Rehearsal } from './rehearsal.ts';
 
-/** Objects as they will be once written, and objects to delete after that. */
+/** Objects as they will be once written, and objects to delete. */
 export interface Proposal {
   readonly put?: readonly Draft[];
   readonly delete?: readonly Resource[];
@@ -40,11 +40,9 @@ export function predict(stored: readonly Resource[], proposal: Proposal = {}, da
   const before = activeSpecs(rehearsal);
   const byKey = new Map(stored.map((object) => [keyOf(object), object]));
   const written = (proposal.put ?? []).map((each) => asStored(each, byKey.get(keyOf(each)), date));
-  // In the order in which `apply` writes them; each step comes to rest before the next.
-  for (const kind of ['Machine', 'Unit']) {
-    for (const object of written) if (object.kind === kind) rehearsal.put(object);
-    rehearsal.run();
-  }
+  // The scheduler is done with what is stored when the proposal arrives, and takes that in as one batch.
+  rehearsal.run();
+  for (const object of written) rehearsal.put(object);
   for (const object of proposal.delete ?? []) rehearsal.delete(object);
   rehearsal.run();
 

@@ -16,6 +16,9 @@ import type { UnitReport } from './unit-report.ts';
 /** Far beyond any rollout; it only keeps a bug from hanging a preview. */
 const MAX_ROUNDS = 200_000;
 
+/** What is Ready in the store is taken to have outlasted any `minReadySeconds`, as it has in a cluster at rest. */
+const LONG_AGO = -86_400_000;
+
 /** The real planner, run to its end against agents that do at once and without fail whatever they are asked. */
 export class Rehearsal {
   readonly state = new ClusterState();
@@ -41,7 +44,7 @@ export class Rehearsal {
     const { name } = object.metadata;
     if (object.kind === 'Unit') this.state.setUnit(name, decode(UnitKind, object));
     if (object.kind === 'Revision') this.state.revisions.add(name);
-    if (object.kind === 'Assignment') this.state.setAssignment(name, ifValid(AssignmentKind, object), this.#now);
+    if (object.kind === 'Assignment') this.state.setAssignment(name, ifValid(AssignmentKind, object), LONG_AGO);
     if (object.kind === 'Machine') this.#machines.set(name, object);
     const lease = object.kind === 'Lease' ? ifValid(LeaseKind, object) : undefined;
     if (lease) this.#leases.set(name, lease);

@@ -286,12 +286,13 @@ describe('writing', () => {
     expect(writes).toEqual(['create Machine z', 'create Unit b', 'delete Unit a']);
   });
 
-  it('marks exactly the Units that change together as a batch', async () => {
-    await apply([unit('same')]);
-    await apply([unit('same'), unit('a'), unit('b'), machine('m')]);
-    expect(annotationsOf('a')[BATCH]).toMatch(/^\w+\/2$/);
+  it('marks exactly what changes as a batch, and counts the pruned Units in', async () => {
+    await apply([unit('same'), unit('gone')]);
+    await apply([unit('same'), unit('a'), unit('b'), machine('m')], { prune: true });
+    expect(annotationsOf('a')[BATCH]).toMatch(/^\w+\/4$/);
+    expect(store.peek('Machine', 'm').metadata.annotations[BATCH]).toBe(annotationsOf('a')[BATCH]);
     expect(annotationsOf('b')[BATCH]).toBe(annotationsOf('a')[BATCH]);
-    expect(annotationsOf('same')[BATCH]).toBeUndefined();
+    expect(annotationsOf('same')[BATCH]).not.toBe(annotationsOf('a')[BATCH]);
     await apply([unit('a', { content: edited }), unit('b')]);
     expect(annotationsOf('a')[BATCH]).toBeUndefined();
   });

@@ -53,5 +53,7 @@ describe.runIf(canRunHosts('git', 'etcd')).each([
     expect(await running(cluster, 'web@*')).toEqual(rolled.slice(1));
     expect(await running(cluster, 'by-hand*')).toEqual(byHand);
     expect(starts(cluster)).toHaveLength(6);
+    // A server that is killed leaves its checkout behind.
+    await cluster.servers[0].process.stop();
   });
 });

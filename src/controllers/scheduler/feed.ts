@@ -1,19 +1,10 @@
-import { BATCH } from '../../crd/annotations.ts';
 import { machineLeaseName, machineOfLease } from '../../crd/lease.ts';
 import { revisionName } from '../../crd/revision.ts';
 import type { Caches } from '../../runtime/caches.ts';
 import type { Clock } from '../../runtime/clock.ts';
 import { ClusterState } from '../../scheduler/state/cluster-state.ts';
 import { machineFacts } from '../../scheduler/state/machine-view.ts';
-
-/** How long after a batch's latest Unit the scheduler stops waiting for the rest. */
-const BATCH_PATIENCE_MS = 3000;
-
-interface Batch {
-  readonly units: Set<string>;
-  readonly size: number;
-  giveUpAt: number;
-}
+import { Batches, type Member } from './batches.ts';
 
 /** Carries changes from the caches into the scheduler's state. They wait here while a plan is being written. */
 export class Feed {
@@ -24,7 +15,7 @@ export class Feed {
   readonly #machines = new Set<string>();
   readonly #assignments = new Set<string>();
   readonly #revisions = new Set<string>();
-  readonly #batches = new Map<string, Batch>();
+  readonly #batches = new Batches();
   #primed = false;
 
   constructor(caches: Caches, clock: Clock, onChange: () => void) {
@@ -51,28 +42,40 @@ export class Feed {
     this.#assignments.add(assignment);
   }
 
-  /** Returns when to flush again, if Units are being held back for the rest of their batch. */
+  /** Returns when to flush again, if changes are being held back for the rest of their batch. */
   flush(): number | undefined {
-    const { machines, leases, assignments, units } = this.#caches;
+    const { assignments, units } = this.#caches;
     const now = this.#clock.now();
-    for (const name of drain(this.#machines)) {
-      this.state.setMachine(name, machineFacts(machines.entry(name), leases.get(machineLeaseName(name))), now);
-    }
+    for (const name of drain(this.#machines)) this.#offer('Machine', name, now);
     for (const name of drain(this.#assignments)) this.state.setAssignment(name, assignments.get(name), now);
     for (const name of drain(this.#revisions)) this.#takeRevision(name);
-    for (const name of drain(this.#units)) if (!this.#holdBack(name, now)) this.state.setUnit(name, units.entry(name));
+    const changed = drain(this.#units);
+    // Deletions last, so that they find their batch open.
+    for (const name of changed) if (units.entry(name)) this.#offer('Unit', name, now);
+    for (const name of changed) if (!units.entry(name)) this.#offer('Unit', name, now);
     this.#primed = true;
+    for (const [kind, name] of this.#batches.release(now)) this.#take(kind, name, now);
+    return this.#batches.nextDeadline;
+  }
 
-    let next: number | undefined;
-    for (const [id, batch] of this.#batches) {
-      if (batch.units.size < batch.size && now < batch.giveUpAt) {
-        next = Math.min(batch.giveUpAt, next ?? Infinity);
-        continue;
-      }
-      this.#batches.delete(id);
-      for (const name of batch.units) this.state.setUnit(name, units.entry(name));
-    }
-    return next;
+  #offer(kind: Member, name: string, now: number): void {
+    const { machines, units } = this.#caches;
+    const object = (kind === 'Unit' ? units : machines).entry(name)?.object;
+    const held = this.#primed && this.#batches.hold(kind, name, object, now);
+    if (!held || this.#cannotWait(kind, name)) this.#take(kind, name, now);
+  }
+
+  /** A machine that returns must count at once, and what runs under a Unit that the state lacks would look abandoned. */
+  #cannotWait(kind: Member, name: string): boolean {
+    if (kind === 'Machine') return !this.state.machine(name).live;
+    return !this.state.units.get(name) && this.state.assignmentsOfUnit(name).size > 0;
+  }
+
+  #take(kind: Member, name: string, now: number): void {
+    const { machines, leases, units } = this.#caches;
+    if (kind === 'Unit') this.state.setUnit(name, units.entry(name));
+    else this.state.setMachine(name, machineFacts(machines.entry(name), leases.get(machineLeaseName(name))), now);
+    this.#batches.passed(kind, name, (kind === 'Unit' ? units : machines).entry(name)?.object);
   }
 
   #takeRevision(name: string): void {
@@ -82,20 +85,6 @@ export class Feed {
       for (const unit of this.state.units.values())
         if (unit.valid && unit.compiled.revisionName === name) this.state.touch(unit.name);
     }
-  }
-
-  #holdBack(name: string, now: number): boolean {
-    const id = this.#caches.units.entry(name)?.object.metadata.annotations?.[BATCH];
-    const size = Number(id?.split('/')[1]);
-    if (!this.#primed || id === undefined || !(size > 1)) return false;
-    if (id === this.state.units.get(name)?.object.metadata.annotations?.[BATCH]) return false;
-    // What already runs under this name would look abandoned while its Unit is held back.
-    if (!this.state.units.get(name) && this.state.assignmentsOfUnit(name).size > 0) return false;
-    const batch = this.#batches.get(id) ?? { units: new Set<string>(), size, giveUpAt: 0 };
-    if (!batch.units.has(name)) batch.giveUpAt = now + BATCH_PATIENCE_MS;
-    batch.units.add(name);
-    this.#batches.set(id, batch);
-    return true;
   }
 }
 
