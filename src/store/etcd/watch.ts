@@ -14,6 +14,11 @@ export interface WatchRequest {
   readonly after: number;
 }
 
+/** A proxy can keep a connection healthy while one stream on it is stuck, so an idle stream is asked for a sign of life. */
+const IDLE_MS = 10_000;
+/** etcd refuses a watch of an empty range at once. A progress request, by contrast, may go unanswered. */
+const PROBE = { create_request: { key: Buffer.from('b'), range_end: Buffer.from('a') } };
+
 /**
  * The events in a range after a revision. It lives as long as one connection to one member and never resumes, so a
  * restore, which restarts etcd, always ends it. So does any change to the store's identity.
@@ -36,12 +41,25 @@ export async function* watchRange(request: WatchRequest, signal: AbortSignal): A
   const stream = await client.watch(member).catch((error: unknown) => Promise.reject(explain(description, error)));
   const cancel = (): void => stream.cancel();
   signal.addEventListener('abort', cancel);
+  let probing = false;
+  let silent = false;
+  const idle = setInterval(() => {
+    silent ||= probing && stream.readableLength === 0;
+    if (silent) cancel();
+    else if (!probing) stream.write(PROBE);
+    probing = true;
+  }, IDLE_MS).unref();
   try {
     signal.throwIfAborted();
     stream.write({ create_request: { key: keys.identity, start_revision: present + 1 } });
     // etcd drops a delete at exactly the compacted revision without a word. Starting one early makes it say so.
     stream.write({ create_request: { ...range, start_revision: after } });
     for await (const response of stream as AsyncIterable<IWatchResponse>) {
+      idle.refresh();
+      if (probing && response.created && response.canceled) {
+        probing = false;
+        continue;
+      }
       if (response.compact_revision !== '0') throw expired(`has compacted the changes after revision ${after}`);
       if (response.canceled) throw new Error(`it cancelled a watch: ${response.cancel_reason}`);
       const events = response.events.filter(({ kv }) => Number(kv.mod_revision) > after);
@@ -53,8 +71,9 @@ export async function* watchRange(request: WatchRequest, signal: AbortSignal): A
     throw new Error('it ended a watch');
   } catch (error) {
     signal.throwIfAborted();
-    throw explain(description, error);
+    throw explain(description, silent ? new Error('a watch fell silent') : error);
   } finally {
+    clearInterval(idle);
     signal.removeEventListener('abort', cancel);
     cancel();
   }
