@@ -72,13 +72,10 @@ export function failureOf(instance: Instance): string | undefined {
   const { machine: where } = holder.spec;
   if (record?.state === 'Started' && machine?.lost)
     return `${name} on ${where}: the machine was lost while the job ran`;
-  const status =
-    record?.state === 'Failed'
-      ? holder.assignment.status
-      : machine?.live
-        ? currentStatus(holder.assignment)
-        : undefined;
-  return status?.outcome === 'Failed'
+  const jobFailed = record?.state === 'Failed';
+  const status = jobFailed ? holder.assignment.status : machine?.live ? currentStatus(holder.assignment) : undefined;
+  // A failed job stays failed once its machine has unloaded it.
+  return status?.outcome === 'Failed' || (jobFailed && status?.outcome === 'Unloaded')
     ? `${name} on ${where}: ${status.message ?? status.reason ?? 'failed'}`
     : undefined;
 }

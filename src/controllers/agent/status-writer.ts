@@ -103,8 +103,9 @@ export class StatusWriter {
   /** The status to write, unless the store has it. */
   #next(assignment: Assignment): AssignmentStatus | undefined {
     const wanted = this.latest(assignment);
-    const next = wanted && { ...assignment.status, ...wanted, job: wanted.job ?? assignment.status?.job };
-    return sameJson(next, assignment.status) ? undefined : next;
+    const stored = assignment.status;
+    const next = wanted && { ...stored, ...wanted, ...lastingEnding(stored, wanted), job: wanted.job ?? stored?.job };
+    return sameJson(next, stored) ? undefined : next;
   }
 
   async #write(name: string, signal: AbortSignal): Promise<number | undefined> {
@@ -118,4 +119,11 @@ export class StatusWriter {
     if (this.#assignments.get(name) === assignment) this.#assignments.observe(written);
     return undefined;
   }
+}
+
+/** A finished job's Assignment is its record, so how it ended outlasts its files on the host. */
+function lastingEnding(stored: AssignmentStatus | undefined, wanted: AssignmentStatus): Partial<AssignmentStatus> {
+  if (wanted.outcome !== 'Unloaded' || !stored?.job || stored.job.state === 'Started') return {};
+  const { reason, message, revision, result, exitStatus } = stored;
+  return { reason, message, revision, result, exitStatus };
 }
