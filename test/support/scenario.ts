@@ -105,6 +105,14 @@ export async function untilLost(cluster: Cluster, { name }: ClusterMachine): Pro
   });
 }
 
+/** Kills the agent, starts it again, and waits until it is back at work. */
+export async function crashAgent(cluster: Cluster, host: ClusterMachine): Promise<void> {
+  await host.killAgent();
+  const logged = cluster.agentLog(host.name).length;
+  await host.startAgent();
+  await eventually(() => expect(cluster.agentLog(host.name).slice(logged)).toContain("holding the machine's Lease"));
+}
+
 /** The running server that last became the leader. */
 export function leader(cluster: Cluster): Promise<Server> {
   const leads = ({ process }: Server): boolean =>

@@ -57,9 +57,7 @@ export class TestHost {
   /** Stops the units in order, as a reboot does, and then cuts the power. */
   async shutDown(): Promise<void> {
     this.responsive = false;
-    // The end of PID 1 ends this wait too.
-    await this.attempt('sh', '-c', 'systemctl poweroff; exec sleep 120');
-    await this.powerOff();
+    await run([SCRIPT, 'shutdown', this.hostname]);
   }
 
   /** Stops every process. A command run in a frozen host waits for the thaw. */
