@@ -7,6 +7,7 @@ import { commandLine } from './rows/command-line.ts';
 import { denseHost } from './rows/dense-host.ts';
 import { kubernetesScale } from './rows/kubernetes-scale.ts';
 import { otherStores, PEER_ROWS, peers } from './rows/peers.ts';
+import { plan } from './rows/plan.ts';
 import { ETCD_SCALE_ROWS, etcdScale } from './rows/scale.ts';
 import { FULL, type Sizes, SMALL } from './sizes.ts';
 
@@ -23,6 +24,7 @@ const KUBERNETES = ['kube-apiserver', 'kubectl'];
 
 const BENCHMARKS: readonly Benchmark[] = [
   { rows: ['cli'], needs: [], run: commandLine },
+  { rows: ['plan'], needs: [], run: plan },
   { rows: PEER_ROWS, needs: [...HOSTS, 'nomad'], run: peers },
   { rows: ['stores'], needs: [...HOSTS, ...KUBERNETES], run: otherStores },
   { rows: ['dense'], needs: HOSTS, run: denseHost },

@@ -4,6 +4,7 @@ export const FULL = {
   idleSeconds: 20,
   dense: 1000,
   commandRuns: 20,
+  planMachines: 5000,
   etcd: { machines: 1000, instances: 50_000 },
   kubernetes: { machines: 200, instances: 5000 },
 };
@@ -15,6 +16,7 @@ export const SMALL: Sizes = {
   idleSeconds: 3,
   dense: 30,
   commandRuns: 3,
+  planMachines: 500,
   etcd: { machines: 20, instances: 500 },
   kubernetes: { machines: 10, instances: 100 },
 };

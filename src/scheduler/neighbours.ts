@@ -28,10 +28,6 @@ function replacement({ spec: { unitName }, retired }: Placed): Misfit {
   };
 }
 
-function relevant({ rules }: Instance, machine: MachineView): ReadonlySet<Placed> {
-  return rules.conflicts.length > 0 || rules.replaces.length > 0 ? machine.occupants : machine.guards;
-}
-
 /** Whether `other` pushes this instance off the machine. A pair that replace each other is ignored. */
 function isReplacedBy({ name, rules }: Instance, other: Placed): boolean {
   return matchesAny(other.spec.replaces, name) && !matchesAny(rules.replaces, other.spec.unitName);
@@ -47,7 +43,7 @@ function cannotEvict({ name, rules }: Instance, { spec }: Placed): boolean {
 export function neighbourMisfit(instance: Instance, machine: MachineView): Misfit | undefined {
   const { name, rules } = instance;
   let found: { other: Placed; misfit: Misfit } | undefined;
-  for (const other of relevant(instance, machine)) {
+  for (const other of machine.rivalsOf(instance.name, instance.rules)) {
     if (!other.takesRoom || other.spec.unitName === name) continue;
     // The message must not depend on the order in which the occupants arrived.
     if (
@@ -73,7 +69,7 @@ export function evictionMisfit(
 ): Misfit | undefined {
   if (!machine.contested && sameJson(holder.spec.conflicts ?? [], instance.rules.conflicts)) return undefined;
   let found: Placed | undefined;
-  for (const other of relevant(instance, machine)) {
+  for (const other of machine.rivalsOf(instance.name, instance.rules)) {
     if (!other.takesRoom || other.retired || other.spec.unitName === instance.name) continue;
     if (found && compareText(found.spec.unitName, other.spec.unitName) <= 0) continue;
     if (isReplacedBy(instance, other) || losesConflict(state, instance, holder, other)) found = other;

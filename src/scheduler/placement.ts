@@ -116,7 +116,7 @@ function carryOut(round: Round, finder: Finder, { members, machine, forLackOfCho
   } else if (instances.some((instance) => instance.machine !== machine)) {
     const why = from
       ? `${from.name} ${finder.misfit(members, from)?.one ?? 'lacks the rest of its group'}`
-      : 'it had no machine';
+      : 'it needs a machine, and this one suits best';
     if (!bring(round, instances, machine, why))
       for (const instance of instances) round.rosterOf(instance).wantsRoom = true;
   }

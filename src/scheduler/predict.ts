@@ -44,7 +44,7 @@ export function predict(stored: readonly Resource[], proposal: Proposal = {}, da
   rehearsal.run();
   for (const object of written) rehearsal.put(object);
   for (const object of proposal.delete ?? []) rehearsal.delete(object);
-  rehearsal.run();
+  rehearsal.run(true);
 
   const after = activeSpecs(rehearsal);
   const pending = [...rehearsal.reports.values()].flatMap(({ name, status, health, pending }) =>

@@ -7,7 +7,7 @@ import { API_VERSION, decode, type Kind, type Resource, readStatus } from '../cr
 import { UnitKind } from '../crd/unit.ts';
 import type { Action } from './actions.ts';
 import { isJobRun } from './instance.ts';
-import { planRound } from './plan.ts';
+import { type Plan, planRound } from './plan.ts';
 import { ClusterState } from './state/cluster-state.ts';
 import { machineFacts } from './state/machine-view.ts';
 import { nextUnitStatus } from './statuses.ts';
@@ -27,6 +27,7 @@ export class Rehearsal {
   readonly #machines = new Map<string, Resource>();
   readonly #leases = new Map<string, Lease>();
   readonly #date: Date;
+  #unanswered: Plan | undefined;
   #now = 0;
   #serial = 0;
 
@@ -60,18 +61,39 @@ export class Rehearsal {
     if (kind === 'Machine' && this.#machines.delete(name)) this.#viewMachine(name);
   }
 
-  /** Plans until nothing is left to do but wait for something outside. */
-  run(): void {
+  /**
+   * Plans until nothing is left to do but wait for something outside. A `brief` run may leave its last round
+   * unanswered: the placements are then final, but the reports do not say Ready yet.
+   */
+  run(brief = false): void {
     for (let rounds = 0; rounds < MAX_ROUNDS; rounds++) {
+      for (const action of this.#unanswered?.actions ?? []) this.#perform(action);
+      for (const report of this.#unanswered?.units ?? []) this.#publish(report);
+      this.#unanswered = undefined;
       const due = this.state.nextPlanAt(this.#now);
       if (due === Infinity) return;
       this.#now = Math.max(this.#now, due);
       const plan = planRound(this.state, { now: this.#now, date: this.#date }, false);
       for (const name of plan.revisions.keys()) this.state.revisions.add(name);
-      for (const action of plan.actions) this.#perform(action);
-      for (const report of plan.units) this.#publish(report);
+      for (const action of plan.actions) this.actions.push(action);
+      for (const report of plan.units) this.reports.set(report.name, report);
+      this.#unanswered = plan;
+      if (brief && this.#isLast(plan)) return;
     }
     throw new Error('the plan does not come to rest');
+  }
+
+  /** Whether it only placed instances, and nothing waits for them to start. */
+  #isLast({ actions, units }: Plan): boolean {
+    const isAwaited = (name: string): boolean => {
+      const unit = this.state.units.get(name);
+      return unit !== undefined && !this.state.units.dependentsOf(unit).next().done;
+    };
+    return (
+      this.state.nextPlanAt(this.#now) === Infinity &&
+      actions.every(({ type, spec }) => type === 'create' && spec.succeeds === undefined) &&
+      units.every(({ name, pending }) => pending.length === 0 && !isAwaited(name))
+    );
   }
 
   #viewMachine(name: string): void {
@@ -82,7 +104,6 @@ export class Rehearsal {
 
   #perform(action: Action): void {
     const { name, spec } = action;
-    this.actions.push(action);
     if (action.type === 'delete') {
       this.state.setAssignment(name, undefined, this.#now);
       return;
@@ -125,7 +146,6 @@ export class Rehearsal {
   }
 
   #publish(report: UnitReport): void {
-    this.reports.set(report.name, report);
     const object = this.state.units.get(report.name)?.object;
     if (!object) return;
     const stored = readStatus(UnitKind, object);

@@ -15,6 +15,17 @@ export function escapeGlob(text: string): string {
   return text.replace(/[\\*?[\]]/g, '\\$&');
 }
 
+/** The text before the first "@" or ".", which names that a glob matches together usually share. */
+export function familyOf(name: string): string {
+  return /^[^@.]*/.exec(name)?.[0] ?? '';
+}
+
+/** The family of every name that this glob can match; undefined if they may differ. */
+export function familyOfGlob(pattern: string): string | undefined {
+  const family = familyOf(pattern);
+  return /[\\*?[]/.test(family) ? undefined : family;
+}
+
 /** A malformed pattern matches nothing. */
 export function compileGlob(pattern: string): Matcher {
   const tokens = tokenize(pattern);

@@ -4,7 +4,7 @@ import type { Decoded } from '../../crd/resource.ts';
 import type { UnitSpec, UnitStatus } from '../../crd/unit.ts';
 import { type MachineFacts, MachineView } from './machine-view.ts';
 import { MultiMap } from './multimap.ts';
-import { matchesAny, type Placed, repelsOthers, viewAssignment } from './placed.ts';
+import { matchesAny, type Placed, viewAssignment } from './placed.ts';
 import { compareAge, UnitIndex } from './unit-index.ts';
 import { isUp, type UnitView, viewUnit } from './unit-view.ts';
 
@@ -81,10 +81,10 @@ export class ClusterState {
     const previous = this.#assignments.get(name);
     const next = assignment && viewAssignment(assignment, previous, now);
     if (previous) this.#index(previous, false);
+    const newRules = next && !(previous?.spec.machine === next.spec.machine && sameRepulsion(previous, next));
+    if (newRules) this.#findContests(next);
     if (next) this.#index(next, true);
     if (previous && mayFreeRoom(previous, next)) this.#roomChanged = true;
-    if (next && !(previous?.spec.machine === next.spec.machine && sameRepulsion(previous, next)))
-      this.#findContests(next);
     return next;
   }
 
@@ -202,7 +202,7 @@ export class ClusterState {
 
   #findContests(newcomer: Placed): void {
     const machine = this.machine(newcomer.spec.machine);
-    for (const other of repelsOthers(newcomer.spec) ? machine.occupants : machine.guards) {
+    for (const other of machine.rivalsOf(newcomer.spec.unitName, newcomer.spec)) {
       if (!repels(newcomer, other) && !repels(other, newcomer)) continue;
       machine.contested = true;
       this.#dirty.add(other.spec.unit);

@@ -4,7 +4,8 @@ import { isHeld, type Lease } from '../../crd/lease.ts';
 import { effectiveMetadata, isMachineReady, type MachineSpec, type MachineStatus } from '../../crd/machine.ts';
 import { type Amounts, toAmounts } from '../../crd/quantity.ts';
 import type { Decoded } from '../../crd/resource.ts';
-import { type Placed, repelsOthers } from './placed.ts';
+import { familyOf } from '../../unit/glob.ts';
+import { ANY_FAMILY, type Placed, type Repulsion, repelledFamilies } from './placed.ts';
 
 /** What placement needs to know of a Machine and its Lease. A heartbeat changes none of it. */
 export interface MachineFacts {
@@ -68,8 +69,9 @@ export class MachineView {
   /** When this scheduler first saw the present revocation. */
   lostSince = 0;
   readonly occupants = new Set<Placed>();
-  /** The occupants with Conflicts or Replaces: the only ones that a unit without such rules must be checked against. */
-  readonly guards = new Set<Placed>();
+  /** How many occupants belong to each family of names, and how many have globs that aim at it. */
+  readonly #families = new Map<string, number>();
+  readonly #repelled = new Map<string, number>();
   /** Retired units still claim resources until they have stopped, but no longer count as load. */
   readonly claimed = { cpuMillis: 0, memoryBytes: 0 };
   load = 0;
@@ -98,22 +100,37 @@ export class MachineView {
     return false;
   }
 
+  /** The occupants that a unit must be checked against. Mostly none: no glob on either side aims at the other's family. */
+  rivalsOf(unitName: string, rules: Repulsion): Iterable<Placed> {
+    const mayClash =
+      this.#repelled.has(familyOf(unitName)) ||
+      this.#repelled.has(ANY_FAMILY) ||
+      repelledFamilies(rules).some((family) => family === ANY_FAMILY || this.#families.has(family));
+    return mayClash ? this.occupants : [];
+  }
+
   add(placed: Placed): void {
     this.occupants.add(placed);
-    if (repelsOthers(placed.spec)) this.guards.add(placed);
     this.#count(placed, 1);
   }
 
   remove(placed: Placed): void {
     this.occupants.delete(placed);
-    this.guards.delete(placed);
     this.#count(placed, -1);
   }
 
   #count({ spec, retired, takesRoom }: Placed, sign: 1 | -1): void {
+    tally(this.#families, familyOf(spec.unitName), sign);
+    for (const family of repelledFamilies(spec)) tally(this.#repelled, family, sign);
     if (!takesRoom) return;
     if (!retired) this.load += sign;
     this.claimed.cpuMillis += sign * (spec.resources?.cpuMillis ?? 0);
     this.claimed.memoryBytes += sign * (spec.resources?.memoryBytes ?? 0);
   }
+}
+
+function tally(counts: Map<string, number>, key: string, step: number): void {
+  const count = (counts.get(key) ?? 0) + step;
+  if (count > 0) counts.set(key, count);
+  else counts.delete(key);
 }

@@ -1,5 +1,5 @@
 import { type Assignment, type AssignmentSpec, currentStatus, isRetired } from '../../crd/assignment.ts';
-import { compileGlobs, type Matcher } from '../../unit/glob.ts';
+import { compileGlobs, familyOfGlob, type Matcher } from '../../unit/glob.ts';
 
 /** An Assignment, with what the scheduler has observed of it over time. */
 export interface Placed {
@@ -36,19 +36,36 @@ export function viewAssignment(assignment: Assignment, previous: Placed | undefi
   };
 }
 
-const matchers = new WeakMap<readonly string[], Matcher>();
-
-/** Instances of one Unit usually share one list of globs, so it is compiled once. */
-export function matchesAny(globs: readonly string[] | undefined, unitName: string): boolean {
-  if (!globs?.length) return false;
-  let matcher = matchers.get(globs);
-  if (!matcher) {
-    matcher = compileGlobs(globs);
-    matchers.set(globs, matcher);
-  }
-  return matcher(unitName);
+interface Globs {
+  readonly matches: Matcher;
+  /** The families of the names that they can match; ANY_FAMILY stands for all. */
+  readonly families: readonly string[];
 }
 
-export function repelsOthers({ conflicts, replaces }: AssignmentSpec): boolean {
-  return Boolean(conflicts?.length || replaces?.length);
+export const ANY_FAMILY = '*';
+
+const compiled = new WeakMap<readonly string[], Globs>();
+
+/** Instances of one Unit usually share one list of globs, so it is compiled once. */
+function compile(patterns: readonly string[]): Globs {
+  let globs = compiled.get(patterns);
+  if (!globs) {
+    globs = { matches: compileGlobs(patterns), families: patterns.map((each) => familyOfGlob(each) ?? ANY_FAMILY) };
+    compiled.set(patterns, globs);
+  }
+  return globs;
+}
+
+export function matchesAny(globs: readonly string[] | undefined, unitName: string): boolean {
+  return globs !== undefined && globs.length > 0 && compile(globs).matches(unitName);
+}
+
+export interface Repulsion {
+  readonly conflicts?: readonly string[] | undefined;
+  readonly replaces?: readonly string[] | undefined;
+}
+
+export function repelledFamilies({ conflicts, replaces }: Repulsion): readonly string[] {
+  const first = conflicts?.length ? compile(conflicts).families : [];
+  return replaces?.length ? [...first, ...compile(replaces).families] : first;
 }
