@@ -91,7 +91,7 @@ describe.runIf(canRunHosts('git'))('flotilla dev', () => {
     await host.sh('useradd --uid 4242 --create-home ada');
     const asAda = (command: readonly string[]) => [
       ...['setpriv', '--reuid=ada', '--regid=ada', '--init-groups', '--reset-env'],
-      ...['env', 'XDG_RUNTIME_DIR=/run/user/4242', ...command],
+      ...['env', 'XDG_RUNTIME_DIR=/run/user/4242', 'DBUS_SESSION_BUS_ADDRESS=unix:path=/run/user/4242/bus', ...command],
     ];
     const command = [...FLOTILLA, 'dev', '--machines', '2', '-f', join(EXAMPLES, 'monitor.service')];
 
@@ -107,6 +107,10 @@ describe.runIf(canRunHosts('git'))('flotilla dev', () => {
     expect(await terminal(['systemctl', '--user', 'list-units', '--all', '--no-legend', 'monitor*'])).toBe('');
     await eventually(async () => expect(await dev.shell('flotilla logs monitor')).toMatch(/\d\.\d\d /));
 
+    // Once a machine is down, its systemctl must not reach the user's own manager.
+    await dev.systemctl('dev-2', 'exit');
+    await eventually(() => expect(dev.systemctl('dev-2', 'show', '--property=Version')).rejects.toThrow(/connect/));
+
     await terminal(['systemctl', '--user', 'kill', '--signal=INT', 'terminal']);
     expect((await dev.process.ended).code).toBe(0);
     expect(await dev.traces()).toEqual([]);
@@ -117,12 +121,14 @@ describe.runIf(canRunHosts('git'))('flotilla dev', () => {
     const folder = folderWith();
     const container = ['unshare', '--mount', 'sh', '-ec', 'mount -t tmpfs tmpfs /run; exec "$@"', 'sh'];
     const unprivileged = ['setpriv', '--bounding-set=-sys_admin'];
-    const { code, stderr } = await attempt([...container, ...unprivileged, ...FLOTILLA, 'dev'], {
+    const { code, stderr } = await attempt([...container, ...unprivileged, ...FLOTILLA, 'dev', '-f', EXAMPLES], {
       env: { TMPDIR: folder },
     });
 
     expect(code).toBe(1);
-    expect(stderr).toMatch(/cannot run systemd here: .*not permitted.*flotilla plan --offline/s);
+    expect(stderr).toMatch(/cannot run systemd here: .*not permitted.*flotilla plan/s);
+    const suggestion = stderr.trim().split('\n').at(-1) as string;
+    expect(await run(['sh', '-c', suggestion])).toMatch(/monitor\.service.*eu-2|eu-2.*monitor\.service/);
     expect(await run(['ls', '-A', folder])).toBe('');
   });
 });

@@ -71,7 +71,7 @@ export class Dev {
   }
 
   systemctl(machine: string, ...args: string[]): Promise<string> {
-    return this.#terminal(['env', `XDG_RUNTIME_DIR=${this.folder}/${machine}/run`, 'systemctl', '--user', ...args]);
+    return this.#terminal([join(this.folder, machine, 'systemctl'), ...args]);
   }
 
   /** The machine's active units that match, sorted. */

@@ -7,7 +7,8 @@ import { findLauncher, NoSystemdError } from '../../systemd/private/launcher.ts'
 import { RunningManagers } from '../../systemd/private/running-managers.ts';
 import { readApplyRequest } from '../apply-options.ts';
 import { AGENT_UNIT, agentCommand, devMachine } from '../dev/machine.ts';
-import { Exit, usageError } from '../exit.ts';
+import { withoutSystemd } from '../dev/report.ts';
+import { usageError } from '../exit.ts';
 import { addFileOptions, type FileFlags } from '../file-options.ts';
 import { inform } from '../terminal.ts';
 
@@ -24,12 +25,12 @@ export function define(command: Command): void {
   addFileOptions(command, { required: false })
     .option('--machines <count>', 'how many machines to run', machineCount, 3)
     .option('--store <url>', 'keep the store at sqlite:PATH (default: a temporary one)')
-    .action(async () => {
+    .action(async (flags: DevFlags) => {
       const stopped = new AbortController();
       try {
         await runDev(command, stopped);
       } catch (error) {
-        if (error instanceof NoSystemdError) throw pointToPlan(error, command.opts());
+        if (error instanceof NoSystemdError) throw new Error(withoutSystemd(error.message, flags.filename));
         if (!stopped.signal.aborted) throw error;
       }
     });
@@ -85,14 +86,4 @@ function makeFolder(): string {
   const temporary = realpathSync(tmpdir());
   const usable = temporary.length <= MAX_TEMPORARY_PATH && /^[\w/.-]+$/.test(temporary);
   return mkdtempSync(join(usable ? temporary : '/tmp', 'flotilla-dev-'));
-}
-
-function pointToPlan({ message }: NoSystemdError, { filename = ['PATH'] }: FileFlags): Exit {
-  return new Exit(
-    1,
-    `cannot run systemd here: ${message}\n` +
-      'dev needs Linux with systemd, or root in a container that may create mounts and cgroups.\n' +
-      'Without systemd you can still see what would run where, on the Machines that your files declare:\n' +
-      `  flotilla plan --offline -f ${filename.join(' ')}`,
-  );
 }

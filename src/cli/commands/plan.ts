@@ -43,7 +43,11 @@ function predictOffline({ drafts }: ApplyRequest): Prediction {
   return predict(offlineCluster(machines), { put: drafts.filter(({ kind }) => kind === 'Unit') });
 }
 
-export async function predictOnline(store: Store, { drafts, policy }: ApplyRequest, signal: AbortSignal): Promise<Prediction> {
+export async function predictOnline(
+  store: Store,
+  { drafts, policy }: ApplyRequest,
+  signal: AbortSignal,
+): Promise<Prediction> {
   const listings = await Promise.all(KIND_NAMES.map((kind) => store.list(kind, {}, signal)));
   const stored = listings.flatMap(({ items }) => items);
   const declarable = stored.filter(({ kind }) => DECLARABLE_KINDS.includes(kind));

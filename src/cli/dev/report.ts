@@ -7,6 +7,9 @@ import type { Unit } from '../../crd/unit.ts';
 import type { Informer } from '../../runtime/informer.ts';
 import { type DevMachine, MAIN } from './machine.ts';
 
+const BY_PATH = [process.execPath, MAIN].map(shellWord).join(' ');
+const EXAMPLE_MACHINES = join(MAIN, '../../examples/plan');
+
 export interface Scene {
   readonly store: string;
   readonly dashboard: string;
@@ -55,12 +58,22 @@ function suggestions({ store, machines, assignments }: Scene): string[] {
   const last = machines.at(-1);
   return [
     `export FLOTILLA_STORE=${shellWord(store)}`,
-    ...(isOnPath() ? [] : [`alias flotilla=${shellWord([process.execPath, MAIN].map(shellWord).join(' '))}`]),
+    ...(isOnPath() ? [] : [`alias flotilla=${shellWord(BY_PATH)}`]),
     'flotilla get units',
     ...(first ? [`flotilla logs ${shellWord(first)}`] : []),
-    `XDG_RUNTIME_DIR=${last?.manager.runtimeDir} systemctl --user status --no-pager  # ask ${last?.name}'s systemd`,
-    `XDG_RUNTIME_DIR=${last?.manager.runtimeDir} systemctl --user exit               # shut ${last?.name} down`,
+    `${last?.manager.systemctl} status --no-pager  # ask ${last?.name}'s systemd`,
+    `${last?.manager.systemctl} exit               # shut ${last?.name} down`,
   ];
+}
+
+export function withoutSystemd(cause: string, paths: readonly string[] = ['PATH']): string {
+  const files = [...paths, EXAMPLE_MACHINES].map(shellWord).join(' ');
+  return [
+    `cannot run systemd here: ${cause}`,
+    'dev needs Linux with systemd, or root in a container that may create mounts and cgroups.',
+    'Without them, `flotilla plan` still shows what would run where:',
+    `  ${isOnPath() ? 'flotilla' : BY_PATH} plan --offline -f ${files}`,
+  ].join('\n');
 }
 
 /** npm and npx add folders to the PATH that a second terminal lacks. */

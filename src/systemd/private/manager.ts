@@ -7,20 +7,25 @@ const EMPTY_TARGETS = ['sockets', 'timers', 'paths', 'sysinit', 'multi-user', 'n
 /** The files of one private `systemd --user`. It sees no unit of this computer's or its user's. */
 export class PrivateManager {
   readonly home: string;
-  /** Its XDG_RUNTIME_DIR, by which `systemctl --user` finds it. */
-  readonly runtimeDir: string;
+  /** A program that is `systemctl` for this manager. */
+  readonly systemctl: string;
   /** Holds `UNIT.log` for each service whose output is captured. */
   readonly logDir: string;
+  readonly #runtimeDir: string;
 
   constructor(home: string) {
     this.home = home;
-    this.runtimeDir = join(home, 'run');
+    this.systemctl = join(home, 'systemctl');
+    this.#runtimeDir = join(home, 'run');
     this.logDir = join(home, 'log');
   }
 
   /** Writes the units that it needs to boot, serve its bus, run `service` and shut down. */
   prepare(bus: string, service: { readonly name: string; readonly command: readonly string[] }): void {
-    for (const folder of [this.runtimeDir, this.logDir]) mkdirSync(folder, { recursive: true, mode: 0o700 });
+    for (const folder of [this.#runtimeDir, this.logDir]) mkdirSync(folder, { recursive: true, mode: 0o700 });
+    // With XDG_RUNTIME_DIR alone, systemctl would turn to the desktop's own manager once this one has gone.
+    const only = `XDG_RUNTIME_DIR='${this.#runtimeDir}' DBUS_SESSION_BUS_ADDRESS='unix:path=${this.#runtimeDir}/bus'`;
+    writeFileSync(this.systemctl, `#!/bin/sh\n${only} exec systemctl --user "$@"\n`, { mode: 0o700 });
     const early = '[Unit]\nDefaultDependencies=no\n';
     const units = {
       ...Object.fromEntries(EMPTY_TARGETS.map((name) => [`${name}.target`, '[Unit]\n'])),
@@ -55,7 +60,7 @@ export class PrivateManager {
   }
 
   get isListening(): boolean {
-    return existsSync(join(this.runtimeDir, 'bus'));
+    return existsSync(join(this.#runtimeDir, 'bus'));
   }
 
   /** What it said, if it has exited. */
