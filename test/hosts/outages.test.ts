@@ -77,7 +77,7 @@ describe.runIf(canRunHosts('etcd', 'nft'))('hosts in their own networks, on thre
   test('a controller killed in mid-work is succeeded, and starts each instance once', async () => {
     const { process } = await leader(cluster);
     const applied = cluster.apply(replicas('batch', 60));
-    await eventually(() => starts(cluster, 'batch').length > 0, { intervalMs: 5 });
+    await eventually(() => process.stderr.includes('batch@'), { intervalMs: 1 });
     await process.stop('SIGKILL');
     await applied;
 
