@@ -208,6 +208,40 @@ spec:
                         message:
                           type: string
                           description: What is wrong with the store.
+                        stops:
+                          description: The units that accepting the store would stop.
+                          type: object
+                          required:
+                            - count
+                            - first
+                          properties:
+                            count:
+                              type: integer
+                              description: How many there are.
+                              format: int64
+                            first:
+                              type: array
+                              description: The systemd names of the first 100.
+                              items:
+                                type: string
+                          x-kubernetes-preserve-unknown-fields: true
+                        changes:
+                          description: The units that it would change, and perhaps restart.
+                          type: object
+                          required:
+                            - count
+                            - first
+                          properties:
+                            count:
+                              type: integer
+                              description: How many there are.
+                              format: int64
+                            first:
+                              type: array
+                              description: The systemd names of the first 100.
+                              items:
+                                type: string
+                          x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
                     problem:
                       description: Trouble with systemd or the host.

@@ -19,6 +19,11 @@ const machineSpec = z.object({
 });
 export type MachineSpec = z.infer<typeof machineSpec>;
 
+const unitNames = z.object({
+  count: z.int().describe('How many there are.'),
+  first: z.array(z.string()).describe('The systemd names of the first 100.'),
+});
+
 const agentReport = z.object({
   id: z.string().describe("The host's machine ID."),
   bootID: z.string().describe('Changes with each boot.'),
@@ -31,12 +36,15 @@ const agentReport = z.object({
     .object({
       token: z.string().describe('The value for `spec.acceptStore`.'),
       message: z.string().describe('What is wrong with the store.'),
+      stops: unitNames.optional().describe('The units that accepting the store would stop.'),
+      changes: unitNames.optional().describe('The units that it would change, and perhaps restart.'),
     })
     .optional()
     .describe('Present while the agent distrusts the store and stops nothing.'),
   problem: z.string().optional().describe('Trouble with systemd or the host.'),
 });
 export type AgentReport = z.infer<typeof agentReport>;
+export type Hold = NonNullable<AgentReport['hold']>;
 
 const machineStatus = z.object({
   conditions,

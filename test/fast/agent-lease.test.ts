@@ -160,6 +160,7 @@ describe('a store that cannot be trusted', () => {
       await world.startAgent();
       await world.launch('new.service');
       expect([host.running(), world.starts(WEB)]).toEqual([['new.service', WEB], 1]);
+      expect(desk.hold).toMatchObject({ stops: { count: 2, first: [ONE, WEB] }, changes: { count: 0 } });
       await desk.setMachine({ acceptStore: desk.hold?.token });
       await world.settle();
       expect([host.running(), desk.hold]).toEqual([['new.service'], undefined]);
@@ -174,6 +175,7 @@ describe('a store that cannot be trusted', () => {
     store.restore(snapshot);
     await clock.advance(30_000);
     expect([desk.status(WEB)?.reason, host.systemd.processes.get(WEB)?.content]).toEqual(['Held', version(2)]);
+    expect(desk.hold).toMatchObject({ stops: { count: 0 }, changes: { first: [WEB] } });
     await desk.setMachine({ acceptStore: desk.hold?.token });
     await settle();
     expect([desk.hold, host.systemd.processes.get(WEB)?.content]).toEqual([undefined, version(1)]);
@@ -184,6 +186,7 @@ describe('a store that cannot be trusted', () => {
     await launch(WEB);
     store.wipe();
     await launch(WEB);
+    expect(desk.hold).toMatchObject({ stops: { count: 0 }, changes: { count: 0 } });
     await desk.assign(ONE, FENCED);
     await desk.setMachine({ acceptStore: desk.hold?.token });
     await settle();

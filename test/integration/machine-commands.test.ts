@@ -1,7 +1,7 @@
 import { hostname } from 'node:os';
 import { expect, test } from 'vitest';
 import { withCondition } from '../../src/crd/conditions.ts';
-import { AGENT, assignmentSpec, commandStore, conditionsOf } from '../support/command-store.ts';
+import { AGENT, commandStore, conditionsOf } from '../support/command-store.ts';
 
 const live = { agent: AGENT, conditions: conditionsOf('ready', 'Live', '') };
 const dead = { agent: { ...AGENT, id: 'f'.repeat(32) }, conditions: conditionsOf('working', 'Lost', '') };
@@ -69,11 +69,16 @@ test("leave asks this host's agent and waits for the Machine to go, but leaves n
 
 test('accept-store says what will stop, and answers only the machines that hold', async () => {
   const db = commandStore();
-  const agent = { ...AGENT, hold: { token: 't1', message: 'the store is new' } };
+  const stakes = {
+    stops: { count: 3, first: ['a.service', 'b.timer'] },
+    changes: { count: 1, first: ['web.service'] },
+  };
+  const agent = { ...AGENT, hold: { token: 't1', message: 'the store is new', ...stakes } };
   await db.add('Machine', 'm1', {}, { ...live, agent });
   await db.add('Machine', 'm2', {}, live);
-  await db.add('Assignment', 'a', assignmentSpec('web', 'web.service', 'm1'));
-  expect(await db.ok('accept-store --dry-run')).toMatch(/m1: the store is new\n.*stops every unit.*except web.service/);
+  expect(await db.ok('accept-store --dry-run')).toBe(
+    'machine/m1: the store is new\n  accepting stops a.service, b.timer and 1 more\n  accepting changes web.service\n',
+  );
   expect((await db.get('Machine', 'm1')).spec).toEqual({});
   await db.ok('accept-store');
   expect((await db.get('Machine', 'm1')).spec).toEqual({ acceptStore: 't1' });

@@ -1,14 +1,11 @@
 import type { Command } from 'commander';
-import { AssignmentKind, isRetired } from '../../crd/assignment.ts';
-import { type Machine, MachineKind } from '../../crd/machine.ts';
+import { type Hold, MachineKind } from '../../crd/machine.ts';
 import { keyOf } from '../../crd/resource.ts';
 import { Collection } from '../../store/collection.ts';
-import type { Store } from '../../store/store.ts';
 import { addStoreOptions, withBackend } from '../connect.ts';
 import { editObjects, setMachineFields } from '../editing.ts';
 import { findObjects } from '../find.ts';
 import { inform, oneLine, print } from '../terminal.ts';
-import { firstOf } from '../views/text.ts';
 
 export function define(command: Command): void {
   addStoreOptions(command)
@@ -25,7 +22,7 @@ export function define(command: Command): void {
           const hold = machine.status?.agent?.hold;
           if (!hold) continue;
           print(oneLine(`${keyOf(machine)}: ${hold.message}`));
-          print(await consequence(store, machine, signal));
+          for (const line of consequences(hold)) print(oneLine(`  ${line}`));
           // The token is that of the hold just shown, so a later and different one is not accepted unseen.
           const accept = setMachineFields('accepts the store', { acceptStore: hold.token });
           if (!dryRun) await editObjects(store, [machine.metadata.name], accept, signal);
@@ -34,9 +31,12 @@ export function define(command: Command): void {
     );
 }
 
-async function consequence(store: Store, { metadata }: Machine, signal: AbortSignal): Promise<string> {
-  const assignments = await new Collection(store, AssignmentKind).list({ machine: metadata.name }, signal);
-  const kept = assignments.filter((each) => !isRetired(each)).map(({ spec }) => spec.unitName);
-  const but = kept.length > 0 ? `, except ${firstOf(kept.sort(), 20).join(', ')}` : ': this store assigns it none';
-  return oneLine(`  accepting stops every unit that Flotilla runs there${but}`);
+function consequences({ stops, changes }: Hold): string[] {
+  if (!stops || !changes) return ['accepting stops each unit there that this store does not assign to it'];
+  const effects = Object.entries({ stops, changes }).filter(([, { count }]) => count > 0);
+  if (effects.length === 0) return ['accepting stops and changes nothing'];
+  return effects.map(([verb, { count, first }]) => {
+    const more = count > first.length ? ` and ${count - first.length} more` : '';
+    return `accepting ${verb} ${first.join(', ')}${more}`;
+  });
 }

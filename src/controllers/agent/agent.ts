@@ -16,6 +16,7 @@ import { Reconciler } from './reconciler.ts';
 import { Records } from './records.ts';
 import { Registration } from './registration.ts';
 import type { AgentSettings } from './settings.ts';
+import { stakesOf } from './stakes.ts';
 import { Standing } from './standing.ts';
 import { StatusWriter } from './status-writer.ts';
 import { Trust } from './trust.ts';
@@ -186,7 +187,7 @@ export class Agent {
       capacity,
       version: VERSION,
       format: STORE_FORMAT,
-      hold,
+      hold: hold && { ...hold, ...stakesOf(this.#records.all(), this.#assignments) },
       problem: this.#reconciler.problem,
     };
   }
