@@ -1,8 +1,10 @@
+import { LEADER_VERSION } from '../crd/annotations.ts';
 import { Caches } from '../runtime/caches.ts';
 import type { Context } from '../runtime/context.ts';
 import { campaign, type Term } from '../runtime/leader-election.ts';
 import { runTogether, type Task } from '../runtime/wait.ts';
 import type { Backend } from '../store/backend.ts';
+import { VERSION } from '../version.ts';
 import { MachineController } from './machines/machine-controller.ts';
 import { Scheduler } from './scheduler/scheduler.ts';
 
@@ -38,5 +40,6 @@ export function runControlPlane(options: ControlPlaneOptions, signal: AbortSigna
     ]);
   };
   const leaseSeconds = Math.max(1, Math.floor((ttlSeconds * 2) / 3));
-  return campaign(backend.store, context, { identity, leaseSeconds, lead }, signal);
+  const annotations = { [LEADER_VERSION]: VERSION };
+  return campaign(backend.store, context, { identity, leaseSeconds, annotations, lead }, signal);
 }

@@ -18,5 +18,8 @@ export const HEARTBEAT = `${GROUP}/heartbeat`;
 /** On a machine's Lease: the agent stopped cleanly and expects to be back within the Lease's duration. */
 export const RESTARTING = `${GROUP}/restarting`;
 
+/** On the leader's Lease: the version of the program that last won it. */
+export const LEADER_VERSION = `${GROUP}/version`;
+
 /** On a Machine of `flotilla dev`: the folder in which each unit's output is kept as `NAME.log`. */
 export const LOG_DIRECTORY = `${GROUP}/log-directory`;

@@ -17,6 +17,8 @@ export interface Candidate {
   /** Unique to this process. */
   readonly identity: string;
   readonly leaseSeconds: number;
+  /** Put on the Lease when it is won. */
+  readonly annotations?: Record<string, string>;
   readonly lead: (term: Term, signal: AbortSignal) => Promise<void>;
 }
 
@@ -68,10 +70,11 @@ async function win(
   }
   const sentAt = context.clock.now();
   const spec = renewed(lease?.spec ?? {}, candidate.identity, candidate.leaseSeconds, context.clock.date());
+  const annotations = { ...lease?.metadata.annotations, ...candidate.annotations };
   try {
     const won = await (lease
-      ? leases.update(lease, { spec }, signal)
-      : leases.create({ name: LEADER_LEASE }, spec, signal));
+      ? leases.update(lease, { spec, annotations }, signal)
+      : leases.create({ name: LEADER_LEASE, annotations }, spec, signal));
     return new Tenure(leases, context, candidate, won, sentAt);
   } catch (error) {
     if (lostRace(error)) return undefined;

@@ -2,6 +2,7 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
+import { LEADER_VERSION } from '../../src/crd/annotations.ts';
 import { VERSION } from '../../src/version.ts';
 import { flotilla, flotillaOk } from '../support/cli.ts';
 import { AGENT, assignmentSpec, commandStore, conditionsOf, rowsOf, SERVICE } from '../support/command-store.ts';
@@ -109,11 +110,12 @@ test("describe finds a Unit by an instance's name, and leaves the contents of it
 
 describe('status', () => {
   const live = { agent: { ...AGENT, version: VERSION }, conditions: conditionsOf('ready', 'Live', '') };
+  const leaderOf = (version) => ({ name: 'leader', annotations: { [LEADER_VERSION]: version } });
   const lease = (renewTime) => ({ holderIdentity: 'one', leaseDurationSeconds: 600, renewTime });
 
   test('of a healthy cluster names the leader and counts what is Ready', async () => {
     const db = commandStore();
-    await db.add('Lease', 'leader', lease(new Date().toISOString()));
+    await db.add('Lease', leaderOf(VERSION), lease(new Date().toISOString()));
     await db.add('Machine', 'm1', { unschedulable: true }, live);
     await db.add('Unit', 'web', template, ready);
     expect(rowsOf(await db.ok('status --check'))).toEqual([
@@ -121,7 +123,7 @@ describe('status', () => {
       ['Leader:', 'one'],
       ['Machines:', '1/1 Ready, 1 cordoned'],
       ['Units:', '1/1 Ready'],
-      ['Versions:', `${VERSION} here, ${VERSION} on 1 agent`],
+      ['Versions:', `${VERSION} here, ${VERSION} on the leader, ${VERSION} on 1 agent`],
       ['Health:', 'good'],
     ]);
   });
@@ -129,7 +131,7 @@ describe('status', () => {
   test('lists a silent leader, version skew, holds, host problems and unhealthy Units', async () => {
     const db = commandStore();
     const agent = { ...AGENT, problem: 'disk full', hold: { token: 't', message: 'the store is new' } };
-    await db.add('Lease', 'leader', lease('2020-01-01T00:00:00Z'));
+    await db.add('Lease', leaderOf('0.0.2'), lease('2020-01-01T00:00:00Z'));
     await db.add('Machine', 'm1', {}, { ...live, agent });
     await db.add('Machine', 'm2', {}, { ...live, conditions: conditionsOf('working', 'Lost', 'silent') });
     await db.add('Unit', 'web', template, { ...ready, conditions: conditionsOf('stalled', 'Failed', 'exit 3') });
@@ -137,7 +139,7 @@ describe('status', () => {
     expect(code).toBe(1);
     expect(JSON.parse(stdout)).toMatchObject({
       healthy: false,
-      warnings: [`version skew: 0.0.1, ${VERSION} are in use`],
+      warnings: [`version skew: 0.0.1, 0.0.2, ${VERSION} are in use`],
       problems: [
         { subject: 'leader', message: expect.stringContaining('it is down') },
         { subject: 'machine/m1', message: 'the store is new' },

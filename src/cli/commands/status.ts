@@ -21,7 +21,7 @@ export function define(command: Command): void {
         ]);
         const status = clusterStatus({
           store: { description: store.description, ...identity },
-          leader: lease?.spec,
+          leader: lease,
           objects: listings.flatMap(({ items }) => sortObjects(items)),
           version: VERSION,
           now: Date.now(),

@@ -1,6 +1,7 @@
+import { LEADER_VERSION } from '../../crd/annotations.ts';
 import { findCondition } from '../../crd/conditions.ts';
 import { compareText } from '../../crd/json.ts';
-import { DEFAULT_TTL_SECONDS, type LeaseSpec } from '../../crd/lease.ts';
+import { DEFAULT_TTL_SECONDS, isHeld, type Lease } from '../../crd/lease.ts';
 import { isMachineReady, type Machine, MachineKind } from '../../crd/machine.ts';
 import { decode, type Kind, keyOf, type Resource } from '../../crd/resource.ts';
 import { SourceKind } from '../../crd/source.ts';
@@ -12,7 +13,7 @@ import { counted, firstOf, formatAge, formatTable, section } from './text.ts';
 
 export interface ClusterFacts {
   readonly store: StoreIdentity & { readonly description: string };
-  readonly leader: LeaseSpec | undefined;
+  readonly leader: Lease | undefined;
   /** Machines, Units and Sources, valid or not. */
   readonly objects: readonly Resource[];
   /** Of this program. */
@@ -32,7 +33,11 @@ export interface ClusterStatus {
   readonly machines: { readonly total: number; readonly ready: number; readonly cordoned: number };
   readonly units: { readonly total: number; readonly ready: number; readonly suspended: number };
   /** `agents` counts the Ready machines by version. */
-  readonly versions: { readonly client: string; readonly agents: Readonly<Record<string, number>> };
+  readonly versions: {
+    readonly client: string;
+    readonly leader: string | null;
+    readonly agents: Readonly<Record<string, number>>;
+  };
   readonly warnings: readonly string[];
   readonly problems: readonly Trouble[];
 }
@@ -51,16 +56,18 @@ export function clusterStatus(facts: ClusterFacts): ClusterStatus {
     agents.set(version, (agents.get(version) ?? 0) + 1);
   }
   const problems = [
-    ...leaderTrouble(facts).map((message) => ({ subject: 'leader', message })),
+    ...leaderTrouble(facts.leader?.spec, facts.now).map((message) => ({ subject: 'leader', message })),
     ...facts.objects.flatMap((object) =>
       troubleOf(object, facts).map((message) => ({ subject: keyOf(object), message })),
     ),
   ];
-  const versions = [...new Set([facts.version, ...agents.keys()])].sort(compareText);
+  const held = facts.leader && isHeld(facts.leader) ? facts.leader : undefined;
+  const leaderVersion = held?.metadata.annotations?.[LEADER_VERSION];
+  const versions = [...new Set([facts.version, leaderVersion ?? facts.version, ...agents.keys()])].sort(compareText);
   return {
     healthy: problems.length === 0,
     store: facts.store,
-    leader: facts.leader?.holderIdentity || null,
+    leader: held?.spec.holderIdentity ?? null,
     machines: {
       total: ofKind(MachineKind).length,
       ready: live.length,
@@ -72,13 +79,13 @@ export function clusterStatus(facts: ClusterFacts): ClusterStatus {
       ready: ofKind(UnitKind).filter((unit) => unitHealth(unit).state === 'ready').length,
       suspended: valid(UnitKind).filter(({ spec }) => spec.suspend).length,
     },
-    versions: { client: facts.version, agents: Object.fromEntries(agents) },
+    versions: { client: facts.version, leader: leaderVersion ?? null, agents: Object.fromEntries(agents) },
     warnings: versions.length > 1 ? [`version skew: ${versions.join(', ')} are in use`] : [],
     problems,
   };
 }
 
-function leaderTrouble({ leader, now }: ClusterFacts): string[] {
+function leaderTrouble(leader: Lease['spec'] | undefined, now: number): string[] {
   if (!leader?.holderIdentity) return ['there is none, so nothing is placed or moved; start `flotilla server`'];
   // Only a hint for people, so it may compare two clocks.
   const silence = now - Date.parse(leader.renewTime ?? '');
@@ -117,12 +124,13 @@ export function formatClusterStatus(status: ClusterStatus): string {
   const { store, leader, machines, units, versions, warnings, problems } = status;
   const also = (count: number, word: string): string => (count > 0 ? `, ${count} ${word}` : '');
   const agents = Object.entries(versions.agents).map(([version, count]) => `${version} on ${counted(count, 'agent')}`);
+  const leading = versions.leader ? [`${versions.leader} on the leader`] : [];
   const summary = formatTable([
     ['Store:', `${store.description} (ID ${store.id}, format ${store.format})`],
     ['Leader:', leader ?? 'none'],
     ['Machines:', `${machines.ready}/${machines.total} Ready${also(machines.cordoned, 'cordoned')}`],
     ['Units:', `${units.ready}/${units.total} Ready${also(units.suspended, 'suspended')}`],
-    ['Versions:', [`${versions.client} here`, ...agents].join(', ')],
+    ['Versions:', [`${versions.client} here`, ...leading, ...agents].join(', ')],
     ['Health:', status.healthy ? 'good' : counted(problems.length, 'problem')],
   ]);
   const lines = problems.map(({ subject, message }) => oneLine(`${subject}: ${message}`));

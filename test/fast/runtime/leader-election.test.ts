@@ -18,7 +18,7 @@ function election() {
       await untilAborted(signal);
       leaders.delete(identity);
     };
-    void campaign(link, context, { identity, leaseSeconds: 10, lead }, stop.signal);
+    void campaign(link, context, { identity, leaseSeconds: 10, annotations: { by: identity }, lead }, stop.signal);
     onTestFinished(() => stop.abort());
     return { link, stop };
   };
@@ -37,10 +37,12 @@ async function withStandby() {
 
 describe('leader election', () => {
   it('hands over at once after a clean stop', async () => {
-    const { clock, leaders, first } = await withStandby();
+    const { clock, store, leaders, first } = await withStandby();
+    expect(store.peek('Lease', 'leader').metadata.annotations).toEqual({ by: 'a' });
     first.stop.abort();
     await clock.advance(100);
     expect([...leaders]).toEqual(['b']);
+    expect(store.peek('Lease', 'leader').metadata.annotations).toEqual({ by: 'b' });
   });
 
   it('replaces a leader that is cut off within the lease time, and that leader steps down', async () => {
