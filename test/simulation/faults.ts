@@ -9,7 +9,9 @@ export type Event = (story: Story) => string | undefined | Promise<string | unde
 const onMachine =
   (what: string, begin: (machine: SimulatedMachine, story: Story) => () => void, longest?: number): Event =>
   (story) => {
-    const machine = story.pick([...story.world.machines.values()]);
+    // Most can go wrong where the units with the strongest promises run.
+    const [precious] = story.world.hostsOf(story.pick(['lock.service', 'lock.service', 'disk.service', 'none']));
+    const machine = precious ? story.world.machine(precious) : story.pick([...story.world.machines.values()]);
     return story.fault(machine.name, what, () => begin(machine, story), longest);
   };
 

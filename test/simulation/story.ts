@@ -5,7 +5,7 @@ import type { FakeHost } from '../support/fake-host.ts';
 import { ABRUPT_EDITS, PACED_EDITS } from './edits.ts';
 import { AGENT_RESTARTS, CONTROLLER_FAULTS, type Event, MACHINE_FAULTS } from './faults.ts';
 import * as checks from './invariants.ts';
-import { initialDraft, isGlobal, isJob, service, UNIT_NAMES } from './workload.ts';
+import { initialDraft, isFenced, isGlobal, isJob, service, UNIT_NAMES } from './workload.ts';
 import { TTL_MS, World, type WorldOptions } from './world.ts';
 
 interface Genre {
@@ -80,8 +80,8 @@ export class Story {
 
   constructor(seed: number, trace?: WorldOptions['trace']) {
     this.#genre = GENRES[seed % GENRES.length];
-    const stopMs = [5, 5, 1500, 30_000][Math.floor(seed / GENRES.length) % 4];
-    const behave = (unit: string) => (unit === 'lock.service' ? { stopMs } : undefined);
+    const stopMs = [5, 1500, 8000, 30_000][Math.floor(seed / GENRES.length) % 4];
+    const behave = (unit: string) => (isFenced(unit) ? { stopMs } : undefined);
     const machines = Object.fromEntries(
       ['a', 'a', 'b', 'b'].map((zone, index) => [`m${index + 1}`, { metadata: { zone }, behave }]),
     );
@@ -133,15 +133,19 @@ export class Story {
   }
 
   /** Begins a fault unless the victim has one, and ends it at a random time. */
-  fault(
-    victim: string,
-    what: string,
-    begin: () => () => void,
-    longestMs = this.pick([2000, TTL_MS, 3 * TTL_MS, 3 * TTL_MS]),
-  ) {
+  fault(victim: string, what: string, begin: () => () => void, longestMs?: number) {
     const { clock } = this.world;
     if (this.hadFault(victim, 0)) return undefined;
-    const ms = Math.ceil(this.world.random() * longestMs);
+    // A blip, part of a lease, about when the lease or the fence's grace runs out, or well beyond.
+    const [from, to] = longestMs
+      ? [0, longestMs]
+      : this.pick([
+          [0, 2000],
+          [0, TTL_MS],
+          [TTL_MS - 5000, TTL_MS + 8000],
+          [TTL_MS, 3 * TTL_MS],
+        ]);
+    const ms = Math.ceil(from + this.world.random() * (to - from));
     const end = begin();
     this.#faultyUntil.set(victim, clock.now() + ms);
     clock.after(ms, () => {
