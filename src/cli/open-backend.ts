@@ -1,5 +1,6 @@
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
+import { withoutCredentials } from '../crd/credentials.ts';
 import type { Backend } from '../store/backend.ts';
 import { usageError } from './exit.ts';
 
@@ -43,5 +44,6 @@ export async function openBackend(settings: StoreSettings): Promise<Backend> {
     const { kubeconfig, namespace } = settings;
     return openKubernetes({ kubeconfig, context: rest || undefined, namespace, timeoutMs });
   }
-  throw usageError(`--store must be sqlite:PATH, etcd://HOST:PORT or kubernetes:, not ${JSON.stringify(url)}`);
+  const shown = JSON.stringify(withoutCredentials(url));
+  throw usageError(`--store must be sqlite:PATH, etcd://HOST:PORT or kubernetes:, not ${shown}`);
 }

@@ -37,7 +37,9 @@ function coerce(schema: z.core.$ZodType, tree: Tree, path: Path, complain: Compl
     return items.map((item, index) => coerce(schema.element, item, [...path, index], complain));
   }
   if (schema instanceof z.ZodObject || schema instanceof z.ZodRecord) {
-    if (tree.type !== 'map') return complain(path, `must be a map of "key: value" pairs, not ${show(tree)}`);
+    // The text is not quoted: under `files` it may be a secret, and git sync logs its problems.
+    const found = tree.type === 'list' ? 'a list' : 'a single value';
+    if (tree.type !== 'map') return complain(path, `must be a map of "key: value" pairs, not ${found}`);
     return coerceFields(schema, tree, path, complain);
   }
   if (tree.type !== 'scalar') return complain(path, `must be a single value, not ${show(tree)}`);

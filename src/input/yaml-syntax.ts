@@ -2,7 +2,10 @@ import { Composer, type CST, type ErrorCode, Lexer, type LineCounter, type Parse
 import { INPUT_LIMITS } from './limits.ts';
 import { Unreadable } from './problems.ts';
 
+export const UNSUPPORTED_TAG = 'the tag is not supported; quote text that starts with !';
+
 const CAUSES: Partial<Record<ErrorCode, string>> = {
+  TAG_RESOLVE_FAILED: UNSUPPORTED_TAG,
   TAB_AS_INDENT: 'is indented with both tabs and spaces, so its nesting is ambiguous; indent with spaces',
   BLOCK_AS_IMPLICIT_KEY: 'a value holds ": " and needs quotes, or the next line is indented too far',
 };
@@ -20,7 +23,7 @@ type SyntaxErrorAt = (offset: number, cause: string) => Unreadable;
 
 /** Each document's top node. Throws `Unreadable` at the first syntax error or broken limit. */
 export function* composeDocuments(text: string, lines: LineCounter): Generator<ParsedNode | null> {
-  // The line itself stays out of the message, which git sync logs: it may be from `files`.
+  // What was written stays out of the message, which daemons log: it may be from `files`, or a password.
   const errorAt: SyntaxErrorAt = (offset, cause) => {
     const { line } = lines.linePos(offset);
     const written = text.slice(lines.lineStarts[line - 1], lines.lineStarts[line]);
@@ -30,16 +33,21 @@ export function* composeDocuments(text: string, lines: LineCounter): Generator<P
   const onError = (place: Place, code: ErrorCode, message: string, warning?: boolean): void => {
     if (warning && code !== 'TAG_RESOLVE_FAILED') return;
     const offset = typeof place === 'number' ? place : 'offset' in place ? place.offset : place[0];
-    first ??= errorAt(offset, CAUSES[code] ?? message);
+    first ??= errorAt(offset, CAUSES[code] ?? withoutExcerpt(message));
     throw first;
   };
   // Left alone, the composer gathers errors without bound, and takes quadratic time to find repeated keys.
   const composer = new Composer({ uniqueKeys: false });
   Object.assign(composer, { onError });
   for (const { errors, contents } of composer.compose(boundedTokens(text, lines, errorAt))) {
-    if (errors[0]) throw errorAt(errors[0].pos[0], errors[0].message);
+    if (errors[0]) throw errorAt(errors[0].pos[0], withoutExcerpt(errors[0].message));
     yield contents;
   }
+}
+
+/** The library appends the offending text after a colon. */
+function withoutExcerpt(message: string): string {
+  return message.replace(/(?<=\w): .*/s, '');
 }
 
 /** Feeds the parser by hand, to stop it before a file outgrows the limits. */
@@ -55,7 +63,7 @@ function* boundedTokens(text: string, lines: LineCounter, errorAt: SyntaxErrorAt
     check(lexeme.length, INPUT_LIMITS.valueLength, 'characters in one value');
     check(++tokens, INPUT_LIMITS.tokens, 'tokens in one document; split it into several');
     for (const token of parser.next(lexeme)) {
-      if (token.type === 'error') throw errorAt(token.offset, token.message);
+      if (token.type === 'error') throw errorAt(token.offset, withoutExcerpt(token.message));
       if (token.type === 'document') {
         check(++documents, INPUT_LIMITS.documents, 'documents in one file');
         tokens = 0;

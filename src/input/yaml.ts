@@ -13,7 +13,7 @@ import { INPUT_LIMITS } from './limits.ts';
 import { Unreadable } from './problems.ts';
 import { asYaml } from './respace.ts';
 import { type Field, isNull, type Scalar, type Tree } from './tree.ts';
-import { composeDocuments } from './yaml-syntax.ts';
+import { composeDocuments, UNSUPPORTED_TAG } from './yaml-syntax.ts';
 
 /** Roughly what a node costs beside its text, so that aliases of empty lists count too. */
 const NODE_BYTES = 16;
@@ -61,9 +61,7 @@ class TreeBuilder {
 
   #alias(name: string, line: number): Tree {
     const anchor = this.#anchors.get(name);
-    if (!anchor) {
-      throw new Unreadable(`${quote(`*${name}`)} names no earlier anchor; quote text that starts with *`, line);
-    }
+    if (!anchor) throw new Unreadable('an alias names no earlier anchor; quote text that starts with *', line);
     this.#bytes += anchor.bytes;
     this.#aliasBytes += anchor.bytes;
     if (this.#aliasBytes > INPUT_LIMITS.aliasBytes) {
@@ -94,9 +92,7 @@ class TreeBuilder {
 
 function scalar(node: YAMLScalar.Parsed, line: number): Scalar {
   const { source: text, type, tag, value } = node;
-  if (tag && !/^tag:yaml\.org,2002:(str|int|float|bool|null)$/.test(tag)) {
-    throw new Unreadable(`the tag ${quote(tag)} is not supported; quote text that starts with !`, line);
-  }
+  if (tag && !/^tag:yaml\.org,2002:(str|int|float|bool|null)$/.test(tag)) throw new Unreadable(UNSUPPORTED_TAG, line);
   if (/\p{Cs}/u.test(text)) throw new Unreadable('holds half of a Unicode surrogate pair', line);
   const style = value === null ? 'null' : type === 'PLAIN' ? 'plain' : type === 'BLOCK_LITERAL' ? 'literal' : 'quoted';
   return { type: 'scalar', line, text, style };

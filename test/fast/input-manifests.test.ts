@@ -136,7 +136,7 @@ describe('a mistake is named with its line, field and cause', () => {
     ['placement: {machineMetadata: {region: }}', '7: spec.placement.machineMetadata.region: has no value'],
     ['files: {__proto__: a}', '7: spec.files.__proto__: is not a known field'],
     ['unitName: again.service', '7: "unitName" is already set on line 5'],
-    ['placement: {conflicts: [*.service]}', '7: "*.service" names no earlier anchor; quote text that starts with *'],
+    ['placement: {conflicts: [*.service]}', '7: an alias names no earlier anchor; quote text that starts with *'],
     ['placement: {global: true, machineOf: a}', '7: placement rules: Global cannot be used with MachineOf'],
     ['replicas: {{ count }}', '7: a key must be text; is this a template to fill in?'],
     [
@@ -150,7 +150,7 @@ describe('a mistake is named with its line, field and cause', () => {
   test.each([
     [unit('files: {../a: b}'), '7: spec.files.../a: must be a plain file name'],
     [unit('files: {a: !!binary YQ==}'), '7: the tag'],
-    [unit('files: {a: !secret b}'), '7: Unresolved tag: !secret'],
+    [unit('files: {a: !secret b}'), '7: the tag is not supported'],
     [`\`\`\`yaml\n${CLEAN}`, '1: this is a Markdown fence'],
     [CLEAN.replace('kind: ', 'kind:\u00a0'), '2: holds a no-break space'],
     [`// web\n${JSON.stringify(WEB, undefined, 2)}`, '1: JSON has no comments'],
@@ -164,6 +164,13 @@ describe('a mistake is named with its line, field and cause', () => {
   ])('%#', async (text, message) => {
     await expect(read(text)).rejects.toThrow(`<stdin>:${message}`);
   });
+
+  test.each(['KEY=swordfish', ...['*', '!', '!a!', '!!', '|', '>', '@'].map((sign) => `\n    a: ${sign}swordfish`)])(
+    'the problem with files: %j does not quote them',
+    async (files) => {
+      await expect(read(unit(`files: ${files}`))).rejects.toThrow(/^<stdin>:[78]: (?!.*swordfish)/s);
+    },
+  );
 
   test('one error lists every problem', async () => {
     const error = await read(`${unit('replicas: x\n  suspend: y?')}---\n${unit('a: b')}`).catch((thrown) => thrown);

@@ -18,6 +18,7 @@ test.each([
 
 test.each([
   [{ store: 'redis://a' }, 'must be sqlite:PATH'],
+  [{ store: 'https://me:secret@a:2379' }, 'not "https://a:2379"'],
   [{ store: 'sqlite:' }, 'must be sqlite:PATH'],
   [{ store: 'etcd:a' }, 'is written etcd://HOST:PORT'],
   [{ store: 'etcd://' }, '"" is not HOST:PORT'],

@@ -28,8 +28,7 @@ export async function readConfigFile(path: string): Promise<Layer> {
     }
   } catch (error) {
     if (!(error instanceof Unreadable)) throw error;
-    // A syntax error starts by quoting its line, which here may hold a secret.
-    throw usageError(`${path}, line ${error.line}: ${error.message.replace(/^"(?:[^"\\]|\\.)*": /, '')}`);
+    throw usageError(`${path}, line ${error.line}: ${error.message}`);
   }
   return (key) => found.get(nameOf(key));
 }
