@@ -1,10 +1,12 @@
 import type { Command } from 'commander';
 import { DECLARABLE_KINDS } from '../../apply/changes.ts';
 import { declarationOf } from '../../apply/ownership.ts';
+import { AssignmentKind, isRetired } from '../../crd/assignment.ts';
 import { findCondition } from '../../crd/conditions.ts';
 import { MachineKind } from '../../crd/machine.ts';
 import { keyOf, type Resource, readStatus } from '../../crd/resource.ts';
 import type { Input } from '../../input/input.ts';
+import { Collection } from '../../store/collection.ts';
 import { isStoreError, type Store } from '../../store/store.ts';
 import { addStoreOptions, withBackend } from '../connect.ts';
 import { usageError } from '../exit.ts';
@@ -37,6 +39,7 @@ export function define(command: Command): void {
       const { found, missing } = inputs
         ? await findDeclared(store, inputs, signal)
         : { found: await findNamed(store, target, flags, signal), missing: [] };
+      if (target.names.length === 0) await refuseToRelease(store, found, signal);
       for (const object of found) await remove(store, object, signal);
       if (missing.length > 0 && !flags.ignoreNotFound) throw new Error(`not found: ${missing.join(', ')}`);
     });
@@ -72,6 +75,26 @@ async function findDeclared(
   return { found, missing };
 }
 
+/** Deleting a lost Machine starts its `wait` instances elsewhere, without their data, so it must be asked for by name. */
+async function refuseToRelease(store: Store, doomed: readonly Resource[], signal: AbortSignal): Promise<void> {
+  const keys = new Set(doomed.map(keyOf));
+  for (const machine of doomed.filter((each) => each.kind === 'Machine' && !isLive(each))) {
+    const { name } = machine.metadata;
+    const waiting = (await new Collection(store, AssignmentKind).list({ machine: name }, signal)).find(
+      (each) => each.spec.onMachineLoss === 'wait' && !isRetired(each) && !keys.has(`unit/${each.spec.unit}`),
+    );
+    if (!waiting) continue;
+    throw new Error(
+      `nothing is deleted: ${waiting.spec.unitName} waits for ${name}, and would start elsewhere without its data; ` +
+        `if you mean that, run \`flotilla delete machine ${name}\``,
+    );
+  }
+}
+
+function isLive(machine: Resource): boolean {
+  return findCondition(readStatus(MachineKind, machine), 'Ready')?.status === 'True';
+}
+
 async function remove(store: Store, object: Resource, signal: AbortSignal): Promise<void> {
   const { kind, metadata } = object;
   let current: Resource | undefined = object;
@@ -87,7 +110,7 @@ async function remove(store: Store, object: Resource, signal: AbortSignal): Prom
   print(`${keyOf(object)} deleted`);
   const syncedBy = declarationOf(object, 'sync')?.by;
   if (syncedBy) warn(`${syncedBy} creates ${keyOf(object)} again for as long as it declares it`);
-  if (kind === 'Machine' && findCondition(readStatus(MachineKind, object), 'Ready')?.status === 'True') {
+  if (kind === 'Machine' && isLive(object)) {
     warn(`the agent of ${metadata.name} is live and will register again; \`flotilla leave\` removes a live machine`);
   }
 }
