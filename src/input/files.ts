@@ -83,6 +83,9 @@ class Loader {
       return this.#report.warning({ file: path }, 'skipped: its name does not end in .yaml, .json or a unit type');
     }
     const target = entry.isSymbolicLink() ? await stat(this.#resolve(path)).catch(() => entry) : entry;
+    if (target.isSymbolicLink() && this.#options.recursive && !isInputName(name)) {
+      return this.#report.warning({ file: path }, 'skipped: it is a link that leads nowhere');
+    }
     if (target.isDirectory()) return this.#options.recursive ? this.#addFolder(path) : undefined;
     if (!isInputName(name)) return;
     const location = await this.#locate(path);

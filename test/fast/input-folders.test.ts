@@ -139,6 +139,13 @@ describe('a folder', () => {
 });
 
 describe('links', () => {
+  test('that lead nowhere are named, since a folder of Units may be missing', async () => {
+    const root = folderWith({ 'a.service': SERVICE });
+    symlinkSync('unmounted', join(root, 'more'));
+    const { names, warnings } = await readFolder({}, { root, recursive: true });
+    expect([names, warnings]).toEqual([['a.service'], ['more: skipped: it is a link that leads nowhere']]);
+  });
+
   test('give a template the names of its instances, and may form a loop', async () => {
     const root = folderWith({ 'a@.service': SERVICE });
     symlinkSync('a@.service', join(root, 'a@1.service'));

@@ -76,6 +76,12 @@ describe('diff', () => {
 });
 
 describe.runIf(requires('git'))('sync', () => {
+  it.each(['--ref', '--path'])('does not take an empty %s for the default', async (flag) => {
+    const repo = new Repository(cwd);
+    repo.commit({ 'a.service': content });
+    expect(await attempt(`sync --once --repo ${repo.path} ${flag}=`)).toEqual(failure(2, `${flag} is empty`));
+  });
+
   it('fails once, or reports and carries on until it is stopped', async () => {
     const repo = new Repository(cwd);
     repo.commit({ 'a.service': 'oops\n' });

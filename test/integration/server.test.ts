@@ -135,6 +135,7 @@ test.each([
   [['--listen', '127.0.0.1:0', '--tls-cert-file', 'a.crt'], 'needs both'],
   [['--listen', `unix:${saved('precious', 'data')}`], 'address already in use'],
   [['--listen', 'systemd'], 'no socket was passed'],
+  [['--allowed-signers', 'signers'], 'needs --agent'],
   [['--consul', '127.0.0.1:1'], 'needs --health-listen'],
 ])('server %j does not start', async (args, message) => {
   const { code, stderr } = await flotilla(['server', ...args], { env: newStore() });

@@ -5,6 +5,7 @@ import { addStoreOptions } from '../connect.ts';
 import { COMMON_SETTINGS, type Daemon, runDaemon } from '../daemon/daemon.ts';
 import { addPresence } from '../daemon/presence.ts';
 import { runServer, serverReadiness } from '../daemon/server.ts';
+import { usageError } from '../exit.ts';
 import { addSettings, loadSettings } from '../settings/resolve.ts';
 import { AGENT_SETTINGS, DAEMON_SETTINGS, SERVER_SETTINGS, type Settings } from '../settings/table.ts';
 
@@ -17,7 +18,13 @@ export function define(command: Command): void {
     runDaemon(
       () => loadSettings(SETTINGS, command.opts()),
       ({ listen, healthListen }) => Boolean(listen?.length || healthListen),
-      assemble,
+      (daemon) => {
+        // A file of settings may serve an agent too, but a flag promises a check that this process would not make.
+        if (command.opts().allowedSigners && !daemon.settings.agent) {
+          throw usageError('--allowed-signers needs --agent: only agents judge signatures');
+        }
+        return assemble(daemon);
+      },
     ),
   );
 }

@@ -71,6 +71,8 @@ async function follow(syncer: Syncer, intervalMs: number, signal: AbortSignal): 
 }
 
 function identityOf(flags: SyncFlags): string {
+  // An unset shell variable must not turn `--ref "$TAG" --prune` into a sync of another commit.
+  for (const flag of ['ref', 'path'] as const) if (flags[flag] === '') throw usageError(`--${flag} is empty`);
   try {
     return identityOfLocation(flags);
   } catch (error) {
