@@ -1,11 +1,13 @@
+import { appendFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
-import { LEADER_VERSION } from '../../src/crd/annotations.ts';
+import { LEADER_VERSION, LOG_DIRECTORY } from '../../src/crd/annotations.ts';
 import { VERSION } from '../../src/version.ts';
 import { flotilla, flotillaOk } from '../support/cli.ts';
 import { AGENT, assignmentSpec, commandStore, conditionsOf, rowsOf, SERVICE } from '../support/command-store.ts';
+import { eventually } from '../support/eventually.ts';
 import { folderWith } from '../support/folder.ts';
 
 const HOSTILE = 'a\x1b[2J\x9b1m\u202e\rb\nc';
@@ -106,6 +108,21 @@ test("describe finds a Unit by an instance's name, and leaves the contents of it
   expect(unit).toMatch(/Conditions:.*Running.*web@2.service +m2.*team: blue.*app.env +11 bytes.*ExecStart=/s);
   expect(revision).toContain('app.env');
   expect(unit + revision).not.toContain('hunter2');
+});
+
+test('logs -f ends when its reader has left', async () => {
+  const db = commandStore();
+  const folder = folderWith({ 'web.service.log': 'first\n' });
+  const agent = { ...AGENT, address: '127.0.0.1' };
+  await db.add('Machine', { name: 'm1', annotations: { [LOG_DIRECTORY]: folder } }, {}, { agent });
+  await db.add('Assignment', 'a', assignmentSpec('web', 'web.service', 'm1'));
+  const logs = db.start('logs -f web');
+  await logs.says('first');
+  logs.child.stdout?.destroy();
+  await eventually(() => {
+    appendFileSync(join(folder, 'web.service.log'), 'more\n');
+    expect(logs.child.exitCode).toBe(0);
+  });
 });
 
 describe('status', () => {

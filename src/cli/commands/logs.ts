@@ -39,6 +39,7 @@ export function define(command: Command): void {
     const streams = await withBackend(command, ({ store }, signal) => streamsOf(store, unit, flags, signal));
     // An orderly exit takes the children along.
     process.setMaxListeners(0).once('SIGTERM', () => process.exit(1));
+    process.stdout.once('error', () => process.exit(0));
     const succeeded = await Promise.all(streams.map(show));
     if (succeeded.includes(false)) throw new Exit(1);
   });
