@@ -2,11 +2,11 @@
 
 import { compareText, isRecord, sameJson } from '../crd/json.ts';
 import type { Draft, KindName, Resource } from '../crd/resource.ts';
-import { keyOf } from '../crd/resource.ts';
+import { keyOf, specOf } from '../crd/resource.ts';
 import type { Input } from '../input/input.ts';
 import { unitNameOf } from '../unit/object-names.ts';
 import { without } from './fields.ts';
-import { mergeObject, problemOf, releaseObject, specOf } from './merge-object.ts';
+import { mergeObject, problemOf, releaseObject } from './merge-object.ts';
 import { BOOKKEEPING, declarationOf, isCreatedBy, isHeldBy, type Owner } from './ownership.ts';
 
 /** The kinds that users write, in the order of writing: a Unit should find its Machine's metadata in place. */

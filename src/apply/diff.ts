@@ -2,10 +2,9 @@ import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
 import { withoutCredentials } from '../crd/credentials.ts';
 import { isRecord, sameJson } from '../crd/json.ts';
 import type { Draft } from '../crd/resource.ts';
-import { keyOf } from '../crd/resource.ts';
+import { keyOf, specOf } from '../crd/resource.ts';
 import { type Change, subjectOf, userPart } from './changes.ts';
 import { formatDocuments, inKeyOrder } from './format.ts';
-import { specOf } from './merge-object.ts';
 
 /** The change as a unified diff, or nothing if users would see none. Holds no `files` contents and no credentials. */
 export function diffOf(change: Change): string | undefined {

@@ -1,9 +1,8 @@
 import { RESTART } from '../crd/annotations.ts';
 import { isDeclared, MachineKind, SELF_REGISTERED } from '../crd/machine.ts';
-import { type Draft, decode, type Resource } from '../crd/resource.ts';
+import { type Draft, decode, type Resource, specOf } from '../crd/resource.ts';
 import { compareObjects, userPart } from './changes.ts';
 import { without } from './fields.ts';
-import { specOf } from './merge-object.ts';
 
 /** Requests that are carried out once. Restoring a backup must not make them again. */
 const MACHINE_REQUESTS = ['leave', 'acceptStore', 'rebalance'];

@@ -1,9 +1,8 @@
 /** What one declared object makes of the stored one. */
 import { RESTART } from '../crd/annotations.ts';
-import { isRecord } from '../crd/json.ts';
 import { KINDS } from '../crd/kinds.ts';
 import { SELF_REGISTERED } from '../crd/machine.ts';
-import { type Draft, stringMap } from '../crd/resource.ts';
+import { type Draft, specOf, stringMap } from '../crd/resource.ts';
 import { UnitKind } from '../crd/unit.ts';
 import { compileUnit } from '../unit/compile.ts';
 import { UnitError } from '../unit/error.ts';
@@ -87,10 +86,6 @@ export function problemOf({ kind, metadata, spec }: Draft): string | undefined {
     if (error instanceof UnitError) return error.message;
     throw error;
   }
-}
-
-export function specOf({ spec }: Draft): Record<string, unknown> {
-  return isRecord(spec) ? spec : {};
 }
 
 function mergeStrings(

@@ -1,6 +1,7 @@
 /** What `apply` and `sync` remember on an object: who made it, and which fields each of them last declared. */
 
-import { BATCH } from '../crd/annotations.ts';
+import { BATCH, KUBECTL_LAST_APPLIED } from '../crd/annotations.ts';
+import { tryParseJson } from '../crd/json.ts';
 import { type Draft, GROUP } from '../crd/resource.ts';
 import { z } from '../crd/zod.ts';
 import { fieldTree } from './fields.ts';
@@ -17,13 +18,7 @@ export const CREATED_BY = `${GROUP}/created-by`;
 export const DECLARED_BY = { apply: `${GROUP}/applied`, sync: `${GROUP}/synced` } as const;
 
 /** Annotations that are no part of what a user declares: they are never diffed, exported or taken from a file. */
-export const BOOKKEEPING = [
-  CREATED_BY,
-  DECLARED_BY.apply,
-  DECLARED_BY.sync,
-  BATCH,
-  'kubectl.kubernetes.io/last-applied-configuration',
-];
+export const BOOKKEEPING = [CREATED_BY, DECLARED_BY.apply, DECLARED_BY.sync, BATCH, KUBECTL_LAST_APPLIED];
 
 const declaration = z.object({
   by: z.string(),
@@ -35,11 +30,7 @@ export type Declaration = z.infer<typeof declaration>;
 
 /** An unreadable record counts as none, which errs towards keeping fields and objects. */
 export function declarationOf({ metadata }: Draft, via: Owner['via']): Declaration | undefined {
-  try {
-    return declaration.parse(JSON.parse(metadata.annotations?.[DECLARED_BY[via]] ?? ''));
-  } catch {
-    return undefined;
-  }
+  return declaration.safeParse(tryParseJson(metadata.annotations?.[DECLARED_BY[via]])).data;
 }
 
 export function isCreatedBy({ metadata }: Draft, owner: Owner): boolean {

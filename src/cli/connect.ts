@@ -16,12 +16,16 @@ export async function storeSettingsOf(settings: Settings<typeof STORE_SETTINGS>)
   return { ...settings, etcdPassword, storeTimeoutMs: settings.storeTimeout };
 }
 
+export async function backendOf(command: Command): Promise<Backend> {
+  return openBackend(await storeSettingsOf(await loadSettings(STORE_SETTINGS, command.opts())));
+}
+
 /** Runs a one-off command against the store. The signal is aborted by Ctrl-C. */
 export async function withBackend<T>(
   command: Command,
   work: (backend: Backend, signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
-  const backend = await openBackend(await storeSettingsOf(await loadSettings(STORE_SETTINGS, command.opts())));
+  const backend = await backendOf(command);
   const interrupted = new AbortController();
   const interrupt = (): void => interrupted.abort(new Error('interrupted'));
   process.once('SIGINT', interrupt);

@@ -12,7 +12,7 @@ import { Collection } from '../store/collection.ts';
 import type { Edit, Store } from '../store/store.ts';
 import { addStoreOptions, withBackend } from './connect.ts';
 import { findObjects } from './find.ts';
-import { inform, print } from './terminal.ts';
+import { inform, print, warn } from './terminal.ts';
 import { addTimeoutOption, untilRolledOut, type WaitFlags, waitFor } from './waiting.ts';
 
 export interface Change<Spec, Status> {
@@ -46,7 +46,7 @@ export async function editObjects<Spec extends Record<string, unknown>, Status>(
     print(`${keyOf(result)} ${changed ? done : 'unchanged'}`);
     const synced = declarationOf(result, 'sync');
     const undone = fields.find((field) => synced?.fields.spec?.[field]);
-    if (undone) inform(`warning: ${synced?.by} declares spec.${undone}, and undoes edits to it`);
+    if (undone) warn(`${synced?.by} declares spec.${undone}, and undoes edits to it`);
     results.push(result);
   }
   return results;

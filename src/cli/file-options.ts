@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
 import { type Command, Option } from 'commander';
 import type { Input } from '../input/input.ts';
-import { inform } from './terminal.ts';
+import { warn } from './terminal.ts';
 
 export interface FileFlags {
   readonly filename?: readonly string[];
@@ -16,10 +16,6 @@ export function addFileOptions(command: Command, { required = true } = {}): Comm
 
 export function addRecursiveOption(command: Command): Command {
   return command.option('-R, --recursive', 'also read the folders inside a folder');
-}
-
-export function warn(warning: string): void {
-  inform(`warning: ${warning}`);
 }
 
 /** Reads what `-f` names. Finding no object there is an error, unless `allowEmpty` is set. */

@@ -1,9 +1,17 @@
 /** Turns the names that people type into stored objects. Invalid objects are found too. */
 
-import { compareText, isRecord } from '../crd/json.ts';
 import { pluralOf } from '../crd/kinds.ts';
 import { MachineKind } from '../crd/machine.ts';
-import { KIND_NAMES, type KindName, keyOf, objectName, type Resource, readStatus } from '../crd/resource.ts';
+import {
+  byAge,
+  KIND_NAMES,
+  type KindName,
+  keyOf,
+  objectName,
+  type Resource,
+  readStatus,
+  specOf,
+} from '../crd/resource.ts';
 import type { Store } from '../store/store.ts';
 import { quote, suggestion } from '../unit/error.ts';
 import { splitUnitName, templateOf, withUnitSuffix } from '../unit/name.ts';
@@ -35,8 +43,8 @@ function withoutKind(kind: KindName, name: string): string {
   return rest.length > 0 && kindNamed(word) === kind ? rest.join('/') : name;
 }
 
-export function specText({ spec }: Resource, field: string): string | undefined {
-  const value = isRecord(spec) ? spec[field] : undefined;
+export function specText(object: Resource, field: string): string | undefined {
+  const value = specOf(object)[field];
   return typeof value === 'string' ? value : undefined;
 }
 
@@ -94,17 +102,13 @@ function unitOfInstance(name: string, units: readonly Resource[]): Resource | un
   const unitName = withUnitSuffix(name);
   const [unit] = select('Unit', templateOf(unitName) ?? unitName, units);
   const { instance = '' } = splitUnitName(unitName);
-  const { replicas, instances } = isRecord(unit?.spec) ? unit.spec : {};
+  const { replicas, instances } = unit ? specOf(unit) : {};
   const numbered = /^[1-9][0-9]*$/.test(instance) && Number(instance) <= Number(replicas);
   return numbered || (Array.isArray(instances) && instances.includes(instance)) ? unit : undefined;
 }
 
 function abbreviates(prefix: string, id: string | undefined): boolean {
   return prefix === id || (prefix.length >= 8 && id?.startsWith(prefix) === true);
-}
-
-function byAge({ metadata: a }: Resource, { metadata: b }: Resource): number {
-  return compareText(a.creationTimestamp, b.creationTimestamp) || compareText(a.name, b.name);
 }
 
 function notFound(kind: KindName, name: string, all: readonly Resource[]): Error {

@@ -2,7 +2,7 @@ import type { KindName, Resource } from '../crd/resource.ts';
 import { systemClock } from '../runtime/clock.ts';
 import { backoff, sleep } from '../runtime/wait.ts';
 import { isStoreError, type Store } from '../store/store.ts';
-import { inform } from './terminal.ts';
+import { warn } from './terminal.ts';
 
 export type Objects = ReadonlyMap<string, Resource>;
 
@@ -29,7 +29,7 @@ export async function* follow(store: Store, kind: KindName, signal: AbortSignal)
     } catch (error) {
       signal.throwIfAborted();
       if (!listed || !isStoreError(error, 'Unavailable', 'Expired')) throw error;
-      if (failures === 2) inform(`warning: ${error.message}; retrying`);
+      if (failures === 2) warn(`${error.message}; retrying`);
     }
     await sleep(systemClock, backoff(failures, Math.random, 3000), signal);
   }

@@ -30,3 +30,7 @@ export function print(text: string): void {
 export function inform(text: string): void {
   process.stderr.write(`${printable(text)}\n`);
 }
+
+export function warn(warning: string): void {
+  inform(`warning: ${warning}`);
+}

@@ -1,12 +1,11 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { Command } from 'commander';
 import { type Machine, MachineKind } from '../crd/machine.ts';
 import { decode, keyOf, type Resource } from '../crd/resource.ts';
 import { systemClock } from '../runtime/clock.ts';
-import { messageOf } from '../runtime/context.ts';
 import { TimeoutError, withTimeout } from '../runtime/wait.ts';
 import type { Store } from '../store/store.ts';
+import { durationOption } from './duration-option.ts';
 import { follow } from './follow.ts';
-import { milliseconds } from './settings/values.ts';
 import { inform, oneLine, print } from './terminal.ts';
 import { INVALID, UNSEEN, unitHealth } from './views/health.ts';
 import { firstOf } from './views/text.ts';
@@ -29,15 +28,7 @@ export const DELETED: Verdict = { state: 'failed', message: 'was deleted' };
 export const NO_CONTROLLER: Verdict = { state: 'waiting', message: UNSEEN.message };
 
 export function addTimeoutOption(command: Command, fallback: string): Command {
-  const parse = (text: string): number => {
-    try {
-      return milliseconds(text);
-    } catch (error) {
-      throw new InvalidArgumentError(messageOf(error));
-    }
-  };
-  const option = new Option('--timeout <duration>', 'how long to wait').argParser(parse);
-  return command.addOption(option.default(parse(fallback), fallback));
+  return command.addOption(durationOption('--timeout', 'how long to wait', fallback));
 }
 
 /** For commands that wait unless they are told not to. */

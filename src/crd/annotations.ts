@@ -23,3 +23,6 @@ export const LEADER_VERSION = `${GROUP}/version`;
 
 /** On a Machine of `flotilla dev`: the folder in which each unit's output is kept as `NAME.log`. */
 export const LOG_DIRECTORY = `${GROUP}/log-directory`;
+
+/** kubectl's copy of the manifest that it applied, `files` included. */
+export const KUBECTL_LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';

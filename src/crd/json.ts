@@ -27,3 +27,12 @@ export function sortedEntries<T>(map: Readonly<Record<string, T>> = {}): [string
 export function sha256(text: string): string {
   return createHash('sha256').update(text).digest('hex');
 }
+
+/** Nothing for text that is no JSON, so that a schema can judge both faults at once. */
+export function tryParseJson(text = ''): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

@@ -77,6 +77,11 @@ export function isDeclared({ metadata, spec }: Machine): boolean {
   return metadata.labels?.[SELF_REGISTERED] === undefined || set.some(Boolean);
 }
 
+/** By an operator, or through its Kubernetes node. */
+export function isCordoned({ spec, status }: Machine): boolean {
+  return Boolean(spec.unschedulable || status?.node?.unschedulable);
+}
+
 export function isMachineReady(machine: Machine): boolean {
   return findCondition(machine.status, 'Ready')?.status === 'True';
 }

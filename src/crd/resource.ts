@@ -1,3 +1,4 @@
+import { compareText, isRecord } from './json.ts';
 import { z } from './zod.ts';
 
 export const GROUP = 'flotilla.dev';
@@ -15,7 +16,7 @@ export const objectName = z
 
 export const stringMap = z.record(z.string(), z.string());
 
-export const draftMetadata = z.object({
+const draftMetadata = z.object({
   name: objectName,
   labels: stringMap.optional(),
   annotations: stringMap.optional(),
@@ -93,4 +94,14 @@ export function draft<Spec>(kind: Kind<Spec>, metadata: DraftMetadata, spec: Spe
 /** `unit/web`, as kubectl names objects. */
 export function keyOf({ kind, metadata }: Draft): string {
   return `${kind.toLowerCase()}/${metadata.name}`;
+}
+
+/** Oldest first. Of two objects that claim one thing, the older has it. */
+export function byAge({ metadata: a }: Resource, { metadata: b }: Resource): number {
+  return compareText(a.creationTimestamp, b.creationTimestamp) || compareText(a.name, b.name);
+}
+
+/** The fields of a spec that may be invalid. */
+export function specOf({ spec }: Draft): Record<string, unknown> {
+  return isRecord(spec) ? spec : {};
 }

@@ -1,4 +1,5 @@
 /** The answer of etcd's v2 API to `GET /v2/keys/_coreos.com/fleet?recursive=true`, as a tree of names. */
+import { tryParseJson } from '../crd/json.ts';
 import { z } from '../crd/zod.ts';
 
 export interface Node {
@@ -19,16 +20,8 @@ const MAX_DEPTH = 32;
 
 /** The tree in a dump, or nothing if the text is something else. */
 export function parseDump(text: string): Node | undefined {
-  const parsed = parseJson(dump, text);
+  const parsed = dump.safeParse(tryParseJson(text)).data;
   return parsed && treeOf(parsed.node, 0);
-}
-
-export function parseJson<T>(schema: z.ZodType<T>, text: string | undefined): T | undefined {
-  try {
-    return schema.parse(JSON.parse(text ?? ''));
-  } catch {
-    return undefined;
-  }
 }
 
 function treeOf(wire: unknown, depth: number): Node {

@@ -1,6 +1,6 @@
 /** Turns a dump of fleet's registry into Units and Machines. */
 
-import { compareText } from '../crd/json.ts';
+import { compareText, tryParseJson } from '../crd/json.ts';
 import { MachineKind } from '../crd/machine.ts';
 import { type Draft, draft, objectName } from '../crd/resource.ts';
 import { desiredState, UnitKind, type UnitSpec } from '../crd/unit.ts';
@@ -8,7 +8,7 @@ import { z } from '../crd/zod.ts';
 import { compileUnit } from '../unit/compile.ts';
 import { quote, UnitError } from '../unit/error.ts';
 import { objectNameFor } from '../unit/object-names.ts';
-import { type Node, parseJson, registriesIn } from './registry-dump.ts';
+import { type Node, registriesIn } from './registry-dump.ts';
 
 export interface Conversion {
   readonly drafts: readonly Draft[];
@@ -73,10 +73,11 @@ function machineOf(id: string, machine: Node): Draft | undefined {
 
 function unitOf(job: Node, registry: Node, { keepMachines }: ConvertOptions): Draft {
   const field = (name: string): string | undefined => job.children.get(name)?.value;
-  const object = parseJson(jobObject, field('object'));
+  const object = jobObject.safeParse(tryParseJson(field('object'))).data;
   if (!object) throw new Unreadable('its object is missing or damaged');
   const hash = Buffer.from(object.UnitHash).toString('hex');
-  const content = parseJson(storedUnit, registry.children.get('unit')?.children.get(hash)?.value)?.Raw;
+  const stored = registry.children.get('unit')?.children.get(hash)?.value;
+  const content = storedUnit.safeParse(tryParseJson(stored)).data?.Raw;
   if (content === undefined) throw new Unreadable(`its unit file, unit/${hash}, is missing or damaged`);
   const state = field('target-state') ?? 'inactive';
   const desired = desiredState.safeParse(state).data;

@@ -1,9 +1,8 @@
 /** Units as fleet's clients see them, and what their requests may do to one. */
 
 import { type Assignment, currentStatus, isRetired } from '../crd/assignment.ts';
-import { compareText } from '../crd/json.ts';
 import { LIMITS } from '../crd/limits.ts';
-import type { Resource } from '../crd/resource.ts';
+import { byAge, type Resource } from '../crd/resource.ts';
 import { type DesiredState, desiredState, UNIT_DEFAULTS } from '../crd/unit.ts';
 import { z } from '../crd/zod.ts';
 import { instanceName, isTemplate } from '../unit/name.ts';
@@ -52,10 +51,7 @@ export function fleetUnitsOf(object: Resource): [FleetUnit, ...FleetUnit[]] {
 
 /** Of two Units that claim one name, the older keeps it. */
 export function byName(objects: readonly Resource[]): Map<string, FleetUnit> {
-  const youngestFirst = objects.toSorted(
-    ({ metadata: a }, { metadata: b }) =>
-      compareText(b.creationTimestamp, a.creationTimestamp) || compareText(b.name, a.name),
-  );
+  const youngestFirst = objects.toSorted(byAge).reverse();
   return new Map(youngestFirst.flatMap(fleetUnitsOf).map((unit) => [unit.name, unit]));
 }
 

@@ -1,4 +1,4 @@
-import { BATCH } from '../crd/annotations.ts';
+import { BATCH, KUBECTL_LAST_APPLIED } from '../crd/annotations.ts';
 import { MachineKind } from '../crd/machine.ts';
 import { API_VERSION, type Draft, draft, KIND_NAMES, type Kind } from '../crd/resource.ts';
 import { SourceKind } from '../crd/source.ts';
@@ -37,7 +37,7 @@ const NOT_THE_USERS = [
     'finalizers',
     'ownerReferences',
   ].map((key) => ['metadata', key]),
-  ...['kubectl.kubernetes.io/last-applied-configuration', BATCH].map((key) => ['metadata', 'annotations', key]),
+  ...[KUBECTL_LAST_APPLIED, BATCH].map((key) => ['metadata', 'annotations', key]),
 ];
 
 /** Keys of a kustomization that leave its resources as they are. */

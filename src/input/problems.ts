@@ -13,7 +13,7 @@ export function formatOrigin({ file, line }: Origin): string {
   return line === undefined ? file : `${file}:${line}`;
 }
 
-export function formatProblem(problem: Problem): string {
+function formatProblem(problem: Problem): string {
   return `${formatOrigin(problem)}: ${problem.message}`;
 }
 

@@ -1,6 +1,6 @@
 /** How objects are written down in the stores that hold plain text: SQLite and etcd. */
 
-import { isRecord } from '../crd/json.ts';
+import { isRecord, tryParseJson } from '../crd/json.ts';
 import { API_VERSION, isResource, type KindName, type Resource } from '../crd/resource.ts';
 import { z } from '../crd/zod.ts';
 import { StoreError, type StoreIdentity } from './store.ts';
@@ -37,7 +37,7 @@ export function recordPrefix(uid: string): string {
  * Leaving it out would pass for a deletion, and stop what it runs.
  */
 export function decodeRecord({ kind, name, machine }: Address, text: string, resourceVersion: string): Resource {
-  const value = parseJson(text);
+  const value = tryParseJson(text);
   if (isRecord(value) && isRecord(value.metadata)) value.metadata.resourceVersion = resourceVersion;
   if (isResource(value) && value.kind === kind && value.metadata.name === name && partitionOf(value) === machine) {
     return value;
@@ -53,15 +53,7 @@ export function decodeRecord({ kind, name, machine }: Address, text: string, res
 const identity = z.object({ id: z.string(), format: z.int() });
 
 export function decodeIdentity(text: string, store: string): StoreIdentity {
-  const { data } = identity.safeParse(parseJson(text));
+  const { data } = identity.safeParse(tryParseJson(text));
   if (data) return data;
   throw new StoreError('Unavailable', `${store} holds an identity record that cannot be read`);
-}
-
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

@@ -3,6 +3,8 @@ import type { Draft, KindName, Resource } from '../crd/resource.ts';
 /** The newest layout of stored objects that this program reads and writes. */
 export const STORE_FORMAT = 1;
 
+const MAX_ATTEMPTS = 20;
+
 /**
  * Objects with Kubernetes' semantics, and nothing that Kubernetes lacks: no transaction spans two objects.
  *
@@ -88,6 +90,17 @@ export function isStoreError(error: unknown, ...codes: StoreErrorCode[]): error 
 /** Whether a write lost to another writer: the cure is to read again and decide anew. */
 export function lostRace(error: unknown): boolean {
   return isStoreError(error, 'Conflict', 'NotFound', 'AlreadyExists');
+}
+
+/** Repeats a read and its write while other writers come between. A controller's status write is enough for that. */
+export async function againAfterRaces<T>(readAndWrite: (attempt: number) => Promise<T>): Promise<T> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await readAndWrite(attempt);
+    } catch (error) {
+      if (!lostRace(error) || attempt === MAX_ATTEMPTS) throw error;
+    }
+  }
 }
 
 /** The store's identity, or a `TooNew` error if this program must keep its hands off it. */

@@ -22,7 +22,7 @@ const DEBIAN_PACKAGES: Record<string, string> = {
   nsenter: 'util-linux',
 };
 
-export function findTool(name: string): string | undefined {
+function findTool(name: string): string | undefined {
   return FOLDERS.map((folder) => join(folder, name)).find((path) => {
     try {
       accessSync(path, constants.X_OK);

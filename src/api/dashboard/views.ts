@@ -1,7 +1,7 @@
 /** What the dashboard is told of each object. The contents of `files` never leave the server. */
 import { type Assignment, currentStatus, isRetired } from '../../crd/assignment.ts';
 import { findCondition } from '../../crd/conditions.ts';
-import { effectiveMetadata, isMachineReady, type Machine } from '../../crd/machine.ts';
+import { effectiveMetadata, isCordoned, isMachineReady, type Machine } from '../../crd/machine.ts';
 import { type Decoded, readStatus } from '../../crd/resource.ts';
 import { UNIT_DEFAULTS, type Unit, UnitKind, type UnitSpec, type UnitStatus } from '../../crd/unit.ts';
 import { unitNameOf } from '../../unit/object-names.ts';
@@ -66,7 +66,7 @@ function machineState(machine: Machine): MachineView['state'] {
   if (!status?.agent) return 'expected';
   if (!isMachineReady(machine)) return 'lost';
   if (spec.drain) return 'draining';
-  return spec.unschedulable || status.node?.unschedulable ? 'cordoned' : 'ready';
+  return isCordoned(machine) ? 'cordoned' : 'ready';
 }
 
 export function instanceView(assignment: Assignment): InstanceView {

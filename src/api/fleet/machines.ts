@@ -3,12 +3,11 @@ import { objectName } from '../../crd/resource.ts';
 import { z } from '../../crd/zod.ts';
 import type { Logger } from '../../runtime/context.ts';
 import { Collection } from '../../store/collection.ts';
-import type { Store } from '../../store/store.ts';
+import { againAfterRaces, type Store } from '../../store/store.ts';
 import { quote } from '../../unit/error.ts';
 import { type Handler, HttpError, readJson, sendJson } from '../http.ts';
 import { Pager } from './paging.ts';
 import { liveID } from './placements.ts';
-import { againAfterRaces } from './write-units.ts';
 
 const MAX_OPERATIONS = 10_000;
 

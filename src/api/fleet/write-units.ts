@@ -1,11 +1,10 @@
-import { isRecord } from '../../crd/json.ts';
-import { decode, draft, type Resource } from '../../crd/resource.ts';
+import { decode, draft, type Resource, specOf } from '../../crd/resource.ts';
 import { desiredState, UnitKind, type UnitSpec } from '../../crd/unit.ts';
 import { z } from '../../crd/zod.ts';
 import { contentOf } from '../../fleet/options.ts';
 import { decidePut, type FleetUnit, sharedReason, type UnitRequest } from '../../fleet/units.ts';
 import type { Logger } from '../../runtime/context.ts';
-import { isStoreError, lostRace, type Store } from '../../store/store.ts';
+import { againAfterRaces, isStoreError, type Store } from '../../store/store.ts';
 import { compileUnit } from '../../unit/compile.ts';
 import { quote } from '../../unit/error.ts';
 import { isTemplate, unitNameProblem } from '../../unit/name.ts';
@@ -13,8 +12,6 @@ import { objectNameFor, unitNameOf } from '../../unit/object-names.ts';
 import { type Call, type Handler, HttpError, readJson } from '../http.ts';
 import { noSuchUnit } from './read-units.ts';
 import type { UnitFinder } from './unit-finder.ts';
-
-const MAX_ATTEMPTS = 10;
 
 // Go clients send an unset field as "" or null.
 const unitBody = z.object({
@@ -39,7 +36,7 @@ export function putUnit(store: Store, finder: UnitFinder, log: Logger): Handler 
     const decision = decidePut(unit, request);
     if (decision.action === 'refuse') throw new HttpError(409, decision.reason);
     if (decision.action === 'none') return 204;
-    const spec = { ...(isRecord(unit.object.spec) ? unit.object.spec : {}), ...decision.fields };
+    const spec = { ...specOf(unit.object), ...decision.fields };
     if (decision.action === 'replace') checkUnit({ ...unit.object, spec });
     await store.update(unit.object, { spec }, signal);
     return decision.action === 'replace' ? 201 : 204;
@@ -95,15 +92,4 @@ function checkUnit(object: Resource): void {
   const decoded = decode(UnitKind, object);
   if (!decoded.valid) throw new HttpError(400, decoded.problem);
   compileUnit(decoded.object);
-}
-
-/** fleet's clients know no versions, and a status write by the scheduler is enough to lose a race. */
-export async function againAfterRaces<T>(write: (attempt: number) => Promise<T>): Promise<T> {
-  for (let attempt = 1; ; attempt++) {
-    try {
-      return await write(attempt);
-    } catch (error) {
-      if (!lostRace(error) || attempt === MAX_ATTEMPTS) throw error;
-    }
-  }
 }

@@ -6,8 +6,9 @@ import { loadFiles } from '../../input/files.ts';
 import { InputError, Report } from '../../input/problems.ts';
 import { parseFiles } from '../../input/read.ts';
 import { usageError } from '../exit.ts';
-import { addRecursiveOption, nothingFound, warn } from '../file-options.ts';
+import { addRecursiveOption, nothingFound } from '../file-options.ts';
 import { convertFleetSettings } from '../settings/from-fleet.ts';
+import { warn } from '../terminal.ts';
 
 interface ConvertFlags {
   readonly recursive?: true;

@@ -7,15 +7,13 @@ import { MachineKind } from '../../crd/machine.ts';
 import { keyOf, type Resource, readStatus } from '../../crd/resource.ts';
 import type { Input } from '../../input/input.ts';
 import { Collection } from '../../store/collection.ts';
-import { isStoreError, type Store } from '../../store/store.ts';
+import { againAfterRaces, type Store } from '../../store/store.ts';
 import { addStoreOptions, withBackend } from '../connect.ts';
 import { usageError } from '../exit.ts';
-import { addFileOptions, type FileFlags, readFileOptions, warn } from '../file-options.ts';
+import { addFileOptions, type FileFlags, readFileOptions } from '../file-options.ts';
 import { findObjects, parseTarget, select, type Target } from '../find.ts';
-import { print } from '../terminal.ts';
+import { print, warn } from '../terminal.ts';
 import { sortObjects } from '../views/columns.ts';
-
-const MAX_ATTEMPTS = 20;
 
 interface Flags extends FileFlags {
   readonly all?: true;
@@ -97,16 +95,10 @@ function isLive(machine: Resource): boolean {
 
 async function remove(store: Store, object: Resource, signal: AbortSignal): Promise<void> {
   const { kind, metadata } = object;
-  let current: Resource | undefined = object;
-  for (let attempt = 1; current?.metadata.uid === metadata.uid; attempt++) {
-    try {
-      await store.delete(current, signal);
-      break;
-    } catch (error) {
-      if (!isStoreError(error, 'Conflict', 'NotFound') || attempt === MAX_ATTEMPTS) throw error;
-      current = await store.get(kind, metadata.name, signal);
-    }
-  }
+  await againAfterRaces(async (attempt) => {
+    const current = attempt === 1 ? object : await store.get(kind, metadata.name, signal);
+    if (current?.metadata.uid === metadata.uid) await store.delete(current, signal);
+  });
   print(`${keyOf(object)} deleted`);
   const syncedBy = declarationOf(object, 'sync')?.by;
   if (syncedBy) warn(`${syncedBy} creates ${keyOf(object)} again for as long as it declares it`);

@@ -5,7 +5,7 @@ import { formatDocuments, inKeyOrder } from '../../apply/format.ts';
 import { problemOf } from '../../apply/merge-object.ts';
 import { keyOf } from '../../crd/resource.ts';
 import { addStoreOptions, withBackend } from '../connect.ts';
-import { warn } from '../file-options.ts';
+import { warn } from '../terminal.ts';
 
 export function define(command: Command): void {
   command.option('--sources', 'also print Sources, with any credentials in their URLs');

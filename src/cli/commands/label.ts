@@ -4,8 +4,8 @@ import { quote } from '../../unit/error.ts';
 import { addStoreOptions, withBackend } from '../connect.ts';
 import { editObjects } from '../editing.ts';
 import { usageError } from '../exit.ts';
-import { warn } from '../file-options.ts';
 import { kindNamed } from '../find.ts';
+import { warn } from '../terminal.ts';
 
 /** A key's new value, or nothing to remove it. */
 type Edits = ReadonlyMap<string, string | undefined>;

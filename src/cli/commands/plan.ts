@@ -7,9 +7,8 @@ import type { Store } from '../../store/store.ts';
 import { addApplyOptions, readApplyRequest } from '../apply-options.ts';
 import { addStoreOptions, withBackend } from '../connect.ts';
 import { Exit } from '../exit.ts';
-import { warn } from '../file-options.ts';
 import { addOutputOption, type DataFormat, printData } from '../output-option.ts';
-import { print } from '../terminal.ts';
+import { print, warn } from '../terminal.ts';
 import { counted, formatTable, section } from '../views/text.ts';
 
 interface Flags {

@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { Command } from 'commander';
 import { type Change, describeChange, isNews } from '../../apply/changes.ts';
 import { identityOfLocation, Syncer } from '../../controllers/sync/sync.ts';
 import { DEFAULT_INTERVAL_SECONDS, type SourceSpec } from '../../crd/source.ts';
@@ -6,14 +6,10 @@ import { systemClock } from '../../runtime/clock.ts';
 import { type Context, messageOf, noLog, noMetrics } from '../../runtime/context.ts';
 import { sleep } from '../../runtime/wait.ts';
 import { addPruneOptions } from '../apply-options.ts';
-import { addStoreOptions, storeSettingsOf } from '../connect.ts';
+import { addStoreOptions, backendOf } from '../connect.ts';
+import { durationOption } from '../duration-option.ts';
 import { usageError } from '../exit.ts';
-import { warn } from '../file-options.ts';
-import { openBackend } from '../open-backend.ts';
-import { loadSettings } from '../settings/resolve.ts';
-import { STORE_SETTINGS } from '../settings/table.ts';
-import { milliseconds } from '../settings/values.ts';
-import { inform, print } from '../terminal.ts';
+import { inform, print, warn } from '../terminal.ts';
 
 interface SyncFlags extends SourceSpec {
   readonly once?: boolean;
@@ -23,19 +19,16 @@ interface SyncFlags extends SourceSpec {
 const context: Context = { clock: systemClock, log: noLog, metrics: noMetrics, random: Math.random };
 
 export function define(command: Command): void {
-  const interval = new Option('--interval <duration>', 'how often to fetch')
-    .argParser(parseInterval)
-    .default(DEFAULT_INTERVAL_SECONDS * 1000, `${DEFAULT_INTERVAL_SECONDS}s`);
   command
     .requiredOption('--repo <url>', 'the repository, as git would be given it')
     .option('--ref <ref>', "a branch, tag or commit (default: the remote's HEAD)")
     .option('--path <dir>', 'the folder to apply, with the folders inside it (default: the top)')
     .option('--once', 'sync once and exit')
-    .addOption(interval);
+    .addOption(durationOption('--interval', 'how often to fetch', `${DEFAULT_INTERVAL_SECONDS}s`));
   addStoreOptions(addPruneOptions(command)).action(async (flags: SyncFlags) => {
     const id = identityOf(flags);
     // Not withBackend, which gives up on a store that is down: a continuous sync waits for it.
-    const { store } = await openBackend(await storeSettingsOf(await loadSettings(STORE_SETTINGS, command.opts())));
+    const { store } = await backendOf(command);
     const report = (change: Change): void => {
       if (flags.once || isNews(change)) print(describeChange(change));
     };
@@ -43,7 +36,7 @@ export function define(command: Command): void {
     const stopped = new AbortController();
     for (const name of ['SIGINT', 'SIGTERM']) process.once(name, () => stopped.abort(new Error('interrupted')));
     try {
-      await (flags.once ? syncOnce(syncer, stopped.signal) : follow(syncer, flags.interval, stopped.signal));
+      await (flags.once ? syncOnce(syncer, stopped.signal) : keepSyncing(syncer, flags.interval, stopped.signal));
     } finally {
       await Promise.all([syncer.close(), store.close()]);
     }
@@ -57,7 +50,7 @@ async function syncOnce(syncer: Syncer, signal: AbortSignal): Promise<void> {
 }
 
 /** Says each outcome once, not at every fetch. */
-async function follow(syncer: Syncer, intervalMs: number, signal: AbortSignal): Promise<void> {
+async function keepSyncing(syncer: Syncer, intervalMs: number, signal: AbortSignal): Promise<void> {
   try {
     for (let said = ''; ; await sleep(context.clock, intervalMs, signal)) {
       const result = await syncer.sync(signal);
@@ -77,13 +70,5 @@ function identityOf(flags: SyncFlags): string {
     return identityOfLocation(flags);
   } catch (error) {
     throw usageError(`--${messageOf(error)}`);
-  }
-}
-
-function parseInterval(text: string): number {
-  try {
-    return milliseconds(text);
-  } catch (error) {
-    throw new InvalidArgumentError(messageOf(error));
   }
 }

@@ -29,7 +29,7 @@ export async function addApi<Own extends ApiSettings>(
   return api.addresses[0]?.port;
 }
 
-export async function accessOf(settings: ApiSettings): Promise<Access> {
+async function accessOf(settings: ApiSettings): Promise<Access> {
   const tokens = tokensOf(await readSecret('apiToken', settings.apiToken, settings.apiTokenFile));
   const tls = await tlsOf(settings);
   if (!settings.insecureNoAuth) return { tokens, tls };

@@ -2,7 +2,7 @@ import { LEADER_VERSION } from '../../crd/annotations.ts';
 import { findCondition } from '../../crd/conditions.ts';
 import { compareText } from '../../crd/json.ts';
 import { DEFAULT_TTL_SECONDS, isHeld, type Lease } from '../../crd/lease.ts';
-import { isMachineReady, type Machine, MachineKind } from '../../crd/machine.ts';
+import { isCordoned, isMachineReady, type Machine, MachineKind } from '../../crd/machine.ts';
 import { decode, type Kind, keyOf, type Resource } from '../../crd/resource.ts';
 import { SourceKind } from '../../crd/source.ts';
 import { UnitKind } from '../../crd/unit.ts';
@@ -71,8 +71,7 @@ export function clusterStatus(facts: ClusterFacts): ClusterStatus {
     machines: {
       total: ofKind(MachineKind).length,
       ready: live.length,
-      cordoned: machines.filter(({ spec, status }) => spec.unschedulable || spec.drain || status?.node?.unschedulable)
-        .length,
+      cordoned: machines.filter((machine) => isCordoned(machine) || machine.spec.drain).length,
     },
     units: {
       total: ofKind(UnitKind).length,

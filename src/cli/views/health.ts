@@ -1,6 +1,6 @@
 import { RESTART } from '../../crd/annotations.ts';
 import { type Condition, findCondition, type Health } from '../../crd/conditions.ts';
-import { isMachineReady, type Machine } from '../../crd/machine.ts';
+import { isCordoned, isMachineReady, type Machine } from '../../crd/machine.ts';
 import { decode, type Resource } from '../../crd/resource.ts';
 import { UnitKind } from '../../crd/unit.ts';
 
@@ -40,7 +40,7 @@ export function machineState(machine: Machine): string {
   const drain = drainedCondition(machine)?.status === 'True' ? 'Drained' : 'Draining';
   const words = [
     isMachineReady(machine) ? 'Ready' : down,
-    spec.drain ? drain : (spec.unschedulable || status?.node?.unschedulable) && 'Cordoned',
+    spec.drain ? drain : isCordoned(machine) && 'Cordoned',
     spec.leave && 'Leaving',
     status?.agent?.hold && 'Holding',
   ];

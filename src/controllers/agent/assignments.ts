@@ -5,8 +5,7 @@ import {
   type AssignmentStatus,
   isRetired,
 } from '../../crd/assignment.ts';
-import { compareText } from '../../crd/json.ts';
-import type { Resource } from '../../crd/resource.ts';
+import { byAge, type Resource } from '../../crd/resource.ts';
 import type { Context } from '../../runtime/context.ts';
 import { Informer } from '../../runtime/informer.ts';
 import { scoped, untilAborted } from '../../runtime/wait.ts';
@@ -130,8 +129,4 @@ export class Assignments {
     }
     this.#listener.changed(before, after);
   }
-}
-
-export function byAge({ metadata: a }: Assignment, { metadata: b }: Assignment): number {
-  return compareText(a.creationTimestamp, b.creationTimestamp) || compareText(a.name, b.name);
 }

@@ -1,11 +1,11 @@
 import { type Assignment, isRetired } from '../../crd/assignment.ts';
+import { byAge } from '../../crd/resource.ts';
 import { messageOf } from '../../runtime/context.ts';
 import { backoff, runTogether, sleep } from '../../runtime/wait.ts';
 import { WorkQueue } from '../../runtime/work-queue.ts';
 import { nameProblem } from './admission.ts';
 import { Agenda } from './agenda.ts';
 import { announceOutage, announceRest, announceVisit } from './announce.ts';
-import { byAge } from './assignments.ts';
 import type { Fence } from './fence.ts';
 import { FENCE_UNIT, gracePath } from './fence-unit.ts';
 import { neededBy } from './neighbours.ts';

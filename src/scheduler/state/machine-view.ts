@@ -1,7 +1,13 @@
 import { RESTARTING } from '../../crd/annotations.ts';
 import { findCondition } from '../../crd/conditions.ts';
 import { isHeld, type Lease } from '../../crd/lease.ts';
-import { effectiveMetadata, isMachineReady, type MachineSpec, type MachineStatus } from '../../crd/machine.ts';
+import {
+  effectiveMetadata,
+  isCordoned,
+  isMachineReady,
+  type MachineSpec,
+  type MachineStatus,
+} from '../../crd/machine.ts';
 import { type Amounts, toAmounts } from '../../crd/quantity.ts';
 import type { Decoded } from '../../crd/resource.ts';
 import { familyOf } from '../../unit/glob.ts';
@@ -55,7 +61,7 @@ export function machineFacts(
       memoryBytes: capacity.memoryBytes - reserved.memoryBytes,
     },
     restarting: lease?.metadata.annotations?.[RESTARTING] !== undefined,
-    cordoned: Boolean(spec.unschedulable || status?.node?.unschedulable),
+    cordoned: machine !== undefined && isCordoned(machine),
     draining: Boolean(spec.drain),
     leaving: Boolean(spec.leave),
     rebalance: spec.rebalance === status?.rebalanced ? undefined : spec.rebalance,

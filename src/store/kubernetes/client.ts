@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import type { IncomingMessage } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { setTimeout as delay } from 'node:timers/promises';
-import { isRecord } from '../../crd/json.ts';
+import { isRecord, tryParseJson } from '../../crd/json.ts';
 import { isStoreError, StoreError } from '../store.ts';
 import type { Connection, HttpRequest } from './connection.ts';
 import { refusal } from './errors.ts';
@@ -91,7 +91,7 @@ export class ApiClient {
       const { statusCode = 0, headers } = response;
       if (statusCode < 300) return response;
 
-      const error = refusal(this.description, statusCode, parseIfJson(await text(response)));
+      const error = refusal(this.description, statusCode, tryParseJson(await text(response)));
       const pauseMs = (Number(headers['retry-after']) || 1) * 1000;
       if (statusCode === 401 && first) this.#connection.forgetCredentials();
       else if (statusCode === 429 && performance.now() + pauseMs < giveUpAt) await delay(pauseMs, null, { signal });
@@ -123,13 +123,5 @@ export class ApiClient {
     const cause: unknown = attempt.aborted ? attempt.reason : error;
     const why = isRecord(cause) ? cause.message || cause.code : cause;
     return new StoreError('Unavailable', `${this.description} is unavailable: ${why}`, { cause });
-  }
-}
-
-function parseIfJson(body: string): unknown {
-  try {
-    return JSON.parse(body);
-  } catch {
-    return undefined;
   }
 }

@@ -7,7 +7,7 @@ import { KubernetesStore } from './kubernetes-store.ts';
 import { KubernetesNodes } from './nodes.ts';
 
 /** Where manifests/ installs everything. */
-export const DEFAULT_NAMESPACE = 'flotilla-system';
+const DEFAULT_NAMESPACE = 'flotilla-system';
 const DEFAULT_TIMEOUT_MS = 10_000;
 
 export interface KubernetesSettings extends ClusterChoice {
