@@ -5,7 +5,8 @@ import { afterEach, beforeEach, describe, expect, it, onTestFinished } from 'vit
 import { flotilla, flotillaOk, startFlotilla } from '../support/cli.ts';
 import { unitManifest } from '../support/cluster.ts';
 import { eventually } from '../support/eventually.ts';
-import { Repository, writeFiles } from '../support/git.ts';
+import { writeFiles } from '../support/folder.ts';
+import { Repository } from '../support/git.ts';
 import { registryDump } from '../support/registry-dump.ts';
 import { requires } from '../support/tools.ts';
 

@@ -10,7 +10,7 @@ import { verifier } from '../../src/signing/verify.ts';
 import { compileUnit } from '../../src/unit/compile.ts';
 import { flotilla, flotillaOk } from '../support/cli.ts';
 import { unitManifest } from '../support/cluster.ts';
-import { writeFiles } from '../support/git.ts';
+import { writeFiles } from '../support/folder.ts';
 import { createKey } from '../support/ssh-key.ts';
 import { requires } from '../support/tools.ts';
 

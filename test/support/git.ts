@@ -1,22 +1,7 @@
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
-
-/** A file's text, a link, or null to remove it. */
-type Entry = string | { link: string } | null;
-
-export function writeFiles(folder: string, files: Record<string, Entry>): string {
-  mkdirSync(folder, { recursive: true });
-  for (const [name, entry] of Object.entries(files)) {
-    const path = join(folder, name);
-    rmSync(path, { recursive: true, force: true });
-    if (entry === null) continue;
-    mkdirSync(dirname(path), { recursive: true });
-    if (typeof entry === 'string') writeFileSync(path, entry);
-    else symlinkSync(entry.link, path);
-  }
-  return folder;
-}
+import { mkdtempSync } from 'node:fs';
+import { join } from 'node:path';
+import { type Entry, writeFiles } from './folder.ts';
 
 /** A real git repository in a new folder inside `parent`. */
 export class Repository {

@@ -9,7 +9,8 @@ export interface Outcome {
 }
 
 export interface RunOptions {
-  input?: string;
+  /** Written to standard input, which is then closed. */
+  input?: string | Buffer;
   /** Added to this process's environment. */
   env?: Record<string, string | undefined>;
   cwd?: string;
@@ -22,7 +23,7 @@ export class Process {
   stdout = '';
   stderr = '';
   readonly ended: Promise<Outcome>;
-  readonly #child: ChildProcess;
+  readonly child: ChildProcess;
 
   constructor([program, ...args]: readonly string[], { input, env, ...options }: RunOptions = {}) {
     const child = spawn(program, args, { ...options, env: { ...process.env, ...env } });
@@ -35,19 +36,19 @@ export class Process {
     // A command may exit without reading its input.
     child.stdin.on('error', () => {}).end(input);
     this.ended = once(child, 'close').then(([code]) => ({ code, stdout: this.stdout, stderr: this.stderr }));
-    this.#child = child;
+    this.child = child;
   }
 
   get pid(): number {
-    return this.#child.pid as number;
+    return this.child.pid as number;
   }
 
   get running(): boolean {
-    return this.#child.exitCode === null && this.#child.signalCode === null;
+    return this.child.exitCode === null && this.child.signalCode === null;
   }
 
   signal(signal: NodeJS.Signals): void {
-    this.#child.kill(signal);
+    this.child.kill(signal);
   }
 
   stop(signal: NodeJS.Signals = 'SIGTERM'): Promise<Outcome> {
