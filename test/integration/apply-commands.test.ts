@@ -63,6 +63,14 @@ describe('apply --prune', () => {
   });
 });
 
+it('export warns that a backup is empty', async () => {
+  expect(await attempt('export')).toEqual({
+    code: 0,
+    stdout: '',
+    stderr: expect.stringContaining('nothing to export'),
+  });
+});
+
 describe('diff', () => {
   it('exits 1 for a difference, 0 for none and 2 for an error, and writes nothing', async () => {
     writeFiles(cwd, { 'a.service': content, 'bad.service': 'oops\n' });

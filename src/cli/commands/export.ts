@@ -12,6 +12,7 @@ export function define(command: Command): void {
   addStoreOptions(command).action(async ({ sources }: { sources?: boolean }) => {
     const all = exportObjects(await withBackend(command, ({ store }, signal) => listDeclarable(store, signal)));
     const objects = all.filter(({ kind }) => sources || kind !== 'Source');
+    if (all.length === 0) warn('the store holds nothing to export; is --store right?');
     if (objects.length < all.length) warn('Sources are left out; --sources adds them');
     for (const object of objects) {
       const problem = problemOf(object);
