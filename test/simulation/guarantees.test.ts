@@ -1,5 +1,8 @@
 import { describe, expect, it } from 'vitest';
 import { RELEASE } from '../../src/crd/annotations.ts';
+import { AssignmentKind } from '../../src/crd/assignment.ts';
+import { draft } from '../../src/crd/resource.ts';
+import { slotAssignmentName } from '../../src/unit/object-names.ts';
 import { machineDraft, SERVICE, unitDraft } from '../support/objects.ts';
 import { broken, service } from './workload.ts';
 import { TTL_MS, World } from './world.ts';
@@ -45,6 +48,57 @@ describe('2. a fenced instance never runs twice, and a wait instance never moves
     world.machine('m1').agent.pause();
     await world.until(() => world.hostsOf('lock.service').includes('m2'));
     expect(story(world, 'lock.service')).toEqual(['start m1', 'stop m1', 'start m2']);
+  });
+
+  it('gives up no copy on a machine that has returned unseen', async () => {
+    const world = await World.started({ machines: { m1: {}, m2: {} } });
+    await world.editMachine('m2', { unschedulable: true });
+    await world.deploy(unitDraft('lock.service', { onMachineLoss: 'fence' }));
+    const { link } = world.machine('m1').agent;
+    link.cut = true;
+    await world.clock.advance(3 * TTL_MS);
+    world.leader.link.hungWatches = (kind) => kind === 'Lease';
+    link.cut = false;
+    await world.until(() => world.hostsOf('lock.service').length === 1);
+    link.hungWatches = () => true;
+    await world.editMachine('m2', { unschedulable: false });
+    await world.clock.advance(5000);
+    expect(world.hostsOf('lock.service')).toEqual(['m1']);
+    link.hungWatches = world.leader.link.hungWatches = () => false;
+    await world.until(() => world.hostsOf('lock.service').length === 1 && story(world, 'lock.service').length === 5);
+    expect(story(world, 'lock.service').map((step) => step.split(' ')[0])).toEqual([
+      'start',
+      'stop',
+      'start',
+      'stop',
+      'start',
+    ]);
+  });
+
+  it("starts no second copy, and breaks no Conflicts rule, for a deposed leader's late write", async () => {
+    const world = await running(unitDraft('web@.service', { replicas: 2, placement: { conflicts: ['web@*'] } }));
+    await world.editMachine('m1', { drain: true });
+    await world.until(() => world.machineCondition('m1', 'Drained')?.status === 'True');
+    const { spec } = world.assignments().find((each) => each.spec.unitName === 'web@1.service');
+    const before = [...world.history];
+    world.leader.pause();
+    const late = (unitName, machine) =>
+      draft(
+        AssignmentKind,
+        { name: slotAssignmentName(unitName, 0) },
+        { ...spec, unitName, machine, succeeds: undefined },
+      );
+    await world.apply(late('web@1.service', 'm1'), late('web@3.service', 'm2'));
+    await world.clock.advance(3000);
+    expect(
+      world
+        .assignments()
+        .flatMap(({ status }) => status.reason ?? [])
+        .sort(),
+    ).toEqual(['Conflict', 'Duplicate']);
+    world.leader.resume();
+    await world.until(() => world.assignments().length === 2 && world.allReady());
+    expect(world.history).toEqual(before);
   });
 
   it('holds a wait instance through loss and drain, until it is released', async () => {
