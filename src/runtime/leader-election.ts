@@ -23,6 +23,7 @@ export interface Candidate {
 }
 
 const RELEASE_TIMEOUT_MS = 2000;
+const BETWEEN_TERMS_MS = 1000;
 
 /**
  * Stands for election until the signal is aborted, and leads whenever it wins.
@@ -51,6 +52,8 @@ export async function campaign(
       log.warn({ error: messageOf(error) }, 'no longer leading');
     }
     metrics.leading(false);
+    // Work that fails as it starts would otherwise win and fail again without a pause.
+    await sleep(context.clock, BETWEEN_TERMS_MS, signal).catch(() => {});
     if (signal.aborted) await resign(leases, context, candidate);
   }
 }

@@ -36,6 +36,22 @@ async function withStandby() {
 }
 
 describe('leader election', () => {
+  it('pauses between terms when its work fails at once', async () => {
+    const { clock, store } = election();
+    const stop = new AbortController();
+    onTestFinished(() => stop.abort());
+    const context = testContext(clock, 1);
+    let terms = 0;
+    const lead = async () => {
+      if (++terms > 100) stop.abort();
+      throw new Error('broken');
+    };
+    void campaign(store, context, { identity: 'a', leaseSeconds: 10, lead }, stop.signal);
+    await clock.advance(10_000);
+    expect(terms).toBeGreaterThan(1);
+    expect(terms).toBeLessThan(20);
+  });
+
   it('hands over at once after a clean stop', async () => {
     const { clock, store, leaders, first } = await withStandby();
     expect(store.peek('Lease', 'leader').metadata.annotations).toEqual({ by: 'a' });
