@@ -1,18 +1,17 @@
 /** The graph that MachineOf draws between instances. */
 import type { Member } from './finder.ts';
-import { currentRecord } from './instance.ts';
+import { currentRecord, type Instance } from './instance.ts';
 import type { Round } from './round.ts';
 
 /** The round's instances that need a machine of their own choosing, as connected groups in name order. */
 export function connectedGroups(round: Round): Member[][] {
   const members = new Map<string, Member>();
-  const records = new Map<string, boolean>();
+  const records = new Map<string, Instance>();
   for (const { unit, instances } of round.rosters.values()) {
     for (const instance of unit.compiled.rules.global ? [] : instances) {
       if (unit.spec.suspend && !instance.holder) continue;
-      // A job that has run is never placed again. It draws its followers only while its machine can keep them.
-      if (currentRecord(instance))
-        records.set(instance.name, Boolean(instance.machine?.live && !instance.machine.facts.draining));
+      // A job that has run is never placed again.
+      if (currentRecord(instance)) records.set(instance.name, instance);
       else members.set(instance.name, { instance, targets: [], fixtures: [], missing: undefined });
     }
   }
@@ -20,12 +19,19 @@ export function connectedGroups(round: Round): Member[][] {
   for (const member of members.values()) {
     for (const name of member.instance.rules.machineOf) {
       const target = members.get(name);
+      const job = records.get(name);
       if (target) member.targets.push(target);
-      else if (records.get(name) ?? isFixture(round, name)) member.fixtures.push(name);
-      else if (!records.has(name)) member.missing ??= name;
+      else if (job ? draws(job, member.instance) : isFixture(round, name)) member.fixtures.push(name);
+      else if (!job) member.missing ??= name;
     }
   }
   return connected([...members.values()]);
+}
+
+/** A job that has run draws a follower only while its machine can keep one, and never back once it has left. */
+function draws({ name, machine }: Instance, follower: Instance): boolean {
+  const hasLeft = follower.machine !== machine && follower.holder?.spec.machineOf?.includes(name);
+  return machine?.live === true && !machine.facts.draining && !hasLeft;
 }
 
 function isFixture({ state }: Round, unitName: string): boolean {

@@ -36,7 +36,7 @@ export function isJobRun({ compiled, desiredState }: ValidUnit): boolean {
 
 /** The record of this instance's job, if it is for the run that the spec asks for. That run must not happen again. */
 export function currentRecord({ unit, holder }: Instance): JobRecord | undefined {
-  const record = holder?.assignment.status?.job;
+  const record = unit.desiredState === 'launched' ? holder?.assignment.status?.job : undefined;
   const sameRun =
     record?.digest === unit.compiled.digest && (unit.restart === undefined || record.restart === unit.restart);
   return sameRun ? record : undefined;
@@ -60,8 +60,20 @@ export function isReady(instance: Instance): boolean {
 export function isDown({ holder, machine }: Instance): boolean {
   if (!holder || machine?.lost) return true;
   const { status } = holder.assignment;
-  if (!status) return false;
-  return status.outcome === 'Pending' ? status.activeState !== 'active' : status.outcome !== 'Ready';
+  return status !== undefined && status.outcome !== 'Ready' && status.activeState !== 'active';
+}
+
+/** Whether it runs on with an earlier revision that its agent now rejects, as when the signer is no longer allowed. */
+export function servesRejected({ unit, holder, machine }: Instance): boolean {
+  if (!holder || !machine?.live || holder.spec.revision === unit.compiled.revisionName) return false;
+  const status = currentStatus(holder.assignment);
+  return status?.outcome === 'Failed' && status.activeState === 'active';
+}
+
+/** Whether a job is under way on its machine, be it of an earlier revision. */
+export function isJobUnderway({ holder, machine }: Instance): boolean {
+  const status = machine?.live ? holder?.assignment.status : undefined;
+  return status?.job?.state === 'Started' && status.outcome === 'Pending';
 }
 
 /** What the agent says is wrong with the present spec, if anything is. */

@@ -1,8 +1,8 @@
 /** Getting a group from where it is to where it should be, within each Unit's pace. */
-import type { LossPolicy } from '../crd/unit.ts';
+import type { AssignmentSpec } from '../crd/assignment.ts';
 import { slotAssignmentName } from '../unit/object-names.ts';
 import { newSpec, strictestPolicy } from './assignment-spec.ts';
-import { type Instance, isDown, isJobRun, type Note } from './instance.ts';
+import { type Instance, isDown, isJobRun, isJobUnderway, type Note } from './instance.ts';
 import type { Round } from './round.ts';
 import type { MachineView } from './state/machine-view.ts';
 import type { Placed } from './state/placed.ts';
@@ -36,6 +36,8 @@ export function bring(round: Round, group: readonly Instance[], to: MachineView,
     reserve();
     return hold(leftoverNote(round, leftover));
   }
+  const harm = overlap ? undefined : harmOfStopping(round, arriving);
+  if (harm) return hold({ reason: 'Moving', message: `${harm} before it moves: ${why}`, harmless: true });
   const permitted = (instance: Instance): boolean => {
     const { pace } = round.rosterOf(instance);
     return (
@@ -48,7 +50,7 @@ export function bring(round: Round, group: readonly Instance[], to: MachineView,
   }
 
   if (overlap || movers.length === 0) {
-    for (const instance of arriving) place(round, instance, to, policy, why);
+    for (const instance of arriving) place(round, instance, group, to, why);
     return true;
   }
   reserve();
@@ -60,11 +62,29 @@ export function bring(round: Round, group: readonly Instance[], to: MachineView,
   return true;
 }
 
-function place(round: Round, instance: Instance, to: MachineView, policy: LossPolicy, why: string): void {
+/** What a group that has to stop before it moves should wait for. */
+function harmOfStopping(round: Round, arriving: readonly Instance[]): string | undefined {
+  if (arriving.some(({ machine }) => machine && isGone(machine))) return undefined;
+  const job = arriving.find(isJobUnderway);
+  if (job) return `waits for ${job.name} to end`;
+  // It could not start again. But a group that is not well where it is may be what its dependency waits for.
+  if (arriving.some((instance) => instance.misplaced || isDown(instance))) return undefined;
+  return arriving.map((instance) => round.rosterOf(instance).dependency).find(Boolean)?.message;
+}
+
+/** A Unit is not Ready while it moves, so a member that depends on another cannot wait for that: it runs on as it is. */
+function carriedOver(round: Round, instance: Instance, group: readonly Instance[]): Partial<AssignmentSpec> {
+  const { unit, predecessor } = instance;
+  if (!predecessor || !round.rosterOf(instance).dependency) return {};
+  const needed = unit.spec.dependsOn?.map((reference) => round.state.units.resolve(reference));
+  const { desiredState, revision, restart } = predecessor.spec;
+  return group.some((member) => needed?.includes(member.unit)) ? { desiredState, revision, restart } : {};
+}
+
+function place(round: Round, instance: Instance, group: readonly Instance[], to: MachineView, why: string): void {
   const roster = round.rosterOf(instance);
   const { name, holder: old, machine: from } = instance;
   const first = slotAssignmentName(name, 0);
-  const spec = { ...newSpec(roster, instance, to.name, policy), succeeds: old?.assignment.metadata.uid };
   if (old && from && !isDown(instance) && !isGone(from)) {
     instance.predecessor = old;
     roster.pace.overlap(instance);
@@ -72,6 +92,11 @@ function place(round: Round, instance: Instance, to: MachineView, policy: LossPo
     vacate(round, instance, why, to);
     roster.pace.disturb(instance);
   }
+  const spec = {
+    ...newSpec(roster, instance, to.name, strictestPolicy(group)),
+    ...carriedOver(round, instance, group),
+    succeeds: old?.assignment.metadata.uid,
+  };
   instance.holder = round.create(old?.name === first ? slotAssignmentName(name, 1) : first, spec, why);
   instance.machine = to;
   instance.misplaced = false;

@@ -1,12 +1,14 @@
 /** The rules that look at what else runs on a machine: Conflicts, Replaces and resources. */
+import { hasJobEnded } from '../crd/assignment.ts';
 import { compareText, sameJson } from '../crd/json.ts';
 import { formatCpu, formatMemory } from '../crd/quantity.ts';
+import { matchesAny } from '../unit/glob.ts';
 import type { Instance } from './instance.ts';
 import { lacking, type Misfit } from './misfit.ts';
 import { isAdmitted } from './roster.ts';
 import type { ClusterState } from './state/cluster-state.ts';
 import type { MachineView } from './state/machine-view.ts';
-import { matchesAny, type Placed } from './state/placed.ts';
+import type { Placed } from './state/placed.ts';
 
 function conflict(other: Placed, general: boolean): Misfit {
   const { unitName } = other.spec;
@@ -92,9 +94,13 @@ function losesConflict(state: ClusterState, { name, rules }: Instance, holder: P
 }
 
 function outranks(a: Placed, b: Placed): boolean {
-  const weight = (placed: Placed): number =>
-    (isAdmitted(placed) ? 4 : 0) + (placed.spec.onMachineLoss === 'wait' ? 2 : 0) + (placed.spec.global ? 1 : 0);
-  return (weight(b) - weight(a) || compareText(a.spec.unitName, b.spec.unitName)) < 0;
+  return (rank(b) - rank(a) || compareText(a.spec.unitName, b.spec.unitName)) < 0;
+}
+
+function rank(placed: Placed): number {
+  // A job gave up its room when it ended, so its next run yields to whatever has come since.
+  if (hasJobEnded(placed.assignment)) return -1;
+  return (isAdmitted(placed) ? 4 : 0) + (placed.spec.onMachineLoss === 'wait' ? 2 : 0) + (placed.spec.global ? 1 : 0);
 }
 
 function isMovingAway(state: ClusterState, { spec, assignment }: Placed): boolean {
@@ -129,6 +135,7 @@ const RESOURCES = [
 /** Two members of a group that may not share a machine. */
 export function inwardConflict(members: readonly Instance[]): string | undefined {
   for (const { name, rules } of members.length > 1 ? members : []) {
+    if (rules.conflicts.length === 0 && rules.replaces.length === 0) continue;
     const other = members.find(
       (each) =>
         each.name !== name &&

@@ -1,5 +1,5 @@
 import { UNIT_DEFAULTS } from '../crd/unit.ts';
-import { type Instance, isDown, isJobRun, isReady } from './instance.ts';
+import { type Instance, isDown, isJobRun, isReady, servesRejected } from './instance.ts';
 import type { ClusterState } from './state/cluster-state.ts';
 import type { ValidUnit } from './state/unit-view.ts';
 
@@ -32,7 +32,8 @@ export class Pace {
     for (const instance of instances) {
       if (instance.predecessor) this.#overlapping.add(instance);
       else if (!instance.holder && instance.leftovers.length === 0) this.#stranded++;
-      else if (!this.isAvailable(instance) && (!global || instance.machine?.live)) this.#unavailable.add(instance);
+      else if (this.isAvailable(instance) || servesRejected(instance)) continue;
+      else if (!global || instance.machine?.live) this.#unavailable.add(instance);
     }
     for (const { retired, spec } of state.assignmentsOfUnit(unit.name)) {
       if (retired && state.machine(spec.machine).live) this.#removing++;

@@ -85,21 +85,34 @@ function choose(finder: Finder, members: readonly Member[]): Settlement | undefi
   return machine && members.every(mayStay) ? { members, machine, forLackOfChoice: true } : undefined;
 }
 
-/** The machines that members are on, the one with the most of them first. */
+/**
+ * The machines that members are on, the one with the most of them first. Followers go to their targets, so those that
+ * are apart from theirs only break a tie. A job that has ended has nothing to move.
+ */
 function homesOf(members: readonly Member[]): MachineView[] {
-  const counts = new Map<MachineView, number>();
-  for (const { instance } of members)
-    if (instance.machine) counts.set(instance.machine, (counts.get(instance.machine) ?? 0) + 1);
-  return [...counts].sort(([a, inA], [b, inB]) => inB - inA || compareText(a.name, b.name)).map(([machine]) => machine);
+  const weights = new Map<MachineView, number>();
+  for (const member of members) {
+    const { machine, holder } = member.instance;
+    const weight = !holder?.takesRoom ? 0 : isApart(member) ? 1 : members.length;
+    if (machine) weights.set(machine, (weights.get(machine) ?? 0) + weight);
+  }
+  return [...weights]
+    .sort(([a, ofA], [b, ofB]) => ofB - ofA || compareText(a.name, b.name))
+    .map(([machine]) => machine);
+}
+
+function isApart({ instance, targets }: Member): boolean {
+  return targets.some((target) => target.instance.machine !== instance.machine);
 }
 
 /** Whether nothing but an operator may take it off its machine. */
 export function isAnchored({ unit, holder, machine }: Instance): boolean {
   if (!holder || !machine || isGone(machine)) return false;
   if (unit.spec.suspend || machine.facts.liveness === 'unsure') return true;
-  return (
-    unit.onMachineLoss === 'wait' && !isReleased(holder, machine) && holder.assignment.status?.outcome !== 'Refused'
-  );
+  const { status } = holder.assignment;
+  // A machine that never took it on has none of its data.
+  const turnedAway = status?.outcome === 'Refused' && status.revision === undefined;
+  return unit.onMachineLoss === 'wait' && !isReleased(holder, machine) && !turnedAway;
 }
 
 function anchorOf(members: readonly Member[]): Instance | undefined {
@@ -129,10 +142,10 @@ function markMisplaced(round: Round, finder: Finder, members: readonly Member[])
   for (const member of members) {
     const { instance } = member;
     const { machine } = instance;
-    const apart = member.targets.some((target) => target.instance.machine !== machine);
     const grows = members.map((each) => each.instance).filter((each) => each.machine === machine);
     instance.misplaced =
-      machine !== undefined && (apart || Boolean(finder.brokenRule(member) ?? resourceMisfit(grows, machine)));
+      machine !== undefined &&
+      (isApart(member) || Boolean(finder.brokenRule(member) ?? resourceMisfit(grows, machine)));
     round.rosterOf(instance).wantsRoom = true;
   }
 }

@@ -32,7 +32,10 @@ export function rebalance(round: Round, finder: Finder, settlements: readonly Se
           leftovers.some(({ spec }) => round.state.machine(spec.machine).live),
       ),
     );
-    const movable = instances.every((each) => each.holder && !each.note && !isAnchored(each) && !isJobRun(each.unit));
+    const movable = instances.every(
+      (each) =>
+        each.holder && !each.note && !isAnchored(each) && !isJobRun(each.unit) && !round.rosterOf(each).dependency,
+    );
     if (inTransit) unfinished = true;
     else if (movable) offers.get(settlement.machine)?.push(settlement);
   }

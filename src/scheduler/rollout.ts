@@ -52,11 +52,14 @@ export function judgeRollout(
 
   const recorded =
     failedRollout?.revision === revisionName && (unit.restart === undefined || failedRollout.restart === unit.restart);
+  // A revision that has been Ready is not on trial again when stragglers take it, or the spec goes back to it.
   const rolling =
-    updated.length < placed.length || (lastGoodRevision !== undefined && lastGoodRevision !== revisionName);
+    lastGoodRevision === revisionName
+      ? placed.some((instance) => !hasRestarted(instance))
+      : lastGoodRevision !== undefined || updated.length < placed.length;
   const watched = rolling && !recorded && !unit.spec.suspend ? updated.filter(isBeingTried) : [];
-  const dueAt = ({ holder }: Instance): number => (holder?.since ?? now) + progressDeadlineSeconds * 1000;
-  const slow = job ? [] : watched.filter((instance) => !isReady(instance));
+  const dueAt = ({ holder }: Instance): number => (holder?.startingSince ?? now) + progressDeadlineSeconds * 1000;
+  const slow = job ? [] : watched.filter(({ holder }) => holder?.startingSince !== undefined);
   const late = slow.find((instance) => dueAt(instance) <= now);
   const message =
     watched.map(failureOf).find(Boolean) ??
@@ -89,10 +92,11 @@ export function judgeRollout(
 export function isUpdated(instance: Instance): boolean {
   const { unit, holder } = instance;
   if (currentRecord(instance)) return true;
-  return (
-    holder?.spec.revision === unit.compiled.revisionName &&
-    (unit.restart === undefined || holder.spec.restart === unit.restart)
-  );
+  return holder?.spec.revision === unit.compiled.revisionName && hasRestarted(instance);
+}
+
+function hasRestarted({ unit, holder }: Instance): boolean {
+  return unit.restart === undefined || holder?.spec.restart === unit.restart;
 }
 
 /** Whether its new revision lies on disk while the old one still runs. */

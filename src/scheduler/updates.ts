@@ -2,7 +2,7 @@
 import type { AssignmentSpec } from '../crd/assignment.ts';
 import type { LossPolicy } from '../crd/unit.ts';
 import { claimsOf, termsOf } from './assignment-spec.ts';
-import { currentRecord, type Instance } from './instance.ts';
+import { currentRecord, type Instance, isJobUnderway } from './instance.ts';
 import { evictionMisfit } from './neighbours.ts';
 import { isStaged } from './rollout.ts';
 import type { Roster } from './roster.ts';
@@ -46,12 +46,7 @@ function grantedClaims({ state }: Round, instance: Instance, holder: Placed): Pa
 }
 
 /** What it should run next: nothing new, until its dependencies, the rollout and the pace all allow. */
-function nextRun(
-  round: Round,
-  { rollout, pace, dependency }: Roster,
-  instance: Instance,
-  { spec, assignment }: Placed,
-): Run {
+function nextRun(round: Round, { rollout, pace, dependency }: Roster, instance: Instance, { spec }: Placed): Run {
   const { unit, machine } = instance;
   const stopping = unit.desiredState === 'loaded' && spec.desiredState === 'launched';
   const starting = unit.desiredState === 'launched' && spec.desiredState === 'loaded';
@@ -67,10 +62,9 @@ function nextRun(
   }
   if (starting) return instance.misplaced ? {} : { desiredState: 'launched', revision, restart, staged: undefined };
 
-  const jobIsRunning = assignment.status?.job?.state === 'Started' && assignment.status.outcome === 'Pending';
   // While the old copy of a move still serves, the new one can change for free.
   const free = instance.predecessor !== undefined || currentRecord(instance) !== undefined || !round.paced;
-  if (rollout.halted || instance.misplaced || !machine?.live || jobIsRunning) return {};
+  if (rollout.halted || instance.misplaced || !machine?.live || isJobUnderway(instance)) return {};
   const stage: Run = manual ? { revision, staged: revision !== spec.revision || spec.staged } : {};
   if (manual && restart === spec.restart) return stage;
   if (!free && !pace.mayDisturb(instance)) return stage;

@@ -93,3 +93,31 @@ function tokenize(pattern: string): Token[] | undefined {
   }
   return tokens;
 }
+
+interface Globs {
+  readonly matches: Matcher;
+  /** The families of the names that they can match; ANY_FAMILY stands for all. */
+  readonly families: readonly string[];
+}
+
+export const ANY_FAMILY = '*';
+
+const compiled = new WeakMap<readonly string[], Globs>();
+
+/** Instances of one Unit usually share one list of globs, so it is compiled once. */
+function compile(patterns: readonly string[]): Globs {
+  let globs = compiled.get(patterns);
+  if (!globs) {
+    globs = { matches: compileGlobs(patterns), families: patterns.map((each) => familyOfGlob(each) ?? ANY_FAMILY) };
+    compiled.set(patterns, globs);
+  }
+  return globs;
+}
+
+export function matchesAny(globs: readonly string[] | undefined, unitName: string): boolean {
+  return globs !== undefined && globs.length > 0 && compile(globs).matches(unitName);
+}
+
+export function familiesOf(globs: readonly string[]): readonly string[] {
+  return compile(globs).families;
+}

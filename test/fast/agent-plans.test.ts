@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { inStartOrder } from '../../src/controllers/agent/neighbours.ts';
+import { inStartOrder, residentOf } from '../../src/controllers/agent/neighbours.ts';
 import { planRun } from '../../src/controllers/agent/plan-run.ts';
 import { programOf } from '../../src/controllers/agent/program.ts';
 import { idleRun, progress } from '../../src/controllers/agent/progress.ts';
@@ -83,4 +83,13 @@ test('starts follow After=, Before= and triggers, and a cycle loses no unit', ()
     'y.service',
     'x.service',
   ]);
+});
+
+test.each([
+  ['Succeeded', 0],
+  ['Started', 1],
+])('after a reboot, a job that the store records as %s is %i of the residents', (state, residents) => {
+  const job = record({ content: JOB, run: { launched: false, phase: 'idle' } });
+  const assignment = { spec: job.assignment.spec, status: { job: { digest: job.run.digest, state } } };
+  expect(residentOf(job, assignment)).toHaveLength(residents);
 });

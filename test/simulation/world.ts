@@ -1,4 +1,5 @@
 import { Agent } from '../../src/controllers/agent/agent.ts';
+import type { AgentSettings } from '../../src/controllers/agent/settings.ts';
 import { runControlPlane } from '../../src/controllers/control-plane.ts';
 import { RESTART } from '../../src/crd/annotations.ts';
 import type { Assignment } from '../../src/crd/assignment.ts';
@@ -27,7 +28,7 @@ export interface ProcessEvent extends FakeProcess {
 
 export interface WorldOptions {
   readonly seed?: number;
-  readonly machines?: Record<string, { metadata?: Record<string, string> } & FakeHostOptions>;
+  readonly machines?: Record<string, Partial<Pick<AgentSettings, 'metadata' | 'verify'>> & FakeHostOptions>;
   readonly controllers?: number;
   /** Receives the story and every daemon's log. */
   readonly trace?: (line: string) => void;
@@ -224,7 +225,7 @@ export class SimulatedMachine {
   readonly host: FakeHost;
   readonly name: string;
   readonly #world: World;
-  readonly #metadata: Record<string, string>;
+  readonly #settings: Pick<AgentSettings, 'metadata' | 'verify'>;
   #connection: Host | undefined;
   agent!: SimulatedProcess;
   poweredOn = true;
@@ -232,13 +233,13 @@ export class SimulatedMachine {
   constructor(
     world: World,
     name: string,
-    { metadata = {}, ...options }: NonNullable<WorldOptions['machines']>[string],
+    { metadata = {}, verify, ...options }: NonNullable<WorldOptions['machines']>[string],
   ) {
     const record = (type: ProcessEvent['type']) => (process: FakeProcess) =>
       world.record({ ...process, type, machine: name, at: world.clock.now() });
     this.name = name;
     this.#world = world;
-    this.#metadata = metadata;
+    this.#settings = { metadata, verify };
     this.host = new FakeHost(world.clock, {
       machineID: `id-${name}`,
       ...options,
@@ -255,8 +256,7 @@ export class SimulatedMachine {
       name,
       ttlSeconds: TTL_MS / 1000,
       address: undefined,
-      metadata: this.#metadata,
-      verify: undefined,
+      ...this.#settings,
     };
     const agent = new Agent({
       store: process.link,

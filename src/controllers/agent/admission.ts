@@ -6,7 +6,7 @@ import type { Folders } from '../../systemd/host.ts';
 import { isDown, type UnitState } from '../../systemd/systemd.ts';
 import { RESERVED_PREFIX } from '../../unit/compile.ts';
 import { quote } from '../../unit/error.ts';
-import { compileGlobs, type Matcher } from '../../unit/glob.ts';
+import { matchesAny } from '../../unit/glob.ts';
 import { isTemplate, splitUnitName, templateOf, unitNameProblem } from '../../unit/name.ts';
 import { isFenced, nameOf, type UnitRecord } from './records.ts';
 import { failed, pending, refused, type Verdict } from './verdict.ts';
@@ -74,20 +74,12 @@ export interface Resident {
 export function conflict(spec: AssignmentSpec, residents: readonly Resident[]): Verdict | undefined {
   const rivals = residents.filter(
     ({ spec: other }) =>
-      other.unitName !== spec.unitName && (excludes(spec, other.unitName) || excludes(other, spec.unitName)),
+      other.unitName !== spec.unitName &&
+      (matchesAny(spec.conflicts, other.unitName) || matchesAny(other.conflicts, spec.unitName)),
   );
   const staying = rivals.find(({ leaving }) => !leaving);
   if (staying) return refused('Conflict', `conflicts with ${staying.spec.unitName}, which is on this machine`);
   return rivals[0] && pending('WaitingForStop', `waits for ${rivals[0].spec.unitName}, which conflicts, to stop`);
-}
-
-const matchers = new WeakMap<readonly string[], Matcher>();
-
-function excludes({ conflicts }: AssignmentSpec, unitName: string): boolean {
-  if (!conflicts?.length) return false;
-  const matcher = matchers.get(conflicts) ?? compileGlobs(conflicts);
-  matchers.set(conflicts, matcher);
-  return matcher(unitName);
 }
 
 /** Judges an Assignment against the one in its instance's other slot. */

@@ -1,7 +1,7 @@
 /** Gathers what the pure plans need to know. Nothing here waits, so each plan sees one moment. */
 import { type Assignment, isRetired } from '../../crd/assignment.ts';
 import { conflict, isForeign, type Resident } from './admission.ts';
-import { awaited, residentOf } from './neighbours.ts';
+import { awaited, hasHadItsRun, residentOf } from './neighbours.ts';
 import type { FileFacts } from './plan-files.ts';
 import type { Action, RunFacts } from './plan-run.ts';
 import { type Program, programOf } from './program.ts';
@@ -25,8 +25,7 @@ export function fileFacts(
   const leaving = parts.isLeaving();
   const obstacle = (assignment: Assignment, program: Program): Verdict | undefined => {
     // A job that has had its run is only a record. Refused, it would be placed and run again.
-    const job = assignment.status?.job;
-    if (job?.digest === program.digest && (assignment.spec.restart ?? job.restart) === job.restart) return undefined;
+    if (hasHadItsRun(assignment, program)) return undefined;
     return conflict(assignment.spec, others()) ?? lookups.rival(assignment);
   };
   return {

@@ -1,8 +1,8 @@
 /** How the units on one machine bear on each other's loading and starting. */
-import { type Assignment, isRetired } from '../../crd/assignment.ts';
+import { type Assignment, hasJobEnded, isRetired } from '../../crd/assignment.ts';
 import { requiredUnits, triggeredUnit } from '../../unit/traits.ts';
 import type { Resident } from './admission.ts';
-import { programOf, unitsNamed } from './program.ts';
+import { type Program, programOf, unitsNamed } from './program.ts';
 import { nameOf, type UnitRecord } from './records.ts';
 import { pending, type Verdict } from './verdict.ts';
 
@@ -17,9 +17,16 @@ export function isTriggered(name: string, records: readonly UnitRecord[]): boole
   return records.some((record) => triggeredUnit(nameOf(record), programOf(record.revision).entries) === name);
 }
 
-/** A finished job takes no room. */
+/** Whether the store records that this job was started for what the Assignment asks. */
+export function hasHadItsRun({ spec, status }: Assignment, { digest }: Program): boolean {
+  return status?.job?.digest === digest && (spec.restart ?? status.job.restart) === status.job.restart;
+}
+
+/** A finished job takes no room. After a reboot, only the store knows that it is finished. */
 export function residentOf(record: UnitRecord, assignment: Assignment | undefined): Resident[] {
-  if (record.run.phase === 'ended' && record.run.ending?.kind !== 'NotStarted' && programOf(record.revision).job)
+  const program = programOf(record.revision);
+  if (program.job && record.run.phase === 'ended' && record.run.ending?.kind !== 'NotStarted') return [];
+  if (assignment?.spec.desiredState === 'launched' && hasJobEnded(assignment) && hasHadItsRun(assignment, program))
     return [];
   const leaving = !assignment || isRetired(assignment) || record.assignment.spec.desiredState === 'inactive';
   return [{ spec: assignment?.spec ?? record.assignment.spec, leaving }];

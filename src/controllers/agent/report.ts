@@ -1,5 +1,4 @@
 /** What to say about a unit that has a record. */
-import type { JobRecord } from '../../crd/assignment.ts';
 import { isDown, type UnitState } from '../../systemd/systemd.ts';
 import type { RunPlan } from './plan-run.ts';
 import { programOf } from './program.ts';
@@ -23,7 +22,7 @@ export function observations(record: UnitRecord, state: UnitState): Omit<Verdict
     activeState,
     subState,
     failures: countFailures(record, state) || undefined,
-    job: jobRecord(record),
+    ...jobRecord(record),
   };
 }
 
@@ -93,10 +92,12 @@ function countFailures({ run, assignment }: UnitRecord, state: UnitState): numbe
   return run.failures + (run.phase === 'running' ? state.restarts + Number(isBetweenRestarts(state)) : 0);
 }
 
-function jobRecord({ run, revision }: UnitRecord): JobRecord | undefined {
-  if (!run.launched || !programOf(revision).job) return undefined;
+/** Without the key, the stored record stays. It is cleared only for a unit that is no longer a job. */
+function jobRecord({ run, revision }: UnitRecord): Pick<Verdict, 'job'> {
+  if (!programOf(revision).job) return { job: undefined };
+  if (!run.launched) return {};
   const kind = run.phase === 'ended' ? run.ending?.kind : undefined;
   const state =
     !kind || kind === 'NotStarted' ? 'Started' : kind === 'Succeeded' || kind === 'Skipped' ? 'Succeeded' : 'Failed';
-  return { digest: run.digest, restart: run.restart, state };
+  return { job: { digest: run.digest, restart: run.restart, state } };
 }

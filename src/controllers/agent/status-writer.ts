@@ -57,9 +57,9 @@ export class StatusWriter {
   report(assignment: Assignment, verdict: Verdict, inForce = true): void {
     const { name, uid, generation = 0 } = assignment.metadata;
     const previous = this.#entry(assignment);
-    const job = verdict.job ?? previous?.status.job;
     const observedGeneration = inForce ? generation : generation - 1;
-    const status = { ...BLANK, ...verdict, job, observedGeneration, bootID: this.#bootID };
+    const status = { ...previous?.status, ...BLANK, ...verdict, observedGeneration, bootID: this.#bootID };
+    const { job } = status;
     const now = this.#context.clock.now();
     const urgent = verdict.outcome !== 'Pending' || (job !== undefined && !sameJson(job, assignment.status?.job));
     const waitingSince = previous?.status.outcome === 'Pending' && previous.due > now ? previous.due : undefined;
@@ -104,7 +104,7 @@ export class StatusWriter {
   #next(assignment: Assignment): AssignmentStatus | undefined {
     const wanted = this.latest(assignment);
     const stored = assignment.status;
-    const next = wanted && { ...stored, ...wanted, ...lastingEnding(stored, wanted), job: wanted.job ?? stored?.job };
+    const next = wanted && { ...stored, ...wanted, ...lasting(stored, wanted) };
     return sameJson(next, stored) ? undefined : next;
   }
 
@@ -121,9 +121,10 @@ export class StatusWriter {
   }
 }
 
-/** A finished job's Assignment is its record, so how it ended outlasts its files on the host. */
-function lastingEnding(stored: AssignmentStatus | undefined, wanted: AssignmentStatus): Partial<AssignmentStatus> {
-  if (wanted.outcome !== 'Unloaded' || !stored?.job || stored.job.state === 'Started') return {};
-  const { reason, message, revision, result, exitStatus } = stored;
-  return { reason, message, revision, result, exitStatus };
+/** What outlasts a unit's files on the host: what last ran here, if a reboot took them, and how a job ended. */
+function lasting(stored: AssignmentStatus | undefined, wanted: AssignmentStatus): Partial<AssignmentStatus> {
+  if (!stored || wanted.revision !== undefined) return {};
+  const { job, reason, message, revision, restart, result, exitStatus } = stored;
+  if (wanted.outcome !== 'Unloaded') return { revision, restart };
+  return job && job.state !== 'Started' ? { reason, message, revision, restart, result, exitStatus } : {};
 }

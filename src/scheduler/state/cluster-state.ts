@@ -2,9 +2,10 @@ import type { Assignment } from '../../crd/assignment.ts';
 import { compareText, sameJson } from '../../crd/json.ts';
 import type { Decoded } from '../../crd/resource.ts';
 import type { UnitSpec, UnitStatus } from '../../crd/unit.ts';
+import { matchesAny } from '../../unit/glob.ts';
 import { type MachineFacts, MachineView } from './machine-view.ts';
 import { MultiMap } from './multimap.ts';
-import { matchesAny, type Placed, viewAssignment } from './placed.ts';
+import { type Placed, viewAssignment } from './placed.ts';
 import { compareAge, UnitIndex } from './unit-index.ts';
 import { isUp, type UnitView, viewUnit } from './unit-view.ts';
 
@@ -43,7 +44,11 @@ export class ClusterState {
     const respecified = !(previous?.valid && next?.valid && previous.compiled === next.compiled);
     if (respecified && previous?.valid) this.#touch(this.units.entangledWith(previous));
     if (respecified || isUp(previous) !== isUp(next)) {
-      for (const unit of [previous, next]) if (unit) this.#touch(this.units.dependentsOf(unit));
+      for (const unit of [previous, next]) {
+        // Its own dependsOn may close or open a cycle, which every Unit in it reports.
+        if (respecified && unit?.valid && unit.spec.dependsOn) this.#touch(this.units.allDependentsOf(unit));
+        else if (unit) this.#touch(this.units.dependentsOf(unit));
+      }
     }
     this.units.set(name, next);
     if (respecified || !sameMemory(previous, next)) this.#dirty.add(name);

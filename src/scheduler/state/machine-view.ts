@@ -10,8 +10,8 @@ import {
 } from '../../crd/machine.ts';
 import { type Amounts, toAmounts } from '../../crd/quantity.ts';
 import type { Decoded } from '../../crd/resource.ts';
-import { familyOf } from '../../unit/glob.ts';
-import { ANY_FAMILY, type Placed, type Repulsion, repelledFamilies } from './placed.ts';
+import { ANY_FAMILY, familyOf } from '../../unit/glob.ts';
+import { type Placed, type Repulsion, repelledFamilies } from './placed.ts';
 
 /** What placement needs to know of a Machine and its Lease. A heartbeat changes none of it. */
 export interface MachineFacts {

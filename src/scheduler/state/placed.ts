@@ -1,5 +1,5 @@
-import { type Assignment, type AssignmentSpec, currentStatus, isRetired } from '../../crd/assignment.ts';
-import { compileGlobs, familyOfGlob, type Matcher } from '../../unit/glob.ts';
+import { type Assignment, type AssignmentSpec, currentStatus, hasJobEnded, isRetired } from '../../crd/assignment.ts';
+import { familiesOf } from '../../unit/glob.ts';
 
 /** An Assignment, with what the scheduler has observed of it over time. */
 export interface Placed {
@@ -9,8 +9,8 @@ export interface Placed {
   readonly retired: boolean;
   /** False for a job that has ended: its Assignment is only a record. */
   readonly takesRoom: boolean;
-  /** When it was first seen with its present revision, restart request and desired state. */
-  readonly since: number;
+  /** When it was first seen with its present revision, restart request and desired state, until it is Ready with them. */
+  readonly startingSince: number | undefined;
   /** Since when its agent has called it Ready without a break. */
   readonly readySince: number | undefined;
 }
@@ -20,44 +20,26 @@ export function viewAssignment(assignment: Assignment, previous: Placed | undefi
   const sameRun =
     previous?.spec.revision === spec.revision &&
     previous.spec.restart === spec.restart &&
+    previous.spec.staged === spec.staged &&
     previous.spec.desiredState === spec.desiredState;
   const before = previous?.assignment.status;
   const unbroken = sameRun && before?.bootID === status?.bootID && (before?.failures ?? 0) >= (status?.failures ?? 0);
   const carried = unbroken && status?.outcome === 'Ready' ? previous.readySince : undefined;
-  const ended = status?.job !== undefined && status.job.state !== 'Started';
+  const ready = currentStatus(assignment)?.outcome === 'Ready';
+  const onlyRecord =
+    hasJobEnded(assignment) &&
+    spec.desiredState !== 'loaded' &&
+    status?.revision === spec.revision &&
+    status.restart === spec.restart;
   return {
     name: metadata.name,
     assignment,
     spec,
     retired: isRetired(assignment),
-    takesRoom: !(ended && status.revision === spec.revision && status.restart === spec.restart),
-    since: sameRun ? previous.since : now,
-    readySince: carried ?? (currentStatus(assignment)?.outcome === 'Ready' ? now : undefined),
+    takesRoom: !onlyRecord,
+    startingSince: ready ? undefined : sameRun ? previous.startingSince : now,
+    readySince: carried ?? (ready ? now : undefined),
   };
-}
-
-interface Globs {
-  readonly matches: Matcher;
-  /** The families of the names that they can match; ANY_FAMILY stands for all. */
-  readonly families: readonly string[];
-}
-
-export const ANY_FAMILY = '*';
-
-const compiled = new WeakMap<readonly string[], Globs>();
-
-/** Instances of one Unit usually share one list of globs, so it is compiled once. */
-function compile(patterns: readonly string[]): Globs {
-  let globs = compiled.get(patterns);
-  if (!globs) {
-    globs = { matches: compileGlobs(patterns), families: patterns.map((each) => familyOfGlob(each) ?? ANY_FAMILY) };
-    compiled.set(patterns, globs);
-  }
-  return globs;
-}
-
-export function matchesAny(globs: readonly string[] | undefined, unitName: string): boolean {
-  return globs !== undefined && globs.length > 0 && compile(globs).matches(unitName);
 }
 
 export interface Repulsion {
@@ -66,6 +48,6 @@ export interface Repulsion {
 }
 
 export function repelledFamilies({ conflicts, replaces }: Repulsion): readonly string[] {
-  const first = conflicts?.length ? compile(conflicts).families : [];
-  return replaces?.length ? [...first, ...compile(replaces).families] : first;
+  const first = conflicts?.length ? familiesOf(conflicts) : [];
+  return replaces?.length ? [...first, ...familiesOf(replaces)] : first;
 }

@@ -67,6 +67,16 @@ export class UnitIndex {
     for (const name of [withUnitSuffix(unit.name), ...names]) yield* this.#dependents.get(name);
   }
 
+  /** The Units that depend on this one, however indirectly. */
+  allDependentsOf(unit: UnitView): Set<string> {
+    const found = new Set(this.dependentsOf(unit));
+    for (const name of found) {
+      const dependent = this.#units.get(name);
+      for (const next of dependent ? this.dependentsOf(dependent) : []) found.add(next);
+    }
+    return found;
+  }
+
   #index({ name, spec, compiled }: ValidUnit, verb: 'add' | 'delete'): void {
     if (compiled.rules.global) this.globals[verb](name);
     this.#claimants[verb](compiled.unitName, name);
