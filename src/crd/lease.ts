@@ -6,6 +6,9 @@ export const DEFAULT_TTL_SECONDS = 15;
 /** The longest that a cleanly stopped agent may stay away before its machine counts as lost. */
 export const RESTART_GRACE_SECONDS = 120;
 
+/** How long a fenced unit gets to stop by itself once its machine's lease has run out. */
+export const FENCE_GRACE_SECONDS = 5;
+
 // A subset of coordination.k8s.io/v1, which stands in for this kind on Kubernetes.
 const leaseSpec = z.object({
   holderIdentity: z.string().optional().describe('Who holds it. Absent once it is revoked or given up.'),

@@ -1,10 +1,8 @@
 import type { AssignmentSpec } from '../crd/assignment.ts';
+import { FENCE_GRACE_SECONDS } from '../crd/lease.ts';
 import type { LossPolicy } from '../crd/unit.ts';
 import type { Instance } from './instance.ts';
 import type { Roster } from './roster.ts';
-
-/** How long a fenced unit gets to stop by itself once its machine's lease has run out. */
-export const FENCE_GRACE_SECONDS = 5;
 
 export function strictestPolicy(instances: readonly Instance[]): LossPolicy {
   const has = (policy: LossPolicy): boolean => instances.some(({ unit }) => unit.onMachineLoss === policy);

@@ -4,7 +4,7 @@ import { RESERVED_PREFIX } from '../../unit/compile.ts';
 /** Active while the machine's lease lasts. Fenced units are bound to it. */
 export const FENCE_UNIT = `${RESERVED_PREFIX}fence.service`;
 
-export function fenceFolder({ runtime }: Folders): string {
+function fenceFolder({ runtime }: Folders): string {
   return `${runtime}/fence`;
 }
 

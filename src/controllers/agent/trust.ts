@@ -1,4 +1,5 @@
 import PQueue from 'p-queue';
+import { FENCE_GRACE_SECONDS } from '../../crd/lease.ts';
 import type { AgentReport } from '../../crd/machine.ts';
 import { z } from '../../crd/zod.ts';
 import { type Context, messageOf } from '../../runtime/context.ts';
@@ -20,8 +21,6 @@ const memory = z.looseObject({
 });
 type Memory = z.infer<typeof memory>;
 
-/** The scheduler's grace between a lease's end and a fenced unit's replacement. */
-const FENCE_GRACE_MS = 5000;
 /** Heartbeats between two writes to the disk; the copy under /run is written with each. */
 const BEATS_PER_FLUSH = 100;
 
@@ -125,7 +124,7 @@ export class Trust {
 
   /** Lets the lease of whoever else may run this machine's fenced units run out. */
   keepQuiet(leaseMs: number): Promise<void> {
-    const ms = Math.max(leaseMs + FENCE_GRACE_MS, this.quietMs);
+    const ms = Math.max(leaseMs + FENCE_GRACE_SECONDS * 1000, this.quietMs);
     this.#memory = { ...this.#memory, quiet: { bootID: this.#host.bootID, until: this.#host.uptime() + ms, ms } };
     this.#onChange();
     return this.flush();
