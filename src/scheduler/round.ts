@@ -55,8 +55,8 @@ export class Round {
   /** Changes the given fields and keeps all others. Does nothing if they are so already. */
   update(placed: Placed, changes: Partial<AssignmentSpec>, reason: string, movesTo?: string): Placed {
     const { name, assignment: current } = placed;
+    if (alreadyHas(current.spec, changes) || this.#actions.has(name)) return placed;
     const spec = { ...current.spec, ...changes };
-    if (sameJson(spec, current.spec) || this.#actions.has(name)) return placed;
     this.#actions.set(name, { type: 'update', name, spec, reason, current, movesTo });
     const metadata = { ...current.metadata, generation: (current.metadata.generation ?? 0) + 1 };
     return this.state.assume(name, { ...current, metadata, spec }, this.moment.now) ?? placed;
@@ -87,4 +87,10 @@ export class Round {
 function unstored(name: string, spec: AssignmentSpec): Assignment {
   const metadata = { name, uid: '', resourceVersion: '', generation: 1, creationTimestamp: '' };
   return { apiVersion: API_VERSION, kind: 'Assignment', metadata, spec };
+}
+
+/** Asked for every instance of a Unit each time one of them reports, so it copies nothing. */
+function alreadyHas(spec: Readonly<Record<string, unknown>>, fields: Readonly<Record<string, unknown>>): boolean {
+  for (const key in fields) if (!sameJson(fields[key], spec[key])) return false;
+  return true;
 }

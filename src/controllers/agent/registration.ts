@@ -76,7 +76,7 @@ export class Registration {
       this.#informer.observe(await this.#store.create(machine, signal));
       return;
     }
-    const status = readStatus(MachineKind, stored);
+    const status = this.machine?.status ?? readStatus(MachineKind, stored);
     const agent = { ...status?.agent, ...report };
     if (sameJson(agent, status?.agent)) return;
     this.#informer.observe(await this.#store.updateStatus(stored, { ...status, agent }, signal));
