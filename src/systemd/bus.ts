@@ -62,11 +62,19 @@ export class Bus {
         reject(translate(error));
       };
       this.#pending.add(fail);
+      this.#gatherWrites();
       this.#bus.call(new dbus.Message(call)).then((reply) => {
         settled();
         resolve(reply?.body ?? []);
       }, fail);
     });
+  }
+
+  /** The calls of one batch leave in one write, and so wake the bus once. */
+  #gatherWrites(): void {
+    if (this.#socket.writableCorked) return;
+    this.#socket.cork();
+    process.nextTick(() => this.#socket.uncork());
   }
 
   close(why: string): void {

@@ -12,6 +12,9 @@ export function define(command: Command): void {
   addStoreOptions(command).action(() => {
     // A burst of systemd's signals would grow V8's young generation by 30 MiB, which an idle agent never gives back.
     setFlagsFromString('--semi-space-growth-factor=1');
+    // An agent works in short bursts on a small heap, where the optimizing compiler and GC threads cost more than they save.
+    setFlagsFromString('--no-opt');
+    setFlagsFromString('--no-parallel-scavenge');
     return runDaemon(
       () => loadSettings({ ...COMMON_SETTINGS, ...AGENT_SETTINGS }, command.opts()),
       ({ healthListen }) => healthListen !== undefined,
