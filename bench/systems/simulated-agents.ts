@@ -1,11 +1,13 @@
 // simulated-agents.ts STORE COUNT: real agents, each with its own connection to the store and a stand-in for its host.
+// They come from dist/, because tsx makes every closure slower.
 import { setMaxListeners } from 'node:events';
+import { Readable } from 'node:stream';
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
-import { openBackend } from '../../src/cli/open-backend.ts';
-import { Agent } from '../../src/controllers/agent/agent.ts';
-import { DEFAULT_TTL_SECONDS } from '../../src/crd/lease.ts';
-import { systemClock } from '../../src/runtime/clock.ts';
-import { noLog, noMetrics } from '../../src/runtime/context.ts';
+import { openBackend } from '../../dist/cli/open-backend.js';
+import { Agent } from '../../dist/controllers/agent/agent.js';
+import { DEFAULT_TTL_SECONDS } from '../../dist/crd/lease.js';
+import { systemClock } from '../../dist/runtime/clock.js';
+import { noLog, noMetrics } from '../../dist/runtime/context.js';
 import { FakeHost } from '../../test/support/fake-host.ts';
 import { numbered } from '../measure.ts';
 
@@ -41,9 +43,12 @@ for (const name of numbered('machine', Number(count))) {
   const { store } = await openBackend({ store: url });
   const watch = store.watch.bind(store);
   store.watch = async function* (...request) {
-    for await (const changes of watch(...request)) {
+    const arrivals = Readable.from(watch(...request), { highWaterMark: 1000 });
+    for await (const first of arrivals) {
       woken.add(name);
       await turn();
+      const changes = [...first];
+      while (arrivals.readableLength > 0) changes.push(...arrivals.read());
       yield changes;
     }
   };

@@ -48,6 +48,7 @@ export async function startSimulated<S extends ClusterStore>(
     if (change.type === 'put' && isReady(change.object.status)) readyMachines.add(change.name);
   });
   const agents = fork(join(import.meta.dirname, 'simulated-agents.ts'), [cluster.store.url, String(machines)], {
+    execArgv: [...process.execArgv, '--max-semi-space-size=64', '--max-old-space-size=8192'],
     env: { ...process.env, ...cluster.store.env },
   });
   const exited = once(agents, 'exit');
