@@ -4,5 +4,5 @@ kind: Machine
 metadata:
   name: dev-2
 spec:
-  reserved: {cpu: 250m, memory: 256Mi}
-  metadata: {disk: ssd}
+  reserved: { cpu: 250m, memory: 256Mi }
+  metadata: { disk: ssd }

@@ -10,7 +10,7 @@ metadata:
 spec:
   unitName: worker@.service
   replicas: 3
-  resources: {cpu: 500m, memory: 128Mi}
+  resources: { cpu: 500m, memory: 128Mi }
   content: |
     [Service]
     ExecStart=/bin/sh -c 'echo "Worker %i"; exec sleep infinity'

@@ -8,8 +8,8 @@ spec:
   replicas: 4
   placement:
     matchExpressions:
-      - {key: region, operator: In, values: [eu]}
-      - {key: role, operator: NotIn, values: [db]}
+      - { key: region, operator: In, values: [eu] }
+      - { key: role, operator: NotIn, values: [db] }
     spreadBy: [zone]
   content: |
     [Service]

@@ -6,18 +6,18 @@ kind: Machine
 metadata:
   name: eu-1
 spec:
-  metadata: {region: eu, zone: eu-1}
+  metadata: { region: eu, zone: eu-1 }
 ---
 apiVersion: flotilla.dev/v1
 kind: Machine
 metadata:
   name: eu-2
 spec:
-  metadata: {region: eu, zone: eu-2}
+  metadata: { region: eu, zone: eu-2 }
 ---
 apiVersion: flotilla.dev/v1
 kind: Machine
 metadata:
   name: us-1
 spec:
-  metadata: {region: us, zone: us-1}
+  metadata: { region: us, zone: us-1 }
