@@ -18,7 +18,7 @@ spec:
   updateStrategy:
     type: RollingUpdate
     # No surge: a host has room for one agent.
-    rollingUpdate: {maxUnavailable: 1, maxSurge: 0}
+    rollingUpdate: { maxUnavailable: 1, maxSurge: 0 }
   template:
     metadata:
       labels:
@@ -62,19 +62,19 @@ spec:
             - name: health
               containerPort: 8081
           startupProbe:
-            httpGet: {path: /healthz, port: health}
+            httpGet: { path: /healthz, port: health }
             periodSeconds: 1
             failureThreshold: 120
           livenessProbe:
-            httpGet: {path: /healthz, port: health}
+            httpGet: { path: /healthz, port: health }
             timeoutSeconds: 5
             failureThreshold: 6
           readinessProbe:
-            httpGet: {path: /readyz, port: health}
+            httpGet: { path: /readyz, port: health }
             periodSeconds: 5
             timeoutSeconds: 5
           resources:
-            requests: {cpu: 50m, memory: 160Mi}
+            requests: { cpu: 50m, memory: 160Mi }
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -82,23 +82,23 @@ spec:
               drop: [ALL]
           # At the host's own paths, because the units that the agent writes refer to them.
           volumeMounts:
-            - {name: bus, mountPath: /run/dbus, readOnly: true}
-            - {name: runtime-units, mountPath: /run/systemd/system}
-            - {name: persistent-units, mountPath: /etc/systemd/system}
-            - {name: runtime, mountPath: /run/flotilla}
-            - {name: state, mountPath: /var/lib/flotilla}
-            - {name: machine-id, mountPath: /host/etc/machine-id, readOnly: true}
+            - { name: bus, mountPath: /run/dbus, readOnly: true }
+            - { name: runtime-units, mountPath: /run/systemd/system }
+            - { name: persistent-units, mountPath: /etc/systemd/system }
+            - { name: runtime, mountPath: /run/flotilla }
+            - { name: state, mountPath: /var/lib/flotilla }
+            - { name: machine-id, mountPath: /host/etc/machine-id, readOnly: true }
       volumes:
         # The folder and not the socket, which a restarted bus replaces.
         - name: bus
-          hostPath: {path: /run/dbus, type: Directory}
+          hostPath: { path: /run/dbus, type: Directory }
         - name: runtime-units
-          hostPath: {path: /run/systemd/system, type: Directory}
+          hostPath: { path: /run/systemd/system, type: Directory }
         - name: persistent-units
-          hostPath: {path: /etc/systemd/system, type: Directory}
+          hostPath: { path: /etc/systemd/system, type: Directory }
         - name: runtime
-          hostPath: {path: /run/flotilla, type: DirectoryOrCreate}
+          hostPath: { path: /run/flotilla, type: DirectoryOrCreate }
         - name: state
-          hostPath: {path: /var/lib/flotilla, type: DirectoryOrCreate}
+          hostPath: { path: /var/lib/flotilla, type: DirectoryOrCreate }
         - name: machine-id
-          hostPath: {path: /etc/machine-id, type: File}
+          hostPath: { path: /etc/machine-id, type: File }

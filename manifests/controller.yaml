@@ -46,19 +46,19 @@ spec:
             - name: health
               containerPort: 8081
           startupProbe:
-            httpGet: {path: /healthz, port: health}
+            httpGet: { path: /healthz, port: health }
             periodSeconds: 1
             failureThreshold: 120
           livenessProbe:
-            httpGet: {path: /healthz, port: health}
+            httpGet: { path: /healthz, port: health }
             timeoutSeconds: 5
             failureThreshold: 6
           readinessProbe:
-            httpGet: {path: /readyz, port: health}
+            httpGet: { path: /readyz, port: health }
             periodSeconds: 5
             timeoutSeconds: 5
           resources:
-            requests: {cpu: 100m, memory: 192Mi}
+            requests: { cpu: 100m, memory: 192Mi }
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -66,7 +66,7 @@ spec:
               drop: [ALL]
           volumeMounts:
             # For the checkouts of Sources.
-            - {name: tmp, mountPath: /tmp}
+            - { name: tmp, mountPath: /tmp }
       volumes:
         - name: tmp
           emptyDir: {}

@@ -13,7 +13,7 @@ spec:
   destination:
     server: https://kubernetes.default.svc
   syncPolicy:
-    automated: {prune: true, selfHeal: true}
+    automated: { prune: true, selfHeal: true }
     syncOptions: [ServerSideApply=true]
 ---
 apiVersion: argoproj.io/v1alpha1
@@ -30,7 +30,7 @@ spec:
   destination:
     server: https://kubernetes.default.svc
   syncPolicy:
-    automated: {prune: true, selfHeal: true}
+    automated: { prune: true, selfHeal: true }
     syncOptions: [ServerSideApply=true]
     # Until the first application has installed the CRDs.
-    retry: {limit: 10}
+    retry: { limit: 10 }

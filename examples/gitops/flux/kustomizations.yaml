@@ -4,7 +4,7 @@ metadata:
   name: flotilla
   namespace: flux-system
 spec:
-  sourceRef: {kind: GitRepository, name: flux-system}
+  sourceRef: { kind: GitRepository, name: flux-system }
   path: ./examples/gitops/flotilla
   interval: 10m
   prune: true
@@ -18,7 +18,7 @@ metadata:
 spec:
   dependsOn:
     - name: flotilla
-  sourceRef: {kind: GitRepository, name: flux-system}
+  sourceRef: { kind: GitRepository, name: flux-system }
   path: ./examples/gitops/units/overlays/production
   interval: 10m
   prune: true

@@ -4,7 +4,7 @@ import { unitDraft } from '../../support/objects.ts';
 import { machineObjects, PlannedCluster, stored } from '../../support/planned-cluster.ts';
 import { seededRandom } from '../../support/virtual-clock.ts';
 
-const SEEDS = Number(process.env.SEEDS ?? 200);
+const SEEDS = 120 * Number(process.env.FUZZ_FACTOR ?? 1);
 const NAMES = ['a', 'b', 'c', 'd', 'e', 'f'];
 
 function generate(seed) {

@@ -6,7 +6,7 @@ labels:
   - pairs:
       environment: production
 patches:
-  - target: {kind: Unit, name: web}
+  - target: { kind: Unit, name: web }
     patch: |
       - {op: replace, path: /spec/replicas, value: 3}
       - {op: add, path: /spec/placement, value: {spreadBy: [topology.kubernetes.io/zone]}}
