@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { openBackend } from '../src/cli/open-backend.ts';
+import type { LeaseSpec } from '../src/crd/lease.ts';
 import { KIND_NAMES, type KindName } from '../src/crd/resource.ts';
 import { type Change, isStoreError, type Store } from '../src/store/store.ts';
 import type { ClusterStore } from '../test/support/cluster.ts';
@@ -63,18 +64,18 @@ export function writesIn({ Lease: _, ...others }: History): number {
   return Object.values(others).flat().length;
 }
 
-/** The longest that any holder went without renewing, and how many Leases were revoked or changed hands. */
+/** The longest that any holder went without renewing, and how often a Lease ran out, was revoked or changed hands. */
 export function leaseHealth(changes: readonly Change[]): { longestGapMs: number; missed: number } {
-  const last = new Map<string, { renewTime: string; holderIdentity?: string }>();
+  const last = new Map<string, LeaseSpec>();
   let longestGapMs = 0;
   let missed = 0;
   for (const change of changes) {
-    const spec =
-      change.type === 'put' ? (change.object.spec as { renewTime: string; holderIdentity?: string }) : undefined;
-    const before = last.get(change.name);
-    if (!spec?.holderIdentity || (before?.holderIdentity && before.holderIdentity !== spec.holderIdentity)) missed++;
-    if (!spec) continue;
-    if (before) longestGapMs = Math.max(longestGapMs, Date.parse(spec.renewTime) - Date.parse(before.renewTime));
+    const spec = change.type === 'put' ? (change.object.spec as LeaseSpec) : {};
+    const before = last.get(change.name) ?? spec;
+    const gapMs = Date.parse(spec.renewTime ?? '') - Date.parse(before.renewTime ?? '') || 0;
+    const inTime = gapMs <= 1000 * (before.leaseDurationSeconds ?? 0);
+    if (!inTime || !spec.holderIdentity || spec.holderIdentity !== before.holderIdentity) missed++;
+    longestGapMs = Math.max(longestGapMs, gapMs);
     last.set(change.name, spec);
   }
   return { longestGapMs, missed };

@@ -33,9 +33,14 @@ const context = { clock: systemClock, log, metrics: noMetrics, random: Math.rand
  * Real machines have a processor each. These share one, so they take up their changes in turns: all at once would
  * leave no time for the heartbeats.
  */
+const MAX_STARTING = 300;
+let starting = 0;
 let lastTurn: Promise<unknown> = Promise.resolve();
 function turn(): Promise<unknown> {
-  lastTurn = lastTurn.then(() => setImmediate());
+  lastTurn = lastTurn.then(async () => {
+    await setImmediate();
+    for (let waited = 0; starting > MAX_STARTING && waited < 200; waited++) await sleep(5);
+  });
   return lastTurn;
 }
 
@@ -49,11 +54,13 @@ for (const name of numbered('machine', Number(count))) {
       await turn();
       const changes = [...first];
       while (arrivals.readableLength > 0) changes.push(...arrivals.read());
+      if (request[0] === 'Assignment') starting += changes.filter(({ object }) => object && !object.status).length;
       yield changes;
     }
   };
   const settings = { name, ttlSeconds: DEFAULT_TTL_SECONDS, address: undefined, metadata: {}, verify: undefined };
-  void new Agent({ store, context, host: new FakeHost(systemClock).connect(), settings }).run(signal);
+  const host = new FakeHost(systemClock, { onStart: () => starting-- }).connect();
+  void new Agent({ store, context, host, settings }).run(signal);
   // Real machines do not boot in step, so their heartbeats are spread out.
   await sleep(5);
 }
