@@ -1,10 +1,12 @@
 /** Kubernetes' list and watch protocol, for any kind of object. */
+import { setTimeout as delay } from 'node:timers/promises';
 import { z } from '../../crd/zod.ts';
 import { StoreError } from '../store.ts';
 import type { ApiClient, Query } from './client.ts';
 import { refusal } from './errors.ts';
 
 const PAGE_SIZE = 500;
+const RESUME_PAUSE_MS = 200;
 
 export interface Target {
   readonly path: string;
@@ -62,12 +64,14 @@ export async function* watchAll(
 ): AsyncGenerator<WatchEvent[]> {
   // The server sends its bookmark two seconds before the end.
   const seconds = Math.max(4, Math.ceil((3 * client.timeoutMs) / 1000));
+  const limitMs = seconds * 1000 + client.timeoutMs;
   let resourceVersion = after;
+  let aliveAt = performance.now();
   for (;;) {
     const watch = { watch: 'true', allowWatchBookmarks: 'true', timeoutSeconds: String(seconds), resourceVersion };
     const request = { method: 'GET', path, query: { ...query, ...watch } } as const;
     const started = { at: performance.now(), from: resourceVersion };
-    for await (const lines of client.stream(request, seconds * 1000 + client.timeoutMs, signal)) {
+    for await (const lines of client.stream(request, limitMs, signal)) {
       const events: WatchEvent[] = [];
       for (const line of lines) {
         const { type, object } = expectShape(client, frame, line);
@@ -79,9 +83,11 @@ export async function* watchAll(
       }
       if (events.length > 0) yield events;
     }
-    // The server also ends a watch that falls behind in a burst. That one resumes, which spares a full list.
-    if (resourceVersion === started.from && performance.now() - started.at < (seconds - 1) * 1000) {
-      throw new StoreError('Unavailable', `${client.description} ended a watch early`);
-    }
+    // In a burst the server ends watches that fall behind, also those that select none of it. They resume, because
+    // a list by every agent would make the server read every object once for each of them.
+    const now = performance.now();
+    if (resourceVersion !== started.from || now - started.at >= (seconds - 1) * 1000) aliveAt = now;
+    else if (now - aliveAt < limitMs) await delay(RESUME_PAUSE_MS * (1 + Math.random()), null, { signal });
+    else throw new StoreError('Unavailable', `${client.description} keeps ending a watch early`);
   }
 }
