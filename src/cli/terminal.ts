@@ -14,11 +14,11 @@ function unicodeEscape(char: string): string {
 
 /** A reader that leaves early, as `head` does, is no error, and must not cut a command's writes to the store short. */
 export function tolerateClosedPipes(): void {
-  for (const stream of [process.stdout, process.stderr]) {
-    stream.on('error', (error: NodeJS.ErrnoException) => {
-      if (error.code !== 'EPIPE') throw error;
-    });
-  }
+  process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EPIPE') throw error;
+  });
+  // A full disk costs a daemon its log, not its life.
+  process.stderr.on('error', () => {});
 }
 
 /** A result, on standard output. */
