@@ -9,6 +9,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { ApiClient } from '../../src/store/kubernetes/client.ts';
 import { Connection } from '../../src/store/kubernetes/connection.ts';
 import { watchAll } from '../../src/store/kubernetes/list-watch.ts';
+import { eventually } from '../support/eventually.ts';
 
 const { signal } = new AbortController();
 const READ = { method: 'GET', path: '/' } as const;
@@ -24,8 +25,11 @@ const busy =
 
 /** A client of a server that gives these answers in turn. */
 async function scripted(...answers: Answer[]) {
-  const seen = { times: [] as number[], connections: 0 };
-  const server = createServer((_, response) => answers[seen.times.push(performance.now()) - 1](response));
+  const seen = { times: [] as number[], queries: [] as URLSearchParams[], connections: 0 };
+  const server = createServer((request, response) => {
+    seen.queries.push(new URL(request.url, 'http://host').searchParams);
+    answers[seen.times.push(performance.now()) - 1](response);
+  });
   await once(server.on('connection', () => seen.connections++).listen(0, '127.0.0.1'), 'listening');
   const folder = mkdtempSync(join(tmpdir(), 'flotilla-kube-'));
   const kubeconfig = join(folder, 'config');
@@ -83,22 +87,40 @@ test('a stream that stops in the middle of a line fails', async () => {
   expect(lines).toEqual([1, 2]);
 });
 
-test('a watch that the server cuts short resumes after its last event or bookmark, unless it got nowhere', async () => {
-  const asked = [];
-  const frames =
-    (...events: [string, string][]): Answer =>
-    (response) => {
-      asked.push(new URL(response.req.url, 'http://host').searchParams.get('resourceVersion'));
-      const frame = ([type, resourceVersion]) => ({ type, object: { metadata: { resourceVersion } } });
-      response.end(events.map((event) => `${JSON.stringify(frame(event))}\n`).join(''));
-    };
-  const { client } = await scripted(frames(['ADDED', '2']), frames(['MODIFIED', '3'], ['BOOKMARK', '9']), frames());
-  const revisions = [];
-  const read = async () => {
-    for await (const events of watchAll(client, { path: '/', query: {} }, '1', signal)) {
-      revisions.push(...events.map(({ revision }) => revision));
-    }
+test('a burst of requests waits for a few connections, and an urgent one passes it', async () => {
+  const held: ServerResponse[] = [];
+  let holding = true;
+  const hold: Answer = (response) => (holding && response.req.method === 'GET' ? held.push(response) : ok(response));
+  const { client, seen } = await scripted(...Array(33).fill(hold));
+  const burst = Promise.all(Array.from({ length: 32 }, () => client.request(READ, signal)));
+  await eventually(() => expect(held).toHaveLength(4));
+  expect(await client.request({ ...WRITE, urgent: true }, signal)).toBe('ok');
+  holding = false;
+  held.forEach(ok);
+  expect(await burst).toHaveLength(32);
+  expect(seen.connections).toBe(5);
+});
+
+const frames =
+  (...events: [string, string][]): Answer =>
+  (response) => {
+    const frame = ([type, resourceVersion]) => ({ type, object: { metadata: { resourceVersion } } });
+    response.end(events.map((event) => `${JSON.stringify(frame(event))}\n`).join(''));
   };
-  await expect(read()).rejects.toThrow('ended a watch early');
-  expect({ asked, revisions }).toEqual({ asked: ['1', '2', '9'], revisions: ['2', '3'] });
+
+test('a watch that the server cuts short resumes after its last event or bookmark', async () => {
+  const answers = [frames(), frames(['ADDED', '2']), frames(['MODIFIED', '3'], ['BOOKMARK', '9']), frames()];
+  const { client, seen } = await scripted(...answers, frames(['DELETED', '10']));
+  const revisions = [];
+  for await (const events of watchAll(client, { path: '/', query: {} }, '1', signal)) {
+    if (revisions.push(...events.map(({ revision }) => revision)) === 3) break;
+  }
+  expect(revisions).toEqual(['2', '3', '10']);
+  expect(seen.queries.map((query) => query.get('resourceVersion'))).toEqual(['1', '1', '2', '9', '9']);
+});
+
+test('a watch that never gets anywhere fails in the end', async () => {
+  const { client } = await scripted(...Array(100).fill(frames()));
+  Object.assign(client, { timeoutMs: 1000 });
+  await expect(watchAll(client, { path: '/', query: {} }, '1', signal).next()).rejects.toThrow('keeps ending a watch');
 });

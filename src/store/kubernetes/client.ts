@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import type { IncomingMessage } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { setTimeout as delay } from 'node:timers/promises';
+import PQueue from 'p-queue';
 import { isRecord, tryParseJson } from '../../crd/json.ts';
 import { isStoreError, StoreError } from '../store.ts';
 import type { Connection, HttpRequest } from './connection.ts';
@@ -15,7 +16,13 @@ export interface ApiRequest {
   readonly query?: Query;
   readonly accept?: string;
   readonly body?: object;
+  /** It waits for no other request. */
+  readonly urgent?: boolean;
 }
+
+/** Each request under way needs a connection, whose handshake costs both sides more than several requests do. */
+const MIN_CONNECTIONS = 3;
+const REQUESTS_PER_FURTHER_CONNECTION = 16;
 
 /** Requests to the API server that always end: with JSON, with a StoreError, or with the signal's reason. */
 export class ApiClient {
@@ -23,6 +30,7 @@ export class ApiClient {
   readonly timeoutMs: number;
   readonly #connection: Connection;
   readonly #underWay = new Set<AbortController>();
+  readonly #turns = new PQueue();
   #closed = false;
 
   constructor(connection: Connection, timeoutMs: number) {
@@ -33,8 +41,9 @@ export class ApiClient {
 
   async request(request: ApiRequest, signal: AbortSignal): Promise<unknown> {
     const attempt = this.#begin(this.timeoutMs, signal);
+    const send = async (): Promise<unknown> => JSON.parse(await text(await this.#open(request, attempt.signal)));
     try {
-      return JSON.parse(await text(await this.#open(request, attempt.signal)));
+      return await (request.urgent ? send() : this.#inTurn(send, attempt.signal));
     } catch (error) {
       throw this.#failure(error, attempt.signal, signal);
     } finally {
@@ -66,6 +75,12 @@ export class ApiClient {
     this.#closed = true;
     for (const attempt of this.#underWay) attempt.abort(new Error('the store was closed'));
     this.#connection.close();
+  }
+
+  #inTurn(send: () => Promise<unknown>, signal: AbortSignal): Promise<unknown> {
+    const { size, pending } = this.#turns;
+    this.#turns.concurrency = MIN_CONNECTIONS + Math.floor((size + pending) / REQUESTS_PER_FURTHER_CONNECTION);
+    return this.#turns.add(send, { signal });
   }
 
   /** Repeats only what is certain to have had no effect: a read, or a write that was turned away at the door. */

@@ -1,5 +1,6 @@
 import { Agent, request as httpRequest, type IncomingMessage, type OutgoingHttpHeaders } from 'node:http';
-import { request as httpsRequest, type RequestOptions } from 'node:https';
+import { Agent as HttpsAgent, request as httpsRequest, type RequestOptions } from 'node:https';
+import { createSecureContext } from 'node:tls';
 import { sha256 } from '../../crd/json.ts';
 import { VERSION } from '../../version.ts';
 import { type ClusterChoice, loadKubeconfig } from './kubeconfig.ts';
@@ -100,6 +101,8 @@ export class Connection {
       this.dropIdleConnections();
       // Requests under way on the old certificates finish, and their connections then close.
       if (this.#pool) Object.assign(this.#pool.agent, { keepAlive: false });
+      // Otherwise each connection would parse the certificates and the key again.
+      if (agent instanceof HttpsAgent) agent.options.secureContext = createSecureContext(agent.options);
       this.#pool = { agent: Object.assign(agent, { keepAlive: true, keepAliveMsecs: 15_000 }), tlsDigest };
     }
     return { authorization: { auth, headers }, agent: this.#pool.agent };

@@ -8,7 +8,7 @@ import {
   type Store,
   type StoreIdentity,
 } from '../store.ts';
-import type { ApiClient } from './client.ts';
+import type { ApiClient, ApiRequest } from './client.ts';
 import { readIdentity } from './identity.ts';
 import { listAll, watchAll } from './list-watch.ts';
 import { collectionPath, fromWire, selection, toWire } from './mapping.ts';
@@ -36,7 +36,7 @@ export class KubernetesStore implements Store {
     // No object has such a name, and in a path it could mean something else.
     if (!objectName.safeParse(name).success) return undefined;
     try {
-      return fromWire(kind, await this.#client.request({ method: 'GET', path: this.#path(kind, name) }, signal));
+      return fromWire(kind, await this.#request(kind, { method: 'GET', path: this.#path(kind, name) }, signal));
     } catch (error) {
       if (isStoreError(error, 'NotFound')) return undefined;
       throw error;
@@ -75,7 +75,7 @@ export class KubernetesStore implements Store {
 
   async delete({ kind, metadata: { name, uid, resourceVersion } }: Resource, signal: AbortSignal): Promise<void> {
     const body = { apiVersion: 'v1', kind: 'DeleteOptions', preconditions: { uid, resourceVersion } };
-    await this.#client.request({ method: 'DELETE', path: this.#path(kind, name), body }, signal);
+    await this.#request(kind, { method: 'DELETE', path: this.#path(kind, name), body }, signal);
   }
 
   async close(): Promise<void> {
@@ -83,8 +83,12 @@ export class KubernetesStore implements Store {
   }
 
   async #write(method: 'POST' | 'PUT', path: string, object: Draft, signal: AbortSignal): Promise<Resource> {
-    const answer = await this.#client.request({ method, path, query: WRITE_OPTIONS, body: toWire(object) }, signal);
-    return fromWire(object.kind, answer);
+    const request = { method, path, query: WRITE_OPTIONS, body: toWire(object) };
+    return fromWire(object.kind, await this.#request(object.kind, request, signal));
+  }
+
+  #request(kind: KindName, request: ApiRequest, signal: AbortSignal): Promise<unknown> {
+    return this.#client.request({ ...request, urgent: kind === 'Lease' }, signal);
   }
 
   #path(kind: KindName, name: string): string {
