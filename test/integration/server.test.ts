@@ -200,3 +200,14 @@ test('a server starts on the file that convert makes of fleet.conf', async () =>
   const { logged } = await serve(['--config', saved('converted.yaml', converted)], {});
   expect(logged('started')[0].store).toContain('etcd');
 });
+
+test('a server whose log nobody reads goes on answering, and loses no line that fits its buffer', async () => {
+  const args = ['--listen', '127.0.0.1:0', '--insecure-no-auth', '--log-level', 'debug'];
+  const { url, child, logged, output } = await serve(args);
+  child.stderr.pause();
+  for (let count = 0; count < 5000; count++) expect((await call(`${url}/${'x'.repeat(100)}`)).status).toBe(404);
+  child.stderr.resume();
+  await eventually(() => expect(logged('a request failed')).toHaveLength(5000));
+  // More than the kernel buffers.
+  expect(output.stderr.length).toBeGreaterThan(500_000);
+});
