@@ -2,6 +2,7 @@ import type { Socket } from 'node:net';
 import dbus from 'dbus-next';
 import type { Clock } from '../runtime/clock.ts';
 import { messageOf } from '../runtime/context.ts';
+import './select-properties.ts';
 import { Refusal } from './systemd.ts';
 
 export interface Call {
@@ -19,6 +20,13 @@ export interface Signal {
   readonly body: readonly unknown[];
 }
 
+export interface Subscriber {
+  /** The only ones that a map of properties arrives with. */
+  readonly properties: ReadonlySet<string>;
+  readonly onSignal: (signal: Signal) => void;
+  readonly onClose: () => void;
+}
+
 const SYSTEMD_ERROR = /^org\.freedesktop\.(?:systemd1\.(\w+)|DBus\.Error\.(InvalidArgs|FileNotFound))$/;
 
 /**
@@ -33,11 +41,12 @@ export class Bus {
   readonly #pending = new Set<(error: Error) => void>();
   #failure: Error | undefined;
 
-  constructor(socketPath: string, clock: Clock, onSignal: (signal: Signal) => void, onClose: () => void) {
+  constructor(socketPath: string, clock: Clock, { properties, onSignal, onClose }: Subscriber) {
     this.#clock = clock;
     this.#onClose = onClose;
     // "socket=" makes dbus-next use Node's own sockets, not its optional native addon.
-    this.#bus = dbus.sessionBus({ busAddress: `unix:socket=${socketPath}`, authMethods: ['EXTERNAL'] });
+    const options = { busAddress: `unix:socket=${socketPath}`, authMethods: ['EXTERNAL' as const], properties };
+    this.#bus = dbus.sessionBus(options);
     // Only this private field shows that the other side hung up.
     this.#socket = Reflect.get(this.#bus, '_connection').stream;
     this.#socket.on('close', () => this.close(`the bus at ${socketPath} closed the connection`));

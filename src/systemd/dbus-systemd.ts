@@ -4,7 +4,7 @@ import type { Clock } from '../runtime/clock.ts';
 import { splitUnitName } from '../unit/name.ts';
 import { Bus, type Call, type Signal, unwrap } from './bus.ts';
 import { type JobType, Refusal, type Systemd, type UnitState } from './systemd.ts';
-import { type Row, UnitLog } from './unit-log.ts';
+import { KEPT, type Row, UnitLog } from './unit-log.ts';
 
 const SYSTEMD = 'org.freedesktop.systemd1';
 const ROOT = '/org/freedesktop/systemd1';
@@ -160,7 +160,8 @@ export class DBusSystemd implements Systemd {
       this.#unfinished.clear();
       if (subscribed) this.#notify(undefined);
     };
-    const bus = new Bus(this.#socketPath, this.#clock, (signal) => this.#onSignal(signal), onClose);
+    const onSignal = (signal: Signal): void => this.#onSignal(signal);
+    const bus = new Bus(this.#socketPath, this.#clock, { properties: KEPT, onSignal, onClose });
     const broker = { destination: BROKER, path: '/org/freedesktop/DBus', interface: BROKER };
     const calls = [
       ...MATCHES.map((match) => ({ ...broker, member: 'AddMatch', signature: 's', body: [`type='signal',${match}`] })),

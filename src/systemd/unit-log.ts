@@ -8,7 +8,7 @@ export interface Row extends Pick<UnitState, 'id' | 'loadState' | 'activeState' 
 
 /** Other properties change without anything that an agent cares about having happened. */
 const NOTABLE = ['ActiveState', 'SubState', 'InvocationID', 'Result', 'NRestarts'];
-const KEPT = [...NOTABLE, 'ExecMainCode', 'ExecMainStatus', 'ConditionResult', 'ConditionTimestamp'];
+export const KEPT = new Set([...NOTABLE, 'ExecMainCode', 'ExecMainStatus', 'ConditionResult', 'ConditionTimestamp']);
 
 const EXITED = 1;
 
