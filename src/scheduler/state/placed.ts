@@ -7,7 +7,7 @@ export interface Placed {
   readonly assignment: Assignment;
   readonly spec: AssignmentSpec;
   readonly retired: boolean;
-  /** False for a job that has ended: its Assignment is only a record. */
+  /** False for the mere record of a job that has ended. A retired one counts, because a timer may have run it since. */
   readonly takesRoom: boolean;
   /** When it was first seen with its present revision, restart request and desired state, until it is Ready with them. */
   readonly startingSince: number | undefined;
@@ -28,7 +28,7 @@ export function viewAssignment(assignment: Assignment, previous: Placed | undefi
   const ready = currentStatus(assignment)?.outcome === 'Ready';
   const onlyRecord =
     hasJobEnded(assignment) &&
-    spec.desiredState !== 'loaded' &&
+    spec.desiredState === 'launched' &&
     status?.revision === spec.revision &&
     status.restart === spec.restart;
   return {
