@@ -27,6 +27,9 @@ const UNSIGNALLED_MS = 5000;
 /** Links only tell other units about this one, so one reload serves all that come in a row. */
 const RELINK_DELAY_MS = 1000;
 
+/** In a burst, units then share a pass's calls to systemd and its writes to the store. A lone unit does not wait. */
+const REST_MS = 100;
+
 const PASS = 'units';
 const UNREADABLE = 'its record on the host cannot be read, so it is left alone';
 
@@ -44,6 +47,7 @@ export class Reconciler {
   /** Whether to call systemd even with no unit to ask about, to learn whether it is there. */
   #probe = true;
   #reloadAt: number | undefined;
+  #restUntil = Number.NEGATIVE_INFINITY;
   #couldFence = false;
 
   constructor(parts: ReconcilerParts) {
@@ -124,6 +128,8 @@ export class Reconciler {
 
   async #reconcile(signal: AbortSignal): Promise<number | undefined> {
     const { slots, trust, afterPass, context } = this.#parts;
+    const restMs = this.#restUntil - context.clock.now();
+    if (restMs > 0) return restMs;
     await this.#findDrift();
     await this.#tendFence(signal);
     const names = this.#agenda.take(slots.call());
@@ -215,6 +221,7 @@ export class Reconciler {
     const pass = new Pass(this.#parts, signal);
     await pass.run(visits);
     signal.throwIfAborted();
+    this.#restUntil = context.clock.now() + REST_MS;
     if (pass.relinked) this.#reloadAt = context.clock.now() + RELINK_DELAY_MS;
     for (const visit of visits) {
       announceVisit(this.#parts, visit);

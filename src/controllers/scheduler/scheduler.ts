@@ -16,6 +16,9 @@ const PLAN = 'plan';
 const COLLECT = 'collect revisions';
 const COLLECT_DELAY_MS = 5000;
 const COLLECT_AT_ONCE = 200;
+/** Agents' reports cause no round for this many times as long as the last one took. */
+const REST_PER_ROUND = 10;
+const MAX_REST_MS = 3000;
 
 /** Plans, writes the plan and reports, one round at a time: rules between Units hold only if rounds never overlap. */
 export class Scheduler {
@@ -52,13 +55,24 @@ export class Scheduler {
     const { state } = this.#feed;
     const batchDue = this.#feed.flush();
     if (state.nextPlanAt(clock.now()) <= clock.now()) {
-      await this.#carryOut(planRound(state, { now: clock.now(), date: clock.date() }), signal);
+      await this.#carryOut(this.#timedRound(), signal);
       this.#queue.addAfter(COLLECT, COLLECT_DELAY_MS);
       // Through a timer, so that heartbeats and watches get their turn between rounds.
       return 0;
     }
     const due = Math.min(state.nextPlanAt(clock.now()), batchDue ?? Infinity);
     return due === Infinity ? undefined : due - clock.now();
+  }
+
+  /** While thousands of instances start, planning on their every report would take a whole processor. */
+  #timedRound(): Plan {
+    const { clock } = this.#context;
+    const { state } = this.#feed;
+    const now = clock.now();
+    const plan = planRound(state, { now, date: clock.date() });
+    const restMs = Math.min(REST_PER_ROUND * (clock.now() - now), MAX_REST_MS);
+    if (now >= state.reportsWaitUntil) state.reportsWaitUntil = clock.now() + restMs;
+    return plan;
   }
 
   async #carryOut(plan: Plan, signal: AbortSignal): Promise<void> {

@@ -16,6 +16,8 @@ const MIN_INTERVAL_MS = 300;
 
 /** Most units are running within this time, and then their "Starting" need not be written at all. */
 const STARTING_DELAY_MS = 250;
+/** A new Unit has no earlier status that could mislead meanwhile. */
+const FIRST_STARTING_DELAY_MS = 2000;
 
 const CONCURRENT_WRITES = 32;
 
@@ -54,8 +56,9 @@ export class StatusPublisher {
     for (const report of units) {
       this.#time(report);
       this.#units.set(report.name, report);
-      if (report.health.reason === 'Starting') this.#unitQueue.addAfter(report.name, STARTING_DELAY_MS);
-      else this.#unitQueue.add(report.name);
+      const isNew = this.#caches.units.get(report.name)?.status?.conditions === undefined;
+      if (report.health.reason !== 'Starting') this.#unitQueue.add(report.name);
+      else this.#unitQueue.addAfter(report.name, isNew ? FIRST_STARTING_DELAY_MS : STARTING_DELAY_MS);
     }
     for (const report of machines) {
       const rebalanced = report.rebalanced ?? this.#machines.get(report.name)?.rebalanced;

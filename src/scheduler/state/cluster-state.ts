@@ -29,12 +29,16 @@ export class ClusterState {
   readonly machines = new Map<string, MachineView>();
   /** Machines that are being drained or rebalanced, or have just stopped being so. */
   readonly busyMachines = new Set<MachineView>();
+  /** Until then, agents' reports count in every plan but cause none. */
+  reportsWaitUntil = -Infinity;
   readonly #assignments = new Map<string, Placed>();
   readonly #byUnit = new MultiMap<Placed>();
   readonly #byInstance = new MultiMap<Placed>();
   readonly #departures = new Map<string, number>();
   readonly #outlooks = new Map<string, Outlook>();
   readonly #dirty = new Set<string>();
+  /** Units of which only an Assignment's status has changed. */
+  readonly #reported = new Set<string>();
   readonly #postponed = new Map<string, number>();
   #roomChanged = false;
 
@@ -72,7 +76,8 @@ export class ClusterState {
   setAssignment(name: string, assignment: Assignment | undefined, now: number): void {
     const previous = this.#assignments.get(name);
     if (previous?.assignment === assignment) return;
-    for (const spec of [previous?.spec, assignment?.spec]) if (spec) this.#dirty.add(spec.unit);
+    const outdated = sameJson(previous?.spec, assignment?.spec) ? this.#reported : this.#dirty;
+    for (const spec of [previous?.spec, assignment?.spec]) if (spec) outdated.add(spec.unit);
     if (previous && !assignment) {
       this.#touch(this.units.claimants(previous.spec.unitName).map((unit) => unit.name));
       this.#touch(this.units.followersOf(previous.spec.unitName));
@@ -166,7 +171,7 @@ export class ClusterState {
   nextPlanAt(now: number): number {
     if (this.#roomChanged) return now;
     for (const name of this.#dirty) if (!this.#postponed.has(name)) return now;
-    let next = Infinity;
+    let next = this.#reported.size > 0 ? Math.max(now, this.reportsWaitUntil) : Infinity;
     for (const until of this.#postponed.values()) next = Math.min(next, until);
     for (const [name, { wakeAt = Infinity }] of this.#outlooks)
       if (!this.#postponed.has(name)) next = Math.min(next, wakeAt);
@@ -175,6 +180,10 @@ export class ClusterState {
 
   /** The Units to plan now, in name order: those that are out of date, and all that are entangled with them. */
   takeScope(now: number): string[] {
+    if (now >= this.reportsWaitUntil) {
+      this.#touch(this.#reported);
+      this.#reported.clear();
+    }
     for (const [name, { wantsRoom, wakeAt }] of this.#outlooks) {
       if ((wantsRoom && this.#roomChanged) || (wakeAt !== undefined && wakeAt <= now)) this.#dirty.add(name);
     }
