@@ -4,11 +4,12 @@ import { API_VERSION, type Resource } from '../../src/crd/resource.ts';
 import type { ApiServer } from '../../test/support/kube-apiserver.ts';
 import { never, observe } from '../history.ts';
 import { inParallel, now, timed } from '../measure.ts';
-import { atLeast, figure, heading, line } from '../report.ts';
+import { atLeast, figure, heading, line, profile } from '../report.ts';
 import type { Sizes } from '../sizes.ts';
+import { storeProcesses } from '../systems/flotilla.ts';
 import { kubernetesStore } from '../systems/kubernetes.ts';
 import { startSimulated } from '../systems/simulated.ts';
-import { withCleanup } from '../systems/system.ts';
+import { profiled, withCleanup } from '../systems/system.ts';
 
 const BARE_CONCURRENCY = 64;
 
@@ -20,14 +21,20 @@ export function kubernetesScale({ kubernetes: { machines, instances } }: Sizes):
       if (change.type === 'put') versions.set(change.name, [...(versions.get(change.name) ?? []), change.object]);
     });
     const since = now();
-    const flotillaMs = (await system.readyAt(await system.createInstances(instances))) - since;
+    const [readyAt, flotillaCpu] = await profiled(system, async () =>
+      system.readyAt(await system.createInstances(instances)),
+    );
+    const flotillaMs = readyAt - since;
     await stopObserving();
     await system.stopAgents();
     await system.cluster.servers[0].process.stop();
 
     // The same watch runs beside the bare client, so that both pay for it.
     const stopAgain = await observe(system.store, 'Assignment', () => {});
-    const bareMs = await timed(() => writeAgain(system.cluster.store.api, [...versions.values()]));
+    const { store } = system.cluster;
+    const [bareMs, bareCpu] = await profiled({ control: storeProcesses(store), workers: [] }, () =>
+      timed(() => writeAgain(store.api, [...versions.values()])),
+    );
     await stopAgain();
     const { items } = await system.store.list('Assignment', {}, never);
     if (items.length !== 2 * instances) throw new Error(`expected ${2 * instances} Assignments, not ${items.length}`);
@@ -38,6 +45,8 @@ export function kubernetesScale({ kubernetes: { machines, instances } }: Sizes):
     line('Flotilla, until all are Ready', writes / (flotillaMs / 1000), '/s');
     line('a bare client, the same writes', writes / (bareMs / 1000), '/s');
     atLeast('Flotilla / bare client', bareMs / flotillaMs, '×', 0.5);
+    profile('Flotilla', flotillaCpu);
+    profile('bare client', bareCpu);
   });
 }
 

@@ -8,6 +8,7 @@ import { connect } from '../history.ts';
 import { loopback } from '../isolation.ts';
 import { http, numbered } from '../measure.ts';
 import { Service } from '../service.ts';
+import type { Kubernetes } from './kubernetes.ts';
 import { type Defer, type System, WORKERS } from './system.ts';
 
 export interface Flotilla<S extends ClusterStore = ClusterStore> extends System {
@@ -37,17 +38,21 @@ export async function startFlotilla<S extends ClusterStore>(
   const store = await connect(cluster.store);
   defer(() => store.close());
   const service = new Service(cluster.folder);
-  const etcd = cluster.store instanceof Etcd && { etcd: Number(cluster.store.members[0].pid) };
   return {
     cluster,
     store,
     service,
     workers: Object.values(cluster.machines),
-    control: { server: cluster.servers[0].process.pid, ...etcd },
+    control: { server: cluster.servers[0].process.pid, ...storeProcesses(cluster.store) },
     submit: (name) =>
       http(port, 'PUT', `/fleet/v1/units/${name}.service`, {
         desiredState: 'launched',
         options: [{ section: 'Service', name: 'ExecStart', value: `${service.script} ${name}` }],
       }),
   };
+}
+
+export function storeProcesses(store: ClusterStore | Kubernetes): Record<string, number> {
+  if ('api' in store) return { 'kube-apiserver': Number(store.api.pid), ...storeProcesses(store.api.etcd) };
+  return store instanceof Etcd ? { etcd: Number(store.members[0].pid) } : {};
 }

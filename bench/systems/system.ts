@@ -47,6 +47,8 @@ export async function bareWorkers(defer: Defer): Promise<{ folder: string; servi
   return { folder, service: new Service(folder), workers };
 }
 
+type Processes = Pick<System, 'control' | 'workers'>;
+
 const SERVICES = {
   systemd: 'init.scope',
   'dbus-daemon': 'system.slice/dbus.service',
@@ -55,7 +57,7 @@ const SERVICES = {
 };
 
 /** Milliseconds of CPU time so far, for each control process and for each part of the workers. */
-function cpuProfile({ control, workers }: System): Record<string, number> {
+function cpuProfile({ control, workers }: Processes): Record<string, number> {
   const state = process.env.TESTHOST_STATE ?? '/run/testhost';
   const cgroups = workers.map(({ hostname }) => readFileSync(join(state, hostname, 'cgroup'), 'utf8').trim());
   const usage = (file: string) => (existsSync(file) ? /usage_usec (\d+)/.exec(readFileSync(file, 'utf8'))?.[1] : 0);
@@ -70,7 +72,7 @@ function cpuProfile({ control, workers }: System): Record<string, number> {
 }
 
 /** Does the work, and gives the CPU time that it took beside its result. */
-export async function profiled<T>(system: System, work: () => Promise<T>): Promise<[T, Record<string, number>]> {
+export async function profiled<T>(system: Processes, work: () => Promise<T>): Promise<[T, Record<string, number>]> {
   const before = cpuProfile(system);
   const result = await work();
   return [

@@ -134,6 +134,10 @@ export class ApiServer {
     return server;
   }
 
+  get pid(): number | undefined {
+    return this.#process?.pid;
+  }
+
   /** Starts it on the data that it had, and waits until it is ready. */
   async start(): Promise<void> {
     const process = new Process(this.#command);
