@@ -1,6 +1,6 @@
 /** Shows control characters and bidirectional overrides as escapes, so users' text cannot drive a terminal. */
 export function printable(text: string): string {
-  return text.replace(/(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, unicodeEscape);
+  return text.replace(/[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu, unicodeEscape);
 }
 
 /** Also escapes line feeds and tabs, so that users' text cannot pass for another row or column. */

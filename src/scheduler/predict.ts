@@ -92,33 +92,45 @@ function byUnitThenMachine(a: { unit: string; machine: string }, b: { unit: stri
   return compareText(a.unit, b.unit) || compareText(a.machine, b.machine);
 }
 
+/** Keyed by machine and then by instance, since joining the two names would take a tenth of a large plan's time. */
+class ByPlace<Value> {
+  readonly #machines = new Map<string, Map<string, Value>>();
+
+  get({ machine, unitName }: AssignmentSpec): Value | undefined {
+    return this.#machines.get(machine)?.get(unitName);
+  }
+
+  set({ machine, unitName }: AssignmentSpec, value: Value): void {
+    this.#machines.set(machine, (this.#machines.get(machine) ?? new Map<string, Value>()).set(unitName, value));
+  }
+}
+
 function changesBetween(
   before: readonly AssignmentSpec[],
   after: readonly AssignmentSpec[],
   { actions, state }: Rehearsal,
   stored: ReadonlyMap<string, Resource>,
 ): InstanceChange[] {
-  const place = ({ unitName, machine }: AssignmentSpec): string => `${unitName}/${machine}`;
-  const reasons = new Map<string, string>();
-  for (const { type, spec, reason } of actions)
-    if (type !== 'delete' && !reasons.has(place(spec))) reasons.set(place(spec), reason);
+  const reasons = new ByPlace<string>();
+  for (const { type, spec, reason } of actions.toReversed()) if (type !== 'delete') reasons.set(spec, reason);
   const change = (spec: AssignmentSpec, action: InstanceChange['action']): InstanceChange => ({
     unit: spec.unitName,
     action,
     machine: spec.machine,
-    reason: reasons.get(place(spec)) ?? '',
+    reason: reasons.get(spec) ?? '',
   });
   const sameRun = (old: AssignmentSpec, next: AssignmentSpec): boolean => {
     const unit = state.units.get(next.unit);
     return unit?.valid === true && digestOf(stored.get(`Revision/${old.revision}`)) === unit.compiled.digest;
   };
 
-  const was = new Map(before.map((spec) => [place(spec), spec]));
-  const will = new Set(after.map(place));
-  const gone = new Set(before.filter((spec) => !will.has(place(spec))));
+  const was = new ByPlace<AssignmentSpec>();
+  for (const spec of before) was.set(spec, spec);
+  const kept = new Set(after.map((spec) => was.get(spec)));
+  const gone = new Set(before.filter((spec) => !kept.has(was.get(spec))));
   const origins = new Map([...gone].flatMap((spec) => (spec.global ? [] : [[spec.unitName, spec] as const])));
   const changes = after.flatMap((next): InstanceChange | [] => {
-    const old = was.get(place(next));
+    const old = was.get(next);
     const launched = next.desiredState === 'launched';
     const origin = old || next.global ? undefined : origins.get(next.unitName);
     if (origin && gone.delete(origin))

@@ -90,7 +90,10 @@ function unstored(name: string, spec: AssignmentSpec): Assignment {
 }
 
 /** Asked for every instance of a Unit each time one of them reports, so it copies nothing. */
-function alreadyHas(spec: Readonly<Record<string, unknown>>, fields: Readonly<Record<string, unknown>>): boolean {
+export function alreadyHas(
+  spec: Readonly<Record<string, unknown>>,
+  fields: Readonly<Record<string, unknown>>,
+): boolean {
   for (const key in fields) if (!sameJson(fields[key], spec[key])) return false;
   return true;
 }

@@ -6,7 +6,7 @@ import { currentRecord, type Instance, isJobUnderway } from './instance.ts';
 import { evictionMisfit } from './neighbours.ts';
 import { isStaged } from './rollout.ts';
 import type { Roster } from './roster.ts';
-import type { Round } from './round.ts';
+import { alreadyHas, type Round } from './round.ts';
 import type { Placed } from './state/placed.ts';
 
 type Run = Partial<Pick<AssignmentSpec, 'revision' | 'restart' | 'staged' | 'desiredState'>>;
@@ -33,6 +33,7 @@ export function updateInPlace(
     unit.spec.signature !== undefined && (run.revision ?? holder.spec.revision) !== unit.compiled.revisionName;
   const terms = termsWait ? { unit: unit.name, suspended: undefined } : termsOf(instance, policy);
   const claims = grantedClaims(round, instance, holder);
+  if ([terms, claims, run].every((fields) => alreadyHas(holder.spec, fields))) return;
   instance.holder = round.update(holder, { ...terms, ...claims, ...run }, describe(holder, run));
 }
 

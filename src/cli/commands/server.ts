@@ -5,6 +5,7 @@ import { addStoreOptions } from '../connect.ts';
 import { COMMON_SETTINGS, type Daemon, runDaemon } from '../daemon/daemon.ts';
 import { addPresence } from '../daemon/presence.ts';
 import { runServer, serverReadiness } from '../daemon/server.ts';
+import { tuneForServer } from '../daemon/tune-v8.ts';
 import { usageError } from '../exit.ts';
 import { addSettings, loadSettings } from '../settings/resolve.ts';
 import { AGENT_SETTINGS, DAEMON_SETTINGS, SERVER_SETTINGS, type Settings } from '../settings/table.ts';
@@ -14,8 +15,9 @@ const SETTINGS = { ...COMMON_SETTINGS, ...SERVER_SETTINGS, ...AGENT_SETTINGS };
 export function define(command: Command): void {
   addSettings(command, { ...SERVER_SETTINGS, ...DAEMON_SETTINGS });
   addSettings(command, AGENT_SETTINGS, 'With --agent:');
-  addStoreOptions(command).action(() =>
-    runDaemon(
+  addStoreOptions(command).action(() => {
+    tuneForServer();
+    return runDaemon(
       () => loadSettings(SETTINGS, command.opts()),
       ({ listen, healthListen }) => Boolean(listen?.length || healthListen),
       (daemon) => {
@@ -25,8 +27,8 @@ export function define(command: Command): void {
         }
         return assemble(daemon);
       },
-    ),
-  );
+    );
+  });
 }
 
 async function assemble(daemon: Daemon<Settings<typeof SETTINGS>>): Promise<void> {

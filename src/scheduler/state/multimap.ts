@@ -11,7 +11,7 @@ export class MultiMap<Value> {
   add(key: string, value: Value): void {
     const set = this.#sets.get(key);
     if (set) set.add(value);
-    else this.#sets.set(key, new Set([value]));
+    else this.#sets.set(key, new Set<Value>().add(value));
   }
 
   delete(key: string, value: Value): void {
