@@ -181,6 +181,23 @@ describe('a store that cannot be trusted', () => {
     expect([desk.hold, host.systemd.processes.get(WEB)?.content]).toEqual([undefined, version(1)]);
   });
 
+  test('a second restore during a hold makes fenced units wait out the old leases again', async () => {
+    const { launch, store, desk, settle, host, clock } = await agentWorld();
+    const snapshot = store.snapshot();
+    await clock.advance(10_000);
+    await launch(WEB);
+    store.restore(snapshot);
+    await clock.advance(60_000);
+    store.restore(snapshot);
+    await launch(WEB);
+    await desk.assign(ONE, FENCED);
+    await desk.setMachine({ acceptStore: desk.hold?.token });
+    await settle();
+    expect([desk.hold, host.running()]).toEqual([undefined, [WEB]]);
+    await clock.advance(20_000);
+    expect(host.running()).toEqual([ONE, WEB]);
+  });
+
   test('adopts what matches in a new store, and starts no fenced unit while another copy may run', async () => {
     const { launch, store, desk, settle, host, clock, starts } = await agentWorld();
     await launch(WEB);

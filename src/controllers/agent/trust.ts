@@ -111,10 +111,9 @@ export class Trust {
     void this.#save(heartbeat % BEATS_PER_FLUSH === 1);
   }
 
-  /** Takes effect at once, before the promise settles. */
+  /** Takes effect at once, before the promise settles. Each new loss restarts the quiet time, also during a hold. */
   distrust(why: string): Promise<void> {
-    if (this.#memory.hold) return Promise.resolve();
-    if (this.#records.size > 0) {
+    if (!this.#memory.hold && this.#records.size > 0) {
       const message = `The agent stops nothing, because it distrusts the store: ${why}. If the store is right, run \`flotilla accept-store\`.`;
       this.#memory = { ...this.#memory, hold: { token: this.#newToken(), message } };
       this.#context.log.error({ why }, 'distrusting the store: no unit is stopped until `flotilla accept-store`');
