@@ -180,3 +180,27 @@ describe('writes', () => {
     expect([world.allReady(), world.unit(WEB).status.ready]).toEqual([true, 4]);
   });
 });
+
+describe('a MachineOf group', () => {
+  it('gets no follower while its target cannot be stored', async () => {
+    const world = await World.started();
+    const create = world.store.create.bind(world.store);
+    world.store.create = (draft, signal) =>
+      draft.metadata.name === 'web.0' ? Promise.reject(new Error('the write failed')) : create(draft, signal);
+    await world.apply(unitDraft('web.service'), unitDraft('side.service', { placement: { machineOf: ['web'] } }));
+    await world.clock.advance(10_000);
+    expect(world.history).toEqual([]);
+    world.store.create = create;
+    await world.until(() => world.allReady());
+    expect([world.hostsOf('web.service'), world.hostsOf('side.service')]).toEqual([['m1'], ['m1']]);
+  });
+
+  it('is placed although its members follow each other in a ring', async () => {
+    const world = await World.started();
+    const ring = ['a', 'b', 'c'];
+    await world.deploy(
+      ...ring.map((name, index) => unitDraft(`${name}.service`, { placement: { machineOf: [ring[(index + 1) % 3]] } })),
+    );
+    expect(world.machine('m1').host.running()).toHaveLength(3);
+  });
+});

@@ -18,7 +18,7 @@ export interface Outcome {
   readonly error: unknown;
 }
 
-/** Stores one plan. Every action succeeds or fails alone. */
+/** Stores one plan. An action fails alone, but for the placements that follow it. */
 export class PlanWriter {
   readonly #caches: Caches;
   readonly #state: ClusterState;
@@ -27,6 +27,8 @@ export class PlanWriter {
   readonly #signal: AbortSignal;
   /** Steps that many actions share, each taken once. */
   readonly #shared = new Map<string, Promise<void>>();
+  /** By instance and machine. */
+  readonly #placements = new Map<string, Action>();
 
   constructor(caches: Caches, state: ClusterState, term: Term, plan: Plan, signal: AbortSignal) {
     this.#caches = caches;
@@ -34,6 +36,8 @@ export class PlanWriter {
     this.#term = term;
     this.#plan = plan;
     this.#signal = signal;
+    for (const action of plan.actions)
+      if (action.type === 'create') this.#placements.set(`${action.spec.unitName}/${action.spec.machine}`, action);
   }
 
   /** Also returns the Revisions that could not be stored. */
@@ -47,12 +51,24 @@ export class PlanWriter {
     };
     for (const action of this.#plan.actions) {
       const record = (error: unknown): number => outcomes.push({ action, error });
-      await submit(() => this.#perform(action).then(() => record(undefined), record));
+      await submit(() => this.#performAfterTargets(action, []).then(() => record(undefined), record));
     }
     for (const name of this.#plan.revisions.keys())
       await submit(() => this.#storeRevision(name).catch(() => unstored.add(name)));
     await queue.onIdle();
     return { outcomes, unstored };
+  }
+
+  /** A follower is placed only once its targets are, or it could start without them. In a cycle, one goes first. */
+  #performAfterTargets(action: Action, followers: readonly Action[]): Promise<void> {
+    return this.#once(`Assignment/${action.name}`, async () => {
+      const { machine, machineOf = [] } = action.spec;
+      const targets = (action.type === 'create' ? machineOf : [])
+        .flatMap((name) => this.#placements.get(`${name}/${machine}`) ?? [])
+        .filter((target) => !followers.includes(target));
+      await Promise.all(targets.map((target) => this.#performAfterTargets(target, [...followers, action])));
+      await this.#perform(action);
+    });
   }
 
   async #perform(action: Action): Promise<void> {
