@@ -38,12 +38,23 @@ export const waitStays = onProcess('start', ({ unit, machine }, { world }) => {
   return home && home !== machine && `${unit} moved from ${home} to ${machine}`;
 });
 
-export const jobRunsOnce = onProcess('start', ({ unit, content }, { world, restarts }) => {
-  const runs = isJob(unit)
-    ? world.history.filter((event) => event.type === 'start' && event.content === content).length
-    : 0;
-  return runs > 1 + restarts.filter(isJob).length && `one revision of ${unit} ran ${runs} times`;
-});
+/** Once more for each restart request, and each time that it moves while its user has it stopped. */
+export const jobRunsOnce: Invariant = (story) => {
+  const { world, restarts } = story;
+  let movesWhileStopped = 0;
+  const create = world.store.create.bind(world.store);
+  world.store.create = async (draft, signal) => {
+    const written = await create(draft, signal);
+    const { unitName, desiredState } = draft.spec;
+    if (draft.kind === 'Assignment' && isJob(unitName) && desiredState === 'loaded') movesWhileStopped++;
+    return written;
+  };
+  onProcess('start', ({ unit, content }) => {
+    if (!isJob(unit)) return false;
+    const runs = world.history.filter((event) => event.type === 'start' && event.content === content).length;
+    return runs > 1 + restarts.filter(isJob).length + movesWhileStopped && `one revision of ${unit} ran ${runs} times`;
+  })(story);
+};
 
 const wasRevoked = ({ world }: Story, machine: string) => Boolean(world.lease(machine)?.spec.leaseTransitions);
 
