@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { RESTARTING } from '../../src/crd/annotations.ts';
+import { RESTART_GRACE_SECONDS } from '../../src/crd/lease.ts';
 import { FENCED, version } from '../support/agent-desk.ts';
 import { agentWorld } from '../support/agent-world.ts';
 import { FakeHost } from '../support/fake-host.ts';
@@ -187,28 +188,29 @@ describe('a store that cannot be trusted', () => {
     await clock.advance(10_000);
     await launch(WEB);
     store.restore(snapshot);
-    await clock.advance(60_000);
+    await clock.advance(180_000);
     store.restore(snapshot);
     await launch(WEB);
     await desk.assign(ONE, FENCED);
     await desk.setMachine({ acceptStore: desk.hold?.token });
     await settle();
     expect([desk.hold, host.running()]).toEqual([undefined, [WEB]]);
-    await clock.advance(20_000);
+    await clock.advance(125_000);
     expect(host.running()).toEqual([ONE, WEB]);
   });
 
   test('adopts what matches in a new store, and starts no fenced unit while another copy may run', async () => {
-    const { launch, store, desk, settle, host, clock, starts } = await agentWorld();
+    const { launch, store, desk, host, clock, starts } = await agentWorld();
     await launch(WEB);
     store.wipe();
     await launch(WEB);
     expect(desk.hold).toMatchObject({ stops: { count: 0 }, changes: { count: 0 } });
     await desk.assign(ONE, FENCED);
     await desk.setMachine({ acceptStore: desk.hold?.token });
-    await settle();
+    // An agent that was being upgraded when the store was lost has a fence that lasts this long.
+    await clock.advance(RESTART_GRACE_SECONDS * 1000 - 10_000);
     expect(host.running()).toEqual([WEB]);
-    await clock.advance(20_000);
+    await clock.advance(15_000);
     expect([host.running(), starts(WEB)]).toEqual([[ONE, WEB], 1]);
   });
 

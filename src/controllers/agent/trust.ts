@@ -1,5 +1,5 @@
 import PQueue from 'p-queue';
-import { FENCE_GRACE_SECONDS } from '../../crd/lease.ts';
+import { FENCE_GRACE_SECONDS, RESTART_GRACE_SECONDS } from '../../crd/lease.ts';
 import type { AgentReport } from '../../crd/machine.ts';
 import { z } from '../../crd/zod.ts';
 import { type Context, messageOf } from '../../runtime/context.ts';
@@ -118,7 +118,8 @@ export class Trust {
       this.#memory = { ...this.#memory, hold: { token: this.#newToken(), message } };
       this.#context.log.error({ why }, 'distrusting the store: no unit is stopped until `flotilla accept-store`');
     }
-    return this.keepQuiet(this.#ttlMs());
+    // The longest Lease that the old store can have held is that of an agent which is being restarted.
+    return this.keepQuiet(Math.max(this.#ttlMs(), RESTART_GRACE_SECONDS * 1000));
   }
 
   /** Lets the lease of whoever else may run this machine's fenced units run out. */
