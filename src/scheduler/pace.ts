@@ -30,9 +30,13 @@ export class Pace {
     );
     this.#minReadyMs = unit.desiredState === 'launched' && !isJobRun(unit) ? minReadySeconds * 1000 : 0;
     for (const instance of instances) {
-      if (instance.predecessor) this.#overlapping.add(instance);
-      else if (!instance.holder && instance.leftovers.length === 0) this.#stranded++;
-      else if (this.isAvailable(instance) || servesRejected(instance)) continue;
+      const { predecessor: old } = instance;
+      if (old) this.#overlapping.add(instance);
+      const copies = old
+        ? [instance, { ...instance, holder: old, machine: state.machine(old.spec.machine) }]
+        : [instance];
+      if (!instance.holder && instance.leftovers.length === 0) this.#stranded++;
+      else if (copies.some((copy) => this.isAvailable(copy) || servesRejected(copy))) continue;
       else if (!global || instance.machine?.live) this.#unavailable.add(instance);
     }
     for (const { retired, spec } of state.assignmentsOfUnit(unit.name)) {

@@ -98,6 +98,17 @@ describe('rollouts', () => {
     expect(starts(world, service(3))).toHaveLength(4);
   });
 
+  it('counts an instance that moves while its update is under way against maxUnavailable', async () => {
+    const world = await web({ replicas: 3 }, { machines: { m1: {}, m2: {}, m3: {}, m4: {} } });
+    for (const name of ['m1', 'm4']) world.machine(name).agent.link.hungWatches = (kind) => kind === 'Assignment';
+    await world.editUnit(WEB, { content: service(2) });
+    await world.clock.advance(500);
+    await world.editMachine('m1', { drain: true });
+    await world.clock.advance(2000);
+    expect(world.assignments()).toHaveLength(4);
+    expect(starts(world, service(2))).toEqual([]);
+  });
+
   it('replaces an instance with the last good revision while a rollout is halted', async () => {
     const world = await web();
     await world.editUnit(WEB, { content: broken(2) });
@@ -193,6 +204,19 @@ describe('a MachineOf group', () => {
     world.store.create = create;
     await world.until(() => world.allReady());
     expect([world.hostsOf('web.service'), world.hostsOf('side.service')]).toEqual([['m1'], ['m1']]);
+  });
+
+  it('is retried at a bounded pace when its writes fail and a member fits nowhere', async () => {
+    const world = await World.started();
+    const create = world.store.create.bind(world.store);
+    let attempts = 0;
+    world.store.create = (draft, signal) =>
+      draft.kind === 'Assignment' ? Promise.reject(new Error(`failure ${++attempts}`)) : create(draft, signal);
+    const placement = { machineOf: ['web'], machineMetadata: { region: ['none'] } };
+    await world.apply(unitDraft('web.service'), unitDraft('side.service', { placement }));
+    await world.clock.advance(10_000);
+    expect(attempts).toBeGreaterThan(3);
+    expect(attempts).toBeLessThan(100);
   });
 
   it('is placed although its members follow each other in a ring', async () => {

@@ -19,6 +19,8 @@ const COLLECT_AT_ONCE = 200;
 /** Agents' reports cause no round for this many times as long as the last one took. */
 const REST_PER_ROUND = 10;
 const MAX_REST_MS = 3000;
+/** A Unit that is postponed is still planned with its group, and each failure makes that group due again. */
+const AFTER_FAILURE_MS = 250;
 
 /** Plans, writes the plan and reports, one round at a time: rules between Units hold only if rounds never overlap. */
 export class Scheduler {
@@ -58,7 +60,7 @@ export class Scheduler {
       await this.#carryOut(this.#timedRound(), signal);
       this.#queue.addAfter(COLLECT, COLLECT_DELAY_MS);
       // Through a timer, so that heartbeats and watches get their turn between rounds.
-      return 0;
+      return this.#failures.size > 0 ? AFTER_FAILURE_MS : 0;
     }
     const due = Math.min(state.nextPlanAt(clock.now()), batchDue ?? Infinity);
     return due === Infinity ? undefined : due - clock.now();
