@@ -4,10 +4,11 @@ import { compareText, isRecord, sameJson } from '../crd/json.ts';
 import type { Draft, KindName, Resource } from '../crd/resource.ts';
 import { keyOf, specOf } from '../crd/resource.ts';
 import type { Input } from '../input/input.ts';
-import { unitNameOf } from '../unit/object-names.ts';
 import { without } from './fields.ts';
 import { mergeObject, problemOf, releaseObject } from './merge-object.ts';
 import { BOOKKEEPING, declarationOf, isCreatedBy, isHeldBy, type Owner } from './ownership.ts';
+import { type Retained, retain } from './retain.ts';
+import { bySystemdName, newClash, systemdNameOf } from './unit-names.ts';
 
 /** The kinds that users write, in the order of writing: a Unit should find its Machine's metadata in place. */
 export const DECLARABLE_KINDS: readonly KindName[] = ['Machine', 'Unit', 'Source'];
@@ -28,6 +29,8 @@ export interface Policy {
   readonly allowEmpty?: boolean | undefined;
   /** Treats every declared object as this owner's creation, whoever made it. */
   readonly adopt?: boolean | undefined;
+  /** The places in the source that could hold objects and gave none, each with its cause. */
+  readonly gaps?: readonly string[] | undefined;
 }
 
 /**
@@ -44,6 +47,9 @@ export type Change = { readonly note?: string | undefined } & (
   | { readonly action: 'pruned'; readonly before: Resource; readonly after?: undefined }
 );
 
+/** The stored Units by their systemd names. */
+type Holders = ReadonlyMap<string, readonly Resource[]>;
+
 /** The objects cannot be applied as they are. Nothing was written on account of them. */
 export class Refusal extends Error {}
 
@@ -52,14 +58,16 @@ export function planChanges(drafts: readonly Declared[], stored: readonly Resour
     throw new Refusal('found no objects, so nothing is pruned; to prune everything, allow an empty folder');
   }
   const byKey = new Map(stored.map((object) => [keyOf(object), object]));
-  const declared = addressed(drafts, stored, policy);
+  const holders = bySystemdName(stored);
+  const declared = addressed(drafts, holders);
   const keys = new Set(declared.map(keyOf));
   const dropped = policy.prune ? stored.filter((each) => !keys.has(keyOf(each)) && isHeldBy(each, policy.owner)) : [];
   const changes = [
-    ...declared.map((draft) => declare(draft, byKey.get(keyOf(draft)), policy)).sort(inWritingOrder),
+    ...declared.map((draft) => declare(draft, byKey.get(keyOf(draft)), holders, policy)).sort(inWritingOrder),
     ...dropped.map((object) => drop(object, policy.owner)).sort(inWritingOrder),
   ];
   checkUnitNames(changes, stored);
+  checkGaps(changes, policy);
   return changes;
 }
 
@@ -87,16 +95,13 @@ function nonEmpty(map: Record<string, string>): Record<string, string> | undefin
 }
 
 /** Points each bare unit file at the Unit that has its systemd name, whatever that Unit is called. */
-function addressed(drafts: readonly Declared[], stored: readonly Resource[], policy: Policy): Declared[] {
-  const holders = bySystemdName(stored);
+function addressed(drafts: readonly Declared[], holders: Holders): Declared[] {
   const named = new Set(drafts.map(keyOf));
   const result = drafts.map((draft) => {
     const unitName = draft.fromUnitFile ? systemdNameOf(draft) : undefined;
     const candidates = unitName === undefined ? [] : (holders.get(unitName) ?? []);
     const [holder] = candidates.filter((each) => !named.has(keyOf(each)));
     if (!holder || candidates.some((each) => keyOf(each) === keyOf(draft))) return draft;
-    const replaced = policy.prune && isHeldBy(holder, policy.owner) && drop(holder, policy.owner).action === 'pruned';
-    if (replaced) return draft;
     return {
       ...draft,
       metadata: { ...draft.metadata, name: holder.metadata.name },
@@ -114,9 +119,18 @@ function addressed(drafts: readonly Declared[], stored: readonly Resource[], pol
   return result;
 }
 
-function declare(draft: Declared, before: Resource | undefined, { owner, adopt = false }: Policy): Change {
+function declare(draft: Declared, before: Resource | undefined, holders: Holders, policy: Policy): Change {
+  const { owner, adopt = false } = policy;
   const options = { owner, claim: adopt || !before, additive: false };
-  if (!before) return { action: 'created', after: checked(mergeObject(draft, undefined, options), '') };
+  const retaining = (merged: Draft): Retained => {
+    const candidates = holders.get(systemdNameOf(merged) ?? '') ?? [];
+    const holder = candidates.find((each) => each === before) ?? candidates[0];
+    return retain(merged, holder, draft.fromUnitFile === true);
+  };
+  if (!before) {
+    const { after, note } = retaining(mergeObject(draft, undefined, options));
+    return { action: 'created', after: checked(after, ''), note };
+  }
 
   const syncedBy = declarationOf(before, 'sync')?.by;
   if (owner.via === 'sync' && syncedBy !== undefined && syncedBy !== owner.id && !adopt) {
@@ -132,14 +146,22 @@ function declare(draft: Declared, before: Resource | undefined, { owner, adopt =
 
   // A unit file cannot say `replicas`, so its silence must not undo what another source's manifest said.
   const additive = draft.fromUnitFile === true && declarationOf(before, owner.via)?.by !== owner.id;
-  let after = mergeObject(draft, before, { ...options, additive });
-  if (problemOf(after) && problemOf(before)) {
-    after = mergeObject(draft, { ...before, spec: { suspend: specOf(before).suspend === true || undefined } }, options);
+  let merged = mergeObject(draft, before, { ...options, additive });
+  if (problemOf(merged) && problemOf(before)) {
+    merged = mergeObject(
+      draft,
+      { ...before, spec: { suspend: specOf(before).suspend === true || undefined } },
+      options,
+    );
   }
+  const { after, note } = retaining(merged);
   checked(after, ' (with the stored fields that this source never declared)');
-  if (sameJson(userPart(after), userPart(before))) return { action: 'unchanged', before, after };
-  const undone = owner.via === 'apply' && syncedBy !== undefined;
-  return { action: 'configured', before, after, note: undone ? `${syncedBy} undoes edits to its fields` : undefined };
+  const unchanged = sameJson(userPart(after), userPart(before));
+  const overruled = owner.via === 'apply' && syncedBy !== undefined && !adopt;
+  const caution = unchanged
+    ? `${syncedBy} holds it; adopt it to take it over`
+    : `${syncedBy} undoes edits to its fields`;
+  return { action: unchanged ? 'unchanged' : 'configured', before, after, note: overruled ? caution : note };
 }
 
 function drop(before: Resource, owner: Owner): Change {
@@ -164,35 +186,21 @@ function checked(object: Draft, context: string): Draft {
   return object;
 }
 
-/** A Unit that newly claims a taken systemd name would be stored and never run. */
 function checkUnitNames(changes: readonly Change[], stored: readonly Resource[]): void {
   const touched = new Set(changes.map((change) => keyOf(subjectOf(change))));
-  const result = [
-    ...stored.filter((each) => !touched.has(keyOf(each))),
-    ...changes.flatMap(({ after }) => after ?? []),
-  ];
-  const holders = bySystemdName(result);
-  for (const { before, after } of changes) {
-    const unitName = after && systemdNameOf(after);
-    if (!after || unitName === undefined || (before && systemdNameOf(before) === unitName)) continue;
-    const rival = holders.get(unitName)?.find((each) => each !== after);
-    if (rival) throw new Refusal(`${keyOf(after)}: the systemd name ${unitName} is taken by ${keyOf(rival)}`);
-  }
+  const untouched = stored.filter((each) => !touched.has(keyOf(each)));
+  const clash = newClash(stored, [...untouched, ...changes.flatMap(({ after }) => after ?? [])]);
+  if (clash) throw new Refusal(clash);
 }
 
-function bySystemdName<T extends Draft>(objects: readonly T[]): Map<string, T[]> {
-  const holders = new Map<string, T[]>();
-  for (const object of objects) {
-    const unitName = systemdNameOf(object);
-    if (unitName !== undefined) holders.set(unitName, [...(holders.get(unitName) ?? []), object]);
-  }
-  return holders;
-}
-
-function systemdNameOf(object: Draft): string | undefined {
-  if (object.kind !== 'Unit') return undefined;
-  const { unitName } = specOf(object);
-  return unitNameOf({ ...object, spec: { unitName: typeof unitName === 'string' ? unitName : undefined } });
+/** What seems to have left the source may only lie where it could not be read. */
+function checkGaps(changes: readonly Change[], { gaps = [], allowEmpty }: Policy): void {
+  const [gap] = gaps;
+  const lost = changes.find(({ action }) => action === 'pruned' || action === 'released');
+  if (!gap || !lost || allowEmpty) return;
+  throw new Refusal(
+    `${gap}; ${keyOf(subjectOf(lost))} may belong there, so nothing changes. To prune it, mend or remove that path`,
+  );
 }
 
 export function compareObjects(a: Draft, b: Draft): number {

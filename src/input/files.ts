@@ -21,7 +21,7 @@ export interface InputFile {
 export interface FileOptions {
   /** Also read the folders inside a folder. */
   readonly recursive?: boolean | undefined;
-  /** Paths are relative to this folder, and no path or link may lead out of it or into its `.git`. */
+  /** A git checkout. Paths are relative to it, and no path or link may lead out of it or into its `.git`. */
   readonly root?: string | undefined;
   /** What `-` reads. Default: standard input. */
   readonly stdin?: AsyncIterable<Buffer> | undefined;
@@ -66,6 +66,9 @@ class Loader {
     const location = await realpath(await this.#locate(path));
     if (!this.#firstVisit(location)) return;
     const entries = (await readdir(location, { withFileTypes: true })).sort((a, b) => compareText(a.name, b.name));
+    // Git has no empty folders of its own.
+    const { root = location } = this.#options;
+    if (entries.length === 0 && location !== root) this.#report.gap({ file: path }, 'it is a submodule');
     const names = new Set(entries.map(({ name }) => name));
     for (const entry of entries) {
       const child = join(path, entry.name);
@@ -84,7 +87,7 @@ class Loader {
     }
     const target = entry.isSymbolicLink() ? await stat(this.#resolve(path)).catch(() => entry) : entry;
     if (target.isSymbolicLink() && this.#options.recursive && !isInputName(name)) {
-      return this.#report.warning({ file: path }, 'skipped: it is a link that leads nowhere');
+      return this.#report.gap({ file: path }, 'it is a link that leads nowhere');
     }
     if (target.isDirectory()) return this.#options.recursive ? this.#addFolder(path) : undefined;
     if (!isInputName(name)) return;

@@ -45,9 +45,11 @@ export type Warn = (warning: string) => void;
 export class Report {
   readonly #problems: Problem[] = [];
   readonly #warn: Warn | undefined;
+  readonly #onGap: Warn | undefined;
 
-  constructor(warn?: Warn) {
+  constructor(warn?: Warn, onGap?: Warn) {
     this.#warn = warn;
+    this.#onGap = onGap;
   }
 
   problem({ file, line }: Origin, message: string): void {
@@ -62,6 +64,12 @@ export class Report {
 
   warning(origin: Origin, message: string): void {
     this.#warn?.(formatProblem({ ...origin, message }));
+  }
+
+  /** For a place that could hold objects and gives none. */
+  gap(origin: Origin, cause: string): void {
+    this.warning(origin, `skipped: ${cause}`);
+    this.#onGap?.(formatProblem({ ...origin, message: cause }));
   }
 
   throwIfAny(): void {

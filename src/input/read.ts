@@ -8,9 +8,13 @@ import { formatOrigin, Report, Unreadable, type Warn } from './problems.ts';
 import { joinTriggers, readUnitFile } from './unit-file.ts';
 import { parseDocuments } from './yaml.ts';
 
+const LFS_POINTER = 'version https://git-lfs.github.com/spec/';
+
 export interface ReadOptions extends FileOptions {
   /** Hears of what was skipped, and of likely mistakes that stop nothing. */
   readonly warn?: Warn | undefined;
+  /** Also hears of what was skipped although it may stand for objects. Pruning must not count those as gone. */
+  readonly onGap?: Warn | undefined;
 }
 
 /**
@@ -18,7 +22,7 @@ export interface ReadOptions extends FileOptions {
  * or throws an InputError that lists every problem.
  */
 export async function readInputs(paths: readonly string[], options: ReadOptions = {}): Promise<Input[]> {
-  const report = new Report(options.warn);
+  const report = new Report(options.warn, options.onGap);
   return parseFiles(await loadFiles(paths, options, report), report);
 }
 
@@ -54,6 +58,8 @@ function* parseFile(file: InputFile, report: Report): Generator<Input> {
     if (unit) yield unit;
     return;
   }
+  if (text.trim() === '') return report.gap({ file: path }, 'it is empty');
+  if (file.found && text.startsWith(LFS_POINTER)) return report.gap({ file: path }, 'it is a Git LFS pointer');
   try {
     for (const tree of parseDocuments(text)) yield* readDocument(tree, file, report);
   } catch (error) {

@@ -97,7 +97,7 @@ describe('merging', () => {
   it('makes any spec of any earlier one', async () => {
     const map = (values) => fc.dictionary(fc.constantFrom('a', 'b.c', 'constructor', '10'), values);
     const placement = fc.record({ machineMetadata: map(fc.constantFrom(['x'], ['y', 'z'])) }, { requiredKeys: [] });
-    const spec = fc.record({ replicas: fc.nat(3), files: map(fc.string()), placement }, { requiredKeys: [] });
+    const spec = fc.record({ replicas: fc.nat(3), files: map(fc.string()), placement }, { requiredKeys: ['replicas'] });
     const property = fc.asyncProperty(spec, async (next) => {
       await apply([web(next)]);
       expect(specOf('web')).toEqual(web(next).spec);
@@ -115,6 +115,31 @@ describe('merging', () => {
     await edit('web', { replicas: 3 });
     await apply([web({ instances: ['eu'] })]);
     expect(specOf('web')).toEqual(web({ instances: ['eu'] }).spec);
+  });
+
+  it.each([{ replicas: 3 }, { instances: ['eu'] }])(
+    'keeps %j when the file drops it, or renames the Unit',
+    async (count) => {
+      await apply([web(count)]);
+      expect(await apply([web()])).toEqual([expect.stringMatching(/^unit\/web unchanged \(keeps its/)]);
+      expect(await apply([web()])).toEqual(['unit/web unchanged']);
+      await apply([web({}, { name: 'site' })], { prune: true });
+      expect([names(), specOf('site')]).toEqual([['site'], web(count).spec]);
+      await apply([web({ replicas: 0 }, { name: 'site' })]);
+      expect(specOf('site')).toEqual(web({ replicas: 0 }).spec);
+    },
+  );
+
+  it('drops the count of a Unit that is no longer a template', async () => {
+    await apply([web({ replicas: 3 })]);
+    await apply([unit('web')]);
+    expect(specOf('web')).toEqual({ content });
+  });
+
+  it('leaves a unit file loaded when its timer goes, but not a manifest that drops the field', async () => {
+    await apply([unitFile('job', { desiredState: 'loaded' }), unit('app', { desiredState: 'loaded' })]);
+    await apply([unitFile('job'), unit('app')]);
+    expect([specOf('job'), specOf('app')]).toEqual([{ content, desiredState: 'loaded' }, { content }]);
   });
 
   it('leaves nothing under a signature that was not signed', async () => {
@@ -155,6 +180,29 @@ describe('systemd names', () => {
       expect(await apply([unitFile('web', { content: edited })], { prune: true })).toEqual([`unit/frontend ${action}`]);
       expect(specOf('frontend')).toEqual({ unitName: 'web.service', onMachineLoss: 'wait', content: edited });
     }
+  });
+
+  it('keeps a Unit that a unit file has adopted, at every later sync', async () => {
+    const spec = { unitName: 'web.service', onMachineLoss: 'wait' };
+    await apply([unit('frontend', spec)]);
+    for (const adopt of [true, false, false]) {
+      expect(await apply([unitFile('web')], { owner: git, prune: true, adopt })).toEqual(['unit/frontend unchanged']);
+    }
+    expect(specOf('frontend')).toEqual({ ...spec, content });
+  });
+
+  it("refuses a new claim on a template's instance from either side, but not one that is stored already", async () => {
+    const single = (instance) => unit('one', { unitName: `web@${instance}.service` });
+    await apply([web({ replicas: 2 })]);
+    await expect(apply([single(2)])).rejects.toThrow('unit/one: the systemd name web@2.service is taken by unit/web');
+    await apply([single(3)]);
+    for (const count of [{ replicas: 3 }, { instances: ['3'] }]) {
+      await expect(apply([web(count)])).rejects.toThrow(
+        'unit/web: the systemd name web@3.service is taken by unit/one',
+      );
+    }
+    await edit('web', { replicas: 3 });
+    expect(await apply([web({ replicas: 3, content: edited })])).toEqual(['unit/web configured']);
   });
 
   it('refuses a manifest that claims a taken name', async () => {
@@ -237,6 +285,14 @@ describe('syncing', () => {
     ]);
     await sync([web()]);
     expect(specOf('web')).toEqual(web({ replicas: 4 }).spec);
+  });
+
+  it('tells an apply by hand that git still holds the Unit, until it adopts it', async () => {
+    await sync([unit('a'), unit('b')]);
+    expect(await apply([unit('a')])).toEqual(['unit/a unchanged (git holds it; adopt it to take it over)']);
+    expect(await apply([unit('a')], { adopt: true })).toEqual(['unit/a unchanged']);
+    await sync([unit('b')]);
+    expect(names()).toEqual(['a', 'b']);
   });
 
   it('neither changes nor prunes a suspended Unit, even one that git says is not', async () => {

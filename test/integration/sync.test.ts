@@ -105,6 +105,35 @@ describe.runIf(requires('git'))('syncing a repository', () => {
     expect(store.snapshot()).toEqual(before);
   });
 
+  it.each([
+    ['it is empty', () => repo.commit({ 'team/b.yaml': '' })],
+    [
+      'it is a Git LFS pointer',
+      () => repo.commit({ 'team/b.yaml': 'version https://git-lfs.github.com/spec/v1\nsize 9\n' }),
+    ],
+    ['it is a link that leads nowhere', () => repo.commit({ team: { link: '../../elsewhere' } })],
+    [
+      'it is a submodule',
+      (commit) => {
+        repo.git('update-index', '--add', '--cacheinfo', `160000,${commit},team`);
+        repo.git('commit', '--quiet', '--message=submodule');
+      },
+    ],
+  ])('prunes nothing while it skips a path because %s', async (cause, addGap) => {
+    const sync = syncer();
+    repo.commit({ 'a.service': service(1), 'b.service': service(1) });
+    await sync();
+    addGap(repo.commit({ 'b.service': null }));
+    expect(await sync()).toEqual({
+      failure: 'Refused',
+      message: expect.stringContaining(`${cause}; unit/b may belong`),
+    });
+    expect(await syncer({ prune: false })()).toEqual({ commit: expect.any(String) });
+    expect(Object.keys(units())).toEqual(['a', 'b']);
+    await syncer({ allowEmpty: true })();
+    expect(Object.keys(units())).toEqual(['a']);
+  });
+
   it('prunes everything for a missing folder when that is allowed', async () => {
     const sync = syncer({ path: 'prod', allowEmpty: true });
     repo.commit({ 'prod/a.service': service(1) });

@@ -25,6 +25,12 @@ export interface SyncHooks {
   readonly warn: (warning: string) => void;
 }
 
+interface Contents {
+  readonly commit: string;
+  readonly inputs: readonly Input[];
+  readonly gaps: readonly string[];
+}
+
 /** Who `flotilla sync` is. The ref is left out, so that moving on to the next tag prunes what that tag dropped. */
 export function identityOfLocation(spec: SourceSpec): string {
   const { repo, path } = locationOf(spec);
@@ -39,7 +45,7 @@ export class Syncer {
   readonly #spec: SourceSpec;
   readonly #hooks: SyncHooks;
   #checkout: Checkout | undefined;
-  #last: { readonly commit: string; readonly inputs: readonly Input[] } | undefined;
+  #last: Contents | undefined;
 
   constructor(store: Store, context: Context, id: string, spec: SourceSpec, hooks: SyncHooks) {
     this.#store = store;
@@ -58,13 +64,12 @@ export class Syncer {
       this.#checkout ??= await Checkout.create();
       const checkout = this.#checkout;
       commit = await this.#bounded(signal, (bounded) => checkout.fetch(location, bounded));
-      if (this.#last?.commit !== commit) {
-        this.#last = { commit, inputs: await this.#read(checkout, commit, location, signal) };
-      }
+      if (this.#last?.commit !== commit) this.#last = await this.#read(checkout, commit, location, signal);
+      const { inputs, gaps } = this.#last;
       await supportedIdentity(this.#store, signal);
-      const policy = { owner: { via: 'sync', id: this.#id }, prune, allowEmpty, adopt } as const;
+      const policy = { owner: { via: 'sync', id: this.#id }, prune, allowEmpty, adopt, gaps } as const;
       const hooks = { random: this.#context.random, report: this.#hooks.report };
-      await applyObjects(this.#store, { drafts: this.#last.inputs.map(declaredBy), policy }, hooks, signal);
+      await applyObjects(this.#store, { drafts: inputs.map(declaredBy), policy }, hooks, signal);
       return { commit };
     } catch (error) {
       signal.throwIfAborted();
@@ -85,12 +90,18 @@ export class Syncer {
     await checkout?.remove();
   }
 
-  async #read(checkout: Checkout, commit: string, { path }: Location, signal: AbortSignal): Promise<Input[]> {
+  async #read(checkout: Checkout, commit: string, { path }: Location, signal: AbortSignal): Promise<Contents> {
     await this.#bounded(signal, (bounded) => checkout.open(commit, bounded));
     const exists = await lstat(join(checkout.tree, path)).then(Boolean, () => false);
-    const options = { root: checkout.tree, recursive: true, warn: this.#hooks.warn };
+    const gaps: string[] = [];
+    const options = {
+      root: checkout.tree,
+      recursive: true,
+      warn: this.#hooks.warn,
+      onGap: (gap: string) => gaps.push(gap),
+    };
     const inputs = exists ? await readInputs([path], options) : [];
-    if (inputs.length > 0 || this.#spec.allowEmpty) return inputs;
+    if (inputs.length > 0 || this.#spec.allowEmpty) return { commit, inputs, gaps };
     const what = exists ? `found no objects in ${path}/` : `has no folder ${path}/`;
     throw new Refusal(`${what}; nothing changes unless an empty folder is allowed`);
   }

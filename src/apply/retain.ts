@@ -1,0 +1,30 @@
+/** The exceptions to "a dropped field is removed": those whose absence alone would stop or start something. */
+import { type Draft, specOf } from '../crd/resource.ts';
+import { isTemplate } from '../unit/name.ts';
+import { problemOf } from './merge-object.ts';
+import { systemdNameOf } from './unit-names.ts';
+
+export interface Retained {
+  readonly after: Draft;
+  readonly note?: string;
+}
+
+/** `holder` is the stored Unit with the same systemd name, which after a rename is another object. */
+export function retain(merged: Draft, holder: Draft | undefined, fromUnitFile: boolean): Retained {
+  if (!holder) return { after: merged };
+  const spec = specOf(merged);
+  const stored = specOf(holder);
+  const uncounted = isTemplate(systemdNameOf(merged) ?? '') && spec.replicas === undefined && !spec.instances;
+  const kept = [
+    uncounted && 'replicas',
+    // A signature speaks for `instances` even where they are absent.
+    uncounted && !spec.signature && 'instances',
+    // The file was `loaded` for its timer, and removing that must not run the job.
+    fromUnitFile && spec.desiredState === undefined && 'desiredState',
+  ].flatMap((field) => (field && stored[field] ? field : []));
+  if (kept.length === 0 || problemOf(holder)) return { after: merged };
+  return {
+    after: { ...merged, spec: { ...spec, ...Object.fromEntries(kept.map((field) => [field, stored[field]])) } },
+    note: `keeps its ${kept.join(' and ')}, which the file does not declare`,
+  };
+}

@@ -1,0 +1,45 @@
+/** Which Unit has which systemd name. The objects may be invalid, so nothing here trusts their specs. */
+import { type Draft, keyOf, specOf } from '../crd/resource.ts';
+import { splitUnitName, templateOf } from '../unit/name.ts';
+import { unitNameOf } from '../unit/object-names.ts';
+
+export function systemdNameOf(object: Draft): string | undefined {
+  if (object.kind !== 'Unit') return undefined;
+  const { unitName } = specOf(object);
+  return unitNameOf({ ...object, spec: { unitName: typeof unitName === 'string' ? unitName : undefined } });
+}
+
+export function bySystemdName<T extends Draft>(objects: readonly T[]): Map<string, T[]> {
+  const holders = new Map<string, T[]>();
+  for (const object of objects) {
+    const unitName = systemdNameOf(object);
+    if (unitName !== undefined) holders.set(unitName, [...(holders.get(unitName) ?? []), object]);
+  }
+  return holders;
+}
+
+/** A name that two Units claim `after`, one of them newly. That one would be stored and never run. */
+export function newClash(before: readonly Draft[], after: readonly Draft[]): string | undefined {
+  const earlier = new Map(before.map((object) => [keyOf(object), object]));
+  const holders = bySystemdName(after);
+  for (const [name, named] of holders) {
+    const templates = holders.get(templateOf(name) ?? '')?.filter((each) => hasInstance(each, name)) ?? [];
+    const claimants = [...named, ...templates];
+    const newcomer = claimants.length > 1 && claimants.find((each) => !claims(earlier.get(keyOf(each)), name));
+    const rival = claimants.find((each) => each !== newcomer);
+    if (newcomer && rival) return `${keyOf(newcomer)}: the systemd name ${name} is taken by ${keyOf(rival)}`;
+  }
+  return undefined;
+}
+
+function claims(object: Draft | undefined, name: string): boolean {
+  return object !== undefined && (systemdNameOf(object) === name || hasInstance(object, name));
+}
+
+function hasInstance(template: Draft, name: string): boolean {
+  const { instance } = splitUnitName(name);
+  if (!instance || systemdNameOf(template) !== templateOf(name)) return false;
+  const { replicas, instances } = specOf(template);
+  if (typeof replicas === 'number') return /^[1-9][0-9]*$/.test(instance) && Number(instance) <= replicas;
+  return Array.isArray(instances) && instances.includes(instance);
+}
