@@ -21,13 +21,15 @@ export interface Change<Spec, Status> {
   readonly done: string;
   /** May be called again, if another writer came between. */
   readonly edit: (current: Resource<Spec, Status>) => Edit<Spec>;
+  /** What to warn of, given the object as it was before the edit. */
+  readonly caution?: (before: Resource<Spec, Status>) => string | undefined;
 }
 
 /** Finds every named object, then changes and reports each. Returns them as they are now stored. */
 export async function editObjects<Spec extends Record<string, unknown>, Status>(
   store: Store,
   names: readonly string[],
-  { kind, done, edit }: Change<Spec, Status>,
+  { kind, done, edit, caution }: Change<Spec, Status>,
   signal: AbortSignal,
 ): Promise<Resource<Spec, Status>[]> {
   const collection = new Collection(store, kind);
@@ -35,15 +37,18 @@ export async function editObjects<Spec extends Record<string, unknown>, Status>(
   for (const found of await findObjects(store, { kind: kind.name, names }, signal)) {
     let fields: string[] = [];
     let changed = false;
+    let warning: string | undefined;
     const editIfNeeded = (current: Resource<Spec, Status>): Edit<Spec> | undefined => {
       const change = edit(current);
       const { spec = current.spec, annotations } = change;
       fields = Object.keys(spec).filter((field) => !sameJson(spec[field], current.spec[field]));
       changed = fields.length > 0 || annotations !== undefined;
+      warning = changed ? caution?.(current) : undefined;
       return changed ? change : undefined;
     };
     const result = await collection.modify(found.metadata.name, editIfNeeded, signal);
     print(`${keyOf(result)} ${changed ? done : 'unchanged'}`);
+    if (warning) warn(warning);
     const synced = declarationOf(result, 'sync');
     const undone = fields.find((field) => synced?.fields.spec?.[field]);
     if (undone) warn(`${synced?.by} declares spec.${undone}, and undoes edits to it`);
@@ -54,6 +59,12 @@ export async function editObjects<Spec extends Record<string, unknown>, Status>(
 
 export function setUnitFields(done: string, fields: Partial<UnitSpec>): UnitChange {
   return { kind: UnitKind, done, edit: ({ spec }) => ({ spec: { ...spec, ...fields } }) };
+}
+
+/** For a change that takes instances off their machines. Nothing remembers where they were. */
+export function placesGivenUp(unit: Unit): string | undefined {
+  if (unit.spec.onMachineLoss !== 'wait') return undefined;
+  return `${keyOf(unit)} has onMachineLoss: wait, but an instance that is unloaded gives up its machine, and may later start away from its data; \`flotilla stop\` keeps the places`;
 }
 
 export type UnitChange = Change<UnitSpec, NonNullable<Unit['status']>>;

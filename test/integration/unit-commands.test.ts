@@ -30,6 +30,16 @@ describe('changing a Unit', () => {
     }
   });
 
+  test('warns when a `wait` instance gives up its machine, and only then', async () => {
+    const db = commandStore();
+    await db.add('Unit', 'web', { ...template, replicas: 2, onMachineLoss: 'wait' });
+    const warned = [];
+    for (const line of ['scale web 3', 'scale web 1', 'stop web', 'unload web', 'unload web']) {
+      warned.push((await db.run(line)).stderr.includes('away from its data'));
+    }
+    expect(warned).toEqual([false, true, false, true, false]);
+  });
+
   test('nothing changes for a wrong name, for one instance, or for a count that cannot be', async () => {
     const db = commandStore();
     await db.add('Unit', 'web', template);
@@ -106,21 +116,24 @@ describe('delete', () => {
     expect([...(await db.names('Unit')), ...(await db.names('Machine'))]).toEqual([]);
   });
 
-  test('takes a lost Machine from under a `wait` instance only by its name', async () => {
-    const db = commandStore();
-    await db.add('Unit', 'web', template);
-    await db.add('Machine', 'm1', {}, statusOf('working', 'Lost', 'silent'));
-    await db.add('Assignment', 'a', assignmentSpec('db', 'db.service', 'm1', { onMachineLoss: 'wait' }));
-    const machine = 'apiVersion: flotilla.dev/v1\nkind: Machine\nmetadata: {name: m1}\n';
-    const folder = folderWith({ 'web@.service': SERVICE, 'm1.yaml': machine });
-    const refused = failure(1, 'db.service waits for m1');
-    expect([await db.run('delete -f', folder), await db.run('delete machines --all')]).toMatchObject([
-      refused,
-      refused,
-    ]);
-    expect(await db.names('Unit')).toEqual(['web']);
-    expect(await db.ok('delete machine m1')).toBe('machine/m1 deleted\n');
-  });
+  test.each(['working', 'ready'])(
+    'takes a Machine from under a `wait` instance only by its name (%s)',
+    async (health) => {
+      const db = commandStore();
+      await db.add('Unit', 'web', template);
+      await db.add('Machine', 'm1', {}, statusOf(health, 'Lost', 'silent'));
+      await db.add('Assignment', 'a', assignmentSpec('db', 'db.service', 'm1', { onMachineLoss: 'wait' }));
+      const machine = 'apiVersion: flotilla.dev/v1\nkind: Machine\nmetadata: {name: m1}\n';
+      const folder = folderWith({ 'web@.service': SERVICE, 'm1.yaml': machine });
+      const refused = failure(1, 'db.service is held on m1');
+      expect([await db.run('delete -f', folder), await db.run('delete machines --all')]).toMatchObject([
+        refused,
+        refused,
+      ]);
+      expect(await db.names('Unit')).toEqual(['web']);
+      expect(await db.ok('delete machine m1')).toBe('machine/m1 deleted\n');
+    },
+  );
 
   test('-f removes what the files declare, a unit file by its systemd name, and names what was missing', async () => {
     const db = commandStore();

@@ -73,17 +73,20 @@ async function findDeclared(
   return { found, missing };
 }
 
-/** Deleting a lost Machine starts its `wait` instances elsewhere, without their data, so it must be asked for by name. */
+/**
+ * Deleting a lost Machine starts its `wait` instances elsewhere, without their data, so it must be asked for by name.
+ * One that looks live may have only just gone silent.
+ */
 async function refuseToRelease(store: Store, doomed: readonly Resource[], signal: AbortSignal): Promise<void> {
   const keys = new Set(doomed.map(keyOf));
-  for (const machine of doomed.filter((each) => each.kind === 'Machine' && !isLive(each))) {
+  for (const machine of doomed.filter((each) => each.kind === 'Machine')) {
     const { name } = machine.metadata;
     const waiting = (await new Collection(store, AssignmentKind).list({ machine: name }, signal)).find(
       (each) => each.spec.onMachineLoss === 'wait' && !isRetired(each) && !keys.has(`unit/${each.spec.unit}`),
     );
     if (!waiting) continue;
     throw new Error(
-      `nothing is deleted: ${waiting.spec.unitName} waits for ${name}, and would start elsewhere without its data; ` +
+      `nothing is deleted: ${waiting.spec.unitName} is held on ${name}, and could start elsewhere without its data; ` +
         `if you mean that, run \`flotilla delete machine ${name}\``,
     );
   }

@@ -1,6 +1,9 @@
 import type { Command } from 'commander';
-import { defineUnitCommand, setUnitFields } from '../editing.ts';
+import { defineUnitCommand, placesGivenUp, setUnitFields } from '../editing.ts';
 
 export function define(command: Command): void {
-  defineUnitCommand(command, setUnitFields('set to inactive', { desiredState: 'inactive' }));
+  defineUnitCommand(command, {
+    ...setUnitFields('set to inactive', { desiredState: 'inactive' }),
+    caution: placesGivenUp,
+  });
 }
