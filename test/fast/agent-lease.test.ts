@@ -182,6 +182,27 @@ describe('a store that cannot be trusted', () => {
     expect([desk.hold, host.systemd.processes.get(WEB)?.content]).toEqual([undefined, version(1)]);
   });
 
+  test.each([
+    ['an older restart request', { restart: 'first' }, { restart: 'second' }],
+    ['a revision that is no longer staged', { content: version(2) }, { content: version(2), staged: true }],
+  ])('a hold names the unit that %s would restart', async (_, restored, latest) => {
+    const { launch, store, clock, desk, starts, settle, stopAgent, startAgent } = await agentWorld();
+    await launch(WEB, { content: version(1) });
+    await stopAgent();
+    await desk.assign(WEB, restored);
+    const snapshot = store.snapshot();
+    await desk.assign(WEB, latest);
+    await startAgent();
+    await settle();
+    const before = starts(WEB);
+    store.restore(snapshot);
+    await clock.advance(30_000);
+    expect([desk.hold?.changes?.first, starts(WEB)]).toEqual([[WEB], before]);
+    await desk.setMachine({ acceptStore: desk.hold?.token });
+    await settle();
+    expect(starts(WEB)).toBe(before + 1);
+  });
+
   test('a second restore during a hold makes fenced units wait out the old leases again', async () => {
     const { launch, store, desk, settle, host, clock } = await agentWorld();
     const snapshot = store.snapshot();

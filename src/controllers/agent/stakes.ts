@@ -1,4 +1,4 @@
-import { isRetired } from '../../crd/assignment.ts';
+import { type AssignmentSpec, isRetired } from '../../crd/assignment.ts';
 import type { Hold } from '../../crd/machine.ts';
 import type { Assignments } from './assignments.ts';
 import { programOf } from './program.ts';
@@ -18,9 +18,16 @@ export function stakesOf(records: readonly UnitRecord[], assignments: Assignment
     if (!wanted || isRetired(wanted) || known.desiredState === 'inactive') stops.push(name);
     else if (wanted.spec.suspended) continue;
     else if (record.run.launched && wanted.spec.desiredState === 'loaded') stops.push(name);
-    else if (wanted.spec.revision !== programOf(record.revision).name) changes.push(name);
+    else if (wouldChange(record, wanted.spec)) changes.push(name);
   }
   return { stops: bounded(stops), changes: bounded(changes) };
+}
+
+/** The process may lag behind the files, so both are compared. */
+function wouldChange({ revision, run }: UnitRecord, wanted: AssignmentSpec): boolean {
+  const installed = programOf(revision);
+  const restartAsked = wanted.restart !== undefined && wanted.restart !== run.restart;
+  return wanted.revision !== installed.name || restartAsked || (run.digest !== installed.digest && !wanted.staged);
 }
 
 function bounded(names: string[]): Hold['stops'] {
