@@ -76,6 +76,12 @@ export function isJobUnderway({ holder, machine }: Instance): boolean {
   return status?.job?.state === 'Started' && status.outcome === 'Pending';
 }
 
+/** Whether a timer or the like has started its job, which has not ended. */
+export function isTriggeredJobUnderway({ unit, holder, machine }: Instance): boolean {
+  const loaded = unit.compiled.job && machine?.live === true && holder?.spec.desiredState === 'loaded';
+  return loaded && holder.assignment.status?.activeState === 'activating';
+}
+
 /** What the agent says is wrong with the present spec, if anything is. */
 export function failureOf(instance: Instance): string | undefined {
   const { name, holder, machine } = instance;

@@ -2,7 +2,7 @@
 import type { AssignmentSpec } from '../crd/assignment.ts';
 import { slotAssignmentName } from '../unit/object-names.ts';
 import { newSpec, strictestPolicy } from './assignment-spec.ts';
-import { type Instance, isDown, isJobRun, isJobUnderway, type Note } from './instance.ts';
+import { type Instance, isDown, isJobRun, isJobUnderway, isTriggeredJobUnderway, type Note } from './instance.ts';
 import type { Round } from './round.ts';
 import type { MachineView } from './state/machine-view.ts';
 import type { Placed } from './state/placed.ts';
@@ -13,7 +13,7 @@ export function bring(round: Round, group: readonly Instance[], to: MachineView,
   const policy = strictestPolicy(group);
   const movers = group.filter(({ machine }) => machine && machine !== to);
   const arriving = group.filter(({ machine }) => machine !== to);
-  const overlap = policy === 'move' && !movers.some(({ unit }) => isJobRun(unit));
+  const overlap = policy === 'move' && !movers.some((each) => isJobRun(each.unit) || isTriggeredJobUnderway(each));
   const hold = (note: Note): boolean => {
     for (const instance of arriving) instance.note = note;
     return false;
@@ -65,7 +65,7 @@ export function bring(round: Round, group: readonly Instance[], to: MachineView,
 /** What a group that has to stop before it moves should wait for. */
 function harmOfStopping(round: Round, arriving: readonly Instance[]): string | undefined {
   if (arriving.some(({ machine }) => machine && isGone(machine))) return undefined;
-  const job = arriving.find(isJobUnderway);
+  const job = arriving.find((each) => isJobUnderway(each) || isTriggeredJobUnderway(each));
   if (job) return `waits for ${job.name} to end`;
   // It could not start again. But a group that is not well where it is may be what its dependency waits for.
   if (arriving.some((instance) => instance.misplaced || isDown(instance))) return undefined;

@@ -1,3 +1,4 @@
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, describe, expect, test } from 'vitest';
 import { sqliteStore, unitManifest } from '../support/cluster.ts';
@@ -176,6 +177,29 @@ describe.runIf(canRunHosts())('operating units on real hosts', () => {
 
     const order = linesOf(events).map(([event, hostname]) => `${event} ${machineOfHostname(hostname)}`);
     expect(order).toEqual(['up a', 'up b', 'down a']);
+    await cluster.flotilla('uncordon', 'a');
+  });
+
+  test('a drain waits for a job that a timer has started', async () => {
+    const [go, done] = ['go', 'done'].map((name) => join(cluster.folder, name));
+    const content = `[Service]\nType=oneshot\nExecStart=/bin/sh -c 'until test -e ${go}; do sleep 0.1; done; echo %H >>${done}'\n`;
+    await cluster.flotilla('cordon', 'b');
+    await cluster.apply(
+      unitManifest('backup.timer', { content: '[Timer]\nOnActiveSec=1s\nAccuracySec=1ms\n' }),
+      unitManifest('backup', { content, desiredState: 'loaded', placement: { machineOf: ['backup.timer'] } }),
+    );
+    await eventually(async () =>
+      expect((await cluster.get('assignments')).map(({ status }) => status?.activeState)).toContain('activating'),
+    );
+    await cluster.flotilla('uncordon', 'b');
+
+    await eventually(async () =>
+      expect((await cluster.attempt('drain', 'a', '--timeout', '1s')).stderr).toContain('backup.service to end'),
+    );
+    writeFileSync(go, '');
+    await cluster.flotilla('drain', 'a');
+    expect(linesOf(done).map(([hostname]) => machineOfHostname(hostname))).toContain('a');
+    expect(await machinesOf(cluster, 'backup.timer')).toEqual(['b']);
     await cluster.flotilla('uncordon', 'a');
   });
 
