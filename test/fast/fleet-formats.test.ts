@@ -1,14 +1,14 @@
 import { createHash } from 'node:crypto';
-import { existsSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { contentOf, fleetHash, optionsOf } from '../../src/fleet/options.ts';
 import { settingsOfEnvironment, settingsOfFile, translate } from '../../src/fleet/settings.ts';
 import { parseUnitFile } from '../../src/unit/syntax.ts';
-import { REPO_ROOT } from '../support/tools.ts';
+import { fleetMaterial } from '../support/fleet-material.ts';
 
-const CORPUS = join(REPO_ROOT, '../shared/fleet/units');
+const CORPUS = fleetMaterial('units');
 
 describe('options', () => {
   test('hash as merged sections without comments, with continuations as written', () => {
@@ -18,14 +18,16 @@ describe('options', () => {
     expect(fleetHash(file)).toBe(createHash('sha1').update(canonical).digest('hex'));
   });
 
-  test.runIf(existsSync(CORPUS))('of real files hash as they did in fleet, also after a round trip', () => {
-    const lines = readFileSync(join(CORPUS, 'expected.jsonl'), 'utf8').trim().split('\n');
-    expect(lines.length).toBeGreaterThan(40);
-    for (const { file, sha1 } of lines.map((line) => JSON.parse(line))) {
-      const content = readFileSync(join(CORPUS, file), 'utf8');
-      expect([fleetHash(content), fleetHash(contentOf(optionsOf(content)))], file).toEqual([sha1, sha1]);
-    }
-  });
+  if (CORPUS) {
+    test('of real files hash as they did in fleet, also after a round trip', () => {
+      const lines = readFileSync(join(CORPUS, 'expected.jsonl'), 'utf8').trim().split('\n');
+      expect(lines.length).toBeGreaterThan(40);
+      for (const { file, sha1 } of lines.map((line) => JSON.parse(line))) {
+        const content = readFileSync(join(CORPUS, file), 'utf8');
+        expect([fleetHash(content), fleetHash(contentOf(optionsOf(content)))], file).toEqual([sha1, sha1]);
+      }
+    });
+  }
 
   test('keep a continuation that runs into a blank line from swallowing the next one', () => {
     const content = contentOf(optionsOf('[Service]\nExecStart=/bin/a \\\n\nUser=nobody\n'));

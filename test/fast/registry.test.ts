@@ -1,8 +1,9 @@
 import { createHash } from 'node:crypto';
-import { existsSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { convertRegistry } from '../../src/fleet/registry.ts';
 import { parseDump } from '../../src/fleet/registry-dump.ts';
+import { fleetMaterial } from '../support/fleet-material.ts';
 import { registryDump } from '../support/registry-dump.ts';
 
 const plain = '[Service]\nExecStart=/bin/sleep 5\n';
@@ -84,15 +85,21 @@ describe("fleet's registry", () => {
     expect(parseDump(plain)).toBeUndefined();
   });
 
-  const recorded = new URL('../../../shared/fleet/etcd-v2-dump.json', import.meta.url);
-  it.runIf(existsSync(recorded))("reads a real cluster's dump whole", () => {
-    const dump = parseDump(readFileSync(recorded, 'utf8'));
-    const { drafts, problems } = convertRegistry(dump, { keepMachines: true });
-    const units = drafts.filter(({ kind }) => kind === 'Unit');
-    expect(problems).toEqual([]);
-    expect(units.map(({ spec }) => spec.unitName).sort()).toEqual([...dump.children.get('job').children.keys()].sort());
-    for (const { spec } of units) {
-      expect(dump.children.get('unit').children.has(createHash('sha1').update(spec.content).digest('hex'))).toBe(true);
-    }
-  });
+  const recorded = fleetMaterial('etcd-v2-dump.json');
+  if (recorded) {
+    it("reads a real cluster's dump whole", () => {
+      const dump = parseDump(readFileSync(recorded, 'utf8'));
+      const { drafts, problems } = convertRegistry(dump, { keepMachines: true });
+      const units = drafts.filter(({ kind }) => kind === 'Unit');
+      expect(problems).toEqual([]);
+      expect(units.map(({ spec }) => spec.unitName).sort()).toEqual(
+        [...dump.children.get('job').children.keys()].sort(),
+      );
+      for (const { spec } of units) {
+        expect(dump.children.get('unit').children.has(createHash('sha1').update(spec.content).digest('hex'))).toBe(
+          true,
+        );
+      }
+    });
+  }
 });

@@ -1,12 +1,12 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { basename } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { describe, expect, test } from 'vitest';
 import { readInputs } from '../../src/input/read.ts';
 import { compileUnit } from '../../src/unit/compile.ts';
 import { mergeRules, resolveRules } from '../../src/unit/rules.ts';
 import { parseUnitFile } from '../../src/unit/syntax.ts';
 import { readXFleet } from '../../src/unit/x-fleet.ts';
+import { fleetMaterial } from '../support/fleet-material.ts';
 
 const SERVICE = '[Service]\nExecStart=/bin/true\n';
 const compile = (spec) => compileUnit({ metadata: { name: 'web' }, spec: { content: SERVICE, ...spec } });
@@ -118,9 +118,9 @@ describe('limits', () => {
   });
 });
 
-// Other people's files, kept outside the project. They download and run things, so they are only ever parsed.
-const corpus = fileURLToPath(new URL('../../../shared/fleet/units/', import.meta.url));
-if (existsSync(corpus)) {
+// These files download and run things, so they are only ever parsed.
+const corpus = fleetMaterial('units/');
+if (corpus) {
   const lines = readFileSync(`${corpus}expected.jsonl`, 'utf8').trim().split('\n');
   test.each(lines.map((line) => JSON.parse(line)))('reads $file as fleet does', async (expected) => {
     const path = corpus + expected.file;

@@ -1,17 +1,18 @@
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { sqliteStore } from '../support/cluster.ts';
 import { eventually } from '../support/eventually.ts';
+import { fleetMaterial } from '../support/fleet-material.ts';
 import { call } from '../support/http.ts';
 import { inNamespace } from '../support/network.ts';
 import { run } from '../support/process.ts';
 import { canRunHosts, hostOf, running } from '../support/scenario.ts';
 import { FLOTILLA } from '../support/testhost.ts';
-import { REPO_ROOT, tool } from '../support/tools.ts';
+import { tool } from '../support/tools.ts';
 import { useCluster } from '../support/use-cluster.ts';
 
-const RECORDING = join(REPO_ROOT, '../shared/fleet/api-v1-recording.jsonl');
+const RECORDING = fleetMaterial('api-v1-recording.jsonl');
 
 const announced = (address: string, port: number) => [
   ...['--address', address, '--health-listen', `${address}:${port}`],
@@ -47,28 +48,30 @@ describe.runIf(canRunHosts('consul', 'curl'))('a server and two hosts', () => {
     await cluster.untilReady('a', 'b');
   });
 
-  test.runIf(existsSync(RECORDING))("answer fleetctl's recorded requests as fleet did", async () => {
-    const text = readFileSync(RECORDING, 'utf8').replaceAll('"rack": "r7"', '"rack": "r8"');
-    const exchanges = text
-      .trim()
-      .split('\n')
-      .map((line) => JSON.parse(line))
-      .filter(({ method }) => method);
-    expect(exchanges.length).toBeGreaterThan(100);
-    for (const { method, path, contentType, body, ...recorded } of exchanges) {
-      // The one difference: a plain string is accepted as a metadata value, and so sets the rack to r8.
-      const { status, reply } = body?.[0]?.value === 'r8' ? { status: 204, reply: null } : recorded;
-      const ask = () => fleet(method, path, body ?? undefined, contentType ? { 'content-type': contentType } : {});
-      const title = `${method} ${path} ${JSON.stringify(body)}`;
-      if (method !== 'GET' || !path.includes('/state')) {
-        const atOnce = await ask();
-        expect([atOnce.status, timeless(atOnce.json ?? null)], title).toEqual([status, timeless(reply)]);
+  if (RECORDING) {
+    test("answer fleetctl's recorded requests as fleet did", async () => {
+      const text = readFileSync(RECORDING, 'utf8').replaceAll('"rack": "r7"', '"rack": "r8"');
+      const exchanges = text
+        .trim()
+        .split('\n')
+        .map((line) => JSON.parse(line))
+        .filter(({ method }) => method);
+      expect(exchanges.length).toBeGreaterThan(100);
+      for (const { method, path, contentType, body, ...recorded } of exchanges) {
+        // The one difference: a plain string is accepted as a metadata value, and so sets the rack to r8.
+        const { status, reply } = body?.[0]?.value === 'r8' ? { status: 204, reply: null } : recorded;
+        const ask = () => fleet(method, path, body ?? undefined, contentType ? { 'content-type': contentType } : {});
+        const title = `${method} ${path} ${JSON.stringify(body)}`;
+        if (method !== 'GET' || !path.includes('/state')) {
+          const atOnce = await ask();
+          expect([atOnce.status, timeless(atOnce.json ?? null)], title).toEqual([status, timeless(reply)]);
+        }
+        if (method === 'GET') await eventually(async () => expect((await ask()).json, title).toEqual(settled(reply)));
       }
-      if (method === 'GET') await eventually(async () => expect((await ask()).json, title).toEqual(settled(reply)));
-    }
-    const copies = await running(cluster, 'everywhere*', 'hello*', 'plain*');
-    expect(copies.map(({ unit }) => unit)).toEqual(['everywhere.service', 'everywhere.service', 'hello@3.service']);
-  });
+      const copies = await running(cluster, 'everywhere*', 'hello*', 'plain*');
+      expect(copies.map(({ unit }) => unit)).toEqual(['everywhere.service', 'everywhere.service', 'hello@3.service']);
+    });
+  }
 
   test("run a unit that fleet's API was given, and report it there and in the metrics", async () => {
     const options = [
