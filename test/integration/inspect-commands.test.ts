@@ -105,6 +105,7 @@ test("describe finds a Unit by an instance's name, and leaves the contents of it
   await db.add('Assignment', 'a', assignmentSpec('web', 'web@2.service', 'm2'));
   await db.add('Revision', 'r', { unitName: 'web@.service', content: SERVICE, files: spec.files });
   const [unit, revision] = await Promise.all([db.ok('describe web@2'), db.ok('describe revision r')]);
+  expect(await db.ok('describe')).toContain('web@.service');
   expect(unit).toMatch(/Conditions:.*Running.*web@2.service +m2.*team: blue.*app.env +11 bytes.*ExecStart=/s);
   expect(revision).toContain('app.env');
   expect(unit + revision).not.toContain('hunter2');

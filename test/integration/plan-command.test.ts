@@ -33,6 +33,13 @@ test('offline, it places Units on the declared Machines, and loads neither a sto
   expect(existsSync(join(cwd, 'store.db'))).toBe(false);
 });
 
+test('offline, it says that resource claims are not checked', async () => {
+  const objects = [object('Machine', 'm1', {}), object('Unit', 'big', { content: SERVICE, resources: { cpu: '64' } })];
+  const cwd = folderWith({ 'all.json': JSON.stringify(objects) });
+  const result = await flotilla(['plan', '--offline', '-f', '.'], { cwd });
+  expect(result).toMatchObject({ code: 0, stderr: expect.stringContaining('resources always fit') });
+});
+
 test('online, it writes nothing, foretells the scheduler, and shows what --prune would stop', async () => {
   const db = commandStore();
   for (const name of ['m1', 'm2']) {

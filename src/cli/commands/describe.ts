@@ -9,7 +9,7 @@ import { describeObject } from '../views/description.ts';
 export function define(command: Command): void {
   addStoreOptions(command)
     .usage('[options] [kind] [name...]')
-    .argument('<name...>', 'names of Units, or a kind such as "machine" and names of that kind (default: all)')
+    .argument('[name...]', 'names of Units, or a kind such as "machine" and names of that kind (default: all)')
     .action((words: string[]) => {
       const target = parseTarget(words, 'Unit');
       const { kind, names } = target;

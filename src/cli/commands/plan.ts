@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import type { ApplyRequest } from '../../apply/apply.ts';
 import { DECLARABLE_KINDS, planChanges } from '../../apply/changes.ts';
-import { KIND_NAMES } from '../../crd/resource.ts';
+import { KIND_NAMES, specOf } from '../../crd/resource.ts';
 import { offlineCluster, type Prediction, predict } from '../../scheduler/predict.ts';
 import type { Store } from '../../store/store.ts';
 import { addApplyOptions, readApplyRequest } from '../apply-options.ts';
@@ -39,6 +39,7 @@ export function define(command: Command): void {
 function predictOffline({ drafts }: ApplyRequest): Prediction {
   const machines = drafts.filter(({ kind }) => kind === 'Machine');
   if (machines.length === 0) warn('the files declare no Machine, so nothing can be placed');
+  if (drafts.some((each) => specOf(each).resources)) warn('capacity is not known offline, so resources always fit');
   return predict(offlineCluster(machines), { put: drafts.filter(({ kind }) => kind === 'Unit') });
 }
 
