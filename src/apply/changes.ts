@@ -7,8 +7,8 @@ import type { Input } from '../input/input.ts';
 import { without } from './fields.ts';
 import { mergeObject, problemOf, releaseObject } from './merge-object.ts';
 import { BOOKKEEPING, declarationOf, isCreatedBy, isHeldBy, type Owner } from './ownership.ts';
-import { type Retained, retain } from './retain.ts';
-import { bySystemdName, newClash, systemdNameOf } from './unit-names.ts';
+import { retain } from './retain.ts';
+import { bySystemdName, type Holders, newClash, systemdNameOf } from './unit-names.ts';
 
 /** The kinds that users write, in the order of writing: a Unit should find its Machine's metadata in place. */
 export const DECLARABLE_KINDS: readonly KindName[] = ['Machine', 'Unit', 'Source'];
@@ -46,9 +46,6 @@ export type Change = { readonly note?: string | undefined } & (
     }
   | { readonly action: 'pruned'; readonly before: Resource; readonly after?: undefined }
 );
-
-/** The stored Units by their systemd names. */
-type Holders = ReadonlyMap<string, readonly Resource[]>;
 
 /** The objects cannot be applied as they are. Nothing was written on account of them. */
 export class Refusal extends Error {}
@@ -122,13 +119,8 @@ function addressed(drafts: readonly Declared[], holders: Holders): Declared[] {
 function declare(draft: Declared, before: Resource | undefined, holders: Holders, policy: Policy): Change {
   const { owner, adopt = false } = policy;
   const options = { owner, claim: adopt || !before, additive: false };
-  const retaining = (merged: Draft): Retained => {
-    const candidates = holders.get(systemdNameOf(merged) ?? '') ?? [];
-    const holder = candidates.find((each) => each === before) ?? candidates[0];
-    return retain(merged, holder, draft.fromUnitFile === true);
-  };
   if (!before) {
-    const { after, note } = retaining(mergeObject(draft, undefined, options));
+    const { after, note } = retain(mergeObject(draft, undefined, options), holders, draft.fromUnitFile);
     return { action: 'created', after: checked(after, ''), note };
   }
 
@@ -154,14 +146,12 @@ function declare(draft: Declared, before: Resource | undefined, holders: Holders
       options,
     );
   }
-  const { after, note } = retaining(merged);
+  const { after, note } = retain(merged, holders, draft.fromUnitFile);
   checked(after, ' (with the stored fields that this source never declared)');
-  const unchanged = sameJson(userPart(after), userPart(before));
-  const overruled = owner.via === 'apply' && syncedBy !== undefined && !adopt;
-  const caution = unchanged
-    ? `${syncedBy} holds it; adopt it to take it over`
-    : `${syncedBy} undoes edits to its fields`;
-  return { action: unchanged ? 'unchanged' : 'configured', before, after, note: overruled ? caution : note };
+  const action = sameJson(userPart(after), userPart(before)) ? 'unchanged' : 'configured';
+  if (owner.via === 'sync' || syncedBy === undefined || adopt) return { action, before, after, note };
+  const consequence = action === 'unchanged' ? 'holds it; adopt it to take it over' : 'undoes edits to its fields';
+  return { action, before, after, note: `${syncedBy} ${consequence}` };
 }
 
 function drop(before: Resource, owner: Owner): Change {

@@ -1,20 +1,18 @@
 /** The exceptions to "a dropped field is removed": those whose absence alone would stop or start something. */
-import { type Draft, specOf } from '../crd/resource.ts';
+import { type Draft, keyOf, specOf } from '../crd/resource.ts';
 import { isTemplate } from '../unit/name.ts';
 import { problemOf } from './merge-object.ts';
-import { systemdNameOf } from './unit-names.ts';
+import { type Holders, systemdNameOf } from './unit-names.ts';
 
-export interface Retained {
-  readonly after: Draft;
-  readonly note?: string;
-}
-
-/** `holder` is the stored Unit with the same systemd name, which after a rename is another object. */
-export function retain(merged: Draft, holder: Draft | undefined, fromUnitFile: boolean): Retained {
+/** Keeps them from the stored Unit with the same systemd name, which after a rename is another object. */
+export function retain(merged: Draft, holders: Holders, fromUnitFile = false): { after: Draft; note?: string } {
+  const unitName = systemdNameOf(merged) ?? '';
+  const candidates = holders.get(unitName) ?? [];
+  const holder = candidates.find((each) => keyOf(each) === keyOf(merged)) ?? candidates[0];
   if (!holder) return { after: merged };
   const spec = specOf(merged);
   const stored = specOf(holder);
-  const uncounted = isTemplate(systemdNameOf(merged) ?? '') && spec.replicas === undefined && !spec.instances;
+  const uncounted = isTemplate(unitName) && spec.replicas === undefined && !spec.instances;
   const kept = [
     uncounted && 'replicas',
     // A signature speaks for `instances` even where they are absent.

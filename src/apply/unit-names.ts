@@ -1,7 +1,10 @@
 /** Which Unit has which systemd name. The objects may be invalid, so nothing here trusts their specs. */
 import { type Draft, keyOf, specOf } from '../crd/resource.ts';
-import { splitUnitName, templateOf } from '../unit/name.ts';
+import { isTemplate, splitUnitName, templateOf } from '../unit/name.ts';
 import { unitNameOf } from '../unit/object-names.ts';
+
+/** The stored Units by their systemd names. */
+export type Holders = ReadonlyMap<string, readonly Draft[]>;
 
 export function systemdNameOf(object: Draft): string | undefined {
   if (object.kind !== 'Unit') return undefined;
@@ -37,9 +40,13 @@ function claims(object: Draft | undefined, name: string): boolean {
 }
 
 function hasInstance(template: Draft, name: string): boolean {
-  const { instance } = splitUnitName(name);
-  if (!instance || systemdNameOf(template) !== templateOf(name)) return false;
+  return !isTemplate(name) && systemdNameOf(template) === templateOf(name) && listsInstance(template, name);
+}
+
+/** Whether a template's `replicas` or `instances` include the instance with this systemd name. */
+export function listsInstance(template: Draft, name: string): boolean {
+  const { instance = '' } = splitUnitName(name);
   const { replicas, instances } = specOf(template);
-  if (typeof replicas === 'number') return /^[1-9][0-9]*$/.test(instance) && Number(instance) <= replicas;
-  return Array.isArray(instances) && instances.includes(instance);
+  const numbered = /^[1-9][0-9]*$/.test(instance) && Number(instance) <= Number(replicas);
+  return numbered || (Array.isArray(instances) && instances.includes(instance));
 }

@@ -1,5 +1,6 @@
 /** Turns the names that people type into stored objects. Invalid objects are found too. */
 
+import { listsInstance } from '../apply/unit-names.ts';
 import { pluralOf } from '../crd/kinds.ts';
 import { MachineKind } from '../crd/machine.ts';
 import {
@@ -101,10 +102,7 @@ export function select(kind: KindName, name: string, all: readonly Resource[]): 
 function unitOfInstance(name: string, units: readonly Resource[]): Resource | undefined {
   const unitName = withUnitSuffix(name);
   const [unit] = select('Unit', templateOf(unitName) ?? unitName, units);
-  const { instance = '' } = splitUnitName(unitName);
-  const { replicas, instances } = unit ? specOf(unit) : {};
-  const numbered = /^[1-9][0-9]*$/.test(instance) && Number(instance) <= Number(replicas);
-  return numbered || (Array.isArray(instances) && instances.includes(instance)) ? unit : undefined;
+  return unit && listsInstance(unit, unitName) ? unit : undefined;
 }
 
 function abbreviates(prefix: string, id: string | undefined): boolean {

@@ -67,8 +67,8 @@ class Loader {
     if (!this.#firstVisit(location)) return;
     const entries = (await readdir(location, { withFileTypes: true })).sort((a, b) => compareText(a.name, b.name));
     // Git has no empty folders of its own.
-    const { root = location } = this.#options;
-    if (entries.length === 0 && location !== root) this.#report.gap({ file: path }, 'it is a submodule');
+    const insideCheckout = this.#options.root !== undefined && location !== this.#options.root;
+    if (insideCheckout && entries.length === 0) this.#report.gap({ file: path }, 'it is a submodule');
     const names = new Set(entries.map(({ name }) => name));
     for (const entry of entries) {
       const child = join(path, entry.name);

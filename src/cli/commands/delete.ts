@@ -78,12 +78,14 @@ async function findDeclared(
  * One that looks live may have only just gone silent.
  */
 async function refuseToRelease(store: Store, doomed: readonly Resource[], signal: AbortSignal): Promise<void> {
+  const machines = doomed.filter((each) => each.kind === 'Machine').map(({ metadata }) => metadata.name);
+  if (machines.length === 0) return;
   const keys = new Set(doomed.map(keyOf));
-  for (const machine of doomed.filter((each) => each.kind === 'Machine')) {
-    const { name } = machine.metadata;
-    const waiting = (await new Collection(store, AssignmentKind).list({ machine: name }, signal)).find(
-      (each) => each.spec.onMachineLoss === 'wait' && !isRetired(each) && !keys.has(`unit/${each.spec.unit}`),
-    );
+  const staying = (await new Collection(store, AssignmentKind).list({}, signal)).filter(
+    (each) => each.spec.onMachineLoss === 'wait' && !isRetired(each) && !keys.has(`unit/${each.spec.unit}`),
+  );
+  for (const name of machines) {
+    const waiting = staying.find(({ spec }) => spec.machine === name);
     if (!waiting) continue;
     throw new Error(
       `nothing is deleted: ${waiting.spec.unitName} is held on ${name}, and could start elsewhere without its data; ` +
