@@ -1,9 +1,10 @@
 import type { Port } from './network.ts';
-import { FLOTILLA, TestHost } from './testhost.ts';
+import { TestHost } from './testhost.ts';
 
 export const AGENT_UNIT = 'flotilla-agent.service';
 
 export interface AgentSetup {
+  program: readonly string[];
   /** Everything after `flotilla agent --name NAME`. */
   flags: readonly string[];
   env: Record<string, string>;
@@ -24,8 +25,8 @@ export class ClusterMachine extends TestHost {
   }
 
   /** Takes effect when the agent next starts. */
-  async installAgent({ flags, env, logFile }: AgentSetup): Promise<void> {
-    const command = [...FLOTILLA, 'agent', '--name', this.name, ...flags];
+  async installAgent({ program, flags, env, logFile }: AgentSetup): Promise<void> {
+    const command = [...program, 'agent', '--name', this.name, ...flags];
     const unit = [
       '[Unit]',
       'After=dbus.service',

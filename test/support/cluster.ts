@@ -73,6 +73,8 @@ export class Cluster<S extends ClusterStore = ClusterStore> {
   readonly machines: Record<string, ClusterMachine> = {};
   readonly servers: Server[] = [];
   readonly ttlSeconds: number;
+  /** The `flotilla` that commands run, and the servers and agents that are added or installed from now on. */
+  program: readonly string[] = FLOTILLA;
   readonly #options: ClusterOptions<S>;
   readonly #cleanups: (() => Promise<unknown>)[] = [];
 
@@ -99,10 +101,9 @@ export class Cluster<S extends ClusterStore = ClusterStore> {
     for (const cleanup of this.#cleanups.splice(0).reverse()) await cleanup();
   }
 
-  async addServer(): Promise<Server> {
+  async addServer(flags = this.#options.serverFlags ?? []): Promise<Server> {
     const port = await this.#newPort();
-    const command = [...FLOTILLA, 'server', '--ttl', `${this.ttlSeconds}s`, ...(this.#options.serverFlags ?? [])];
-    const process = this.spawn(command, port);
+    const process = this.spawn([...this.program, 'server', '--ttl', `${this.ttlSeconds}s`, ...flags], port);
     this.servers.push({ process, port });
     return { process, port };
   }
@@ -128,6 +129,7 @@ export class Cluster<S extends ClusterStore = ClusterStore> {
     const pairs = Object.entries(metadata).map(([key, value]) => `${key}=${value}`);
     const common = ['--ttl', `${this.ttlSeconds}s`, '--address', machine.port.address];
     await machine.installAgent({
+      program: this.program,
       flags: [...common, ...(pairs.length > 0 ? ['--metadata', pairs.join(',')] : []), ...flags],
       env: this.#env(),
       logFile: this.#agentLogFile(machine.name),
@@ -202,7 +204,7 @@ export class Cluster<S extends ClusterStore = ClusterStore> {
   }
 
   #invocation(args: readonly string[], input?: string): [string[], RunOptions] {
-    return [inNamespace(this.network.netns, [...FLOTILLA, ...args]), { env: this.#env(), input }];
+    return [inNamespace(this.network.netns, [...this.program, ...args]), { env: this.#env(), input }];
   }
 
   #agentLogFile(name: string): string {

@@ -11,9 +11,9 @@ export interface KubernetesSite extends ClusterStore {
 }
 
 /** A store for a `Cluster`: an API server with the shipped manifests. `flotilla` runs as the controllers' account. */
-export async function kubernetesStore({ network, folder }: Site): Promise<KubernetesSite> {
+export async function kubernetesStore({ network, folder }: Site, manifests?: string): Promise<KubernetesSite> {
   const api = await ApiServer.up({ netns: network.netns, address: network.address, parent: folder });
-  await api.install();
+  await api.install(manifests);
   const [controller, editor] = await Promise.all([api.controller(), api.holderOf('flotilla-editor')]);
   return { url: 'kubernetes:', env: { KUBECONFIG: controller.kubeconfig }, api, editor, stop: () => api.stop() };
 }
