@@ -12,24 +12,26 @@ import type { Workload } from './workload.ts';
  * of a daemon that has yet to look.
  */
 export async function fullPass(cluster: Cluster, workload: Workload): Promise<void> {
+  const [first, last] = await Promise.all([canary(cluster, workload), canary(cluster, workload)]);
   // An agent starts a new unit only once it holds its Lease and has listed its Assignments.
-  await runCanary(cluster, workload);
+  await workload.apply(first.manifest);
+  await first.untilStarted();
   // With that authority it then visits each unit.
   await Promise.all(Object.values(cluster.machines).map(repairsDrift));
-  await workload.touch();
-  // Passes never overlap, so this one comes after whatever the visits and the plans set off.
-  await runCanary(cluster, workload);
-  await cluster.wait(...Object.keys(workload.units));
+  // Passes never overlap, so the one that starts this unit follows those visits.
+  workload.commit({ [`prod/${last.name}.yaml`]: last.manifest });
+  await last.untilStarted();
+  await workload.untilReady();
 }
 
-async function runCanary(cluster: Cluster, workload: Workload): Promise<void> {
+/** A new unit that every machine runs. */
+async function canary(cluster: Cluster, workload: Workload) {
   const name = uniqueName('canary');
-  const spec = { content: service(cluster), placement: { global: true }, update: { minReadySeconds: 0 } };
-  await cluster.apply(unitManifest(name, await workload.sign(name, spec)));
+  const spec = await workload.sign(name, { content: service(cluster), placement: { global: true } });
   const machines = () => starts(cluster, name).map(({ machine }) => machine);
-  await eventually(() =>
-    expect(machines().sort(), 'where a new unit ran').toEqual(Object.keys(cluster.machines).sort()),
-  );
+  const all = Object.keys(cluster.machines).sort();
+  const untilStarted = () => eventually(() => expect(machines().sort(), 'where a new unit ran').toEqual(all));
+  return { name, manifest: unitManifest(name, spec), untilStarted };
 }
 
 async function repairsDrift(host: ClusterMachine): Promise<void> {

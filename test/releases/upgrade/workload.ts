@@ -97,13 +97,13 @@ export class Workload {
 
   async create(): Promise<void> {
     const manifest = (kind, name, spec) => stringify({ apiVersion: 'flotilla.dev/v1', kind, metadata: { name }, spec });
-    this.#repo.commit({ 'prod/synced.yaml': unitManifest('app-synced', this.units['app-synced']) });
-    await this.#cluster.apply(
+    this.units['app-signed'] = await this.sign('app-signed', this.units['app-signed']);
+    this.commit();
+    await this.apply(
       manifest('Source', 'prod', this.source),
       manifest('Machine', 'a', { metadata: { rack: 'r1' }, reserved: { memory: '1Mi' } }),
     );
-    this.units['app-signed'] = await this.sign('app-signed', this.units['app-signed']);
-    await this.touch();
+    await this.untilReady();
   }
 
   async sign(name: string, spec) {
@@ -111,19 +111,29 @@ export class Workload {
     return parse(await run([...this.#signer.flotilla, 'sign', '--key', this.#key.file, '-'], { input })).spec;
   }
 
-  /**
-   * Gives every Unit a new generation, by a change that concerns only the scheduler, and waits until each is Ready at
-   * that generation. The leader has then planned every one of them, and synced the Source.
-   */
-  async touch(): Promise<void> {
-    for (const spec of Object.values(this.units)) {
-      const progressDeadlineSeconds = (spec.update?.progressDeadlineSeconds ?? 600) + 1;
-      spec.update = { ...spec.update, minReadySeconds: 0, progressDeadlineSeconds };
-    }
-    const { 'app-synced': synced, ...applied } = this.units;
-    const commit = this.#repo.commit({ 'prod/synced.yaml': unitManifest('app-synced', synced) });
-    await this.#cluster.apply(...Object.entries(applied).map(([name, spec]) => unitManifest(name, spec)));
+  /** Applies a new generation of each Unit but the Source's, together with these manifests. */
+  async apply(...more: string[]): Promise<void> {
+    const names = Object.keys(this.units).filter((name) => name !== 'app-synced');
+    await this.#cluster.apply(...names.map((name) => this.#nextGeneration(name)), ...more);
+  }
+
+  /** Commits a new generation of the Source's Unit, together with these files. */
+  commit(more: Record<string, string> = {}): void {
+    this.#repo.commit({ 'prod/synced.yaml': this.#nextGeneration('app-synced'), ...more });
+  }
+
+  /** Waits until the last commit is synced, and each Unit is Ready at its last generation. */
+  async untilReady(): Promise<void> {
+    const commit = this.#repo.git('rev-parse', 'HEAD');
     await eventually(async () => expect(await this.#cluster.get('sources')).toMatchObject([{ status: { commit } }]));
     await this.#cluster.wait(...Object.keys(this.units));
+  }
+
+  /** The change concerns only the scheduler, which must plan the Unit again before it is Ready. */
+  #nextGeneration(name: string): string {
+    const spec = this.units[name];
+    const progressDeadlineSeconds = (spec.update?.progressDeadlineSeconds ?? 600) + 1;
+    spec.update = { ...spec.update, minReadySeconds: 0, progressDeadlineSeconds };
+    return unitManifest(name, spec);
   }
 }
