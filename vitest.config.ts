@@ -15,7 +15,7 @@ export default defineConfig({
       tier('integration', 120_000),
       tier('hosts', 240_000),
       tier('kubernetes', 300_000),
-      tier('releases', 300_000),
+      tier('releases', 600_000),
     ],
   },
 });
