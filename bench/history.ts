@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { openBackend } from '../src/cli/open-backend.ts';
+import { openBackend } from '../src/config/open-backend.ts';
 import type { LeaseSpec } from '../src/crd/lease.ts';
 import { KIND_NAMES, type KindName } from '../src/crd/resource.ts';
 import { type Change, isStoreError, type Store } from '../src/store/store.ts';

@@ -1,7 +1,8 @@
 /** Flotilla as a library, for a store or a controller of your own. docs/library.md has examples. */
 
 // Stores.
-export { openBackend, type StoreSettings } from './cli/open-backend.ts';
+export { openBackend } from './config/open-backend.ts';
+export type { StoreSettings } from './config/store-settings.ts';
 // Controllers.
 export { runControlPlane } from './controllers/control-plane.ts';
 // Objects.
@@ -16,12 +17,12 @@ export { type Unit, UnitKind, type UnitSpec, type UnitStatus } from './crd/unit.
 export type { Input } from './input/input.ts';
 export { InputError } from './input/problems.ts';
 export { readInputs } from './input/read.ts';
+// Planning.
+export { offlineCluster, type Prediction, type Proposal, preview as plan } from './planner/preview/preview.ts';
 export { systemClock } from './runtime/clock.ts';
 export { type Context, noLog, noMetrics } from './runtime/context.ts';
 export { Informer } from './runtime/informer.ts';
 export { WorkQueue } from './runtime/work-queue.ts';
-// Planning.
-export { offlineCluster, type Prediction, type Proposal, predict as plan } from './scheduler/predict.ts';
 export type { Backend } from './store/backend.ts';
 export { Collection } from './store/collection.ts';
 export {

@@ -3,7 +3,7 @@
 import { setMaxListeners } from 'node:events';
 import { Readable } from 'node:stream';
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
-import { openBackend } from '../../dist/cli/open-backend.js';
+import { openBackend } from '../../dist/config/open-backend.js';
 import { Agent } from '../../dist/controllers/agent/agent.js';
 import { DEFAULT_TTL_SECONDS } from '../../dist/crd/lease.js';
 import { systemClock } from '../../dist/runtime/clock.js';

@@ -1,13 +1,7 @@
 import type { Command } from 'commander';
 import { COMMAND_GROUPS } from '../../src/cli/commands.ts';
 import { buildProgram } from '../../src/cli/program.ts';
-import {
-  DEFAULT_CONFIG_FILE,
-  nameOf,
-  SETTING_GROUPS,
-  type SettingGroup,
-  variableOf,
-} from '../../src/cli/settings/table.ts';
+import { DEFAULT_CONFIG_FILE, nameOf, SETTING_GROUPS, type SettingGroup, variableOf } from '../../src/config/table.ts';
 import { code, page, plain, table } from './markdown.ts';
 
 const INTRODUCTION = `Results go to standard output; progress, warnings and errors to standard error. The exit code is 0 on success, 1 on

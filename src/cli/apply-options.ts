@@ -7,9 +7,9 @@ import { promisify } from 'node:util';
 import type { Command } from 'commander';
 import type { ApplyRequest } from '../apply/apply.ts';
 import { declaredBy } from '../apply/changes.ts';
+import { usageError } from '../config/exit.ts';
 import { withoutCredentials } from '../crd/credentials.ts';
 import type { Input } from '../input/input.ts';
-import { usageError } from './exit.ts';
 import { addFileOptions, type FileFlags, readFileOptions } from './file-options.ts';
 
 export interface PruneFlags {

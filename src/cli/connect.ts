@@ -1,19 +1,15 @@
 import type { Command } from 'commander';
+import { openBackend } from '../config/open-backend.ts';
+import { loadSettings } from '../config/resolve.ts';
+import { storeSettingsOf } from '../config/store-settings.ts';
+import { STORE_SETTINGS } from '../config/table.ts';
 import type { Backend } from '../store/backend.ts';
 import { supportedIdentity } from '../store/store.ts';
-import { openBackend, type StoreSettings } from './open-backend.ts';
-import { readSecret } from './settings/files.ts';
-import { addSettings, loadSettings } from './settings/resolve.ts';
-import { type Settings, STORE_SETTINGS } from './settings/table.ts';
+import { addSettings } from './setting-options.ts';
 
 /** Adds the options that say which store a command talks to. */
 export function addStoreOptions(command: Command): Command {
   return addSettings(command, STORE_SETTINGS, 'Store options:');
-}
-
-export async function storeSettingsOf(settings: Settings<typeof STORE_SETTINGS>): Promise<StoreSettings> {
-  const etcdPassword = await readSecret('etcdPassword', settings.etcdPassword, settings.etcdPasswordFile);
-  return { ...settings, etcdPassword, storeTimeoutMs: settings.storeTimeout };
 }
 
 export async function backendOf(command: Command): Promise<Backend> {

@@ -1,6 +1,7 @@
 /** Turns the names that people type into stored objects. Invalid objects are found too. */
 
 import { listsInstance } from '../apply/unit-names.ts';
+import { usageError } from '../config/exit.ts';
 import { pluralOf } from '../crd/kinds.ts';
 import { MachineKind } from '../crd/machine.ts';
 import {
@@ -16,7 +17,6 @@ import {
 import type { Store } from '../store/store.ts';
 import { quote, suggestion } from '../unit/error.ts';
 import { splitUnitName, templateOf, withUnitSuffix } from '../unit/name.ts';
-import { usageError } from './exit.ts';
 
 export interface Target {
   readonly kind: KindName;

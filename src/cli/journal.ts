@@ -1,10 +1,10 @@
 /** The command that shows a unit's output, wherever it runs. */
 import { isAbsolute, join } from 'node:path';
+import { isHost } from '../config/values.ts';
 import { LOG_DIRECTORY } from '../crd/annotations.ts';
 import type { Machine } from '../crd/machine.ts';
 import { quote } from '../unit/error.ts';
 import { unitNameProblem } from '../unit/name.ts';
-import { isHost } from './settings/values.ts';
 
 export interface JournalOptions {
   readonly follow?: boolean | undefined;

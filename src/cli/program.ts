@@ -1,8 +1,9 @@
 import { Command, CommanderError } from 'commander';
+import { Exit } from '../config/exit.ts';
+import { printable } from '../config/printable.ts';
 import { VERSION } from '../version.ts';
 import { COMMAND_GROUPS } from './commands.ts';
-import { Exit } from './exit.ts';
-import { inform, printable } from './terminal.ts';
+import { inform } from './terminal.ts';
 
 /** The command line, with the commands that `wanted` picks defined in full and the rest only listed. */
 export async function buildProgram(wanted: (name: string) => boolean): Promise<Command> {

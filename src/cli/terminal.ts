@@ -1,15 +1,8 @@
-/** Shows control characters and bidirectional overrides as escapes, so users' text cannot drive a terminal. */
-export function printable(text: string): string {
-  return text.replace(/[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu, unicodeEscape);
-}
+import { printable } from '../config/printable.ts';
 
 /** Also escapes line feeds and tabs, so that users' text cannot pass for another row or column. */
 export function oneLine(text: string): string {
   return printable(text).replaceAll('\n', '\\n').replaceAll('\t', '\\t');
-}
-
-function unicodeEscape(char: string): string {
-  return `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`;
 }
 
 /** A reader that leaves early, as `head` does, is no error, and must not cut a command's writes to the store short. */

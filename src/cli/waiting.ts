@@ -10,13 +10,13 @@ import { inform, oneLine, print } from './terminal.ts';
 import { INVALID, UNSEEN, unitHealth } from './views/health.ts';
 import { firstOf } from './views/text.ts';
 
-export interface Verdict {
+export interface Progress {
   readonly state: 'done' | 'waiting' | 'failed';
   readonly message: string;
 }
 
 /** Is given the object as it is now, or nothing once it is deleted. */
-export type Judge = (object: Resource | undefined) => Verdict;
+export type Judge = (object: Resource | undefined) => Progress;
 
 export interface WaitFlags {
   /** In milliseconds. */
@@ -24,8 +24,8 @@ export interface WaitFlags {
   readonly wait?: boolean;
 }
 
-export const DELETED: Verdict = { state: 'failed', message: 'was deleted' };
-export const NO_CONTROLLER: Verdict = { state: 'waiting', message: UNSEEN.message };
+export const DELETED: Progress = { state: 'failed', message: 'was deleted' };
+export const NO_CONTROLLER: Progress = { state: 'waiting', message: UNSEEN.message };
 
 export function addTimeoutOption(command: Command, fallback: string): Command {
   return command.addOption(durationOption('--timeout', 'how long to wait', fallback));
@@ -47,13 +47,13 @@ export async function waitFor(
   const kind = objects[0]?.kind;
   if (!kind || !wait) return;
   const tracked = objects.map((object): Tracked => ({ original: object }));
-  const lines = (state: Verdict['state']): string[] =>
-    tracked.filter(({ verdict }) => verdict?.state === state).map(describe);
+  const lines = (state: Progress['state']): string[] =>
+    tracked.filter(({ progress }) => progress?.state === state).map(describe);
   const watch = async (signal: AbortSignal): Promise<void> => {
     for await (const current of follow(store, kind, signal)) {
       for (const each of tracked) track(each, current.get(each.original.metadata.name), judge);
       if (lines('failed').length > 0) throw new Error(firstOf(lines('failed'), 20).join('\n  '));
-      if (tracked.every(({ verdict }) => verdict?.state === 'done')) return print(lines('done').join('\n'));
+      if (tracked.every(({ progress }) => progress?.state === 'done')) return print(lines('done').join('\n'));
     }
   };
   try {
@@ -61,7 +61,7 @@ export async function waitFor(
   } catch (error) {
     if (!(error instanceof TimeoutError)) throw error;
     const reasons = lines('waiting').length > 0 ? firstOf(lines('waiting'), 20) : [`${store.description} is silent`];
-    const unseen = tracked.some(({ verdict }) => verdict?.message === UNSEEN.message);
+    const unseen = tracked.some(({ progress }) => progress?.message === UNSEEN.message);
     const hint = unseen ? ['is `flotilla server` running on this store?'] : [];
     throw new Error([`timed out after ${timeout / 1000}s:`, ...reasons, ...hint].join('\n  '));
   }
@@ -70,19 +70,19 @@ export async function waitFor(
 interface Tracked {
   readonly original: Resource;
   seen?: Resource | undefined;
-  verdict?: Verdict;
+  progress?: Progress;
 }
 
 function track(tracked: Tracked, object: Resource | undefined, judge: Judge): void {
-  if (tracked.verdict && tracked.seen === object) return;
-  const before = tracked.verdict?.message;
+  if (tracked.progress && tracked.seen === object) return;
+  const before = tracked.progress?.message;
   tracked.seen = object;
-  tracked.verdict = judge(object?.metadata.uid === tracked.original.metadata.uid ? object : undefined);
-  if (tracked.verdict.state === 'waiting' && tracked.verdict.message !== before) inform(describe(tracked));
+  tracked.progress = judge(object?.metadata.uid === tracked.original.metadata.uid ? object : undefined);
+  if (tracked.progress.state === 'waiting' && tracked.progress.message !== before) inform(describe(tracked));
 }
 
-function describe({ original, verdict }: Tracked): string {
-  return oneLine(`${keyOf(original)}: ${verdict?.message}`);
+function describe({ original, progress }: Tracked): string {
+  return oneLine(`${keyOf(original)}: ${progress?.message}`);
 }
 
 /** Fails only on an invalid Unit: any other failure may heal. */
@@ -91,7 +91,7 @@ export const untilReady: Judge = (unit) => judgeUnit(unit, (reason) => reason ==
 /** Fails as soon as the Unit is Stalled. */
 export const untilRolledOut: Judge = (unit) => judgeUnit(unit, () => true);
 
-function judgeUnit(unit: Resource | undefined, isFatal: (stalledReason: string) => boolean): Verdict {
+function judgeUnit(unit: Resource | undefined, isFatal: (stalledReason: string) => boolean): Progress {
   if (!unit) return DELETED;
   const { state, reason, message } = unitHealth(unit);
   if (state === 'ready') return { state: 'done', message: message ? `Ready (${message})` : 'Ready' };
@@ -99,7 +99,7 @@ function judgeUnit(unit: Resource | undefined, isFatal: (stalledReason: string) 
 }
 
 /** A judge that sees only valid Machines. */
-export function judgeMachine(judge: (machine: Machine) => Verdict, onceDeleted = DELETED): Judge {
+export function judgeMachine(judge: (machine: Machine) => Progress, onceDeleted = DELETED): Judge {
   return (object) => {
     if (!object) return onceDeleted;
     const decoded = decode(MachineKind, object);

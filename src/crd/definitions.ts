@@ -1,11 +1,9 @@
 /** The CustomResourceDefinitions: each kind's schema, plus what only Kubernetes needs to know about it. */
+
 import { KINDS, pluralOf } from './kinds.ts';
 import { type OpenApiSchema, toOpenApi } from './openapi.ts';
-import { GROUP, type KindName } from './resource.ts';
+import { type CustomKind, GROUP } from './resource.ts';
 import { SCHEMA_ADDITIONS } from './schema-additions.ts';
-
-/** Kubernetes has Leases of its own. */
-export type CustomKind = Exclude<KindName, 'Lease'>;
 
 /** On each definition: the store format that its objects have. */
 export const FORMAT_ANNOTATION = `${GROUP}/format`;

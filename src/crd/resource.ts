@@ -7,6 +7,9 @@ export const API_VERSION = `${GROUP}/v1`;
 export const KIND_NAMES = ['Unit', 'Revision', 'Machine', 'Assignment', 'Lease', 'Source'] as const;
 export type KindName = (typeof KIND_NAMES)[number];
 
+/** Kubernetes has Leases of its own. */
+export type CustomKind = Exclude<KindName, 'Lease'>;
+
 export const OBJECT_NAME = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 
 export const objectName = z

@@ -2,9 +2,10 @@
  * What the API server enforces beyond the schemas. Each rule on a Unit repeats a check of `compileUnit`, so that
  * `kubectl apply` fails at once. None may refuse a Unit that `compileUnit` accepts.
  */
-import type { CustomKind } from './definitions.ts';
+
 import { LIMITS } from './limits.ts';
 import type { OpenApiSchema, Validation } from './openapi.ts';
+import type { CustomKind } from './resource.ts';
 
 const rules = (...validations: Validation[]): OpenApiSchema => ({ 'x-kubernetes-validations': validations });
 const immutable = rules({ rule: 'self == oldSelf', message: 'is immutable' });

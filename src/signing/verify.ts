@@ -9,7 +9,7 @@ import { inScratchFolder, sshKeygen } from './ssh-keygen.ts';
 const CONCURRENT_CHECKS = 4;
 const CHECK_TIMEOUT_MS = 30_000;
 /** Long enough for a template's instances to share one check; short enough for a key's `valid-before` to bite. */
-const VERDICT_LIFETIME_MS = 10_000;
+const RESULT_LIFETIME_MS = 10_000;
 
 /** Says why the revision may not run, or nothing if a listed key signed it. */
 export type Verify = (revision: RevisionSpec) => Promise<string | undefined>;
@@ -17,17 +17,17 @@ export type Verify = (revision: RevisionSpec) => Promise<string | undefined>;
 /** The file is read for each revision, so an edit needs no restart. Whatever goes wrong, the answer is a refusal. */
 export function verifier(allowedSignersFile: string): Verify {
   const checks = new PQueue({ concurrency: CONCURRENT_CHECKS });
-  const verdicts = new Map<string, Promise<string | undefined>>();
+  const results = new Map<string, Promise<string | undefined>>();
 
   const judge = (signers: string, signature: string, payload: string): Promise<string | undefined> => {
     const key = sha256(JSON.stringify([signers, signature, payload]));
-    const known = verdicts.get(key);
+    const known = results.get(key);
     if (known) return known;
-    const verdict = checks.add(() => check(signers, signature, payload));
-    verdicts.set(key, verdict);
-    const forget = (): void => void verdicts.delete(key);
-    verdict.then(() => setTimeout(forget, VERDICT_LIFETIME_MS).unref(), forget);
-    return verdict;
+    const result = checks.add(() => check(signers, signature, payload));
+    results.set(key, result);
+    const forget = (): void => void results.delete(key);
+    result.then(() => setTimeout(forget, RESULT_LIFETIME_MS).unref(), forget);
+    return result;
   };
 
   return async (revision) => {

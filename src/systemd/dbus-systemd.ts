@@ -91,7 +91,7 @@ export class DBusSystemd implements Systemd {
     this.#logs.get(name)?.forget('NRestarts');
   }
 
-  async reload(signal: AbortSignal): Promise<void> {
+  async daemonReload(signal: AbortSignal): Promise<void> {
     await this.#call({ ...MANAGER, member: 'Reload' }, signal, RELOAD_TIMEOUT_MS);
   }
 

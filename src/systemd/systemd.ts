@@ -36,7 +36,7 @@ export interface Systemd {
   /** The state of each name, which must be no bare template. Loads the files of units that are not in memory. */
   states(names: readonly string[], signal: AbortSignal): Promise<Map<string, UnitState>>;
 
-  /** Whether systemd holds the text of any of these units in memory, so that only a reload shows it a change. */
+  /** Whether systemd holds the text of any of these units in memory, so that only a daemon-reload shows it a change. */
   remembersAny(names: readonly string[], signal: AbortSignal): Promise<boolean>;
 
   /** Returns once the job is queued. Jobs are queued in the order of the calls. */
@@ -45,7 +45,7 @@ export interface Systemd {
   /** Clears the failed state, the start limit and the count of restarts, if there are any. */
   resetFailed(name: string, signal: AbortSignal): Promise<void>;
 
-  reload(signal: AbortSignal): Promise<void>;
+  daemonReload(signal: AbortSignal): Promise<void>;
 
   isShuttingDown(signal: AbortSignal): Promise<boolean>;
 

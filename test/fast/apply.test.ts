@@ -6,7 +6,7 @@ import { describeChange, planChanges } from '../../src/apply/changes.ts';
 import { diffOf } from '../../src/apply/diff.ts';
 import { exportObjects } from '../../src/apply/export.ts';
 import { formatDocuments } from '../../src/apply/format.ts';
-import { printable } from '../../src/cli/terminal.ts';
+import { printable } from '../../src/config/printable.ts';
 import { BATCH, RESTART } from '../../src/crd/annotations.ts';
 import { MachineKind, SELF_REGISTERED } from '../../src/crd/machine.ts';
 import { draft } from '../../src/crd/resource.ts';

@@ -10,7 +10,7 @@ const BELOW_CONTROLLERS = [
   ...BASE,
   'store',
   'runtime',
-  'scheduler',
+  'planner',
   'systemd',
   'input',
   'apply',
@@ -25,7 +25,7 @@ const MAY_IMPORT = {
   unit: ['crd'],
   store: ['crd', 'version.ts'],
   runtime: ['crd', 'store'],
-  scheduler: BASE,
+  planner: BASE,
   systemd: [...BASE, 'runtime'],
   input: BASE,
   apply: [...BASE, 'input', 'store'],
@@ -33,13 +33,22 @@ const MAY_IMPORT = {
   fleet: BASE,
   controllers: BELOW_CONTROLLERS,
   api: BELOW_CONTROLLERS,
+  config: [...BASE, 'store', 'input', 'runtime', 'api/endpoint.ts'],
+  daemon: [...BELOW_CONTROLLERS, 'controllers', 'api', 'config'],
+  cli: [...BELOW_CONTROLLERS, 'controllers', 'api', 'config', 'daemon'],
+};
+
+/** Everything in these folders, lowest first. Each part imports only those before it. */
+const STACKS = {
+  planner: ['state', 'rollout', 'round', 'placement', 'status', 'plan.ts', 'preview'],
+  'controllers/agent': ['state', 'fence', 'sources', 'lease', 'files', 'run', 'status', 'reconcile', 'agent.ts'],
 };
 
 const ADAPTER = /^(store\/(sqlite|etcd|kubernetes)\/|systemd\/(?!(systemd|host)\.ts))/;
 
 const files = readdirSync(SRC, { recursive: true, encoding: 'utf8' }).filter((file) => file.endsWith('.ts'));
 const imports = files.flatMap((file) =>
-  [...readFileSync(join(SRC, file), 'utf8').matchAll(/(?:from |import\()'([^']+)'/g)].map(([, specifier]) => ({
+  [...readFileSync(join(SRC, file), 'utf8').matchAll(/(?:from |import |import\()'([^']+)'/g)].map(([, specifier]) => ({
     file,
     layer: file.split('/')[0],
     local: specifier.startsWith('.'),
@@ -47,17 +56,37 @@ const imports = files.flatMap((file) =>
   })),
 );
 const offending = (test) => imports.filter(test).map(({ file, target }) => `${file} → ${target}`);
+const isIn = (path, place) => path === place || path.startsWith(`${place}/`);
 
 describe('imports', () => {
   it('run one way', () => {
     const layers = new Set(files.filter((file) => file.includes('/')).map((file) => file.split('/')[0]));
-    expect([...layers].sort()).toEqual([...Object.keys(MAY_IMPORT), 'cli'].sort());
+    expect([...layers].sort()).toEqual(Object.keys(MAY_IMPORT).sort());
     expect(
       offending(
         ({ layer, local, target }) =>
-          local && MAY_IMPORT[layer] && ![layer, ...MAY_IMPORT[layer]].includes(target.split('/')[0]),
+          local && MAY_IMPORT[layer] && ![layer, ...MAY_IMPORT[layer]].some((place) => isIn(target, place)),
       ),
     ).toEqual([]);
+  });
+
+  it.each(Object.entries(STACKS))('run one way inside %s', (folder, parts) => {
+    expect(readdirSync(join(SRC, folder)).sort()).toEqual(parts.toSorted());
+    const height = (path) => parts.findIndex((part) => isIn(path, `${folder}/${part}`));
+    expect(offending(({ file, target }) => isIn(file, folder) && height(target) > height(file))).toEqual([]);
+  });
+
+  it('form no circle, not even of types', () => {
+    const circles: string[] = [];
+    const done = new Set();
+    const walk = (file, path) => {
+      if (path.includes(file)) circles.push([...path.slice(path.indexOf(file)), file].join(' → '));
+      if (done.has(file)) return;
+      done.add(file);
+      for (const each of imports) if (each.file === file && each.local) walk(each.target, [...path, file]);
+    };
+    for (const file of files) walk(file, []);
+    expect(circles).toEqual([]);
   });
 
   it('never lead from a controller or the API to an adapter', () => {
@@ -75,8 +104,8 @@ describe('imports', () => {
     ).toEqual([]);
   });
 
-  it('give the scheduler no I/O', () => {
-    expect(offending(({ layer, local, target }) => layer === 'scheduler' && !local && target !== 'tinyqueue')).toEqual(
+  it('give the planner no I/O', () => {
+    expect(offending(({ layer, local, target }) => layer === 'planner' && !local && target !== 'tinyqueue')).toEqual(
       [],
     );
   });

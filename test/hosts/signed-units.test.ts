@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { parse } from 'yaml';
-import { openBackend } from '../../src/cli/open-backend.ts';
+import { openBackend } from '../../src/config/open-backend.ts';
 import { AssignmentKind } from '../../src/crd/assignment.ts';
 import { draft } from '../../src/crd/resource.ts';
 import { RevisionKind, revisionName } from '../../src/crd/revision.ts';

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { openBackend } from '../../src/cli/open-backend.ts';
+import { openBackend } from '../../src/config/open-backend.ts';
 import { KINDS } from '../../src/crd/kinds.ts';
 import { decode, type Resource } from '../../src/crd/resource.ts';
 import { type Etcd, startEtcd } from '../support/etcd.ts';

@@ -1,5 +1,5 @@
 import { Agent } from '../../src/controllers/agent/agent.ts';
-import type { AgentSettings } from '../../src/controllers/agent/settings.ts';
+import type { AgentSettings } from '../../src/controllers/agent/state/settings.ts';
 import { runControlPlane } from '../../src/controllers/control-plane.ts';
 import { RESTART } from '../../src/crd/annotations.ts';
 import type { Assignment } from '../../src/crd/assignment.ts';

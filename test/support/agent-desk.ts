@@ -1,5 +1,5 @@
 import { Agent } from '../../src/controllers/agent/agent.ts';
-import type { AgentSettings } from '../../src/controllers/agent/settings.ts';
+import type { AgentSettings } from '../../src/controllers/agent/state/settings.ts';
 import { type Assignment, AssignmentKind, type AssignmentSpec, currentStatus } from '../../src/crd/assignment.ts';
 import { type Lease, machineLeaseName, revoked } from '../../src/crd/lease.ts';
 import type { Machine, MachineSpec } from '../../src/crd/machine.ts';

@@ -1,5 +1,5 @@
 import { expect, onTestFinished } from 'vitest';
-import type { AgentSettings } from '../../src/controllers/agent/settings.ts';
+import type { AgentSettings } from '../../src/controllers/agent/state/settings.ts';
 import { AgentProcess, Desk, type Order } from './agent-desk.ts';
 import { FakeHost, type FakeHostOptions } from './fake-host.ts';
 import { MemoryStore } from './memory-store.ts';

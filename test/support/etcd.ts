@@ -5,7 +5,7 @@ import { closeSync, mkdtempSync, openSync, readFileSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import type { StoreSettings } from '../../src/cli/open-backend.ts';
+import type { StoreSettings } from '../../src/config/store-settings.ts';
 import { type Authority, createAuthority, type KeyPair } from './certificates.ts';
 import { eventually } from './eventually.ts';
 import { freePort } from './ports.ts';

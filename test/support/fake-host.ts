@@ -146,7 +146,7 @@ export class FakeHost {
           this.systemd.enqueue(type, name);
         }),
       resetFailed: (name, signal) => call(signal, `reset ${name}`, () => this.systemd.resetFailed(name)),
-      reload: (signal) => call(signal, 'reload', () => this.systemd.reload()),
+      daemonReload: (signal) => call(signal, 'reload', () => this.systemd.daemonReload()),
       isShuttingDown: (signal) => call(signal, undefined, () => this.shuttingDown),
       onChange(listener) {
         listeners.add(listener);

@@ -1,4 +1,4 @@
-import { FENCE_UNIT } from '../../src/controllers/agent/fence-unit.ts';
+import { FENCE_UNIT } from '../../src/controllers/agent/fence/fence-unit.ts';
 import type { Clock } from '../../src/runtime/clock.ts';
 import { type JobType, Refusal, type UnitEvent } from '../../src/systemd/systemd.ts';
 import { lastValue } from '../../src/unit/syntax.ts';
@@ -91,7 +91,7 @@ export class FakeSystemd {
     if (unit.activeState === 'failed') this.#set(Object.assign(unit, { result: 'success' }), 'inactive', 'dead');
   }
 
-  reload() {
+  daemonReload() {
     this.reloads++;
     for (const unit of this.#units.values()) unit.definition = loadDefinition(this.#files, unit.name);
     for (const unit of [...this.#units.values()]) {

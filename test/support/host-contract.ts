@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test } from 'vitest';
-import { deadlinePath, FENCE_UNIT, fenceFiles, gracePath } from '../../src/controllers/agent/fence-unit.ts';
+import { deadlinePath, FENCE_UNIT, fenceFiles, gracePath } from '../../src/controllers/agent/fence/fence-unit.ts';
 import type { Host } from '../../src/systemd/host.ts';
 import { isDown, type JobType, type UnitState } from '../../src/systemd/systemd.ts';
 import { SERVICE } from './agent-desk.ts';
@@ -72,7 +72,7 @@ export function hostContract(fixture: HostFixture) {
     await run('start', name);
     await host.files.remove(pathOf(name));
     expect((await state(name)).loadState).toBe('loaded');
-    await host.systemd.reload(signal);
+    await host.systemd.daemonReload(signal);
     expect(await state(name)).toMatchObject({ loadState: 'not-found', activeState: 'active' });
     const idle = await write(SERVICE);
     await state(idle);

@@ -1,5 +1,6 @@
 import { onTestFinished } from 'vitest';
-import { openBackend, type StoreSettings } from '../../src/cli/open-backend.ts';
+import { openBackend } from '../../src/config/open-backend.ts';
+import type { StoreSettings } from '../../src/config/store-settings.ts';
 import type { Store } from '../../src/store/store.ts';
 
 /** A deadline that a busy machine does not miss. */

@@ -3,7 +3,7 @@ import { LeaseKind, machineLeaseName } from '../../src/crd/lease.ts';
 import type { MachineSpec } from '../../src/crd/machine.ts';
 import { toAmounts } from '../../src/crd/quantity.ts';
 import { type Draft, draft, type Resource } from '../../src/crd/resource.ts';
-import { Rehearsal } from '../../src/scheduler/rehearsal.ts';
+import { DryRun } from '../../src/planner/preview/dry-run.ts';
 import { objectNameFor } from '../../src/unit/object-names.ts';
 import { machineDraft } from './objects.ts';
 
@@ -42,11 +42,11 @@ export function machineObjects(
 
 /** The pure planner with agents that never fail. Each change is planned to its end. */
 export class PlannedCluster {
-  readonly rehearsal: Rehearsal;
+  readonly dryRun: DryRun;
 
   constructor(objects: Resource[] = []) {
-    this.rehearsal = new Rehearsal(objects, DATE);
-    this.rehearsal.run();
+    this.dryRun = new DryRun(objects, DATE);
+    this.dryRun.run();
   }
 
   static of(machines: Record<string, MachineOptions>) {
@@ -56,9 +56,8 @@ export class PlannedCluster {
   /** Returns the actions that followed. */
   put(objects: Resource[]) {
     for (const object of objects) {
-      const status =
-        object.kind === 'Unit' ? this.rehearsal.state.units.get(object.metadata.name)?.status : object.status;
-      this.rehearsal.put({ ...object, status });
+      const status = object.kind === 'Unit' ? this.dryRun.state.units.get(object.metadata.name)?.status : object.status;
+      this.dryRun.put({ ...object, status });
     }
     return this.#run();
   }
@@ -72,12 +71,12 @@ export class PlannedCluster {
   }
 
   delete(object: Draft) {
-    this.rehearsal.delete(stored(object));
+    this.dryRun.delete(stored(object));
     return this.#run();
   }
 
   get active() {
-    return [...this.rehearsal.state.assignments()].filter(({ retired }) => !retired).map(({ spec }) => spec);
+    return [...this.dryRun.state.assignments()].filter(({ retired }) => !retired).map(({ spec }) => spec);
   }
 
   /** Each instance's machine; a global unit's machines are joined by spaces. */
@@ -90,12 +89,12 @@ export class PlannedCluster {
   }
 
   report(unitName: string) {
-    return this.rehearsal.reports.get(objectNameFor(unitName));
+    return this.dryRun.reports.get(objectNameFor(unitName));
   }
 
   #run() {
-    const from = this.rehearsal.actions.length;
-    this.rehearsal.run();
-    return this.rehearsal.actions.slice(from);
+    const from = this.dryRun.actions.length;
+    this.dryRun.run();
+    return this.dryRun.actions.slice(from);
   }
 }

@@ -1,6 +1,6 @@
 // A process that increments a counter in the store named by its first argument, and prints each acknowledged value.
 import { writeSync } from 'node:fs';
-import { openBackend } from '../../src/cli/open-backend.ts';
+import { openBackend } from '../../src/config/open-backend.ts';
 import { isStoreError } from '../../src/store/store.ts';
 
 const [url, increments] = process.argv.slice(2);

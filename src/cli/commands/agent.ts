@@ -1,11 +1,12 @@
 import type { Command } from 'commander';
+import { loadSettings } from '../../config/resolve.ts';
+import { AGENT_SETTINGS, DAEMON_SETTINGS } from '../../config/table.ts';
+import { agentPart, machineNameOf } from '../../daemon/agent.ts';
+import { COMMON_SETTINGS, runDaemon } from '../../daemon/daemon.ts';
+import { addPresence } from '../../daemon/presence.ts';
+import { tuneForAgent } from '../../daemon/tune-v8.ts';
 import { addStoreOptions } from '../connect.ts';
-import { agentPart, machineNameOf } from '../daemon/agent.ts';
-import { COMMON_SETTINGS, runDaemon } from '../daemon/daemon.ts';
-import { addPresence } from '../daemon/presence.ts';
-import { tuneForAgent } from '../daemon/tune-v8.ts';
-import { addSettings, loadSettings } from '../settings/resolve.ts';
-import { AGENT_SETTINGS, DAEMON_SETTINGS } from '../settings/table.ts';
+import { addSettings } from '../setting-options.ts';
 
 export function define(command: Command): void {
   addSettings(command, { ...AGENT_SETTINGS, ...DAEMON_SETTINGS });

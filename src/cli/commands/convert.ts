@@ -1,13 +1,13 @@
 import type { Command } from 'commander';
 import { formatDocuments } from '../../apply/format.ts';
+import { usageError } from '../../config/exit.ts';
 import { convertRegistry } from '../../fleet/registry.ts';
 import { parseDump } from '../../fleet/registry-dump.ts';
 import { loadFiles } from '../../input/files.ts';
 import { InputError, Report } from '../../input/problems.ts';
 import { parseFiles } from '../../input/read.ts';
-import { usageError } from '../exit.ts';
 import { addRecursiveOption, nothingFound } from '../file-options.ts';
-import { convertFleetSettings } from '../settings/from-fleet.ts';
+import { convertFleetSettings } from '../fleet-settings.ts';
 import { warn } from '../terminal.ts';
 
 interface ConvertFlags {

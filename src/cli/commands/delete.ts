@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { DECLARABLE_KINDS } from '../../apply/changes.ts';
 import { declarationOf } from '../../apply/ownership.ts';
+import { usageError } from '../../config/exit.ts';
 import { AssignmentKind, isRetired } from '../../crd/assignment.ts';
 import { findCondition } from '../../crd/conditions.ts';
 import { MachineKind } from '../../crd/machine.ts';
@@ -9,7 +10,6 @@ import type { Input } from '../../input/input.ts';
 import { Collection } from '../../store/collection.ts';
 import { againAfterRaces, type Store } from '../../store/store.ts';
 import { addStoreOptions, withBackend } from '../connect.ts';
-import { usageError } from '../exit.ts';
 import { addFileOptions, type FileFlags, readFileOptions } from '../file-options.ts';
 import { findObjects, parseTarget, select, type Target } from '../find.ts';
 import { print, warn } from '../terminal.ts';

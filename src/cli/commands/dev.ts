@@ -2,13 +2,13 @@ import { existsSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { type Command, InvalidArgumentError } from 'commander';
+import { usageError } from '../../config/exit.ts';
 import { systemClock } from '../../runtime/clock.ts';
 import { findLauncher, NoSystemdError } from '../../systemd/private/launcher.ts';
 import { RunningManagers } from '../../systemd/private/running-managers.ts';
 import { readApplyRequest } from '../apply-options.ts';
 import { AGENT_UNIT, agentCommand, devMachine } from '../dev/machine.ts';
 import { withoutSystemd } from '../dev/report.ts';
-import { usageError } from '../exit.ts';
 import { addFileOptions, type FileFlags } from '../file-options.ts';
 import { inform } from '../terminal.ts';
 

@@ -2,10 +2,10 @@ import type { Command } from 'commander';
 import { listDeclarable } from '../../apply/apply.ts';
 import { planChanges } from '../../apply/changes.ts';
 import { diffOf } from '../../apply/diff.ts';
+import { Exit } from '../../config/exit.ts';
 import { messageOf } from '../../runtime/context.ts';
 import { addApplyOptions, readApplyRequest } from '../apply-options.ts';
 import { addStoreOptions, withBackend } from '../connect.ts';
-import { Exit } from '../exit.ts';
 import { print } from '../terminal.ts';
 
 export function define(command: Command): void {

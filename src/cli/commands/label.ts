@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
+import { usageError } from '../../config/exit.ts';
 import { effectiveMetadata, MachineKind, type MachineSpec } from '../../crd/machine.ts';
 import { quote } from '../../unit/error.ts';
 import { addStoreOptions, withBackend } from '../connect.ts';
 import { editObjects } from '../editing.ts';
-import { usageError } from '../exit.ts';
 import { kindNamed } from '../find.ts';
 import { warn } from '../terminal.ts';
 

@@ -1,12 +1,12 @@
 import { hostname } from 'node:os';
 import type { Command } from 'commander';
+import { loadSettings } from '../../config/resolve.ts';
+import { AGENT_SETTINGS } from '../../config/table.ts';
 import { findCondition } from '../../crd/conditions.ts';
 import { type Machine, MachineKind, type MachineSpec } from '../../crd/machine.ts';
+import { nameFromHostname } from '../../daemon/identity.ts';
 import { addStoreOptions, withBackend } from '../connect.ts';
-import { nameFromHostname } from '../daemon/identity.ts';
 import { editObjects } from '../editing.ts';
-import { loadSettings } from '../settings/resolve.ts';
-import { AGENT_SETTINGS } from '../settings/table.ts';
 import { addWaitOptions, judgeMachine, type WaitFlags, waitFor } from '../waiting.ts';
 
 const untilGone = judgeMachine(

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { createInterface } from 'node:readline';
 import { type Command, InvalidArgumentError } from 'commander';
+import { Exit, usageError } from '../../config/exit.ts';
 import { type Assignment, AssignmentKind } from '../../crd/assignment.ts';
 import { MachineKind } from '../../crd/machine.ts';
 import { messageOf } from '../../runtime/context.ts';
@@ -11,7 +12,6 @@ import type { Store } from '../../store/store.ts';
 import { quote } from '../../unit/error.ts';
 import { templateOf, withUnitSuffix } from '../../unit/name.ts';
 import { addStoreOptions, withBackend } from '../connect.ts';
-import { Exit, usageError } from '../exit.ts';
 import { type CommandLine, type JournalOptions, journalCommand } from '../journal.ts';
 import { inform, print } from '../terminal.ts';
 

@@ -1,12 +1,12 @@
 import { type Command, Option } from 'commander';
 import type { ApplyRequest } from '../../apply/apply.ts';
 import { DECLARABLE_KINDS, planChanges } from '../../apply/changes.ts';
+import { Exit } from '../../config/exit.ts';
 import { KIND_NAMES, specOf } from '../../crd/resource.ts';
-import { offlineCluster, type Prediction, predict } from '../../scheduler/predict.ts';
+import { offlineCluster, type Prediction, preview } from '../../planner/preview/preview.ts';
 import type { Store } from '../../store/store.ts';
 import { addApplyOptions, readApplyRequest } from '../apply-options.ts';
 import { addStoreOptions, withBackend } from '../connect.ts';
-import { Exit } from '../exit.ts';
 import { addOutputOption, type DataFormat, printData } from '../output-option.ts';
 import { print, warn } from '../terminal.ts';
 import { counted, formatTable, section } from '../views/text.ts';
@@ -40,7 +40,7 @@ function predictOffline({ drafts }: ApplyRequest): Prediction {
   const machines = drafts.filter(({ kind }) => kind === 'Machine');
   if (machines.length === 0) warn('the files declare no Machine, so nothing can be placed');
   if (drafts.some((each) => specOf(each).resources)) warn('capacity is not known offline, so resources always fit');
-  return predict(offlineCluster(machines), { put: drafts.filter(({ kind }) => kind === 'Unit') });
+  return preview(offlineCluster(machines), { put: drafts.filter(({ kind }) => kind === 'Unit') });
 }
 
 export async function predictOnline(
@@ -52,7 +52,7 @@ export async function predictOnline(
   const stored = listings.flatMap(({ items }) => items);
   const declarable = stored.filter(({ kind }) => DECLARABLE_KINDS.includes(kind));
   const changes = planChanges(drafts, declarable, policy);
-  return predict(stored, {
+  return preview(stored, {
     put: changes.flatMap(({ action, after }) =>
       action === 'unchanged' || action === 'suspended' ? [] : (after ?? []),
     ),

@@ -7,9 +7,9 @@ import { requestToken } from '../editing.ts';
 import { print } from '../terminal.ts';
 import { sortObjects } from '../views/columns.ts';
 import { counted } from '../views/text.ts';
-import { addWaitOptions, judgeMachine, type Verdict, type WaitFlags, waitFor } from '../waiting.ts';
+import { addWaitOptions, judgeMachine, type Progress, type WaitFlags, waitFor } from '../waiting.ts';
 
-const GONE: Verdict = { state: 'done', message: 'is no longer Ready' };
+const GONE: Progress = { state: 'done', message: 'is no longer Ready' };
 
 const untilRebalanced = judgeMachine((machine) => {
   if (machine.status?.rebalanced === machine.spec.rebalance) return { state: 'done', message: 'balanced' };

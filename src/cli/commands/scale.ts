@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
+import { usageError } from '../../config/exit.ts';
 import { LIMITS } from '../../crd/limits.ts';
 import { UnitKind } from '../../crd/unit.ts';
 import { compileUnit } from '../../unit/compile.ts';
 import { quote } from '../../unit/error.ts';
 import { addUnitWaitOptions, changeUnits, placesGivenUp } from '../editing.ts';
-import { usageError } from '../exit.ts';
 
 export function define(command: Command): void {
   command

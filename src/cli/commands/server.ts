@@ -1,14 +1,15 @@
 import { hostname } from 'node:os';
 import type { Command } from 'commander';
+import { usageError } from '../../config/exit.ts';
+import { loadSettings } from '../../config/resolve.ts';
+import { AGENT_SETTINGS, DAEMON_SETTINGS, SERVER_SETTINGS, type Settings } from '../../config/table.ts';
+import { COMMON_SETTINGS, type Daemon, runDaemon } from '../../daemon/daemon.ts';
+import { addPresence } from '../../daemon/presence.ts';
+import { runServer, serverReadiness } from '../../daemon/server.ts';
+import { tuneForServer } from '../../daemon/tune-v8.ts';
 import { untilAborted } from '../../runtime/wait.ts';
 import { addStoreOptions } from '../connect.ts';
-import { COMMON_SETTINGS, type Daemon, runDaemon } from '../daemon/daemon.ts';
-import { addPresence } from '../daemon/presence.ts';
-import { runServer, serverReadiness } from '../daemon/server.ts';
-import { tuneForServer } from '../daemon/tune-v8.ts';
-import { usageError } from '../exit.ts';
-import { addSettings, loadSettings } from '../settings/resolve.ts';
-import { AGENT_SETTINGS, DAEMON_SETTINGS, SERVER_SETTINGS, type Settings } from '../settings/table.ts';
+import { addSettings } from '../setting-options.ts';
 
 const SETTINGS = { ...COMMON_SETTINGS, ...SERVER_SETTINGS, ...AGENT_SETTINGS };
 
@@ -36,10 +37,10 @@ async function assemble(daemon: Daemon<Settings<typeof SETTINGS>>): Promise<void
   const options = { backend, context, ttlSeconds: settings.ttl };
   daemon.add({ run: (signal) => runServer(options, signal), readiness: serverReadiness(options) });
   const port = settings.listen?.length
-    ? await (await import('../daemon/api.ts')).addApi(daemon, settings.listen)
+    ? await (await import('../../daemon/api.ts')).addApi(daemon, settings.listen)
     : undefined;
   if (settings.agent) {
-    const agent = await (await import('../daemon/agent.ts')).agentPart(daemon);
+    const agent = await (await import('../../daemon/agent.ts')).agentPart(daemon);
     let left = false;
     daemon.add({
       ...agent,

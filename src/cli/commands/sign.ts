@@ -1,9 +1,9 @@
 import { type Command, Option } from 'commander';
 import { formatDocuments } from '../../apply/format.ts';
+import { usageError } from '../../config/exit.ts';
 import type { Input, UnitInput } from '../../input/input.ts';
 import { payloadOf } from '../../signing/payload.ts';
 import { signPayloads } from '../../signing/sign.ts';
-import { usageError } from '../exit.ts';
 import { addRecursiveOption, readFileOptions } from '../file-options.ts';
 
 interface SignFlags {

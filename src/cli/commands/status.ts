@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
+import { Exit } from '../../config/exit.ts';
 import { LEADER_LEASE, LeaseKind } from '../../crd/lease.ts';
 import { Collection } from '../../store/collection.ts';
 import { VERSION } from '../../version.ts';
 import { addStoreOptions, withBackend } from '../connect.ts';
-import { Exit } from '../exit.ts';
 import { addOutputOption, type DataFormat, printData } from '../output-option.ts';
 import { print } from '../terminal.ts';
 import { clusterStatus, formatClusterStatus } from '../views/cluster-status.ts';

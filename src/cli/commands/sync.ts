@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { type Change, describeChange, isNews } from '../../apply/changes.ts';
+import { usageError } from '../../config/exit.ts';
 import { identityOfLocation, Syncer } from '../../controllers/sync/sync.ts';
 import { DEFAULT_INTERVAL_SECONDS, type SourceSpec } from '../../crd/source.ts';
 import { systemClock } from '../../runtime/clock.ts';
@@ -8,7 +9,6 @@ import { sleep } from '../../runtime/wait.ts';
 import { addPruneOptions } from '../apply-options.ts';
 import { addStoreOptions, backendOf } from '../connect.ts';
 import { durationOption } from '../duration-option.ts';
-import { usageError } from '../exit.ts';
 import { inform, print, warn } from '../terminal.ts';
 
 interface SyncFlags extends SourceSpec {

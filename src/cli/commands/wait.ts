@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
+import { usageError } from '../../config/exit.ts';
 import { addStoreOptions, withBackend } from '../connect.ts';
-import { usageError } from '../exit.ts';
 import { findObjects } from '../find.ts';
 import { sortObjects } from '../views/columns.ts';
 import { addTimeoutOption, untilReady, type WaitFlags, waitFor } from '../waiting.ts';

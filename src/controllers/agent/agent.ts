@@ -6,20 +6,22 @@ import { retry, runTogether, untilAborted, withTimeout } from '../../runtime/wai
 import { STORE_FORMAT, type Store } from '../../store/store.ts';
 import type { Host } from '../../systemd/host.ts';
 import { VERSION } from '../../version.ts';
-import { Assignments } from './assignments.ts';
-import { Fence } from './fence.ts';
-import { Heartbeat } from './heartbeat.ts';
-import { Installer } from './installer.ts';
-import { JobSlots } from './job-slots.ts';
-import { Lookups } from './lookups.ts';
-import { Reconciler } from './reconciler.ts';
-import { Records } from './records.ts';
-import { Registration } from './registration.ts';
-import type { AgentSettings } from './settings.ts';
-import { stakesOf } from './stakes.ts';
-import { Standing } from './standing.ts';
-import { StatusWriter } from './status-writer.ts';
-import { Trust } from './trust.ts';
+import { Fence } from './fence/fence.ts';
+import { Installer } from './files/installer.ts';
+import { Heartbeat } from './lease/heartbeat.ts';
+import { holdImpact } from './lease/hold-impact.ts';
+import { Permissions } from './lease/permissions.ts';
+import { Registration } from './lease/registration.ts';
+import { StoreGuard } from './lease/store-guard.ts';
+import { Reconciler } from './reconcile/reconciler.ts';
+import { StartLimiter } from './run/start-limiter.ts';
+import { Assignments } from './sources/assignments.ts';
+import { Duplicates } from './sources/duplicates.ts';
+import { prefetch, type Sources } from './sources/prefetch.ts';
+import { Revisions } from './sources/revisions.ts';
+import { Records } from './state/records.ts';
+import type { AgentSettings } from './state/settings.ts';
+import { StatusWriter } from './status/writer.ts';
 
 export interface AgentOptions {
   readonly store: Store;
@@ -28,7 +30,7 @@ export interface AgentOptions {
   readonly settings: AgentSettings;
 }
 
-const FAREWELL_STEP_MS = 3000;
+const SHUTDOWN_STEP_MS = 3000;
 
 /** Runs one machine's Assignments on its systemd. This class wires the parts together; `run` is called once. */
 export class Agent {
@@ -36,12 +38,12 @@ export class Agent {
   readonly #host: Host;
   readonly #records: Records;
   readonly #installer: Installer;
-  readonly #trust: Trust;
+  readonly #guard: StoreGuard;
   readonly #fence: Fence;
   readonly #heartbeat: Heartbeat;
   readonly #assignments: Assignments;
-  readonly #standing: Standing;
-  readonly #lookups: Lookups;
+  readonly #permissions: Permissions;
+  readonly #sources: Sources;
   readonly #statuses: StatusWriter;
   readonly #registration: Registration;
   readonly #reconciler: Reconciler;
@@ -59,30 +61,31 @@ export class Agent {
     const records = new Records(host);
     const installer = new Installer(host, records);
     const fence = new Fence(host);
-    const trust = new Trust(
+    const guard = new StoreGuard(
       host,
       context,
       records,
       () => settings().ttlSeconds * 1000,
-      () => this.#rejudge(),
+      () => this.#reevaluate(),
     );
     const assignments = new Assignments(store, context, initial.name, {
       changed: (before, after) => this.#assignmentChanged(before, after),
       // The listing may come from a store that was restored, or that revoked the Lease a moment ago.
       listed: () => this.#heartbeat.doubt(),
     });
-    const basics = { store, context, host, settings, records, installer, fence, trust, assignments };
+    const basics = { store, context, host, settings, records, installer, fence, guard, assignments };
     const heartbeat = new Heartbeat({
       ...basics,
       onTenure: () => this.#tenureChanged(),
       onRenewed: (regained) => {
-        if (regained || fence.expired) this.#rejudge();
+        if (regained || fence.expired) this.#reevaluate();
         // Not left to a pass, which may be waiting for systemd.
-        void this.#standing.renewFence();
+        void this.#permissions.renewFence();
       },
     });
-    const standing = new Standing({ ...basics, heartbeat });
-    const lookups = new Lookups({ ...basics, wake: (name) => this.#reconciler.wake(name) });
+    const permissions = new Permissions({ ...basics, heartbeat });
+    const wake = (name: string): void => this.#reconciler.wake(name);
+    const sources = { revisions: new Revisions({ ...basics, wake }), duplicates: new Duplicates({ ...basics, wake }) };
     const statuses = new StatusWriter(store, context, assignments, host.bootID);
     this.#registration = new Registration(
       store,
@@ -93,10 +96,10 @@ export class Agent {
     );
     this.#reconciler = new Reconciler({
       ...basics,
-      standing,
-      lookups,
+      permissions,
+      ...sources,
       statuses,
-      slots: new JobSlots(context.clock),
+      limiter: new StartLimiter(context.clock),
       isLeaving: () => this.#leaving,
       afterPass: () => {
         this.#registration.refresh();
@@ -106,11 +109,11 @@ export class Agent {
     this.#records = records;
     this.#installer = installer;
     this.#fence = fence;
-    this.#trust = trust;
+    this.#guard = guard;
     this.#assignments = assignments;
     this.#heartbeat = heartbeat;
-    this.#standing = standing;
-    this.#lookups = lookups;
+    this.#permissions = permissions;
+    this.#sources = sources;
     this.#statuses = statuses;
   }
 
@@ -125,12 +128,13 @@ export class Agent {
         this.#heartbeat,
         this.#assignments,
         this.#registration,
-        this.#lookups,
+        this.#sources.revisions,
+        this.#sources.duplicates,
         this.#statuses,
         this.#reconciler,
       ];
       await runTogether(signal, [...parts.map((part) => part.run.bind(part)), (each) => this.#untilEmptied(each)]);
-      await (signal.aborted ? this.#sayFarewell() : this.#depart(signal));
+      await (signal.aborted ? this.#shutDown() : this.#depart(signal));
     } finally {
       metrics.instances('machine', undefined);
       unlock();
@@ -141,9 +145,9 @@ export class Agent {
   reconfigure(settings: AgentSettings): void {
     const before = this.#settings;
     this.#settings = { ...settings, name: before.name };
-    if (settings.verify !== before.verify) this.#lookups.prune(true);
+    if (settings.verify !== before.verify) this.#sources.revisions.retain([]);
     if (settings.ttlSeconds !== before.ttlSeconds) this.#heartbeat.renewSoon();
-    this.#rejudge();
+    this.#reevaluate();
   }
 
   /** Why the agent is not doing its work, if it is not. */
@@ -160,7 +164,7 @@ export class Agent {
       unlock = await this.#host.lock();
       if (!unlock) throw new Error('clash: another agent is running on this host; running nothing');
       await this.#records.load();
-      await this.#trust.load();
+      await this.#guard.load();
       await this.#fence.load();
     } catch (error) {
       unlock?.();
@@ -178,7 +182,7 @@ export class Agent {
     if (!this.#heartbeat.held) return undefined;
     const { machineID: id, bootID, capacity } = this.#host;
     const { address, metadata } = this.#settings;
-    const { hold } = this.#trust;
+    const { hold } = this.#guard;
     return {
       id,
       bootID,
@@ -187,12 +191,12 @@ export class Agent {
       capacity,
       version: VERSION,
       format: STORE_FORMAT,
-      hold: hold && { ...hold, ...stakesOf(this.#records.all(), this.#assignments) },
+      hold: hold && { ...hold, ...holdImpact(this.#records.all(), this.#assignments) },
       problem: this.#reconciler.problem,
     };
   }
 
-  #rejudge(): void {
+  #reevaluate(): void {
     this.#machineChanged();
     this.#registration.refresh();
     this.#reconciler.wakeAll();
@@ -200,7 +204,7 @@ export class Agent {
 
   #tenureChanged(): void {
     this.#statuses.clear();
-    this.#lookups.forgetRivals();
+    this.#sources.duplicates.retain([]);
     this.#assignments.reset(this.#heartbeat.tenure !== undefined);
   }
 
@@ -218,7 +222,7 @@ export class Agent {
       !sameJson(before?.status?.job, after?.status?.job);
     if (after && news) {
       // Asked for now, the revision and the other slot arrive together, in time for one pass.
-      if (!isRetired(after) && !this.#records.get(after.spec.unitName)) this.#lookups.isUnderway(after);
+      if (!isRetired(after) && !this.#records.get(after.spec.unitName)) prefetch(this.#sources, after);
       this.#reconciler.wake(after.spec.unitName);
     }
     this.#statuses.recheck((after ?? before)?.metadata.name ?? '');
@@ -232,7 +236,7 @@ export class Agent {
     if (duplicateID && duplicateID !== this.#duplicateID)
       log.error({ problem: duplicateID }, 'machine ID clash: running nothing');
     this.#duplicateID = duplicateID;
-    if (this.#trust.hold && machine?.spec.acceptStore === this.#trust.hold.token) void this.#trust.accept();
+    if (this.#guard.hold && machine?.spec.acceptStore === this.#guard.hold.token) void this.#guard.accept();
     const leaving = machine ? Boolean(machine.spec.leave) : this.#leaving;
     if (leaving === this.#leaving) return;
     this.#leaving = leaving;
@@ -248,7 +252,8 @@ export class Agent {
   }
 
   #checkEmptied(): void {
-    if (!this.#leaving || this.#records.size > 0 || !this.#fence.absent || this.#standing.authority === 'none') return;
+    if (!this.#leaving || this.#records.size > 0 || !this.#fence.absent || this.#permissions.authority === 'none')
+      return;
     if (this.#assignments.all().every((each) => currentStatus(each)?.outcome === 'Unloaded')) this.#onEmptied();
   }
 
@@ -256,16 +261,16 @@ export class Agent {
     await retry(this.#context, 'leave the cluster', signal, async () => {
       await this.#heartbeat.giveUp(signal);
       await this.#registration.deleteMachine(signal);
-      await this.#trust.forgetStore();
+      await this.#guard.forgetStore();
       this.#context.log.info({}, 'left the cluster');
     }).catch(() => {});
   }
 
   /** If this fails, the Lease just runs out. */
-  async #sayFarewell(): Promise<void> {
+  async #shutDown(): Promise<void> {
     const { clock, log } = this.#context;
     const step = <T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> =>
-      withTimeout(clock, FAREWELL_STEP_MS, new AbortController().signal, work);
+      withTimeout(clock, SHUTDOWN_STEP_MS, new AbortController().signal, work);
     if (this.#heartbeat.tenure === undefined) return;
     try {
       if (await step((signal) => this.#host.systemd.isShuttingDown(signal)).catch(() => false)) {
@@ -273,11 +278,11 @@ export class Agent {
         await step((signal) => this.#heartbeat.giveUp(signal));
       } else {
         await step((signal) => this.#heartbeat.announceRestart(signal));
-        await this.#standing.renewFence();
+        await this.#permissions.renewFence();
       }
     } catch (error) {
       log.warn({ error: messageOf(error) }, 'cannot tell the store that the agent stops');
     }
-    await this.#trust.flush();
+    await this.#guard.flush();
   }
 }

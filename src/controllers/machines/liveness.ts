@@ -6,7 +6,7 @@ export const MASS_SILENCE_PAUSE_SECONDS = 300;
 
 const CENSUS_LIFE_MS = 100;
 
-export type Verdict =
+export type LivenessState =
   | { readonly state: 'alive' | 'paused'; readonly until: number }
   | { readonly state: 'expired' }
   | { readonly state: 'lost'; readonly since: number };
@@ -41,7 +41,7 @@ export class Liveness {
     this.#graceFrom = Math.max(this.#graceFrom, from);
   }
 
-  judge(machine: string, now: number): Verdict {
+  judge(machine: string, now: number): LivenessState {
     const heartbeat = this.#heartbeats.get(machine);
     if (!heartbeat?.held) return { state: 'lost', since: heartbeat?.seenAt ?? now };
     const until = this.#heardAt(heartbeat) + heartbeat.durationMs;

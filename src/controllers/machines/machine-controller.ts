@@ -3,13 +3,13 @@ import { sameJson } from '../../crd/json.ts';
 import { isHeld, type Lease, LeaseKind, machineLeaseName, machineOfLease, revoked } from '../../crd/lease.ts';
 import { isDeclared, type Machine, MachineKind } from '../../crd/machine.ts';
 import { draft, readStatus } from '../../crd/resource.ts';
+import { MultiMap } from '../../planner/state/multimap.ts';
 import type { Caches } from '../../runtime/caches.ts';
 import type { Context } from '../../runtime/context.ts';
 import type { Term } from '../../runtime/leader-election.ts';
 import { withTimeout } from '../../runtime/wait.ts';
 import { WorkQueue } from '../../runtime/work-queue.ts';
-import { MultiMap } from '../../scheduler/state/multimap.ts';
-import { Liveness, type Verdict } from './liveness.ts';
+import { Liveness, type LivenessState } from './liveness.ts';
 import { judgeReadiness } from './readiness.ts';
 
 /** How long a Machine must have been lost, as one leader saw it, before it is deleted. */
@@ -83,15 +83,15 @@ export class MachineController {
     const lease = this.#leaseOf(name);
     this.#liveness.observe(name, lease, now);
     this.#liveness.grantGrace(this.#term.steadySince());
-    const verdict = this.#liveness.judge(name, now);
-    if (verdict.state === 'expired' && (lease || this.#holds(name))) {
+    const liveness = this.#liveness.judge(name, now);
+    if (liveness.state === 'expired' && (lease || this.#holds(name))) {
       await this.#revoke(name, lease, signal);
       return 0;
     }
-    await this.#publishReadiness(name, lease, verdict, signal);
-    if (verdict.state === 'alive') return verdict.until - now;
-    if (verdict.state === 'paused') return Math.min(PAUSED_RECHECK_MS, verdict.until - now);
-    if (verdict.state === 'lost' && lease) return this.#collect(name, lease, now - verdict.since, signal);
+    await this.#publishReadiness(name, lease, liveness, signal);
+    if (liveness.state === 'alive') return liveness.until - now;
+    if (liveness.state === 'paused') return Math.min(PAUSED_RECHECK_MS, liveness.until - now);
+    if (liveness.state === 'lost' && lease) return this.#collect(name, lease, now - liveness.since, signal);
     this.#liveness.forget(name);
     return undefined;
   }
@@ -127,14 +127,14 @@ export class MachineController {
   async #publishReadiness(
     name: string,
     lease: Lease | undefined,
-    verdict: Verdict,
+    liveness: LivenessState,
     signal: AbortSignal,
   ): Promise<void> {
     const { store, machines } = this.#caches;
     const entry = machines.entry(name);
     if (!entry) return;
     const stored = entry.valid ? entry.object.status : readStatus(MachineKind, entry.object);
-    const finding = judgeReadiness(entry, lease, verdict, this.#twinsOf(name));
+    const finding = judgeReadiness(entry, lease, liveness, this.#twinsOf(name));
     const conditions = withCondition(
       stored?.conditions,
       finding,

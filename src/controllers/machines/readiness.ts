@@ -3,13 +3,13 @@ import { compareText } from '../../crd/json.ts';
 import { isHeld, type Lease } from '../../crd/lease.ts';
 import { isMachineReady, type Machine, type MachineSpec, type MachineStatus } from '../../crd/machine.ts';
 import type { Decoded } from '../../crd/resource.ts';
-import { MASS_SILENCE_PAUSE_SECONDS, type Verdict } from './liveness.ts';
+import { type LivenessState, MASS_SILENCE_PAUSE_SECONDS } from './liveness.ts';
 
 /** A Machine's Ready condition. `twins` are the other heartbeating Machines with its machine ID. */
 export function judgeReadiness(
   entry: Decoded<MachineSpec, MachineStatus>,
   lease: Lease | undefined,
-  verdict: Verdict,
+  liveness: LivenessState,
   twins: readonly Machine[],
 ): Finding {
   const ready = (status: Finding['status'], reason: string, message: string): Finding => ({
@@ -22,7 +22,7 @@ export function judgeReadiness(
   const machine = entry.object;
   if (lease && !isHeld(lease)) return ready('False', 'Lost', 'its agent stopped heartbeating, or its host shut down');
   if (!lease || !machine.status?.agent) return ready('False', 'NotJoined', 'no agent has joined under this name');
-  if (verdict.state === 'paused') {
+  if (liveness.state === 'paused') {
     const minutes = MASS_SILENCE_PAUSE_SECONDS / 60;
     return ready(
       'Unknown',

@@ -1,16 +1,16 @@
+import { type Plan, planRound } from '../../planner/plan.ts';
 import type { Caches } from '../../runtime/caches.ts';
 import { type Context, messageOf } from '../../runtime/context.ts';
 import type { Term } from '../../runtime/leader-election.ts';
 import { backoff, runTogether } from '../../runtime/wait.ts';
 import { WorkQueue } from '../../runtime/work-queue.ts';
-import { type Plan, planRound } from '../../scheduler/plan.ts';
 import type { EventSink } from '../../store/backend.ts';
 import { lostRace } from '../../store/store.ts';
-import { Announcer } from './announcer.ts';
-import { Feed } from './feed.ts';
-import { unusedRevisions } from './garbage.ts';
+import { EventRecorder } from './event-recorder.ts';
+import { type Outcome, PlanApplier } from './plan-applier.ts';
+import { unusedRevisions } from './revision-gc.ts';
+import { StateSync } from './state-sync.ts';
 import { StatusPublisher } from './status-publisher.ts';
-import { type Outcome, PlanWriter } from './writer.ts';
 
 const PLAN = 'plan';
 const COLLECT = 'collect revisions';
@@ -27,23 +27,23 @@ export class Scheduler {
   readonly #caches: Caches;
   readonly #context: Context;
   readonly #term: Term;
-  readonly #feed: Feed;
+  readonly #sync: StateSync;
   readonly #publisher: StatusPublisher;
-  readonly #announcer: Announcer | undefined;
+  readonly #events: EventRecorder | undefined;
   readonly #queue: WorkQueue;
   /** For each Unit whose writes fail, how many rounds in a row they have. */
   readonly #failures = new Map<string, number>();
 
-  constructor(caches: Caches, context: Context, term: Term, events: EventSink | undefined) {
+  constructor(caches: Caches, context: Context, term: Term, sink: EventSink | undefined) {
     this.#caches = caches;
     this.#context = context;
     this.#term = term;
     this.#queue = new WorkQueue('scheduler', context, 1, (key, signal) =>
       key === PLAN ? this.#plan(signal) : this.#collect(signal),
     );
-    this.#feed = new Feed(caches, context.clock, () => this.#queue.add(PLAN));
+    this.#sync = new StateSync(caches, context.clock, () => this.#queue.add(PLAN));
     this.#publisher = new StatusPublisher(caches, context, term);
-    this.#announcer = events && new Announcer(caches, events);
+    this.#events = sink && new EventRecorder(caches, sink);
     caches.onSync(() => this.#queue.add(PLAN));
   }
 
@@ -54,8 +54,8 @@ export class Scheduler {
   async #plan(signal: AbortSignal): Promise<number | undefined> {
     if (!this.#caches.synced) return undefined;
     const { clock } = this.#context;
-    const { state } = this.#feed;
-    const batchDue = this.#feed.flush();
+    const { state } = this.#sync;
+    const batchDue = this.#sync.flush();
     if (state.nextPlanAt(clock.now()) <= clock.now()) {
       await this.#carryOut(this.#timedRound(), signal);
       this.#queue.addAfter(COLLECT, COLLECT_DELAY_MS);
@@ -69,7 +69,7 @@ export class Scheduler {
   /** While thousands of instances start, planning on their every report would take a whole processor. */
   #timedRound(): Plan {
     const { clock } = this.#context;
-    const { state } = this.#feed;
+    const { state } = this.#sync;
     const now = clock.now();
     const plan = planRound(state, { now, date: clock.date() });
     const restMs = Math.min(REST_PER_ROUND * (clock.now() - now), MAX_REST_MS);
@@ -78,9 +78,9 @@ export class Scheduler {
   }
 
   async #carryOut(plan: Plan, signal: AbortSignal): Promise<void> {
-    const { state } = this.#feed;
-    const { outcomes, unstored } = await new PlanWriter(this.#caches, state, this.#term, plan, signal).write();
-    for (const { name } of plan.actions) this.#feed.recheck(name);
+    const { state } = this.#sync;
+    const { outcomes, unstored } = await new PlanApplier(this.#caches, state, this.#term, plan, signal).apply();
+    for (const { name } of plan.actions) this.#sync.recheck(name);
     signal.throwIfAborted();
 
     const failed = new Set(outcomes.filter((outcome) => !this.#settle(outcome)).map(({ action }) => action.spec.unit));
@@ -90,7 +90,7 @@ export class Scheduler {
     for (const unit of failed) this.#backOff(unit);
 
     this.#publisher.publish(plan);
-    for (const report of plan.units) this.#announcer?.reported(report);
+    for (const report of plan.units) this.#events?.reported(report);
   }
 
   /** Logs how an action ended, and returns whether it was stored. */
@@ -100,7 +100,7 @@ export class Scheduler {
     const fields = { unit, machine, desiredState, reason: action.reason };
     if (error === undefined) {
       log.info(fields, MESSAGES[action.type]);
-      this.#announcer?.stored(action);
+      this.#events?.stored(action);
     } else
       log[lostRace(error) ? 'debug' : 'warn'](
         { ...fields, error: messageOf(error) },
@@ -113,14 +113,14 @@ export class Scheduler {
     const { clock, random } = this.#context;
     const failures = (this.#failures.get(unit) ?? 0) + 1;
     this.#failures.set(unit, failures);
-    this.#feed.state.postpone(unit, clock.now() + backoff(failures, random, 5000));
+    this.#sync.state.postpone(unit, clock.now() + backoff(failures, random, 5000));
   }
 
   async #collect(signal: AbortSignal): Promise<number | undefined> {
     if (!this.#caches.synced) return COLLECT_DELAY_MS;
     const { store, revisions } = this.#caches;
-    this.#feed.flush();
-    const unused = unusedRevisions(this.#caches, this.#feed.state);
+    this.#sync.flush();
+    const unused = unusedRevisions(this.#caches, this.#sync.state);
     this.#term.assertHeld();
     await Promise.all(
       unused.slice(0, COLLECT_AT_ONCE).map(async (revision) => {

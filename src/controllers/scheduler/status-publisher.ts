@@ -1,15 +1,15 @@
 import { sameJson } from '../../crd/json.ts';
 import { readStatus } from '../../crd/resource.ts';
 import { UnitKind } from '../../crd/unit.ts';
+import type { Plan } from '../../planner/plan.ts';
+import type { MachineReport } from '../../planner/status/machine.ts';
+import { nextMachineStatus, nextUnitStatus } from '../../planner/status/merge.ts';
+import type { UnitReport } from '../../planner/status/unit.ts';
 import type { Caches } from '../../runtime/caches.ts';
 import type { Context, InstanceCounts } from '../../runtime/context.ts';
 import type { Term } from '../../runtime/leader-election.ts';
 import { runTogether } from '../../runtime/wait.ts';
 import { WorkQueue } from '../../runtime/work-queue.ts';
-import type { MachineReport } from '../../scheduler/machine-report.ts';
-import type { Plan } from '../../scheduler/plan.ts';
-import { nextMachineStatus, nextUnitStatus } from '../../scheduler/statuses.ts';
-import type { UnitReport } from '../../scheduler/unit-report.ts';
 
 /** The least time between two writes of one Unit's status, however many of its instances report. */
 const MIN_INTERVAL_MS = 300;

@@ -1,6 +1,6 @@
-import { type CustomKind, definitionName, FORMAT_ANNOTATION } from '../../crd/definitions.ts';
+import { definitionName, FORMAT_ANNOTATION } from '../../crd/definitions.ts';
 import { sha256 } from '../../crd/json.ts';
-import { stringMap } from '../../crd/resource.ts';
+import { type CustomKind, stringMap } from '../../crd/resource.ts';
 import { z } from '../../crd/zod.ts';
 import { isStoreError, StoreError, type StoreIdentity } from '../store.ts';
 import type { ApiClient } from './client.ts';

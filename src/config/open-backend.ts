@@ -1,0 +1,36 @@
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { withoutCredentials } from '../crd/credentials.ts';
+import type { Backend } from '../store/backend.ts';
+import { usageError } from './exit.ts';
+import type { StoreSettings } from './store-settings.ts';
+
+const DEFAULT_TIMEOUT_MS = 4000;
+
+/** The embedded store that commands use when none is named: the same one in every terminal of a user. */
+export function defaultStorePath(): string {
+  const state = process.getuid?.() === 0 ? '/var/lib' : process.env.XDG_STATE_HOME || join(homedir(), '.local/state');
+  return join(state, 'flotilla/store.db');
+}
+
+/** Loads only the chosen back end, and dials nothing: a store that is down shows at the first request. */
+export async function openBackend(settings: StoreSettings): Promise<Backend> {
+  const { store: url = `sqlite:${defaultStorePath()}`, storeTimeoutMs: timeoutMs } = settings;
+  const [, scheme, rest] = /^(\w+):(.*)$/s.exec(url) ?? [];
+  if (scheme === 'sqlite' && rest) {
+    const { SqliteStore } = await import('../store/sqlite/sqlite-store.ts');
+    return { store: new SqliteStore(resolve(rest), timeoutMs ?? DEFAULT_TIMEOUT_MS) };
+  }
+  if (scheme === 'etcd' || scheme === 'etcds') {
+    const etcd = (await import('./etcd-settings.ts')).etcdSettings(url, settings);
+    const { EtcdStore } = await import('../store/etcd/etcd-store.ts');
+    return { store: new EtcdStore({ ...etcd, timeoutMs: timeoutMs ?? DEFAULT_TIMEOUT_MS }) };
+  }
+  if (scheme === 'kubernetes') {
+    const { openKubernetes } = await import('../store/kubernetes/open.ts');
+    const { kubeconfig, namespace } = settings;
+    return openKubernetes({ kubeconfig, context: rest || undefined, namespace, timeoutMs });
+  }
+  const shown = JSON.stringify(withoutCredentials(url));
+  throw usageError(`--store must be sqlite:PATH, etcd://HOST:PORT or kubernetes:, not ${shown}`);
+}

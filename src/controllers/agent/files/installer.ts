@@ -1,0 +1,126 @@
+import { posix } from 'node:path';
+import type { Host } from '../../../systemd/host.ts';
+import { templateOf } from '../../../unit/name.ts';
+import { isFree } from '../state/admission.ts';
+import { nameOf, type Records, type UnitRecord } from '../state/records.ts';
+import { type ManagedFile, managedFiles } from './layout.ts';
+
+/** A change of one unit's files that systemd has yet to take in. */
+export interface Written {
+  /** To be saved once it has. */
+  readonly record: UnitRecord;
+  /** Whether a copy in systemd's memory would now be wrong. */
+  readonly redefined: boolean;
+  /** Whether other units gained or lost a dependency on it. */
+  readonly relinked: boolean;
+}
+
+/** Makes a unit's files match its record. A crash at any point leaves a record that knows every file. */
+export class Installer {
+  readonly #host: Host;
+  readonly #records: Records;
+
+  constructor(host: Host, records: Records) {
+    this.#host = host;
+    this.#records = records;
+  }
+
+  async hasDrifted(record: UnitRecord): Promise<boolean> {
+    for (const file of managedFiles(record, this.#host)) {
+      if (record.paths.includes(file.path) && !(await this.#isInPlace(file))) return true;
+    }
+    return false;
+  }
+
+  async install(record: UnitRecord, signal: AbortSignal): Promise<Written> {
+    return this.#write(record, await this.#withoutTakenAliases(record, signal));
+  }
+
+  uninstall(record: UnitRecord): Promise<Written> {
+    return this.#write(record, []);
+  }
+
+  /** Delivered files are on disk, so those of units that a reboot removed are still there. */
+  async sweep(): Promise<void> {
+    const { files, folders } = this.#host;
+    const owned = new Set([...this.#records.names(), ...this.#records.unreadable]);
+    for (const name of await files.list(folders.delivered)) {
+      if (templateOf(name) === name) await this.#linkTemplate(name, undefined);
+      else if (!owned.has(name)) await files.remove(`${folders.delivered}/${name}`);
+    }
+  }
+
+  async #write(record: UnitRecord, wanted: readonly ManagedFile[]): Promise<Written> {
+    const { files } = this.#host;
+    const name = nameOf(record);
+    const previous = this.#records.get(name);
+    const paths = wanted.map(({ path }) => path);
+    const obsolete = record.paths.filter((path) => !paths.includes(path));
+    const underway = { ...record, paths: [...obsolete, ...paths], settled: false };
+    await this.#records.save(underway);
+
+    const durable = this.#records.isDurable(underway);
+    const changed = new Set<ManagedFile['type']>();
+    for (const file of wanted) {
+      if (previous && (await this.#isInPlace(file))) continue;
+      if (file.type === 'link') await files.link(file.path, file.target, { durable });
+      else await files.write(file.path, file.text, { durable, secret: file.type === 'data' });
+      changed.add(file.type);
+    }
+    for (const path of obsolete.toReversed()) await this.#remove(path, durable);
+
+    const next = { ...record, paths, settled: true };
+    const template = templateOf(name);
+    if (template && this.#delivers(underway)) await this.#linkTemplate(template, next);
+    const redefined = previous !== undefined && (changed.has('definition') || obsolete.length > 0 || !previous.settled);
+    const unlinked = obsolete.some((path) => /\.(wants|requires|upholds)$/.test(posix.dirname(path)));
+    return { record: next, redefined, relinked: changed.has('link') || unlinked };
+  }
+
+  async #remove(path: string, durable: boolean): Promise<void> {
+    const { files, folders } = this.#host;
+    await files.remove(path, { durable });
+    const folder = posix.dirname(path);
+    if (folder !== folders.runtimeUnits && folder !== folders.persistentUnits) await files.removeIfEmpty(folder);
+  }
+
+  async #isInPlace(file: ManagedFile): Promise<boolean> {
+    const { files } = this.#host;
+    if (file.type === 'link') return (await files.readLink(file.path)) === file.target;
+    const found = await files.read(file.path);
+    // Half of a surrogate pair does not survive encoding.
+    return found === file.text || found === Buffer.from(file.text).toString();
+  }
+
+  async #withoutTakenAliases(record: UnitRecord, signal: AbortSignal): Promise<ManagedFile[]> {
+    const wanted = managedFiles(record, this.#host);
+    const aliasOf = (file: ManagedFile): string[] => (file.type === 'link' && file.alias ? [file.alias] : []);
+    const aliases = wanted.flatMap(aliasOf);
+    if (aliases.length === 0) return wanted;
+    const states = await this.#host.systemd.states(aliases, signal);
+    const usable = (alias: string): boolean => {
+      const state = states.get(alias);
+      return (
+        state !== undefined && (state.id === nameOf(record) || (isFree(alias, state) && !this.#records.get(alias)))
+      );
+    };
+    return wanted.filter((file) => aliasOf(file).every(usable));
+  }
+
+  /** Points the template's name at the folder of the instance that was just written, or else of any other. */
+  async #linkTemplate(template: string, latest: UnitRecord | undefined): Promise<void> {
+    const { files, folders } = this.#host;
+    const path = `${folders.delivered}/${template}`;
+    const current = await files.readLink(path);
+    const serves = (record: UnitRecord | undefined): boolean =>
+      record?.settled === true && templateOf(nameOf(record)) === template && this.#delivers(record);
+    const source = [latest, this.#records.get(current ?? '')].find(serves) ?? this.#records.all().find(serves);
+    if (!source) await files.remove(path);
+    else if (nameOf(source) !== current)
+      await files.link(path, nameOf(source), { durable: this.#records.isDurable(source) });
+  }
+
+  #delivers({ paths }: UnitRecord): boolean {
+    return paths.some((path) => path.startsWith(`${this.#host.folders.delivered}/`));
+  }
+}

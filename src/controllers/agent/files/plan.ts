@@ -1,0 +1,170 @@
+/** The first half of the decision about one unit: whose it is, and what its files should hold. */
+
+import { type Assignment, type AssignmentSpec, isRetired } from '../../../crd/assignment.ts';
+import { sameJson } from '../../../crd/json.ts';
+import { isDown, type UnitState } from '../../../systemd/systemd.ts';
+import { isFree, whoHasName } from '../state/admission.ts';
+import type { Authority } from '../state/authority.ts';
+import { HELD, NO_FENCE, NO_LEASE, pending, refused, STOPPING, type StatusUpdate, UNLOADED } from '../state/reasons.ts';
+import { isFenced, type Seen, type UnitRecord } from '../state/records.ts';
+import { idleRun } from '../state/run.ts';
+import { type ParsedWorkload, parseWorkload } from '../state/workload.ts';
+
+export interface FileSnapshot {
+  readonly record: UnitRecord | undefined;
+  /** The record's own Assignment or, failing that, the oldest live one for this name. */
+  readonly assignment: Assignment | undefined;
+  readonly state: UnitState;
+  readonly drifted: boolean;
+  /** What runs under this name is the host's, not the agent's. */
+  readonly foreign: boolean;
+  readonly authority: Authority;
+  readonly leaving: boolean;
+  readonly mayFence: boolean;
+  readonly seen: Seen;
+  readonly bootID: string;
+  /** The Assignment's revision, or why it cannot be used. */
+  readonly workload: (assignment: Assignment) => ParsedWorkload | StatusUpdate;
+  /** What keeps a newcomer off this machine. */
+  readonly obstacle: (assignment: Assignment, workload: ParsedWorkload) => StatusUpdate | undefined;
+}
+
+export interface FilePlan {
+  /** The record as it should be from now on. */
+  readonly record: UnitRecord | undefined;
+  readonly task?: { readonly type: 'install' | 'stop' | 'uninstall' | 'forget'; readonly reason: string };
+  /** Whether the plan gives up anything that the unit has. The store's identity is confirmed first. */
+  readonly destructive?: boolean;
+  /** Set if the Assignment is not what the record follows, or is being unloaded. */
+  readonly status?: StatusUpdate;
+}
+
+export function planFiles(snapshot: FileSnapshot): FilePlan {
+  const { record, assignment, authority } = snapshot;
+  if (authority === 'none')
+    return keep(snapshot, record && assignment && follows(record, assignment) ? undefined : NO_LEASE);
+  const wanted = assignment && !isRetired(assignment) && !snapshot.leaving ? assignment : undefined;
+  if (!record) return wanted ? load(snapshot, wanted) : { record, status: UNLOADED };
+  if (wanted && record.assignment.spec.desiredState !== 'inactive') return revise(snapshot, record, wanted);
+  if (authority === 'held' && !snapshot.leaving) return keep(snapshot, HELD);
+  return unload(
+    snapshot,
+    record,
+    snapshot.leaving ? 'the machine leaves' : assignment ? 'retired' : 'no longer assigned',
+  );
+}
+
+/** Follows the record alone. */
+function keep({ record, drifted }: FileSnapshot, status: StatusUpdate | undefined): FilePlan {
+  const spec = record?.assignment.spec;
+  if (!record || spec?.suspended || spec?.desiredState === 'inactive' || (record.settled && !drifted)) {
+    return { record, status };
+  }
+  const reason = record.settled ? 'its files were changed or removed' : 'its files were left half written';
+  return { record, status, task: { type: 'install', reason } };
+}
+
+function load(snapshot: FileSnapshot, assignment: Assignment): FilePlan {
+  const { spec } = assignment;
+  const blocked = (status: StatusUpdate): FilePlan => ({ record: undefined, status });
+  if (spec.suspended) return blocked(pending('Suspended', 'it is suspended, and not loaded on this machine'));
+  const workload = snapshot.workload(assignment);
+  if ('outcome' in workload) return blocked(workload);
+  if (!isFree(spec.unitName, snapshot.state))
+    return blocked(refused('NameTaken', whoHasName(spec.unitName, snapshot.state)));
+  const obstacle = snapshot.obstacle(assignment, workload);
+  if (obstacle) return blocked(obstacle);
+  if (isFenced(assignment) && !snapshot.mayFence) return blocked(snapshot.authority === 'held' ? HELD : NO_FENCE);
+  const record: UnitRecord = {
+    format: 1,
+    assignment: noted(assignment),
+    seen: snapshot.seen,
+    revision: workload.revision,
+    paths: [],
+    settled: false,
+    run: idleRun(workload, spec.restart, snapshot.bootID),
+  };
+  return { record, task: { type: 'install', reason: 'newly assigned' } };
+}
+
+function revise(snapshot: FileSnapshot, known: UnitRecord, assignment: Assignment): FilePlan {
+  const { spec, metadata } = assignment;
+  const held = snapshot.authority === 'held';
+  const same = known.assignment.uid === metadata.uid;
+  const vouched = same && (known.seen.tenure !== snapshot.seen.tenure || known.seen.era !== snapshot.seen.era);
+  const record = vouched && !held ? { ...known, seen: snapshot.seen, assignment: rebased(known, assignment) } : known;
+  const stay = (status: StatusUpdate | undefined, kept = record): FilePlan =>
+    keep({ ...snapshot, record: kept }, status);
+
+  if (spec.suspended) return stay(undefined, suspended(record, assignment, snapshot.seen));
+  const workload = snapshot.workload(assignment);
+  if ('outcome' in workload) {
+    if (workload.outcome === 'Pending' && follows(record, assignment)) return stay(undefined);
+    // A stop needs no revision.
+    const stops = same && !held && spec.desiredState === 'loaded' && record.assignment.spec.desiredState === 'launched';
+    if (!stops) return stay(workload);
+    const task = { type: 'install', reason: 'it should only be loaded' } as const;
+    return { record: desiring(record, 'loaded'), task, destructive: true, status: workload };
+  }
+  const rewrite =
+    workload.revisionName !== parseWorkload(record.revision).revisionName || !sameFiles(record.assignment.spec, spec);
+  if (rewrite && held) return stay(HELD);
+  if (isFenced(assignment) && !isFenced(record.assignment) && !snapshot.mayFence) return stay(NO_FENCE);
+
+  if (follows(record, assignment)) return stay(undefined);
+  // A new Assignment's restart request was made before it came here.
+  const run = same ? record.run : { ...record.run, restart: spec.restart };
+  const next = { ...record, assignment: noted(assignment), seen: snapshot.seen, revision: workload.revision, run };
+  if (!rewrite) return stay(undefined, next);
+  return { record: next, task: { type: 'install', reason: 'its Assignment changed' }, destructive: true };
+}
+
+function unload({ state, foreign }: FileSnapshot, known: UnitRecord, reason: string): FilePlan {
+  const retired = known.assignment.spec.desiredState === 'inactive';
+  const record = retired ? known : desiring(known, 'inactive');
+  const status = STOPPING;
+  if (state.job === 'stop' && !foreign) return { record, status, destructive: !retired };
+  if (!isDown(state) && !foreign) return { record, status, task: { type: 'stop', reason }, destructive: true };
+  if (record.paths.length > 0) return { record, status, task: { type: 'uninstall', reason }, destructive: true };
+  // Only now, because a trigger may have started it again just before its file went.
+  return { record: undefined, status: UNLOADED, task: { type: 'forget', reason } };
+}
+
+/** Whether the record is up to date with the Assignment. */
+export function follows({ assignment: known }: UnitRecord, { metadata, spec }: Assignment): boolean {
+  return known.uid === metadata.uid && known.generation === metadata.generation && sameJson(known.spec, spec);
+}
+
+function desiring(record: UnitRecord, desiredState: AssignmentSpec['desiredState']): UnitRecord {
+  return { ...record, assignment: { ...record.assignment, spec: { ...record.assignment.spec, desiredState } } };
+}
+
+function noted({ metadata, spec }: Assignment): UnitRecord['assignment'] {
+  const { name, uid, generation = 0, resourceVersion } = metadata;
+  return { name, uid, generation, version: Number(resourceVersion), spec };
+}
+
+/** The numbers of an accepted store may be lower than those on record. */
+function rebased({ assignment: before }: UnitRecord, assignment: Assignment): UnitRecord['assignment'] {
+  const { generation, version } = noted(assignment);
+  return {
+    ...before,
+    version,
+    generation: before.version > version || before.generation > generation ? 0 : before.generation,
+  };
+}
+
+/** Notes the suspension and nothing else, so that it also holds while the store is away. */
+function suspended(record: UnitRecord, assignment: Assignment, seen: Seen): UnitRecord {
+  const { spec, uid } = record.assignment;
+  if (spec.suspended && uid === assignment.metadata.uid) return record;
+  return { ...record, seen, assignment: { ...noted(assignment), spec: { ...spec, suspended: true } } };
+}
+
+function sameFiles(a: AssignmentSpec, b: AssignmentSpec): boolean {
+  return (
+    a.desiredState === b.desiredState &&
+    a.fenceGraceSeconds === b.fenceGraceSeconds &&
+    Boolean(a.persistent) === Boolean(b.persistent)
+  );
+}

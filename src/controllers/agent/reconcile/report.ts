@@ -1,0 +1,54 @@
+/** Turns what a pass found about a unit's name into the status of each Assignment that has that name. */
+import { type Assignment, isRetired } from '../../../crd/assignment.ts';
+import { follows } from '../files/plan.ts';
+import { pending, type StatusUpdate, UNLOADED } from '../state/reasons.ts';
+import { isFenced } from '../state/records.ts';
+import { observations } from '../status/derive.ts';
+import type { PassParts, UnitSync } from './unit-sync.ts';
+
+export function reportSync(parts: PassParts, sync: UnitSync): void {
+  const { name, assignment, trouble } = sync;
+  const status = trouble === undefined ? sync.status : pending('HostError', trouble);
+  // After a change of files only a fresh look can tell that the unit is well or has failed.
+  const premature = sync.rewritten && status?.outcome !== 'Pending';
+  if (assignment && status && !premature && (status !== UNLOADED || isUnwanted(parts, assignment))) {
+    const record = parts.records.get(name);
+    const observed = record?.assignment.uid === assignment.metadata.uid ? observations(record, sync.state) : {};
+    report(parts, assignment, { ...observed, ...status });
+  }
+  if (parts.permissions.authority === 'none') return;
+  reportOthers(parts, name, pending('WaitingForStop', `waits for the earlier ${name} here to stop`), assignment);
+}
+
+/** For the Assignments of a name that are not in charge of it. */
+export function reportOthers(parts: PassParts, name: string, ifWanted: StatusUpdate, inCharge?: Assignment): void {
+  const { assignments, records } = parts;
+  const record = records.get(name);
+  // While a unit runs here that no Assignment accounts for, nobody may be told that it has stopped.
+  const accounted = record ? assignments.own(record) !== undefined : !records.unreadable.has(name);
+  for (const each of assignments.of(name)) {
+    if (each.metadata.uid === inCharge?.metadata.uid || each.metadata.uid === record?.assignment.uid) continue;
+    report(parts, each, accounted && isUnwanted(parts, each) ? UNLOADED : ifWanted);
+  }
+}
+
+/** A unit that is as it should be keeps its status: it runs on without the bus. */
+export function reportOutage(parts: PassParts, name: string, message: string): void {
+  const record = parts.records.get(name);
+  for (const assignment of parts.assignments.of(name)) {
+    if (record ? follows(record, assignment) : isRetired(assignment)) continue;
+    const { revision, restart } = record?.run ?? {};
+    report(parts, assignment, { ...pending('SystemdUnavailable', message), revision, restart });
+  }
+}
+
+/** The scheduler takes a reported generation as proof that its fence is in force. */
+function report({ records, statuses }: PassParts, assignment: Assignment, status: StatusUpdate): void {
+  const record = records.get(assignment.spec.unitName);
+  const unbound = record !== undefined && !(isFenced(record.assignment) && record.settled);
+  statuses.report(assignment, status, !(unbound && isFenced(assignment) && !isRetired(assignment)));
+}
+
+function isUnwanted({ isLeaving }: PassParts, assignment: Assignment): boolean {
+  return isRetired(assignment) || isLeaving();
+}

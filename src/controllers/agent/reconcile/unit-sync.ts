@@ -1,0 +1,49 @@
+import type { Assignment } from '../../../crd/assignment.ts';
+import type { Context } from '../../../runtime/context.ts';
+import type { Host } from '../../../systemd/host.ts';
+import type { UnitState } from '../../../systemd/systemd.ts';
+import type { Installer } from '../files/installer.ts';
+import type { Permissions } from '../lease/permissions.ts';
+import type { StoreGuard } from '../lease/store-guard.ts';
+import type { StartLimiter } from '../run/start-limiter.ts';
+import type { Assignments } from '../sources/assignments.ts';
+import type { Sources } from '../sources/prefetch.ts';
+import type { StatusUpdate } from '../state/reasons.ts';
+import type { Records } from '../state/records.ts';
+import type { StatusWriter } from '../status/writer.ts';
+
+/** What a pass works with. */
+export interface PassParts extends Sources {
+  readonly context: Context;
+  readonly host: Host;
+  readonly records: Records;
+  readonly installer: Installer;
+  readonly assignments: Assignments;
+  readonly permissions: Permissions;
+  readonly statuses: StatusWriter;
+  readonly guard: StoreGuard;
+  readonly limiter: StartLimiter;
+  readonly isLeaving: () => boolean;
+}
+
+/** One unit's way through a pass. */
+export interface UnitSync {
+  readonly name: string;
+  readonly state: UnitState;
+  /** Its files differ from its record. */
+  readonly drifted: boolean;
+  /** A unit that it lacked has arrived, and it has not tried to start since. */
+  nudged: boolean;
+  /** The Assignment that the status is about. */
+  assignment?: Assignment | undefined;
+  status?: StatusUpdate | undefined;
+  /** Its files changed, so `state` is stale. */
+  rewritten?: boolean;
+  /** It has a job, or a place in line for one. Either brings its next look. */
+  queued?: boolean;
+  /** It waits for something that another unit's progress may bring. */
+  blocked?: boolean;
+  retryMs?: number | undefined;
+  /** What went wrong on the host. It ends this unit's part in the pass, and no other's. */
+  trouble?: string;
+}

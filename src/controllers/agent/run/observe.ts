@@ -1,0 +1,77 @@
+/** What has become of a run, judged from systemd's state. */
+
+import { isDown, type UnitState } from '../../../systemd/systemd.ts';
+import { isFenced, type UnitRecord } from '../state/records.ts';
+import { type Ending, ended, idleRun, type Run } from '../state/run.ts';
+import { parseWorkload } from '../state/workload.ts';
+
+export interface Moment {
+  readonly bootID: string;
+  readonly uptime: number;
+}
+
+export const INTERRUPTED: Ending = {
+  kind: 'Interrupted',
+  message: 'the job was cut off and its result is unknown; it runs again only on a restart request',
+};
+
+/** `edited` says that the unit's files differ from the record. */
+export function observeRun(record: UnitRecord, state: UnitState, edited: boolean, { bootID, uptime }: Moment): Run {
+  const workload = parseWorkload(record.revision);
+  const { spec } = record.assignment;
+  // Whatever runs after a boot was started from the files on disk.
+  let run = record.run.bootID === bootID ? record.run : idleRun(workload, record.run.restart, bootID);
+  const job = workload.job && run.launched;
+  if (run.phase === 'claimed' || (job && run.phase === 'ended')) return run;
+
+  if (state.invocationID !== '' && state.invocationID !== run.invocation) {
+    const unasked = run.phase !== 'requested';
+    run = { ...run, invocation: state.invocationID };
+    if (run.phase !== 'idle') run = { ...run, phase: 'running', ending: undefined };
+    if (unasked && spec.staged && record.settled)
+      run = { ...run, revision: workload.revisionName, digest: workload.digest };
+    if (unasked && spec.suspended && edited) run = { ...run, digest: 'edited by hand' };
+  }
+  if (run.phase === 'requested' && state.job === '') return afterRequest(run, state, job, uptime);
+  if (run.phase === 'running' && isDown(state)) return afterRun(run, state, job, isFenced(record.assignment), uptime);
+  return run;
+}
+
+/** The job is over and began no new invocation. With no event to show for it, the request may never have arrived. */
+function afterRequest(run: Run, state: UnitState, job: boolean, uptime: number): Run {
+  switch (state.lastEvent) {
+    case 'skipped':
+      return ended(run, SKIPPED, uptime);
+    case 'dependency':
+      return ended(run, { kind: 'NotStarted', message: 'a unit that it requires failed to start' }, uptime);
+    case 'failed':
+      return ended(run, { kind: 'NotStarted', message: 'systemd could not start it; its journal says why' }, uptime);
+    case 'done':
+      return isDown(state) ? afterRun(run, state, job, false, uptime) : { ...run, phase: 'running', ending: undefined };
+    default:
+      if (job) return ended(run, INTERRUPTED, uptime, 1);
+      return state.activeState === 'failed' && run.invocation === '' ? afterRun(run, state, job, false, uptime) : run;
+  }
+}
+
+const SKIPPED: Ending = { kind: 'Skipped', message: 'a condition of the unit is not met on this machine' };
+
+function afterRun(run: Run, state: UnitState, job: boolean, fenced: boolean, uptime: number): Run {
+  const { lastEvent } = state;
+  const hasFailed = state.activeState === 'failed';
+  if (lastEvent === 'skipped') return ended(run, SKIPPED, uptime);
+  if (lastEvent === 'stopped') return job ? ended(run, INTERRUPTED, uptime, 1) : { ...run, phase: 'stopped' };
+  if (job && !hasFailed) {
+    return ended(run, { kind: 'Succeeded', message: 'the job succeeded', result: 'success', exitStatus: 0 }, uptime);
+  }
+  // Unwitnessed, a stop by hand looks like an exit, and the fence's kill like a crash.
+  if (!job && lastEvent === undefined && (!hasFailed || fenced)) return { ...run, phase: 'stopped' };
+  return ended(run, { kind: hasFailed ? 'Failed' : 'Exited', ...causeOfEnd(state) }, uptime, state.restarts + 1);
+}
+
+export function causeOfEnd({ result, exit }: UnitState): Omit<Ending, 'kind'> {
+  const how = exit && `${exit.killed ? 'signal' : 'status'} ${exit.status}`;
+  const what = result === 'success' ? 'exited' : result;
+  const message = result === 'signal' && exit?.killed ? `killed by ${how}` : [what, how].filter(Boolean).join(', ');
+  return { message, result, exitStatus: exit?.status };
+}

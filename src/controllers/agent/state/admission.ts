@@ -1,0 +1,92 @@
+/** The agent's last word on an Assignment, as pure checks. */
+import { type Assignment, type AssignmentSpec, isRetired } from '../../../crd/assignment.ts';
+import type { RevisionSpec } from '../../../crd/revision.ts';
+import { UNIT_DEFAULTS } from '../../../crd/unit.ts';
+import type { Folders } from '../../../systemd/host.ts';
+import { isDown, type UnitState } from '../../../systemd/systemd.ts';
+import { RESERVED_PREFIX } from '../../../unit/compile.ts';
+import { quote } from '../../../unit/error.ts';
+import { matchesAny } from '../../../unit/glob.ts';
+import { isTemplate, splitUnitName, templateOf, unitNameProblem } from '../../../unit/name.ts';
+import { failed, pending, refused, type StatusUpdate } from './reasons.ts';
+import { isFenced, nameOf, type UnitRecord } from './records.ts';
+
+/** A name that passes is safe in a path and in a call to systemd. */
+export function nameProblem(unitName: string): string | undefined {
+  if (unitName.startsWith(RESERVED_PREFIX)) return `${quote(unitName)} is reserved for the agent's own units`;
+  return unitNameProblem(unitName) ?? (isTemplate(unitName) ? `${quote(unitName)} is a template` : undefined);
+}
+
+/** Why this Assignment may not run this revision. `signedOnly` also holds it to what the signature covers. */
+export function mismatch(spec: AssignmentSpec, revision: RevisionSpec, signedOnly: boolean): StatusUpdate | undefined {
+  if (revision.unitName !== spec.unitName && revision.unitName !== templateOf(spec.unitName)) {
+    const reason = signedOnly ? 'BadSignature' : 'InvalidAssignment';
+    return failed(reason, `the revision is of ${quote(revision.unitName)}, not of ${quote(spec.unitName)}`);
+  }
+  const problem = signedOnly ? beyondSignature(spec, revision) : undefined;
+  return problem ? failed('BadSignature', `the signature does not cover ${problem}`) : undefined;
+}
+
+function beyondSignature(spec: AssignmentSpec, { unitName, signed }: RevisionSpec): string | undefined {
+  const { instances = [], persistent = false, onMachineLoss = UNIT_DEFAULTS.onMachineLoss } = signed ?? {};
+  if (isTemplate(unitName)) {
+    const { instance = '' } = splitUnitName(spec.unitName);
+    const covered = instances.length > 0 ? instances.includes(instance) : /^[1-9][0-9]*$/.test(instance);
+    if (!covered) return `the instance ${quote(instance)}`;
+  }
+  if (persistent !== Boolean(spec.persistent)) return `persistent: ${!persistent}`;
+  if (onMachineLoss === 'fence' && !isFenced({ spec })) return 'running without a fence';
+  return onMachineLoss === 'wait' && spec.onMachineLoss !== 'wait' ? `onMachineLoss: ${spec.onMachineLoss}` : undefined;
+}
+
+/** Whether the host has no unit of this name. Slices and devices count as loaded even without a file. */
+export function isFree(name: string, state: UnitState): boolean {
+  return state.id === name && state.loadState !== 'masked' && state.fragmentPath === '' && isDown(state);
+}
+
+/** Whether something of the host's has come to override a unit that the agent loaded. */
+export function isOverridden(record: UnitRecord, state: UnitState, folders: Folders): boolean {
+  const name = nameOf(record);
+  if (state.id !== name || state.loadState === 'masked') return true;
+  const { fragmentPath } = state;
+  return (
+    fragmentPath !== '' && fragmentPath !== `${folders.runtimeUnits}/${name}` && !record.paths.includes(fragmentPath)
+  );
+}
+
+/** Whether what runs under the name is the host's. A process that the agent started stays its own. */
+export function isForeign(record: UnitRecord, state: UnitState, folders: Folders): boolean {
+  return isOverridden(record, state, folders) && (isDown(state) || state.invocationID !== record.run.invocation);
+}
+
+export function whoHasName(name: string, { id, loadState, fragmentPath }: UnitState): string {
+  if (loadState === 'masked') return `${name} is masked on this host`;
+  if (id !== name) return `${name} is an alias of this host's ${id}`;
+  return `this host has its own ${name}${fragmentPath ? ` (${fragmentPath})` : ''}`;
+}
+
+/** A unit that is on the machine already. */
+export interface Resident {
+  readonly spec: AssignmentSpec;
+  readonly leaving: boolean;
+}
+
+export function conflict(spec: AssignmentSpec, residents: readonly Resident[]): StatusUpdate | undefined {
+  const rivals = residents.filter(
+    ({ spec: other }) =>
+      other.unitName !== spec.unitName &&
+      (matchesAny(spec.conflicts, other.unitName) || matchesAny(other.conflicts, spec.unitName)),
+  );
+  const staying = rivals.find(({ leaving }) => !leaving);
+  if (staying) return refused('Conflict', `conflicts with ${staying.spec.unitName}, which is on this machine`);
+  return rivals[0] && pending('WaitingForStop', `waits for ${rivals[0].spec.unitName}, which conflicts, to stop`);
+}
+
+/** Judges an Assignment against the one in its instance's other slot. */
+export function duplicate(own: Assignment, other: Assignment | undefined): StatusUpdate | undefined {
+  if (!other) return undefined;
+  const exclusive = isFenced(own) || own.spec.onMachineLoss === 'wait';
+  const handover = own.spec.succeeds === other.metadata.uid || other.spec.succeeds === own.metadata.uid;
+  if (!exclusive && (handover || isRetired(other))) return undefined;
+  return refused('Duplicate', `${own.spec.unitName} is also assigned to ${other.spec.machine}`);
+}

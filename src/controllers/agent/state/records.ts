@@ -1,0 +1,128 @@
+import { AssignmentKind } from '../../../crd/assignment.ts';
+import { RevisionKind } from '../../../crd/revision.ts';
+import { z } from '../../../crd/zod.ts';
+import type { Host } from '../../../systemd/host.ts';
+import { unitNameProblem } from '../../../unit/name.ts';
+import { runSchema } from './run.ts';
+import { parseWorkload } from './workload.ts';
+
+const seen = z.object({ store: z.string(), era: z.int(), tenure: z.string() });
+/** In which store, and under which holding of the Lease, an Assignment was last seen alive. */
+export type Seen = z.infer<typeof seen>;
+
+const unitRecord = z.looseObject({
+  format: z.literal(1),
+  assignment: z.object({
+    name: z.string(),
+    uid: z.string(),
+    generation: z.int(),
+    version: z.number(),
+    spec: z.custom<z.infer<typeof AssignmentKind.spec>>((spec) => AssignmentKind.spec.safeParse(spec).success),
+  }),
+  seen,
+  /** What the unit's files hold. With it they can be repaired while the store is away. */
+  revision: RevisionKind.spec,
+  /** Every file and link that may exist for this unit. */
+  paths: z.array(z.string()),
+  /** False while files are being changed, until systemd has read them. */
+  settled: z.boolean(),
+  run: runSchema,
+});
+
+/**
+ * The mark of ownership: a unit is the agent's if and only if it has a record. The record is written before the
+ * unit's first file and removed after its last. Newer agents must read this format.
+ */
+export type UnitRecord = z.infer<typeof unitRecord>;
+
+/** The records on one host. Each lasts as long as its unit's files: until the next boot, or on disk. */
+export class Records {
+  readonly #host: Host;
+  readonly #records = new Map<string, UnitRecord>();
+  /** Units with a record that this version cannot read. They are left alone. */
+  readonly unreadable = new Set<string>();
+  /** Grows with every change. */
+  changes = 0;
+
+  constructor(host: Host) {
+    this.#host = host;
+  }
+
+  async load(): Promise<void> {
+    const { files } = this.#host;
+    // A crash while a record moves leaves two. The one on disk knows all paths.
+    for (const folder of [this.#folder(false), this.#folder(true)]) {
+      for (const name of await files.list(folder)) {
+        const record = parseRecord(name, (await files.read(`${folder}/${name}`)) ?? '');
+        if (record && this.#records.has(name)) await this.#remove(name, false);
+        if (record) this.#records.set(name, record);
+        else this.unreadable.add(name);
+      }
+    }
+  }
+
+  get size(): number {
+    return this.#records.size;
+  }
+
+  get(name: string): UnitRecord | undefined {
+    return this.#records.get(name);
+  }
+
+  names(): string[] {
+    return [...this.#records.keys()];
+  }
+
+  all(): UnitRecord[] {
+    return [...this.#records.values()];
+  }
+
+  async save(record: UnitRecord): Promise<void> {
+    const name = nameOf(record);
+    const previous = this.#records.get(name);
+    if (previous === record) return;
+    const durable = this.isDurable(record);
+    const text = `${JSON.stringify(record)}\n`;
+    await this.#host.files.write(`${this.#folder(durable)}/${name}`, text, { secret: true, durable });
+    if (previous && this.isDurable(previous) !== durable) await this.#remove(name, !durable);
+    this.#records.set(name, record);
+    this.changes++;
+  }
+
+  async forget(name: string): Promise<void> {
+    await this.#remove(name, false);
+    await this.#remove(name, true);
+    this.#records.delete(name);
+    this.changes++;
+  }
+
+  isDurable({ paths }: UnitRecord): boolean {
+    return paths.some((path) => path.startsWith(`${this.#host.folders.persistentUnits}/`));
+  }
+
+  #remove(name: string, durable: boolean): Promise<void> {
+    return this.#host.files.remove(`${this.#folder(durable)}/${name}`, { durable });
+  }
+
+  #folder(durable: boolean): string {
+    return `${durable ? this.#host.folders.state : this.#host.folders.runtime}/units`;
+  }
+}
+
+export function nameOf(record: UnitRecord): string {
+  return record.assignment.spec.unitName;
+}
+
+export function isFenced({ spec }: { readonly spec: { readonly fenceGraceSeconds?: number | undefined } }): boolean {
+  return spec.fenceGraceSeconds !== undefined;
+}
+
+function parseRecord(name: string, text: string): UnitRecord | undefined {
+  try {
+    const record = unitRecord.parse(JSON.parse(text));
+    parseWorkload(record.revision);
+    return nameOf(record) === name && !unitNameProblem(name) ? record : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,59 @@
+import { currentStatus, isRetired } from '../../crd/assignment.ts';
+import { findCondition } from '../../crd/conditions.ts';
+import type { Action } from '../../planner/round/actions.ts';
+import type { UnitReport } from '../../planner/status/unit.ts';
+import type { Caches } from '../../runtime/caches.ts';
+import type { EventSink, UnitEvent } from '../../store/backend.ts';
+
+/** Tells what happens to a Unit as Kubernetes Events. */
+export class EventRecorder {
+  readonly #caches: Caches;
+  readonly #sink: EventSink;
+  /** What was last said of each Assignment and each Unit, so that nothing is said twice. */
+  readonly #outcomes = new Map<string, string>();
+  readonly #unschedulable = new Set<string>();
+
+  constructor(caches: Caches, sink: EventSink) {
+    this.#caches = caches;
+    this.#sink = sink;
+    caches.assignments.onChange((name) => this.#observe(name));
+    caches.units.onChange((name) => caches.units.entry(name) ?? this.#unschedulable.delete(name));
+  }
+
+  stored(action: Action): void {
+    const { unit, unitName, machine } = action.spec;
+    if (action.type === 'create') this.#record(unit, 'Scheduled', `${unitName} was placed on ${machine}`);
+    if (action.type === 'update' && action.movesTo) {
+      this.#record(unit, 'Moved', `${unitName} moves from ${machine} to ${action.movesTo}: ${action.reason}`);
+    }
+  }
+
+  reported({ name, health }: UnitReport): void {
+    if (health.reason !== 'Unschedulable') this.#unschedulable.delete(name);
+    else if (!this.#unschedulable.has(name)) {
+      this.#unschedulable.add(name);
+      const known = findCondition(this.#caches.units.get(name)?.status, 'Ready')?.message === health.message;
+      if (!known) this.#record(name, 'Unschedulable', health.message);
+    }
+  }
+
+  #observe(name: string): void {
+    const assignment = this.#caches.assignments.get(name);
+    if (!assignment) this.#outcomes.delete(name);
+    const status = assignment && currentStatus(assignment);
+    if (!status || isRetired(assignment)) return;
+    const { unit, unitName, machine, desiredState } = assignment.spec;
+    const outcome = [status.outcome, desiredState, status.revision, status.restart, status.bootID].join();
+    const isNews = this.#outcomes.get(name) !== outcome && this.#caches.assignments.synced;
+    this.#outcomes.set(name, outcome);
+    if (isNews && status.outcome === 'Ready' && desiredState === 'launched')
+      this.#record(unit, 'Started', `${unitName} started on ${machine}`);
+    if (isNews && status.outcome === 'Failed')
+      this.#record(unit, 'Failed', `${unitName} failed on ${machine}: ${status.message}`);
+  }
+
+  #record(name: string, reason: UnitEvent['reason'], message: string): void {
+    const unit = this.#caches.units.entry(name)?.object;
+    if (unit) this.#sink.record({ unit, reason, message });
+  }
+}

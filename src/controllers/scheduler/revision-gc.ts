@@ -1,0 +1,18 @@
+import { isRecord } from '../../crd/json.ts';
+import type { Resource } from '../../crd/resource.ts';
+import type { ClusterState } from '../../planner/state/cluster-state.ts';
+import type { Caches } from '../../runtime/caches.ts';
+
+/** Revisions that nothing refers to, and any whose content does not match its name. */
+export function unusedRevisions({ revisions, assignments }: Caches, state: ClusterState): Resource[] {
+  const used = new Set<unknown>();
+  for (const unit of state.units.values()) {
+    used.add(unit.valid && unit.compiled.revisionName).add(unit.status?.scheduling?.lastGoodRevision);
+  }
+  for (const name of assignments.names()) {
+    const { spec, status } = assignments.entry(name)?.object ?? {};
+    for (const part of [spec, status]) if (isRecord(part)) used.add(part.revision);
+  }
+  const unused = [...revisions.names()].filter((name) => !used.has(name) || !state.revisions.has(name));
+  return unused.flatMap((name) => revisions.entry(name)?.object ?? []);
+}

@@ -1,0 +1,43 @@
+import { hostname } from 'node:os';
+import type { AGENT_SETTINGS, Settings } from '../config/table.ts';
+import { Agent } from '../controllers/agent/agent.ts';
+import type { AgentSettings } from '../controllers/agent/state/settings.ts';
+import { readSigners, type Verify, verifier } from '../signing/verify.ts';
+import { openHost } from '../systemd/open-host.ts';
+import type { CommonSettings, Daemon, Part } from './daemon.ts';
+import { defaultAddress, nameFromHostname } from './identity.ts';
+
+type Own = CommonSettings & Settings<typeof AGENT_SETTINGS>;
+
+export function machineNameOf({ name }: Own): string {
+  return name ?? nameFromHostname(hostname());
+}
+
+export async function agentPart({
+  settings,
+  backend,
+  context,
+}: Omit<Daemon<Own>, 'add'>): Promise<Required<Part<Own>>> {
+  const fixed = { name: machineNameOf(settings), ttlSeconds: settings.ttl };
+  let checking: { readonly source: string; readonly verify: Verify } | undefined;
+  // A new function makes the agent judge every revision again, so there is one only when the signers have changed.
+  const verifierFor = async (file: string): Promise<Verify> => {
+    const source = `${file}\n${await readSigners(file)}`;
+    if (checking?.source !== source) checking = { source, verify: verifier(file) };
+    return checking.verify;
+  };
+  const agentSettingsOf = async ({ metadata = {}, allowedSigners }: Own): Promise<AgentSettings> => {
+    const verify = allowedSigners ? await verifierFor(allowedSigners) : undefined;
+    return { ...fixed, address: settings.address ?? defaultAddress(), metadata, verify };
+  };
+  const initial = await agentSettingsOf(settings);
+  const { user, stateDir, machineId: machineID, machineIdFile: machineIDFile } = settings;
+  const host = await openHost({ user, stateDir, machineID, machineIDFile }, context);
+  const agent = new Agent({ store: backend.store, context, host, settings: initial });
+  return {
+    run: (signal) => agent.run(signal),
+    readiness: () => agent.readiness(),
+    reload: async (latest) => agent.reconfigure(await agentSettingsOf(latest)),
+    close: () => host.close(),
+  };
+}

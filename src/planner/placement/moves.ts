@@ -1,0 +1,180 @@
+/** Getting a group from where it is to where it should be, within each Unit's disruption budget. */
+import type { AssignmentSpec } from '../../crd/assignment.ts';
+import { slotAssignmentName } from '../../unit/object-names.ts';
+import { newSpec, strictestPolicy } from '../round/assignment-spec.ts';
+import type { Round } from '../round/round.ts';
+import type { AssignmentView } from '../state/assignment-view.ts';
+import {
+  type Instance,
+  isDown,
+  isJobRun,
+  isJobUnderway,
+  isTriggeredJobUnderway,
+  type PendingReason,
+} from '../state/instance.ts';
+import type { MachineView } from '../state/machine-view.ts';
+import { isGone } from '../state/machine-view.ts';
+
+/** Returns whether the group is on its way; otherwise its members' pending reasons say what they wait for. */
+export function migrate(round: Round, group: readonly Instance[], to: MachineView, why: string): boolean {
+  const policy = strictestPolicy(group);
+  const movers = group.filter(({ machine }) => machine && machine !== to);
+  const arriving = group.filter(({ machine }) => machine !== to);
+  const overlap = policy === 'move' && !movers.some((each) => isJobRun(each.unit) || isTriggeredJobUnderway(each));
+  const hold = (pending: PendingReason): boolean => {
+    for (const instance of arriving) instance.pending = pending;
+    return false;
+  };
+  const reserve = (): void => {
+    for (const instance of arriving) {
+      const unitPlan = round.planOf(instance);
+      round.reserve(to, newSpec(unitPlan, instance, to.name, policy));
+      unitPlan.spread.shift(instance.machine, to);
+    }
+  };
+
+  const midMove = movers.filter(({ predecessor }) => predecessor);
+  if (midMove.length > 0) {
+    for (const instance of midMove) abandonMove(round, instance, why);
+    return hold({ reason: 'Moving', message: `changes course: ${why}` });
+  }
+  const leftover = arriving.filter(({ current }) => overlap || !current).flatMap(({ leftovers }) => leftovers)[0];
+  if (leftover) {
+    reserve();
+    return hold(waitForLeftover(round, leftover));
+  }
+  const harm = overlap ? undefined : harmOfStopping(round, arriving);
+  if (harm) return hold({ reason: 'Moving', message: `${harm} before it moves: ${why}`, harmless: true });
+  const permitted = (instance: Instance): boolean => {
+    const { budget } = round.planOf(instance);
+    return (
+      (instance.machine && isGone(instance.machine)) ||
+      (overlap ? budget.mayOverlap(instance) : budget.mayDisturb(instance))
+    );
+  };
+  if (!movers.every(permitted)) {
+    return hold({ reason: 'Moving', message: `waits its turn to move (maxUnavailable): ${why}`, harmless: true });
+  }
+
+  if (overlap || movers.length === 0) {
+    for (const instance of arriving) place(round, instance, group, to, why);
+    return true;
+  }
+  reserve();
+  for (const instance of movers) {
+    round.planOf(instance).budget.disturb(instance);
+    evict(round, instance, why, to);
+  }
+  hold({ reason: 'Moving', message: `stops before it moves: ${why}` });
+  return true;
+}
+
+/** What a group that has to stop before it moves should wait for. */
+function harmOfStopping(round: Round, arriving: readonly Instance[]): string | undefined {
+  if (arriving.some(({ machine }) => machine && isGone(machine))) return undefined;
+  const job = arriving.find((each) => isJobUnderway(each) || isTriggeredJobUnderway(each));
+  if (job) return `waits for ${job.name} to end`;
+  // It could not start again. But a group that is not well where it is may be what its dependency waits for.
+  if (arriving.some((instance) => instance.misplaced || isDown(instance))) return undefined;
+  return arriving.map((instance) => round.planOf(instance).dependency).find(Boolean)?.message;
+}
+
+/** A Unit is not Ready while it moves, so a member that depends on another cannot wait for that: it runs on as it is. */
+function carriedOver(round: Round, instance: Instance, group: readonly Instance[]): Partial<AssignmentSpec> {
+  const { unit, predecessor } = instance;
+  if (!predecessor || !round.planOf(instance).dependency) return {};
+  const needed = unit.spec.dependsOn?.map((reference) => round.state.units.resolve(reference));
+  const { desiredState, revision, restart } = predecessor.spec;
+  return group.some((member) => needed?.includes(member.unit)) ? { desiredState, revision, restart } : {};
+}
+
+function place(round: Round, instance: Instance, group: readonly Instance[], to: MachineView, why: string): void {
+  const unitPlan = round.planOf(instance);
+  const { name, current: old, machine: from } = instance;
+  const first = slotAssignmentName(name, 0);
+  if (old && from && !isDown(instance) && !isGone(from)) {
+    instance.predecessor = old;
+    unitPlan.budget.overlap(instance);
+  } else {
+    evict(round, instance, why, to);
+    unitPlan.budget.disturb(instance);
+  }
+  const spec = {
+    ...newSpec(unitPlan, instance, to.name, strictestPolicy(group)),
+    ...carriedOver(round, instance, group),
+    succeeds: old?.assignment.metadata.uid,
+  };
+  instance.current = round.create(old?.name === first ? slotAssignmentName(name, 1) : first, spec, why);
+  instance.machine = to;
+  instance.misplaced = false;
+  unitPlan.spread.shift(from, to);
+}
+
+/** Retires an instance's Assignment. */
+export function evict(round: Round, instance: Instance, why: string, to?: MachineView): void {
+  const { current, unit } = instance;
+  if (!current) return;
+  // Whatever held it in a `wait` group has let it go, so its own Assignment needs no release.
+  const onMachineLoss = current.spec.onMachineLoss === 'wait' ? unit.onMachineLoss : current.spec.onMachineLoss;
+  instance.leftovers.push(round.update(current, { desiredState: 'inactive', onMachineLoss }, why, to?.name));
+  instance.current = undefined;
+  instance.machine = undefined;
+}
+
+/** Frees a slot: the copy on the old machine stays if it still serves. */
+function abandonMove(round: Round, instance: Instance, why: string): void {
+  const { predecessor } = instance;
+  if (!predecessor) return;
+  const origin = round.state.machine(predecessor.spec.machine);
+  if (origin.lost || isGone(origin)) {
+    instance.leftovers.push(round.retire(predecessor, why));
+  } else {
+    evict(round, instance, why);
+    instance.current = predecessor;
+    instance.machine = origin;
+    instance.misplaced = true;
+  }
+  instance.predecessor = undefined;
+}
+
+/** Ends the overlap of a move: the old copies stop together, once every new one has proved itself. */
+export function handOver(round: Round, group: readonly Instance[]): void {
+  const moving = group.filter(({ predecessor }) => predecessor);
+  const arrived = moving.every((instance) => round.planOf(instance).budget.isAvailable(instance));
+  for (const instance of moving) {
+    const { predecessor, unit, machine } = instance;
+    if (!predecessor || unit.spec.suspend) continue;
+    const origin = round.state.machine(predecessor.spec.machine);
+    if (arrived || origin.lost || isGone(origin) || unit.desiredState !== 'launched') {
+      const retired = round.update(
+        predecessor,
+        { desiredState: 'inactive' },
+        `it now runs on ${machine?.name}`,
+        machine?.name,
+      );
+      instance.leftovers.push(retired);
+      instance.predecessor = undefined;
+    } else {
+      instance.pending ??= {
+        reason: 'Moving',
+        message: `stays on ${origin.name} until its copy on ${machine?.name} is Ready`,
+      };
+    }
+  }
+}
+
+function waitForLeftover({ state }: Round, { spec }: AssignmentView): PendingReason {
+  const { machine, onMachineLoss, fenceGraceSeconds } = spec;
+  if (!state.machine(machine).lost)
+    return { reason: 'Moving', message: `waits for its old copy on ${machine} to stop` };
+  if (onMachineLoss === 'wait') {
+    return {
+      reason: 'MachineLost',
+      message: `its old copy may still run on ${machine}, which is lost; release it to go on`,
+    };
+  }
+  return {
+    reason: 'Moving',
+    message: `waits until ${machine}, which is lost, ${fenceGraceSeconds ? 'has fenced its old copy' : 'is given up'}`,
+  };
+}

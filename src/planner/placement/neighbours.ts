@@ -1,0 +1,153 @@
+/** The rules that look at what else runs on a machine: Conflicts, Replaces and resources. */
+import { hasJobEnded } from '../../crd/assignment.ts';
+import { compareText, sameJson } from '../../crd/json.ts';
+import { formatCpu, formatMemory } from '../../crd/quantity.ts';
+import { matchesAny } from '../../unit/glob.ts';
+import type { AssignmentView } from '../state/assignment-view.ts';
+import { isAdmitted } from '../state/assignment-view.ts';
+import type { ClusterState } from '../state/cluster-state.ts';
+import type { Instance } from '../state/instance.ts';
+import type { MachineView } from '../state/machine-view.ts';
+import { type FilterFailure, lacking } from './filter-failure.ts';
+
+function conflict(other: AssignmentView, general: boolean): FilterFailure {
+  const { unitName } = other.spec;
+  return {
+    one: `runs ${unitName}, which conflicts`,
+    many: 'run a conflicting unit',
+    example: unitName,
+    general,
+    passing: other.retired,
+  };
+}
+
+function replacement({ spec: { unitName }, retired }: AssignmentView): FilterFailure {
+  return {
+    one: `runs ${unitName}, which replaces it`,
+    many: 'run a unit that replaces it',
+    example: unitName,
+    passing: retired,
+  };
+}
+
+/** Whether `other` pushes this instance off the machine. A pair that replace each other is ignored. */
+function isReplacedBy({ name, rules }: Instance, other: AssignmentView): boolean {
+  return matchesAny(other.spec.replaces, name) && !matchesAny(rules.replaces, other.spec.unitName);
+}
+
+/** Whether Replaces would have to evict something that never moves by itself. */
+function cannotEvict({ name, rules }: Instance, { spec }: AssignmentView): boolean {
+  const fixed = spec.global || spec.suspended || spec.onMachineLoss === 'wait';
+  return Boolean(fixed) && matchesAny(rules.replaces, spec.unitName) && !matchesAny(spec.replaces, name);
+}
+
+/** What keeps a newcomer off the machine. A retired unit still does, until it has stopped. */
+export function neighbourFailure(instance: Instance, machine: MachineView): FilterFailure | undefined {
+  const { name, rules } = instance;
+  let found: { other: AssignmentView; failure: FilterFailure } | undefined;
+  for (const other of machine.rivalsOf(instance.name, instance.rules)) {
+    if (!other.takesRoom || other.spec.unitName === name) continue;
+    // The message must not depend on the order in which the occupants arrived.
+    if (
+      found &&
+      (Number(found.other.retired) - Number(other.retired) ||
+        compareText(found.other.spec.unitName, other.spec.unitName)) <= 0
+    )
+      continue;
+    if (matchesAny(rules.conflicts, other.spec.unitName)) found = { other, failure: conflict(other, true) };
+    else if (matchesAny(other.spec.conflicts, name) || cannotEvict(instance, other))
+      found = { other, failure: conflict(other, false) };
+    else if (isReplacedBy(instance, other)) found = { other, failure: replacement(other) };
+  }
+  return found?.failure;
+}
+
+/** What obliges an instance to leave the machine that it is on. Of two that conflict, exactly one has to. */
+export function evictionFailure(
+  state: ClusterState,
+  instance: Instance,
+  current: AssignmentView,
+  machine: MachineView,
+): FilterFailure | undefined {
+  if (!machine.contested && sameJson(current.spec.conflicts ?? [], instance.rules.conflicts)) return undefined;
+  let found: AssignmentView | undefined;
+  for (const other of machine.rivalsOf(instance.name, instance.rules)) {
+    if (!other.takesRoom || other.retired || other.spec.unitName === instance.name) continue;
+    if (found && compareText(found.spec.unitName, other.spec.unitName) <= 0) continue;
+    if (isReplacedBy(instance, other) || losesConflict(state, instance, current, other)) found = other;
+  }
+  return found && (isReplacedBy(instance, found) ? replacement(found) : conflict(found, false));
+}
+
+function losesConflict(
+  state: ClusterState,
+  { name, rules }: Instance,
+  current: AssignmentView,
+  other: AssignmentView,
+): boolean {
+  const { unitName, unit, conflicts } = other.spec;
+  const objects = matchesAny(rules.conflicts, unitName);
+  if (!objects && !matchesAny(conflicts, name)) return false;
+  const otherUnit = state.units.get(unit);
+  const otherObjects = matchesAny(
+    otherUnit?.valid ? otherUnit.compiled.instances.get(unitName)?.conflicts : conflicts,
+    name,
+  );
+  // An edit to one Unit's rules never pushes another Unit off its machine.
+  if (objects && !otherObjects && !matchesAny(current.spec.conflicts, unitName)) return true;
+  return (objects || otherObjects) && outranks(other, current) && !isMovingAway(state, other);
+}
+
+function outranks(a: AssignmentView, b: AssignmentView): boolean {
+  return (rank(b) - rank(a) || compareText(a.spec.unitName, b.spec.unitName)) < 0;
+}
+
+function rank(view: AssignmentView): number {
+  // A job gave up its room when it ended, so its next run yields to whatever has come since.
+  if (hasJobEnded(view.assignment)) return -1;
+  return (isAdmitted(view) ? 4 : 0) + (view.spec.onMachineLoss === 'wait' ? 2 : 0) + (view.spec.global ? 1 : 0);
+}
+
+function isMovingAway(state: ClusterState, { spec, assignment }: AssignmentView): boolean {
+  if (spec.global) return false;
+  return [...state.assignmentsOfInstance(spec.unitName)].some(
+    (each) => !each.retired && each.spec.succeeds === assignment.metadata.uid,
+  );
+}
+
+/** Whether the machine has room for what these instances claim beyond what they hold there already. */
+export function resourceFailure(members: readonly Instance[], machine: MachineView): FilterFailure | undefined {
+  for (const [amount, noun, format] of RESOURCES) {
+    let needed = 0;
+    for (const { unit, current, machine: at } of members) {
+      const held = at === machine && current?.takesRoom ? (current.spec.resources?.[amount] ?? 0) : 0;
+      needed += Math.max(0, (unit.resources?.[amount] ?? 0) - held);
+    }
+    const free = machine.facts.allocatable[amount] - machine.claimed[amount];
+    if (needed === 0 || needed <= free) continue;
+    const short = `${format(needed - free)} short`;
+    const failure = lacking(`${format(needed)} of free ${noun}`, { example: short, tolerable: true });
+    return { ...failure, one: `${failure.one} (${short})` };
+  }
+  return undefined;
+}
+
+const RESOURCES = [
+  ['memoryBytes', 'memory', formatMemory],
+  ['cpuMillis', 'CPU', formatCpu],
+] as const;
+
+/** Two members of a group that may not share a machine. */
+export function inwardConflict(members: readonly Instance[]): string | undefined {
+  for (const { name, rules } of members.length > 1 ? members : []) {
+    if (rules.conflicts.length === 0 && rules.replaces.length === 0) continue;
+    const other = members.find(
+      (each) =>
+        each.name !== name &&
+        (matchesAny(rules.conflicts, each.name) ||
+          (matchesAny(rules.replaces, each.name) && !matchesAny(each.rules.replaces, name))),
+    );
+    if (other) return `MachineOf joins ${name} and ${other.name}, but they may not share a machine`;
+  }
+  return undefined;
+}

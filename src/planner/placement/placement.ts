@@ -1,0 +1,228 @@
+/** Decides where each MachineOf group belongs. An instance without MachineOf is a group of one. */
+import { compareText } from '../../crd/json.ts';
+import { strictestPolicy } from '../round/assignment-spec.ts';
+import type { Round } from '../round/round.ts';
+import type { Instance, PendingReason } from '../state/instance.ts';
+import type { MachineView } from '../state/machine-view.ts';
+import { isGone, isReleased } from '../state/machine-view.ts';
+import type { Feasibility, Member } from './feasibility.ts';
+import { cores } from './groups.ts';
+import { evict, handOver, migrate } from './moves.ts';
+import { inwardConflict, resourceFailure } from './neighbours.ts';
+import { updateInPlace } from './updates.ts';
+
+/** Members that share a machine, or will. */
+export interface GroupPlacement {
+  readonly members: readonly Member[];
+  readonly machine: MachineView;
+  /** They stay there only for want of a better place. */
+  readonly forLackOfChoice?: boolean;
+}
+
+/** Places, moves or keeps a connected group, and returns the parts of it that have a machine. */
+export function placeGroup(round: Round, feasibility: Feasibility, group: readonly Member[]): GroupPlacement[] {
+  const whole = group.some(({ missing }) => missing) ? undefined : choose(feasibility, group);
+  const { placements, stranded } =
+    whole && !(whole.forLackOfChoice && group.length > 1)
+      ? { placements: [whole], stranded: [] }
+      : splitUp(feasibility, group);
+  // Each part was judged before the others took their room.
+  const carriedOut = placements.flatMap((planned, index) => {
+    const placement = index === 0 ? planned : choose(feasibility, planned.members);
+    if (placement) carryOut(round, feasibility, placement);
+    else stranded.unshift({ core: planned.members, wanted: planned.members });
+    return placement ?? [];
+  });
+  for (const { core, wanted } of stranded) strand(round, feasibility, core, wanted);
+  return carriedOut;
+}
+
+interface Stranded {
+  readonly core: readonly Member[];
+  /** The group that no machine suited; undefined if the core's targets have no place themselves. */
+  readonly wanted: readonly Member[] | undefined;
+}
+
+/** Builds the group up from its targets outwards, leaving out each follower that cannot be satisfied. */
+function splitUp(
+  feasibility: Feasibility,
+  group: readonly Member[],
+): { placements: GroupPlacement[]; stranded: Stranded[] } {
+  const settled = new Map<Member, GroupPlacement>();
+  const stranded: Stranded[] = [];
+  for (const core of cores(group)) {
+    const targets = core.flatMap((member) => member.targets).filter((target) => !core.includes(target));
+    if (core.some(({ missing }) => missing) || targets.some((target) => !settled.has(target))) {
+      stranded.push({ core, wanted: undefined });
+      continue;
+    }
+    const joined = [...new Set(targets.flatMap((target) => settled.get(target) ?? []))];
+    const wanted = [...joined.flatMap(({ members }) => members), ...core];
+    const placement = choose(feasibility, wanted);
+    // A follower may hold up its target's drain, but not its escape from a lost machine.
+    const holdsBack = placement?.machine.lost && !anchorOf(wanted) && joined.some(({ machine }) => !machine.lost);
+    if (placement && !holdsBack) for (const member of wanted) settled.set(member, placement);
+    else stranded.push({ core, wanted });
+  }
+  return { placements: [...new Set(settled.values())], stranded };
+}
+
+/** The machine for all of these members, if there is one. It changes nothing. */
+function choose(feasibility: Feasibility, members: readonly Member[]): GroupPlacement | undefined {
+  if (inwardConflict(members.map(({ instance }) => instance))) return undefined;
+  const anchor = anchorOf(members)?.machine;
+  const homes = anchor ? [anchor] : homesOf(members);
+  let waitsAtHome = false;
+  for (const machine of homes) {
+    const failure = feasibility.failureOn(members, machine);
+    if (!failure && members.every(({ instance }) => instance.machine === machine || !isAnchored(instance)))
+      return { members, machine };
+    waitsAtHome ||= failure?.passing === true;
+  }
+  const better = anchor || waitsAtHome ? undefined : feasibility.best(members);
+  if (better) return { members, machine: better };
+
+  const [machine] = homes;
+  const mayStay = (member: Member): boolean =>
+    member.instance.machine === machine && (isAnchored(member.instance) || !feasibility.brokenRule(member));
+  return machine && members.every(mayStay) ? { members, machine, forLackOfChoice: true } : undefined;
+}
+
+/**
+ * The machines that members are on, the one with the most of them first. Followers go to their targets, so those that
+ * are apart from theirs only break a tie. A job that has ended has nothing to move.
+ */
+function homesOf(members: readonly Member[]): MachineView[] {
+  const weights = new Map<MachineView, number>();
+  for (const member of members) {
+    const { machine, current } = member.instance;
+    const weight = !current?.takesRoom ? 0 : isApart(member) ? 1 : members.length;
+    if (machine) weights.set(machine, (weights.get(machine) ?? 0) + weight);
+  }
+  return [...weights]
+    .sort(([a, ofA], [b, ofB]) => ofB - ofA || compareText(a.name, b.name))
+    .map(([machine]) => machine);
+}
+
+function isApart({ instance, targets }: Member): boolean {
+  return targets.some((target) => target.instance.machine !== instance.machine);
+}
+
+/** Whether nothing but an operator may take it off its machine. */
+export function isAnchored({ unit, current, machine }: Instance): boolean {
+  if (!current || !machine || isGone(machine)) return false;
+  if (unit.spec.suspend || machine.facts.liveness === 'unsure') return true;
+  const { status } = current.assignment;
+  // A machine that never took it on has none of its data.
+  const turnedAway = status?.outcome === 'Refused' && status.revision === undefined;
+  return unit.onMachineLoss === 'wait' && !isReleased(current, machine) && !turnedAway;
+}
+
+function anchorOf(members: readonly Member[]): Instance | undefined {
+  return members.find(({ instance }) => isAnchored(instance))?.instance;
+}
+
+function carryOut(round: Round, feasibility: Feasibility, { members, machine, forLackOfChoice }: GroupPlacement): void {
+  const instances = members.map(({ instance }) => instance);
+  const from = instances.find((instance) => instance.machine && instance.machine !== machine)?.machine;
+  if (forLackOfChoice || from) markMisplaced(round, feasibility, members);
+  if (forLackOfChoice) {
+    const pending = whyItStays(feasibility, members, machine);
+    for (const instance of instances) instance.pending = instance.misplaced ? { ...pending, harmless: false } : pending;
+  } else if (instances.some((instance) => instance.machine !== machine)) {
+    const why = from
+      ? `${from.name} ${feasibility.failureOn(members, from)?.one ?? 'lacks the rest of its group'}`
+      : 'it needs a machine, and this one suits best';
+    if (!migrate(round, instances, machine, why))
+      for (const instance of instances) round.planOf(instance).wantsRoom = true;
+  }
+  handOver(round, instances);
+  const policy = strictestPolicy(instances);
+  for (const instance of instances) updateInPlace(round, instance, policy);
+}
+
+function markMisplaced(round: Round, feasibility: Feasibility, members: readonly Member[]): void {
+  for (const member of members) {
+    const { instance } = member;
+    const { machine } = instance;
+    const grows = members.map((each) => each.instance).filter((each) => each.machine === machine);
+    instance.misplaced =
+      machine !== undefined &&
+      (isApart(member) || Boolean(feasibility.brokenRule(member) ?? resourceFailure(grows, machine)));
+    round.planOf(instance).wantsRoom = true;
+  }
+}
+
+function whyItStays(feasibility: Feasibility, members: readonly Member[], machine: MachineView): PendingReason {
+  const anchor = anchorOf(members);
+  const cause = `${machine.name} ${feasibility.failureOn(members, machine)?.one}`;
+  const reason = machine.lost ? 'MachineLost' : 'Unschedulable';
+  if (!anchor)
+    return {
+      reason,
+      message: `keeps its place although ${cause}: ${feasibility.explain(members)}`,
+      harmless: !machine.lost,
+    };
+  const until = anchor.unit.spec.suspend
+    ? `${anchor.name} is resumed`
+    : `${anchor.name} is released (onMachineLoss: wait)`;
+  return { reason, message: `${cause}, but it stays until ${until}`, harmless: !machine.lost };
+}
+
+/** Says why a core has no place, and takes it off a machine where it breaks a rule. */
+function strand(
+  round: Round,
+  feasibility: Feasibility,
+  core: readonly Member[],
+  wanted: readonly Member[] | undefined,
+): void {
+  const message = whyStranded(feasibility, core, wanted);
+  const placed = core.filter(({ instance }) => instance.current);
+  const absentTarget = ({ instance }: Member): string | undefined =>
+    instance.rules.machineOf.find((name) => !instance.machine?.runs(name));
+  const broken =
+    placed.some((member) => feasibility.brokenRule(member) ?? absentTarget(member)) ||
+    inwardConflict((wanted ?? core).map(({ instance }) => instance));
+  // A follower goes when its target has gone. Any other removal may come from a typo, so it keeps to the pace.
+  const mayGo = (member: Member): boolean => {
+    const { current, machine } = member.instance;
+    const leftBehind = current?.spec.machineOf?.includes(absentTarget(member) ?? '');
+    return (
+      leftBehind || (machine && isGone(machine)) || round.planOf(member.instance).budget.mayRemove(member.instance)
+    );
+  };
+  const remove = broken && !anchorOf(placed) && placed.every(mayGo);
+  for (const { instance } of core) {
+    const unitPlan = round.planOf(instance);
+    unitPlan.wantsRoom = true;
+    if (remove && instance.current) {
+      unitPlan.budget.remove(instance);
+      evict(round, instance, message);
+    }
+    instance.misplaced = instance.current !== undefined;
+    const stays = instance.machine ? `stays on ${instance.machine.name} for now, but ` : '';
+    instance.pending = { reason: 'Unschedulable', message: stays + message };
+    updateInPlace(round, instance);
+  }
+  handOver(
+    round,
+    placed.map(({ instance }) => instance).filter(({ current }) => current),
+  );
+}
+
+function whyStranded(feasibility: Feasibility, core: readonly Member[], wanted: readonly Member[] | undefined): string {
+  const missing = core.find((member) => member.missing)?.missing;
+  if (missing) return `MachineOf names ${missing}, which does not exist or is inactive`;
+  if (!wanted) {
+    const targets = core.flatMap((member) => member.targets).filter((target) => !core.includes(target));
+    return `MachineOf names ${(targets.find(({ instance }) => instance.pending) ?? targets[0])?.instance.name}, which has no place`;
+  }
+  const inward = inwardConflict(wanted.map(({ instance }) => instance));
+  if (inward) return inward;
+  const others = wanted.filter((member) => !core.includes(member)).map(({ instance }) => instance.name);
+  const together = others.length > 0 ? `together with ${others.slice(0, 3).join(', ')}: ` : '';
+  const anchor = anchorOf(wanted);
+  const home = anchor?.machine ?? homesOf(wanted).find((machine) => feasibility.failureOn(wanted, machine)?.passing);
+  if (!home) return together + feasibility.explain(wanted);
+  return `${together}its group is held on ${home.name}, which ${feasibility.failureOn(wanted, home)?.one ?? 'is not where the rest is held'}`;
+}

@@ -1,0 +1,55 @@
+/** The rules that look at a machine alone, and not at what runs on it. */
+import type { MatchExpression } from '../../crd/unit.ts';
+import { type Rules, toNumber } from '../../unit/rules.ts';
+import type { MachineView } from '../state/machine-view.ts';
+import { being, type FilterFailure, lacking } from './filter-failure.ts';
+
+const SHORT_ID_LENGTH = 8;
+
+/** Every way in which MachineID may name this machine. */
+export function aliasesOf({ name, facts: { id } }: MachineView): string[] {
+  return id === undefined ? [name] : [name, id, id.slice(0, SHORT_ID_LENGTH)];
+}
+
+export function selectorFailure(
+  { machineID, machineMetadata, matchExpressions }: Rules,
+  machine: MachineView,
+): FilterFailure | undefined {
+  if (machineID !== undefined && !aliasesOf(machine).includes(machineID)) return being(`not the machine ${machineID}`);
+  for (const [key, values] of Object.entries(machineMetadata)) {
+    const value = machine.metadata(key);
+    if (value === undefined || !values.includes(value)) return lacking(`${key}=${values.join('|')}`);
+  }
+  const failed = matchExpressions.find((expression) => !passes(expression, machine.metadata(expression.key)));
+  if (!failed) return undefined;
+  const test = [failed.key, failed.operator, failed.values?.join('|')].filter(Boolean).join(' ');
+  return { one: `fails "${test}"`, many: `fail "${test}"`, general: true };
+}
+
+function passes({ operator, values = [] }: MatchExpression, value: string | undefined): boolean {
+  switch (operator) {
+    case 'In':
+      return value !== undefined && values.includes(value);
+    case 'NotIn':
+      return value === undefined || !values.includes(value);
+    case 'Exists':
+      return value !== undefined;
+    case 'DoesNotExist':
+      return value === undefined;
+    case 'Gt':
+      return (toNumber(value) ?? Number.NaN) > Number(values[0]);
+    case 'Lt':
+      return (toNumber(value) ?? Number.NaN) < Number(values[0]);
+  }
+}
+
+/** Why the machine takes no new instances, whatever their rules. */
+export function schedulableFailure({ facts }: MachineView): FilterFailure | undefined {
+  if (facts.liveness !== 'live') return being(facts.liveness === 'lost' ? 'lost' : 'not Ready');
+  if (facts.leaving) return being('leaving');
+  if (facts.draining) return being('draining');
+  if (facts.cordoned) return being('cordoned', { passing: true });
+  return facts.restarting
+    ? { one: 'is restarting its agent', many: 'are restarting their agents', general: true, passing: true }
+    : undefined;
+}

@@ -1,0 +1,152 @@
+import type { AssignmentSpec } from '../../crd/assignment.ts';
+import { stamp, timestamp } from '../../crd/conditions.ts';
+import { compareText } from '../../crd/json.ts';
+import { LeaseKind, machineLeaseName } from '../../crd/lease.ts';
+import type { MachineStatus } from '../../crd/machine.ts';
+import { type Draft, decode, draft, type Resource } from '../../crd/resource.ts';
+import { RevisionKind } from '../../crd/revision.ts';
+import { parseUnitFile } from '../../unit/syntax.ts';
+import { runDigest } from '../../unit/traits.ts';
+import { DryRun } from './dry-run.ts';
+
+/** Objects as they will be once written, and objects to delete. */
+export interface Proposal {
+  readonly put?: readonly Draft[];
+  readonly delete?: readonly Resource[];
+}
+
+export interface InstanceChange {
+  /** The systemd name. */
+  readonly unit: string;
+  /** `load` puts it on a machine unstarted; `update` rewrites its files without a restart; `unload` removes one that was not running. */
+  readonly action: 'start' | 'load' | 'restart' | 'update' | 'move' | 'stop' | 'unload';
+  readonly machine: string;
+  /** For a move, the machine that it leaves. */
+  readonly from?: string;
+  readonly reason: string;
+}
+
+export interface Prediction {
+  /** Where every instance will be, changed or not. */
+  readonly placements: readonly { readonly unit: string; readonly machine: string }[];
+  /** Instances that will wait: for a machine, a move, a dependency, or a mistake to be mended. */
+  readonly pending: readonly { readonly unit: string; readonly reason: string }[];
+  readonly changes: readonly InstanceChange[];
+}
+
+/** Where the scheduler comes to rest after a proposal, if every unit starts when asked. `stored` holds all kinds. */
+export function preview(stored: readonly Resource[], proposal: Proposal = {}, date = new Date()): Prediction {
+  const dryRun = new DryRun(stored, date);
+  const before = activeSpecs(dryRun);
+  const byKey = new Map(stored.map((object) => [keyOf(object), object]));
+  const written = (proposal.put ?? []).map((each) => asStored(each, byKey.get(keyOf(each)), date));
+  // The scheduler is done with what is stored when the proposal arrives, and takes that in as one batch.
+  dryRun.run();
+  for (const object of written) dryRun.put(object);
+  for (const object of proposal.delete ?? []) dryRun.delete(object);
+  dryRun.run(true);
+
+  const after = activeSpecs(dryRun);
+  const pending = [...dryRun.reports.values()].flatMap(({ name, status, health, pending }) =>
+    ['Invalid', 'NameTaken'].includes(health.reason)
+      ? [{ unit: status.unitName ?? name, reason: health.message }, ...pending]
+      : pending,
+  );
+  return {
+    placements: after.map(({ unitName, machine }) => ({ unit: unitName, machine })).sort(byUnitThenMachine),
+    pending: pending.sort((a, b) => compareText(a.unit, b.unit)),
+    changes: changesBetween(before, after, dryRun, byKey).sort(byUnitThenMachine),
+  };
+}
+
+/** A cluster with no store: these Machines, Ready and empty. Their capacity is not known, so resources always fit. */
+export function offlineCluster(machines: readonly Draft[], date = new Date()): Resource[] {
+  const ready = stamp({ type: 'Ready', status: 'True', reason: 'Assumed', message: '' }, undefined, 1, date);
+  const capacity = { cpuMillis: Number.MAX_SAFE_INTEGER, memoryBytes: Number.MAX_SAFE_INTEGER };
+  return machines.flatMap((machine) => {
+    const { name } = machine.metadata;
+    const status: MachineStatus = {
+      conditions: [ready],
+      agent: { id: '', bootID: '', version: '', format: 0, capacity },
+    };
+    const lease = draft(LeaseKind, { name: machineLeaseName(name) }, { holderIdentity: name });
+    return [{ ...asStored(machine, undefined, date), status }, asStored(lease, undefined, date)];
+  });
+}
+
+function keyOf({ kind, metadata }: Draft): string {
+  return `${kind}/${metadata.name}`;
+}
+
+function asStored(next: Draft, current: Resource | undefined, date: Date): Resource {
+  const stored = current?.metadata ?? { uid: keyOf(next), resourceVersion: '0', creationTimestamp: timestamp(date) };
+  const generation = (current?.metadata.generation ?? 0) + 1;
+  return { ...next, metadata: { ...stored, ...next.metadata, generation }, status: current?.status };
+}
+
+function activeSpecs({ state }: DryRun): AssignmentSpec[] {
+  return [...state.assignments()].flatMap(({ retired, spec }) => (retired ? [] : spec));
+}
+
+function byUnitThenMachine(a: { unit: string; machine: string }, b: { unit: string; machine: string }): number {
+  return compareText(a.unit, b.unit) || compareText(a.machine, b.machine);
+}
+
+/** Keyed by machine and then by instance, since joining the two names would take a tenth of a large plan's time. */
+class ByPlace<Value> {
+  readonly #machines = new Map<string, Map<string, Value>>();
+
+  get({ machine, unitName }: AssignmentSpec): Value | undefined {
+    return this.#machines.get(machine)?.get(unitName);
+  }
+
+  set({ machine, unitName }: AssignmentSpec, value: Value): void {
+    this.#machines.set(machine, (this.#machines.get(machine) ?? new Map<string, Value>()).set(unitName, value));
+  }
+}
+
+function changesBetween(
+  before: readonly AssignmentSpec[],
+  after: readonly AssignmentSpec[],
+  { actions, state }: DryRun,
+  stored: ReadonlyMap<string, Resource>,
+): InstanceChange[] {
+  const reasons = new ByPlace<string>();
+  for (const { type, spec, reason } of actions.toReversed()) if (type !== 'delete') reasons.set(spec, reason);
+  const change = (spec: AssignmentSpec, action: InstanceChange['action']): InstanceChange => ({
+    unit: spec.unitName,
+    action,
+    machine: spec.machine,
+    reason: reasons.get(spec) ?? '',
+  });
+  const sameRun = (old: AssignmentSpec, next: AssignmentSpec): boolean => {
+    const unit = state.units.get(next.unit);
+    return unit?.valid === true && digestOf(stored.get(`Revision/${old.revision}`)) === unit.compiled.digest;
+  };
+
+  const was = new ByPlace<AssignmentSpec>();
+  for (const spec of before) was.set(spec, spec);
+  const kept = new Set(after.map((spec) => was.get(spec)));
+  const gone = new Set(before.filter((spec) => !kept.has(was.get(spec))));
+  const origins = new Map([...gone].flatMap((spec) => (spec.global ? [] : [[spec.unitName, spec] as const])));
+  const changes = after.flatMap((next): InstanceChange | [] => {
+    const old = was.get(next);
+    const launched = next.desiredState === 'launched';
+    const origin = old || next.global ? undefined : origins.get(next.unitName);
+    if (origin && gone.delete(origin))
+      return { ...change(origin, 'move'), machine: next.machine, from: origin.machine };
+    if (old?.desiredState !== next.desiredState) return change(next, launched ? 'start' : old ? 'stop' : 'load');
+    const revised = old.revision !== next.revision;
+    if (launched && (old.restart !== next.restart || (revised && !next.staged && !sameRun(old, next))))
+      return change(next, 'restart');
+    return revised ? change(next, 'update') : [];
+  });
+  return [...changes, ...[...gone].map((spec) => change(spec, spec.desiredState === 'launched' ? 'stop' : 'unload'))];
+}
+
+function digestOf(object: Resource | undefined): string | undefined {
+  const revision = object && decode(RevisionKind, object);
+  return revision?.valid
+    ? runDigest(parseUnitFile(revision.object.spec.content), revision.object.spec.files)
+    : undefined;
+}

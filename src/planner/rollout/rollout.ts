@@ -1,0 +1,109 @@
+import { type Scheduling, UNIT_DEFAULTS } from '../../crd/unit.ts';
+import type { ClusterState } from '../state/cluster-state.ts';
+import { currentJobRecord, failureOf, type Instance, isReady } from '../state/instance.ts';
+import type { ValidUnit } from '../state/unit-view.ts';
+import type { DisruptionBudget } from './disruption-budget.ts';
+
+/** Where a Unit's rollout stands, and so which revision its instances should run. */
+export interface Rollout {
+  /** For new placements, and for updates unless `halted`. */
+  readonly revision: string;
+  readonly halted: boolean;
+  readonly reverting: boolean;
+  readonly lastGoodRevision: string | undefined;
+  readonly failure: Scheduling['failedRollout'];
+  /** When the first updated instance that is not Ready runs out of time. */
+  readonly deadline: number | undefined;
+}
+
+export function deriveRollout(
+  state: ClusterState,
+  unit: ValidUnit,
+  instances: readonly Instance[],
+  budget: DisruptionBudget,
+  now: number,
+): Rollout {
+  const { revisionName, job } = unit.compiled;
+  const { lastGoodRevision, failedRollout } = unit.status?.scheduling ?? {};
+  const { onFailure = UNIT_DEFAULTS.onFailure, progressDeadlineSeconds = UNIT_DEFAULTS.progressDeadlineSeconds } =
+    unit.spec.update ?? {};
+  const placed = instances.filter((instance) => instance.machine?.live || currentJobRecord(instance));
+  const updated = placed.filter(isUpdated);
+
+  // A first revision has nothing to fall back on, so it need not prove itself for minReadySeconds.
+  const proven =
+    lastGoodRevision === undefined || lastGoodRevision === revisionName
+      ? isReady
+      : (each: Instance): boolean => budget.isAvailable(each);
+  const done =
+    placed.length > 0 && updated.length === placed.length && updated.every((each) => proven(each) && !isStaged(each));
+  const launched = unit.desiredState === 'launched';
+  if (done || !launched) {
+    const good = launched ? revisionName : lastGoodRevision;
+    return {
+      revision: revisionName,
+      halted: false,
+      reverting: false,
+      lastGoodRevision: good,
+      failure: undefined,
+      deadline: undefined,
+    };
+  }
+
+  const recorded =
+    failedRollout?.revision === revisionName && (unit.restart === undefined || failedRollout.restart === unit.restart);
+  // A revision that has been Ready is not on trial again when stragglers take it, or the spec goes back to it.
+  const rolling =
+    lastGoodRevision === revisionName
+      ? placed.some((instance) => !hasRestarted(instance))
+      : lastGoodRevision !== undefined || updated.length < placed.length;
+  const watched = rolling && !recorded && !unit.spec.suspend ? updated.filter(isBeingTried) : [];
+  const dueAt = ({ current }: Instance): number => (current?.startingSince ?? now) + progressDeadlineSeconds * 1000;
+  const slow = job ? [] : watched.filter(({ current }) => current?.startingSince !== undefined);
+  const late = slow.find((instance) => dueAt(instance) <= now);
+  const message =
+    watched.map(failureOf).find(Boolean) ??
+    (late && `${late.name} on ${late.machine?.name} was not Ready within ${progressDeadlineSeconds} s`);
+  const failure = recorded
+    ? failedRollout
+    : message
+      ? { revision: revisionName, restart: unit.restart, message }
+      : undefined;
+
+  // Going back would run a job's old revision a second time.
+  const fallback =
+    failure && !job && lastGoodRevision !== undefined && state.revisions.has(lastGoodRevision)
+      ? lastGoodRevision
+      : undefined;
+  // Only a failure that is stored is reverted: a new leader would otherwise try the bad revision again.
+  const reverting = recorded && onFailure === 'revert' && fallback !== undefined && fallback !== revisionName;
+  return {
+    revision: fallback ?? revisionName,
+    halted: failure !== undefined && !reverting,
+    reverting,
+    lastGoodRevision,
+    failure,
+    deadline:
+      failure || slow.length === 0 ? undefined : slow.reduce((first, each) => Math.min(first, dueAt(each)), Infinity),
+  };
+}
+
+/** Whether its Assignment asks for the spec's revision and restart request. */
+export function isUpdated(instance: Instance): boolean {
+  const { unit, current } = instance;
+  if (currentJobRecord(instance)) return true;
+  return current?.spec.revision === unit.compiled.revisionName && hasRestarted(instance);
+}
+
+function hasRestarted({ unit, current }: Instance): boolean {
+  return unit.restart === undefined || current?.spec.restart === unit.restart;
+}
+
+/** Whether its new revision lies on disk while the old one still runs. */
+export function isStaged({ current }: Instance): boolean {
+  return current?.spec.staged === true && current.assignment.status?.revision !== current.spec.revision;
+}
+
+function isBeingTried(instance: Instance): boolean {
+  return instance.current?.spec.desiredState === 'launched' && !(isStaged(instance) && isReady(instance));
+}

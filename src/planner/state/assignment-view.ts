@@ -1,0 +1,62 @@
+import { type Assignment, type AssignmentSpec, currentStatus, hasJobEnded, isRetired } from '../../crd/assignment.ts';
+import { familiesOf } from '../../unit/glob.ts';
+
+/** An Assignment, with what the scheduler has observed of it over time. */
+export interface AssignmentView {
+  readonly name: string;
+  readonly assignment: Assignment;
+  readonly spec: AssignmentSpec;
+  readonly retired: boolean;
+  /** False for the mere record of a job that has ended. A retired one counts, because a timer may have run it since. */
+  readonly takesRoom: boolean;
+  /** When it was first seen with its present revision, restart request and desired state, until it is Ready with them. */
+  readonly startingSince: number | undefined;
+  /** Since when its agent has called it Ready without a break. */
+  readonly readySince: number | undefined;
+}
+
+export function viewAssignment(
+  assignment: Assignment,
+  previous: AssignmentView | undefined,
+  now: number,
+): AssignmentView {
+  const { spec, status, metadata } = assignment;
+  const sameRun =
+    previous?.spec.revision === spec.revision &&
+    previous.spec.restart === spec.restart &&
+    previous.spec.staged === spec.staged &&
+    previous.spec.desiredState === spec.desiredState;
+  const before = previous?.assignment.status;
+  const unbroken = sameRun && before?.bootID === status?.bootID && (before?.failures ?? 0) >= (status?.failures ?? 0);
+  const carried = unbroken && status?.outcome === 'Ready' ? previous.readySince : undefined;
+  const ready = currentStatus(assignment)?.outcome === 'Ready';
+  const onlyRecord =
+    hasJobEnded(assignment) &&
+    spec.desiredState === 'launched' &&
+    status?.revision === spec.revision &&
+    status.restart === spec.restart;
+  return {
+    name: metadata.name,
+    assignment,
+    spec,
+    retired: isRetired(assignment),
+    takesRoom: !onlyRecord,
+    startingSince: ready ? undefined : sameRun ? previous.startingSince : now,
+    readySince: carried ?? (ready ? now : undefined),
+  };
+}
+
+export interface Repulsion {
+  readonly conflicts?: readonly string[] | undefined;
+  readonly replaces?: readonly string[] | undefined;
+}
+
+export function repelledFamilies({ conflicts, replaces }: Repulsion): readonly string[] {
+  const first = conflicts?.length ? familiesOf(conflicts) : [];
+  return replaces?.length ? [...first, ...familiesOf(replaces)] : first;
+}
+
+/** Whether its agent has taken it on. */
+export function isAdmitted({ assignment: { status } }: AssignmentView): boolean {
+  return status !== undefined && status.outcome !== 'Refused';
+}

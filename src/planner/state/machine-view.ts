@@ -1,0 +1,152 @@
+import { RELEASE, RESTARTING } from '../../crd/annotations.ts';
+import { findCondition } from '../../crd/conditions.ts';
+import { isHeld, type Lease } from '../../crd/lease.ts';
+import {
+  effectiveMetadata,
+  isCordoned,
+  isMachineReady,
+  type MachineSpec,
+  type MachineStatus,
+} from '../../crd/machine.ts';
+import { type Amounts, toAmounts } from '../../crd/quantity.ts';
+import type { Decoded } from '../../crd/resource.ts';
+import { ANY_FAMILY, familyOf } from '../../unit/glob.ts';
+import { type AssignmentView, type Repulsion, repelledFamilies } from './assignment-view.ts';
+
+/** What placement needs to know of a Machine and its Lease. A heartbeat changes none of it. */
+export interface MachineFacts {
+  /** Only a revoked Lease makes a machine `lost`. On an `unsure` one, nothing is placed and nothing is judged. */
+  readonly liveness: 'live' | 'lost' | 'unsure';
+  /** The version of the revoked Lease. */
+  readonly revocation: string | undefined;
+  /** Why it is not live, in the words of its Ready condition. */
+  readonly trouble: string | undefined;
+  /** False once the Machine is deleted, while Assignments or a Lease still name it. */
+  readonly exists: boolean;
+  readonly generation: number | undefined;
+  readonly id: string | undefined;
+  readonly bootID: string | undefined;
+  readonly metadata: Readonly<Record<string, string>>;
+  readonly allocatable: Amounts;
+  readonly restarting: boolean;
+  readonly cordoned: boolean;
+  readonly draining: boolean;
+  readonly leaving: boolean;
+  /** A request to rebalance that has not been carried out. */
+  readonly rebalance: string | undefined;
+}
+
+export function machineFacts(
+  entry: Decoded<MachineSpec, MachineStatus> | undefined,
+  lease: Lease | undefined,
+): MachineFacts {
+  const machine = entry?.valid ? entry.object : undefined;
+  const { spec = {}, status } = machine ?? {};
+  const lost = lease !== undefined && !isHeld(lease);
+  const live = lease !== undefined && machine !== undefined && isMachineReady(machine) && status?.agent !== undefined;
+  const capacity = status?.agent?.capacity ?? toAmounts();
+  const reserved = toAmounts(spec.reserved);
+  const ready = findCondition(status, 'Ready');
+  return {
+    liveness: lost ? 'lost' : live ? 'live' : 'unsure',
+    revocation: lost ? lease.metadata.resourceVersion : undefined,
+    trouble: ready?.status === 'True' ? undefined : ready?.message,
+    exists: entry !== undefined,
+    generation: machine?.metadata.generation,
+    id: status?.agent?.id,
+    bootID: status?.agent?.bootID,
+    metadata: machine ? effectiveMetadata(machine) : {},
+    allocatable: {
+      cpuMillis: capacity.cpuMillis - reserved.cpuMillis,
+      memoryBytes: capacity.memoryBytes - reserved.memoryBytes,
+    },
+    restarting: lease?.metadata.annotations?.[RESTARTING] !== undefined,
+    cordoned: machine !== undefined && isCordoned(machine),
+    draining: Boolean(spec.drain),
+    leaving: Boolean(spec.leave),
+    rebalance: spec.rebalance === status?.rebalanced ? undefined : spec.rebalance,
+  };
+}
+
+/** A machine and what is on it. */
+export class MachineView {
+  readonly name: string;
+  facts: MachineFacts = machineFacts(undefined, undefined);
+  /** When this scheduler first saw the present revocation. */
+  lostSince = 0;
+  readonly occupants = new Set<AssignmentView>();
+  /** How many occupants belong to each family of names, and how many have globs that aim at it. */
+  readonly #families = new Map<string, number>();
+  readonly #repelled = new Map<string, number>();
+  /** Retired units still claim resources until they have stopped, but no longer count as load. */
+  readonly claimed = { cpuMillis: 0, memoryBytes: 0 };
+  load = 0;
+  /** Whether two occupants' stored rules have ever clashed here. Until then they need no second look. */
+  contested = false;
+
+  constructor(name: string) {
+    this.name = name;
+  }
+
+  get live(): boolean {
+    return this.facts.liveness === 'live';
+  }
+
+  get lost(): boolean {
+    return this.facts.liveness === 'lost';
+  }
+
+  /** Not Object's inherited members, which a key such as `constructor` would find. */
+  metadata(key: string): string | undefined {
+    return Object.hasOwn(this.facts.metadata, key) ? this.facts.metadata[key] : undefined;
+  }
+
+  runs(unitName: string): boolean {
+    for (const { spec, retired } of this.occupants) if (spec.unitName === unitName && !retired) return true;
+    return false;
+  }
+
+  /** The occupants that a unit must be checked against. Mostly none: no glob on either side aims at the other's family. */
+  rivalsOf(unitName: string, rules: Repulsion): Iterable<AssignmentView> {
+    const mayClash =
+      this.#repelled.has(familyOf(unitName)) ||
+      this.#repelled.has(ANY_FAMILY) ||
+      repelledFamilies(rules).some((family) => family === ANY_FAMILY || this.#families.has(family));
+    return mayClash ? this.occupants : [];
+  }
+
+  add(view: AssignmentView): void {
+    this.occupants.add(view);
+    this.#count(view, 1);
+  }
+
+  remove(view: AssignmentView): void {
+    this.occupants.delete(view);
+    this.#count(view, -1);
+  }
+
+  #count({ spec, retired, takesRoom }: AssignmentView, sign: 1 | -1): void {
+    tally(this.#families, familyOf(spec.unitName), sign);
+    for (const family of repelledFamilies(spec)) tally(this.#repelled, family, sign);
+    if (!takesRoom) return;
+    if (!retired) this.load += sign;
+    this.claimed.cpuMillis += sign * (spec.resources?.cpuMillis ?? 0);
+    this.claimed.memoryBytes += sign * (spec.resources?.memoryBytes ?? 0);
+  }
+}
+
+function tally(counts: Map<string, number>, key: string, step: number): void {
+  const count = (counts.get(key) ?? 0) + step;
+  if (count > 0) counts.set(key, count);
+  else counts.delete(key);
+}
+
+/** Whether an operator has let a `wait` instance go: by releasing it, or by deleting its Machine or having it leave. */
+export function isReleased({ assignment }: AssignmentView, machine: MachineView): boolean {
+  return assignment.metadata.annotations?.[RELEASE] !== undefined || isGone(machine);
+}
+
+/** Whether nothing can stay on it, even for lack of another place. */
+export function isGone({ facts, lost }: MachineView): boolean {
+  return facts.leaving || (lost && !facts.exists);
+}

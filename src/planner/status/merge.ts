@@ -1,0 +1,21 @@
+/** How a plan's reports become the statuses that are stored. Fields of other writers and newer versions stay. */
+import { healthConditions, withCondition } from '../../crd/conditions.ts';
+import type { MachineStatus } from '../../crd/machine.ts';
+import type { UnitStatus } from '../../crd/unit.ts';
+import type { MachineReport } from './machine.ts';
+import type { UnitReport } from './unit.ts';
+
+export function nextUnitStatus(stored: UnitStatus | undefined, { status, health }: UnitReport, date: Date): UnitStatus {
+  return {
+    ...stored,
+    ...status,
+    conditions: healthConditions(health, stored?.conditions, status.observedGeneration, date),
+  };
+}
+
+export function nextMachineStatus(stored: MachineStatus | undefined, report: MachineReport, date: Date): MachineStatus {
+  const conditions = report.drained
+    ? withCondition(stored?.conditions, report.drained, report.generation, date)
+    : stored?.conditions?.filter(({ type }) => type !== 'Drained');
+  return { ...stored, conditions, rebalanced: report.rebalanced ?? stored?.rebalanced };
+}
