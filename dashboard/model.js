@@ -1,7 +1,7 @@
 /** @import { InstanceView, MachineView, UnitView, Update } from '../src/api/dashboard/views.ts' */
 
 /**
- * @typedef {Omit<InstanceView, 'state'> & { state: InstanceView['state'] | 'lost' }} Instance
+ * @typedef {InstanceView} Instance
  * @typedef {MachineView & { name: string, instances: Instance[] }} Machine
  * @typedef {UnitView & { name: string }} Unit
  * @typedef {{ machines: Machine[], units: Unit[] }} Selection
@@ -57,11 +57,7 @@ export class Cluster {
   #machines() {
     /** @type {Map<string, Machine>} */
     const machines = new Map([...this.machines].map(([name, machine]) => [name, { ...machine, name, instances: [] }]));
-    for (const instance of this.instances.values()) {
-      const machine = machines.get(instance.machine);
-      // What a lost machine last reported is no longer known to be true.
-      machine?.instances.push(machine.state === 'lost' ? { ...instance, state: 'lost', detail: undefined } : instance);
-    }
+    for (const instance of this.instances.values()) machines.get(instance.machine)?.instances.push(instance);
     return [...machines.values()];
   }
 }

@@ -15,6 +15,11 @@ data:
         holding[condition.type] = condition
       end
     end
+    local requested = (obj.metadata.annotations or {})["flotilla.dev/restart"] or ""
+    local invalid = holding.Stalled and holding.Stalled.reason == "Invalid"
+    if obj.kind == "Unit" and not invalid and ((status.scheduling or {}).restart or "") ~= requested then
+      return { status = "Progressing", message = "Waiting for Flotilla to see the restart request" }
+    end
     if holding.Stalled then
       return { status = "Degraded", message = holding.Stalled.message }
     end

@@ -2,7 +2,8 @@ import { once } from 'node:events';
 import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import { text } from 'node:stream/consumers';
-import { type Context, messageOf } from '../runtime/context.ts';
+import { messageOf } from '../crd/errors.ts';
+import type { Context } from '../runtime/context.ts';
 import { backoff, sleep, type Task, withTimeout } from '../runtime/wait.ts';
 import { VERSION } from '../version.ts';
 

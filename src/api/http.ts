@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import { messageOf } from '../crd/errors.ts';
 import type { z } from '../crd/zod.ts';
-import { messageOf } from '../runtime/context.ts';
 
 export const HTTP_LIMITS = {
   bodyBytes: 2 * 1024 * 1024,

@@ -5,7 +5,8 @@ import { createServer as createTlsServer } from 'node:https';
 import { type AddressInfo, connect } from 'node:net';
 import { dirname } from 'node:path';
 import type { TlsOptions } from 'node:tls';
-import { type Logger, messageOf } from '../runtime/context.ts';
+import { messageOf } from '../crd/errors.ts';
+import type { Logger } from '../runtime/context.ts';
 import { type Endpoint, hostAndPort } from './endpoint.ts';
 import { HTTP_LIMITS } from './http.ts';
 

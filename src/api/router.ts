@@ -1,5 +1,6 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
-import { type Logger, messageOf } from '../runtime/context.ts';
+import { messageOf } from '../crd/errors.ts';
+import type { Logger } from '../runtime/context.ts';
 import { isStoreError, lostRace } from '../store/store.ts';
 import { UnitError } from '../unit/error.ts';
 import { HttpError, type Route, type Routes, sendJson } from './http.ts';

@@ -1,15 +1,15 @@
 /** What one declared object makes of the stored one. */
+
 import { RESTART } from '../crd/annotations.ts';
 import { KINDS } from '../crd/kinds.ts';
 import { SELF_REGISTERED } from '../crd/machine.ts';
 import { type Draft, specOf, stringMap } from '../crd/resource.ts';
 import { UnitKind } from '../crd/unit.ts';
+import { signedFields } from '../crd/workload.ts';
 import { compileUnit } from '../unit/compile.ts';
 import { UnitError } from '../unit/error.ts';
 import { type Fields, fieldsOf, merge, without } from './fields.ts';
 import { BOOKKEEPING, CREATED_BY, DECLARED_BY, type Declaration, declarationOf, type Owner } from './ownership.ts';
-
-const SIGNED_FIELDS = ['unitName', 'content', 'files', 'instances', 'persistent', 'onMachineLoss'];
 
 export interface MergeOptions {
   readonly owner: Owner;
@@ -54,9 +54,10 @@ export function mergeObject(draft: Draft, stored: Draft | undefined, { owner, cl
  * Stored fields that cannot stay beside this spec. A signature speaks for its fields even where they are absent, and
  * `replicas` and `instances` are two answers to one question.
  */
-function displacedBy({ signature, replicas, instances }: Record<string, unknown>): string[] {
+function displacedBy(spec: Record<string, unknown>): string[] {
+  const { replicas, instances } = spec;
   const counts = replicas !== undefined || (Array.isArray(instances) && instances.length > 0);
-  return [...(signature ? SIGNED_FIELDS : []), ...(counts ? ['replicas', 'instances'] : [])];
+  return [...signedFields(spec), ...(counts ? ['replicas', 'instances'] : [])];
 }
 
 /** The object once its owner has let go of it, and with `withdraw` also of the fields that it declared. */

@@ -1,5 +1,7 @@
 /** The exceptions to "a dropped field is removed": those whose absence alone would stop or start something. */
+
 import { type Draft, keyOf, specOf } from '../crd/resource.ts';
+import { signedFields } from '../crd/workload.ts';
 import { isTemplate } from '../unit/name.ts';
 import { problemOf } from './merge-object.ts';
 import { type Holders, systemdNameOf } from './unit-names.ts';
@@ -15,11 +17,10 @@ export function retain(merged: Draft, holders: Holders, fromUnitFile = false): {
   const uncounted = isTemplate(unitName) && spec.replicas === undefined && !spec.instances;
   const kept = [
     uncounted && 'replicas',
-    // A signature speaks for `instances` even where they are absent.
-    uncounted && !spec.signature && 'instances',
+    uncounted && 'instances',
     // The file was `loaded` for its timer, and removing that must not run the job.
     fromUnitFile && spec.desiredState === undefined && 'desiredState',
-  ].flatMap((field) => (field && stored[field] ? field : []));
+  ].flatMap((field) => (field && stored[field] && !signedFields(spec).includes(field) ? field : []));
   if (kept.length === 0 || problemOf(holder)) return { after: merged };
   return {
     after: { ...merged, spec: { ...spec, ...Object.fromEntries(kept.map((field) => [field, stored[field]])) } },

@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option } from 'commander';
 import { milliseconds } from '../config/values.ts';
-import { messageOf } from '../runtime/context.ts';
+import { messageOf } from '../crd/errors.ts';
 
 /** An option such as `--timeout 5m`, whose value is in milliseconds. */
 export function durationOption(flag: string, description: string, fallback: string): Option {

@@ -1,6 +1,7 @@
 import { Command, CommanderError } from 'commander';
 import { Exit } from '../config/exit.ts';
 import { printable } from '../config/printable.ts';
+import { messageOf } from '../crd/errors.ts';
 import { VERSION } from '../version.ts';
 import { COMMAND_GROUPS } from './commands.ts';
 import { inform } from './terminal.ts';
@@ -29,7 +30,7 @@ export async function runProgram(args: readonly string[]): Promise<number> {
     return 0;
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
-    const message = error instanceof Error ? error.message : String(error);
+    const message = messageOf(error);
     if (message) inform(`error: ${message}`);
     return error instanceof Exit ? error.code : 1;
   }

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { INVALID, UNSEEN, unitHealth } from '../crd/health.ts';
 import { type Machine, MachineKind } from '../crd/machine.ts';
 import { decode, keyOf, type Resource } from '../crd/resource.ts';
 import { systemClock } from '../runtime/clock.ts';
@@ -7,7 +8,6 @@ import type { Store } from '../store/store.ts';
 import { durationOption } from './duration-option.ts';
 import { follow } from './follow.ts';
 import { inform, oneLine, print } from './terminal.ts';
-import { INVALID, UNSEEN, unitHealth } from './views/health.ts';
 import { firstOf } from './views/text.ts';
 
 export interface Progress {

@@ -1,10 +1,11 @@
 import { timestamp } from '../crd/conditions.ts';
 import type { Resource } from '../crd/resource.ts';
 import { keyOf } from '../crd/resource.ts';
-import { scoped } from '../runtime/wait.ts';
+import { runTogether, scoped, type Task } from '../runtime/wait.ts';
 import type { Store } from '../store/store.ts';
-import { select, type Target } from './find.ts';
-import { follow } from './follow.ts';
+import { type BootOf, bootsOf, NO_BOOTS } from './boots.ts';
+import { select, specText, type Target } from './find.ts';
+import { follow, type Objects } from './follow.ts';
 import { isDataFormat, printData } from './output-option.ts';
 import { print } from './terminal.ts';
 import { sortObjects, VIEWS } from './views/columns.ts';
@@ -19,32 +20,49 @@ export async function watchObjects(
 ): Promise<void> {
   const { kind, names } = target;
   const show = changePrinter(target, output);
-  const readerLeft = new Error('standard output is closed');
-  let shown = new Map<string, Resource>();
-  await scoped(interrupted, async (signal, abort) => {
-    process.stdout.once('error', () => abort(readerLeft));
-    for await (const objects of follow(store, kind, signal)) {
-      const all = [...objects.values()];
-      const chosen = names.length > 0 ? names.flatMap((name) => objects.get(name) ?? select(kind, name, all)) : all;
-      const current = new Map(chosen.map((object) => [object.metadata.name, object]));
-      const isNew = ({ metadata }: Resource): boolean =>
-        shown.get(metadata.name)?.metadata.resourceVersion !== metadata.resourceVersion;
-      const deleted = [...shown.values()].filter(({ metadata }) => !current.has(metadata.name));
-      await show(sortObjects([...current.values()].filter(isNew)), deleted);
-      shown = current;
+  // A table's row for an Assignment also changes with its machine.
+  const needsBoots = kind === 'Assignment' && !isDataFormat(output) && output !== 'name';
+  let bootOf = needsBoots ? undefined : NO_BOOTS;
+  let objects: Objects | undefined;
+  let shown = new Map<string, { readonly object: Resource; readonly version: string }>();
+
+  const refresh = async (): Promise<void> => {
+    if (!objects || !bootOf) return;
+    const [before, known, boots] = [shown, objects, bootOf];
+    const all = [...known.values()];
+    const chosen = names.length > 0 ? names.flatMap((name) => known.get(name) ?? select(kind, name, all)) : all;
+    const versionOf = (object: Resource): string =>
+      `${object.metadata.resourceVersion}/${boots(specText(object, 'machine') ?? '')}`;
+    shown = new Map(chosen.map((object) => [object.metadata.name, { object, version: versionOf(object) }]));
+    const changed = [...shown].flatMap(([name, { object, version }]) =>
+      before.get(name)?.version === version ? [] : object,
+    );
+    const deleted = [...before].flatMap(([name, { object }]) => (shown.has(name) ? [] : object));
+    await show(sortObjects(changed), deleted, boots);
+  };
+  const followObjects: Task = async (signal) => {
+    for await (objects of follow(store, kind, signal)) await refresh();
+  };
+  const followMachines: Task = async (signal) => {
+    for await (const machines of follow(store, 'Machine', signal)) {
+      bootOf = bootsOf(machines.values());
+      await refresh();
     }
-  }).catch((error) => {
-    if (error !== readerLeft && !interrupted.aborted) throw error;
+  };
+
+  await scoped(interrupted, (signal, abort) => {
+    process.stdout.once('error', abort);
+    return runTogether(signal, needsBoots ? [followObjects, followMachines] : [followObjects]);
   });
 }
 
-type ChangePrinter = (changed: readonly Resource[], deleted: readonly Resource[]) => Promise<void>;
+type ChangePrinter = (changed: readonly Resource[], deleted: readonly Resource[], bootOf: BootOf) => Promise<void>;
 
 function changePrinter({ kind }: Target, output: string | undefined): ChangePrinter {
   const wide = output === 'wide';
   const { headings, row } = VIEWS[kind];
   const widths: number[] = [];
-  return async (changed, deleted) => {
+  return async (changed, deleted, bootOf) => {
     if (isDataFormat(output)) {
       const deletionTimestamp = timestamp(new Date());
       const marked = deleted.map((each) => ({ ...each, metadata: { ...each.metadata, deletionTimestamp } }));
@@ -55,7 +73,10 @@ function changePrinter({ kind }: Target, output: string | undefined): ChangePrin
     } else if (output === 'name') {
       for (const object of [...changed, ...deleted]) print(keyOf(object));
     } else {
-      const rows = [...changed.map((each) => row(each, wide)), ...deleted.map((each) => row(each, wide, true))];
+      const rows = [
+        ...changed.map((each) => row(each, wide, bootOf)),
+        ...deleted.map((each) => row(each, wide, bootOf, true)),
+      ];
       if (widths.length === 0) rows.unshift(headings(wide));
       if (rows.length > 0) print(formatTable(rows, widths));
     }

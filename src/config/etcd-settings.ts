@@ -1,13 +1,11 @@
-import { readFileSync } from 'node:fs';
-import { createSecureContext } from 'node:tls';
-import { messageOf } from '../runtime/context.ts';
 import type { Credentials } from '../store/etcd/member.ts';
 import { type EtcdLocation, parseEtcdURL } from '../store/etcd/url.ts';
 import { usageError } from './exit.ts';
+import { checkKeyPair, readPem } from './pem.ts';
 import type { StoreSettings } from './store-settings.ts';
 
 /** Checks an etcd URL and the settings that go with it, and reads their files. */
-export function etcdSettings(url: string, settings: StoreSettings): EtcdLocation & Credentials {
+export async function etcdSettings(url: string, settings: StoreSettings): Promise<EtcdLocation & Credentials> {
   const location = parseEtcdURL(url);
   if ('problem' in location) throw usageError(`--store: ${location.problem}`);
   const { etcdCaFile, etcdCertFile, etcdKeyFile, etcdUsername: name, etcdPassword: password } = settings;
@@ -17,30 +15,17 @@ export function etcdSettings(url: string, settings: StoreSettings): EtcdLocation
     throw usageError('etcd certificates are set, but etcd:// would not encrypt: write etcds://');
   }
   const login = name && password ? { name, password } : undefined;
-  return { ...location, login, tls: location.secure ? readTLS(settings) : undefined };
+  return { ...location, login, tls: location.secure ? await readTLS(settings) : undefined };
 }
 
-function readTLS({ etcdCaFile, etcdCertFile, etcdKeyFile }: StoreSettings): Credentials['tls'] {
+async function readTLS({ etcdCaFile, etcdCertFile, etcdKeyFile }: StoreSettings): Promise<Credentials['tls']> {
+  const read = async (flag: string, path: string | undefined): Promise<Buffer | undefined> =>
+    path ? Buffer.from(await readPem(flag, path)) : undefined;
   const tls = {
-    ca: readPEM('--etcd-ca-file', etcdCaFile),
-    cert: readPEM('--etcd-cert-file', etcdCertFile),
-    key: readPEM('--etcd-key-file', etcdKeyFile),
+    ca: await read('--etcd-ca-file', etcdCaFile),
+    cert: await read('--etcd-cert-file', etcdCertFile),
+    key: await read('--etcd-key-file', etcdKeyFile),
   };
-  try {
-    createSecureContext(tls);
-  } catch (error) {
-    throw usageError(`cannot use ${etcdCertFile} with ${etcdKeyFile}: ${messageOf(error)}`);
-  }
+  checkKeyPair(tls, etcdCertFile, etcdKeyFile);
   return tls;
-}
-
-function readPEM(flag: string, path: string | undefined): Buffer | undefined {
-  if (!path) return undefined;
-  try {
-    const content = readFileSync(path);
-    if (content.includes('-----BEGIN ')) return content;
-    throw new Error(`${path} is not in PEM format`);
-  } catch (error) {
-    throw usageError(`${flag}: ${messageOf(error)}`);
-  }
 }

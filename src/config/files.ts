@@ -1,6 +1,6 @@
 /** Files that settings name. */
 import { createReadStream } from 'node:fs';
-import { messageOf } from '../runtime/context.ts';
+import { messageOf } from '../crd/errors.ts';
 import { usageError } from './exit.ts';
 import { nameOf } from './table.ts';
 

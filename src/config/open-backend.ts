@@ -22,7 +22,7 @@ export async function openBackend(settings: StoreSettings): Promise<Backend> {
     return { store: new SqliteStore(resolve(rest), timeoutMs ?? DEFAULT_TIMEOUT_MS) };
   }
   if (scheme === 'etcd' || scheme === 'etcds') {
-    const etcd = (await import('./etcd-settings.ts')).etcdSettings(url, settings);
+    const etcd = await (await import('./etcd-settings.ts')).etcdSettings(url, settings);
     const { EtcdStore } = await import('../store/etcd/etcd-store.ts');
     return { store: new EtcdStore({ ...etcd, timeoutMs: timeoutMs ?? DEFAULT_TIMEOUT_MS }) };
   }

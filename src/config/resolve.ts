@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { messageOf } from '../runtime/context.ts';
+import { messageOf } from '../crd/errors.ts';
 import { usageError } from './exit.ts';
 import { DEFAULT_CONFIG_FILE, nameOf, type SettingGroup, type Settings, variableOf } from './table.ts';
 import type { Layer } from './values.ts';

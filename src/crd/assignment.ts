@@ -81,11 +81,6 @@ export function isRetired({ spec }: Assignment): boolean {
   return spec.desiredState === 'inactive';
 }
 
-/** Whether the last run of a job that it records is over. */
-export function hasJobEnded({ status }: Assignment): boolean {
-  return status?.job !== undefined && status.job.state !== 'Started';
-}
-
 /** The status, if the agent wrote it about the present spec. */
 export function currentStatus({ metadata, status }: Assignment): AssignmentStatus | undefined {
   return status?.observedGeneration === metadata.generation ? status : undefined;

@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import canonicalize from 'canonicalize';
 
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
@@ -22,6 +23,11 @@ export function compareText(a: string, b: string): number {
 /** A map as pairs in key order, for canonical forms. */
 export function sortedEntries<T>(map: Readonly<Record<string, T>> = {}): [string, T][] {
   return Object.entries(map).sort(([a], [b]) => compareText(a, b));
+}
+
+/** RFC 8785: keys sorted and no spaces, so that equal values give equal bytes. */
+export function canonicalJson(value: object): string {
+  return canonicalize(value) ?? '';
 }
 
 export function sha256(text: string): string {

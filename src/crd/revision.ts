@@ -1,12 +1,15 @@
-import { sha256, sortedEntries } from './json.ts';
+import { EXTENSIONS } from './extensions.ts';
+import { canonicalJson, sha256, sortedEntries } from './json.ts';
 import type { Kind, Resource } from './resource.ts';
-import { files, instanceList, lossPolicy, UNIT_DEFAULTS } from './unit.ts';
+import { files, instanceList, lossPolicy } from './unit.ts';
+import { ifUsed, termsOf, usedOf, type Workload, withoutDefaults } from './workload.ts';
 import { z } from './zod.ts';
 
 const revisionSpec = z.object({
   unitName: z.string().describe("The Unit's systemd name; a template's has no instance."),
   content: z.string().describe('The unit file.'),
   files: files.optional().describe('Files delivered with it.'),
+  ...EXTENSIONS,
   signed: z
     .object({
       signature: z.string().describe("The Unit's signature."),
@@ -26,20 +29,34 @@ export const RevisionKind: Kind<RevisionSpec> = {
   spec: revisionSpec,
 };
 
+export function revisionOf(workload: Workload, signature: string | undefined): RevisionSpec {
+  const { unitName, content, files, terms, extensions } = workload;
+  const { instances, ...others } = withoutDefaults(terms);
+  const signed = signature ? { signature, instances: instances?.slice(), ...others } : undefined;
+  return { ...extensions, unitName, content, files: ifUsed(files), signed };
+}
+
 /**
- * Frozen: stored Assignments and hosts refer to revisions by this name. Defaults are left out, so a field added
- * later changes only the names of revisions that use it.
+ * Without a signature the terms are the defaults. Every other field is an extension, even one that this version does
+ * not know: it can then check the revision's name, and tell which feature it lacks.
  */
-export function revisionName({ unitName, content, files, signed }: RevisionSpec): string {
-  const delivered = sortedEntries(files);
-  const canonical = {
+export function workloadIn({ unitName, content, files = {}, signed, ...others }: RevisionSpec): Workload {
+  return { unitName, content, files, terms: termsOf(signed), extensions: usedOf(others) };
+}
+
+/**
+ * Frozen, and so is the order of the keys: stored Assignments and hosts refer to revisions by this name. Defaults are
+ * left out, so a field added later changes only the names of revisions that use it.
+ */
+export function revisionName(revision: RevisionSpec): string {
+  const { unitName, content, files, terms, extensions } = workloadIn(revision);
+  const hashed = {
     unitName,
     content,
-    files: delivered.length > 0 ? delivered : undefined,
-    signature: signed?.signature,
-    instances: signed?.instances?.length ? signed.instances : undefined,
-    persistent: signed?.persistent || undefined,
-    onMachineLoss: signed?.onMachineLoss === UNIT_DEFAULTS.onMachineLoss ? undefined : signed?.onMachineLoss,
+    files: ifUsed(sortedEntries(files)),
+    signature: revision.signed?.signature,
+    ...withoutDefaults(terms),
+    extensions: ifUsed(extensions) && canonicalJson(extensions),
   };
-  return sha256(JSON.stringify(canonical)).slice(0, 40);
+  return sha256(JSON.stringify(hashed)).slice(0, 40);
 }

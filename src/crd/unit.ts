@@ -1,4 +1,5 @@
 import { conditions } from './conditions.ts';
+import { EXTENSIONS } from './extensions.ts';
 import { LIMITS } from './limits.ts';
 import { quantities } from './quantity.ts';
 import type { Kind, Resource } from './resource.ts';
@@ -152,6 +153,7 @@ const unitSpec = z.object({
       'Keep it on disk and enabled, so that it starts at boot without the store. For global, pinned and `wait` units.',
     ),
   files: files.optional().describe('Files delivered to `%S/flotilla/files/%n/`, readable by root only.'),
+  ...EXTENSIONS,
   suspend: z.boolean().optional().describe('Hands off: no drift repair, move, rollout or sync.'),
   signature: z.string().max(16_384).optional().describe('An OpenSSH signature, as `flotilla sign` writes it.'),
 });

@@ -17,6 +17,7 @@ export {
   strictObject,
   string,
   toJSONSchema,
+  undefined,
   union,
   unknown,
   ZodArray,

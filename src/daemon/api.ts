@@ -1,12 +1,11 @@
 import { hostname } from 'node:os';
-import { createSecureContext } from 'node:tls';
 import type { Access } from '../api/access.ts';
 import type { Endpoint } from '../api/endpoint.ts';
 import { openApi } from '../api/serve.ts';
 import { usageError } from '../config/exit.ts';
-import { readSecret, readSettingFile } from '../config/files.ts';
+import { readSecret } from '../config/files.ts';
+import { checkKeyPair, readPem } from '../config/pem.ts';
 import type { SERVER_SETTINGS, Settings } from '../config/table.ts';
-import { messageOf } from '../runtime/context.ts';
 import type { CommonSettings, Daemon } from './daemon.ts';
 
 type ApiSettings = CommonSettings & Settings<typeof SERVER_SETTINGS>;
@@ -55,21 +54,10 @@ async function tlsOf({ tlsCertFile, tlsKeyFile, tlsClientCaFile }: ApiSettings):
   if (!tlsCertFile && !tlsKeyFile && !tlsClientCaFile) return undefined;
   if (!tlsCertFile || !tlsKeyFile) throw usageError('TLS needs both --tls-cert-file and --tls-key-file');
   const tls = {
-    cert: await readPem('tlsCertFile', tlsCertFile),
-    key: await readPem('tlsKeyFile', tlsKeyFile),
-    ca: tlsClientCaFile && (await readPem('tlsClientCaFile', tlsClientCaFile)),
+    cert: await readPem('--tls-cert-file', tlsCertFile),
+    key: await readPem('--tls-key-file', tlsKeyFile),
+    ca: tlsClientCaFile && (await readPem('--tls-client-ca-file', tlsClientCaFile)),
   };
-  try {
-    createSecureContext(tls);
-  } catch (error) {
-    throw usageError(`cannot use ${tlsCertFile} with ${tlsKeyFile}: ${messageOf(error)}`);
-  }
+  checkKeyPair(tls, tlsCertFile, tlsKeyFile);
   return tls;
-}
-
-// Given an empty authority, Node would trust the public ones instead.
-async function readPem(key: string, path: string): Promise<string> {
-  const text = await readSettingFile(key, path);
-  if (!text.includes('-----BEGIN ')) throw usageError(`${path} is not a PEM file`);
-  return text;
 }

@@ -32,8 +32,8 @@ function coerce(schema: z.core.$ZodType, tree: Tree, path: Path, complain: Compl
     }
     const items = tree.type === 'list' ? tree.items : [tree];
     // Judging each entry of a list that is too long anyway would take memory without bound.
-    const { maximum = Infinity } = schema._zod.bag;
-    if (items.length > Number(maximum)) return complain(path, `is over the limit of ${maximum} entries`);
+    const maximum = maxItemsOf(schema);
+    if (items.length > maximum) return complain(path, `is over the limit of ${maximum} entries`);
     return items.map((item, index) => coerce(schema.element, item, [...path, index], complain));
   }
   if (schema instanceof z.ZodObject || schema instanceof z.ZodRecord) {
@@ -44,6 +44,14 @@ function coerce(schema: z.core.$ZodType, tree: Tree, path: Path, complain: Compl
   }
   if (tree.type !== 'scalar') return complain(path, `must be a single value, not ${show(tree)}`);
   return coerceScalar(schema, tree, (problem) => complain(path, problem));
+}
+
+const maxItems = new WeakMap<z.ZodArray, number>();
+
+function maxItemsOf(schema: z.ZodArray): number {
+  const maximum = maxItems.get(schema) ?? z.toJSONSchema(schema, { io: 'input' }).maxItems ?? Infinity;
+  maxItems.set(schema, maximum);
+  return maximum;
 }
 
 function coerceFields(schema: z.ZodObject | z.ZodRecord, { fields }: Mapping, path: Path, complain: Complain): unknown {

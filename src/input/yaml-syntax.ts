@@ -38,6 +38,7 @@ export function* composeDocuments(text: string, lines: LineCounter): Generator<P
   };
   // Left alone, the composer gathers errors without bound, and takes quadratic time to find repeated keys.
   const composer = new Composer({ uniqueKeys: false });
+  // The hook is private, so the library's version is pinned.
   Object.assign(composer, { onError });
   for (const { errors, contents } of composer.compose(boundedTokens(text, lines, errorAt))) {
     if (errors[0]) throw errorAt(errors[0].pos[0], withoutExcerpt(errors[0].message));

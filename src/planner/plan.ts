@@ -88,7 +88,7 @@ function conclude(round: Round, unitPlan: UnitPlan): UnitReport {
   const pendingReasons = new Map<string, PendingReason>();
   for (const { name, pending } of instances) if (pending) pendingReasons.set(name, pending);
   if (report.health.state !== 'ready' || pendingReasons.size > 0) round.wake(unit.name, budget.nextAvailableAt);
-  round.wake(unit.name, rollout.deadline);
+  if (rollout.state === 'progressing') round.wake(unit.name, rollout.deadline);
   for (const { until } of reschedule.avoided.values())
     round.wake(unit.name, moment.now + Date.parse(until) - moment.date.getTime());
   state.setRequeue(unit.name, { wantsRoom, wakeAt: round.wakeAt.get(unit.name), pendingReasons });

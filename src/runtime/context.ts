@@ -42,7 +42,3 @@ export const noMetrics: Metrics = {
 };
 
 export const noLog: Logger = { debug: ignore, info: ignore, warn: ignore, error: ignore };
-
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
-}

@@ -1,6 +1,7 @@
+import { messageOf } from '../crd/errors.ts';
 import { type Decoded, decode, type Kind, type Resource } from '../crd/resource.ts';
 import type { Change, Selector, Store } from '../store/store.ts';
-import { type Context, messageOf } from './context.ts';
+import type { Context } from './context.ts';
 import { backoff, sleep } from './wait.ts';
 
 /** A watch that lasted this long was healthy, so its end starts the back-off afresh. */

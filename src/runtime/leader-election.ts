@@ -1,7 +1,8 @@
+import { messageOf } from '../crd/errors.ts';
 import { isHeld, LEADER_LEASE, type Lease, LeaseKind, renewed, revoked } from '../crd/lease.ts';
 import { Collection } from '../store/collection.ts';
 import { lostRace, type Store, supportedIdentity } from '../store/store.ts';
-import { type Context, messageOf } from './context.ts';
+import type { Context } from './context.ts';
 import { Informer } from './informer.ts';
 import { retry, runTogether, sleep, withTimeout } from './wait.ts';
 

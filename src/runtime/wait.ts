@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
+import { messageOf } from '../crd/errors.ts';
 import type { Clock } from './clock.ts';
-import { type Context, messageOf } from './context.ts';
+import type { Context } from './context.ts';
 
 /** Rejects with the signal's reason if it is aborted first. */
 export function sleep(clock: Clock, ms: number, signal: AbortSignal): Promise<void> {

@@ -1,6 +1,7 @@
 import PQueue from 'p-queue';
+import { messageOf } from '../crd/errors.ts';
 import { lostRace } from '../store/store.ts';
-import { type Context, messageOf } from './context.ts';
+import type { Context } from './context.ts';
 import { backoff, untilAborted } from './wait.ts';
 
 /** Brings one key's part of the world in line. Returns the milliseconds after which to look again, if any. */

@@ -1,34 +1,25 @@
-import { sortedEntries } from '../crd/json.ts';
-import type { RevisionSpec } from '../crd/revision.ts';
-import type { UnitSpec } from '../crd/unit.ts';
+import { canonicalJson } from '../crd/json.ts';
+import { type RevisionSpec, workloadIn } from '../crd/revision.ts';
+import { ifUsed, type Workload, type WorkloadFields, workloadOf } from '../crd/workload.ts';
 
 /** Keeps a signature made for another purpose, such as a git commit, from passing as a Unit's. */
 export const NAMESPACE = 'unit@flotilla.dev';
 
-export type SignedFields = Pick<UnitSpec, 'content' | 'files' | 'instances' | 'persistent' | 'onMachineLoss'> & {
-  readonly unitName: string;
-};
-
 /**
- * What a signature is made over: canonical JSON (RFC 8785) with the defaults written out. Frozen, defaults included:
- * any change would void every signature that users hold.
+ * What a signature is made over. Frozen: any change would void every signature that users hold.
+ *
+ * Version 2 covers the whole Workload, whatever fields it gains. Version 1 is for a Workload with no extension, so that
+ * released agents can check it. Each Workload has one payload: adding or stripping a field never yields a signed one.
  */
-export function payloadOf(fields: SignedFields): string {
-  const { unitName, content, files, instances = [], persistent = false, onMachineLoss = 'move' } = fields;
-  const json = JSON.stringify;
-  // JSON.stringify would put a file named "10" after one named "9".
-  const members = (map: Readonly<Record<string, string>>): string =>
-    `{${sortedEntries(map).map(([key, value]) => `${json(key)}:${value}`)}}`;
-  return members({
-    content: json(content),
-    files: members(Object.fromEntries(sortedEntries(files).map(([name, text]) => [name, json(text)]))),
-    instances: json(instances),
-    onMachineLoss: json(onMachineLoss),
-    persistent: json(persistent),
-    unitName: json(unitName),
-  });
+function payload(workload: Workload): string {
+  const { unitName, content, files, terms, extensions } = workload;
+  return canonicalJson(ifUsed(extensions) ? { version: 2, ...workload } : { unitName, content, files, ...terms });
 }
 
-export function revisionPayload({ unitName, content, files, signed }: RevisionSpec): string {
-  return payloadOf({ ...signed, unitName, content, files });
+export function payloadOf(fields: WorkloadFields): string {
+  return payload(workloadOf(fields));
+}
+
+export function revisionPayload(revision: RevisionSpec): string {
+  return payload(workloadIn(revision));
 }

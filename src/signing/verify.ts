@@ -1,6 +1,7 @@
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import PQueue from 'p-queue';
+import { messageOf } from '../crd/errors.ts';
 import { sha256 } from '../crd/json.ts';
 import type { RevisionSpec } from '../crd/revision.ts';
 import { NAMESPACE, revisionPayload } from './payload.ts';
@@ -35,7 +36,7 @@ export function verifier(allowedSignersFile: string): Verify {
     try {
       return await judge(await readSigners(allowedSignersFile), revision.signed.signature, revisionPayload(revision));
     } catch (error) {
-      return `its signature cannot be checked: ${error instanceof Error ? error.message : error}`;
+      return `its signature cannot be checked: ${messageOf(error)}`;
     }
   };
 }

@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import dbus from 'dbus-next';
+import { messageOf } from '../crd/errors.ts';
 import type { Clock } from '../runtime/clock.ts';
-import { messageOf } from '../runtime/context.ts';
 import './select-properties.ts';
 import { Refusal } from './systemd.ts';
 

@@ -1,26 +1,23 @@
 import { LIMITS } from '../crd/limits.ts';
-import { type RevisionSpec, revisionName } from '../crd/revision.ts';
+import { revisionOf } from '../crd/revision.ts';
 import type { UnitSpec } from '../crd/unit.ts';
+import { workloadOf } from '../crd/workload.ts';
 import { contentError, quote, suggestion, UnitError } from './error.ts';
 import { instanceName, isTemplate, splitUnitName, unitNameProblem } from './name.ts';
 import { unitNameOf } from './object-names.ts';
 import { checkResolvedRules, checkRules, checkRuleVolume, mergeRules, type Rules, resolveRules } from './rules.ts';
-import { type Entry, parseUnitFile } from './syntax.ts';
-import { escapingCommand, fenceDefeatingEntry, isJob, runDigest } from './traits.ts';
+import type { Entry } from './syntax.ts';
+import { escapingCommand, fenceDefeatingEntry } from './traits.ts';
+import { type ParsedWorkload, parseWorkload } from './workload.ts';
 import { readXFleet } from './x-fleet.ts';
 
 /** Everything that follows from a Unit's spec alone. */
-export interface CompiledUnit {
+export interface CompiledUnit extends ParsedWorkload {
   readonly unitName: string;
-  readonly entries: readonly Entry[];
   /** With specifiers still in them. */
   readonly rules: Rules;
   /** Each instance's systemd name, with its own rules. A unit that is no template is its own only instance. */
   readonly instances: ReadonlyMap<string, Rules>;
-  readonly revision: RevisionSpec;
-  readonly revisionName: string;
-  readonly digest: string;
-  readonly job: boolean;
   readonly warnings: readonly string[];
 }
 
@@ -33,7 +30,8 @@ export function compileUnit(unit: { metadata: { name: string }; spec: UnitSpec }
   const unitName = unitNameOf(unit);
   checkName('spec.unitName', unitName);
   checkSize(spec);
-  const entries = parseUnitFile(spec.content);
+  const workload = parseWorkload(revisionOf(workloadOf({ ...spec, unitName }), spec.signature));
+  const { entries } = workload;
   if (entries.length === 0) throw new UnitError('spec.content', 'has no settings');
   const rules = mergeRules(readXFleet(entries), spec.placement);
   checkRules(rules);
@@ -44,30 +42,15 @@ export function compileUnit(unit: { metadata: { name: string }; spec: UnitSpec }
   const instances = new Map(names.map((name) => [name, resolveRules(rules, name)]));
   for (const resolved of instances.values()) checkResolvedRules(resolved);
 
-  const revision = revisionOf(unitName, spec);
   return {
+    ...workload,
     unitName,
-    entries,
     rules,
     instances,
-    revision,
-    revisionName: revisionName(revision),
-    digest: runDigest(entries, spec.files),
-    job: isJob(unitName, entries),
     warnings: [
       ...sectionWarnings(unitName, entries),
       ...(spec.onMachineLoss === 'fence' ? fenceWarnings(entries) : []),
     ],
-  };
-}
-
-function revisionOf(unitName: string, spec: UnitSpec): RevisionSpec {
-  const { content, files, signature, instances, persistent, onMachineLoss } = spec;
-  return {
-    unitName,
-    content,
-    files,
-    signed: signature ? { signature, instances, persistent, onMachineLoss } : undefined,
   };
 }
 

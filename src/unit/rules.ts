@@ -1,7 +1,7 @@
 import { LIMITS } from '../crd/limits.ts';
 import type { MatchExpression, Placement } from '../crd/unit.ts';
 import { quote, UnitError } from './error.ts';
-import { compileGlobs, escapeGlob, isValidGlob } from './glob.ts';
+import { compileGlobs, escapeGlob, isValidGlob, matchesAny } from './glob.ts';
 import { expandSpecifiers, isTemplate, unitNameProblem, withUnitSuffix } from './name.ts';
 
 /** Placement rules from [X-Fleet] and `spec.placement` together, with nothing left optional. */
@@ -138,4 +138,21 @@ function checkExpression({ operator, values = [] }: MatchExpression, index: numb
 
 export function toNumber(text: string | undefined): number | undefined {
   return text !== undefined && /^-?[0-9]+(\.[0-9]+)?$/.test(text) ? Number(text) : undefined;
+}
+
+/** The rules by which a unit keeps others off its machine. */
+export interface Repulsion {
+  readonly conflicts?: readonly string[] | undefined;
+  readonly replaces?: readonly string[] | undefined;
+}
+
+/** Whose Conflicts keep these two units apart, if either's do. They bind both ways, and never a unit against itself. */
+export function conflictBetween(
+  name: string,
+  rules: Repulsion,
+  other: Repulsion & { readonly unitName: string },
+): 'own' | 'other' | undefined {
+  if (name === other.unitName) return undefined;
+  if (matchesAny(rules.conflicts, other.unitName)) return 'own';
+  return matchesAny(other.conflicts, name) ? 'other' : undefined;
 }

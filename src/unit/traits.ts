@@ -1,38 +1,9 @@
 /** What a unit file says about how the unit behaves. */
-import { sha256, sortedEntries } from '../crd/json.ts';
-import { expandSpecifiers, splitUnitName } from './name.ts';
-import { type Entry, lastValue, listValue, parseBoolean } from './syntax.ts';
 
-/** A oneshot that does not stay active: it runs once per revision. With RemainAfterExit=yes it is set-up instead. */
-export function isJob(unitName: string, entries: readonly Entry[]): boolean {
-  return (
-    splitUnitName(unitName).type === 'service' &&
-    lastValue(entries, 'Service', 'Type') === 'oneshot' &&
-    !parseBoolean(lastValue(entries, 'Service', 'RemainAfterExit') ?? 'no')
-  );
-}
-
-/** The unit that this timer, socket, path or automount starts. */
-export function triggeredUnit(unitName: string, entries: readonly Entry[]): string | undefined {
-  const { type, prefix } = splitUnitName(unitName);
-  const sibling = (suffix: string): string => `${unitName.slice(0, -type.length)}${suffix}`;
-  const named = (section: string, key: string): string =>
-    expandSpecifiers(lastValue(entries, section, key) || sibling('service'), unitName);
-  switch (type) {
-    case 'timer':
-      return named('Timer', 'Unit');
-    case 'path':
-      return named('Path', 'Unit');
-    case 'socket':
-      return parseBoolean(lastValue(entries, 'Socket', 'Accept') ?? 'no')
-        ? `${prefix}@.service`
-        : named('Socket', 'Service');
-    case 'automount':
-      return sibling('mount');
-    default:
-      return undefined;
-  }
-}
+import { canonicalJson, sha256, sortedEntries } from '../crd/json.ts';
+import { ifUsed, type Workload } from '../crd/workload.ts';
+import { expandSpecifiers } from './name.ts';
+import { type Entry, listValue } from './syntax.ts';
 
 /** Units without which systemd will not start this one. */
 export function requiredUnits(unitName: string, entries: readonly Entry[]): string[] {
@@ -44,9 +15,14 @@ export function requiredUnits(unitName: string, entries: readonly Entry[]): stri
  * Identifies what a running process depends on. Comments, layout, descriptions, [Install] and X- sections are left
  * out, so editing them restarts nothing and repeats no job. Frozen: hosts and job records hold these digests.
  */
-export function runDigest(entries: readonly Entry[], files: Readonly<Record<string, string>> | undefined): string {
+export function runDigest(
+  entries: readonly Entry[],
+  files: Workload['files'] | undefined,
+  extensions: Workload['extensions'] = {},
+): string {
   const settings = entries.filter(affectsProcess).map(({ section, key, value }) => [section, key, value]);
-  return sha256(JSON.stringify([settings, sortedEntries(files)])).slice(0, 20);
+  const newer = ifUsed(extensions) ? [canonicalJson(extensions)] : [];
+  return sha256(JSON.stringify([settings, sortedEntries(files), ...newer])).slice(0, 20);
 }
 
 function affectsProcess({ section, key }: Entry): boolean {

@@ -2,7 +2,8 @@ import { describe, expect, test } from 'vitest';
 import { compileGlob, isValidGlob } from '../../src/unit/glob.ts';
 import { expandSpecifiers, unitNameProblem } from '../../src/unit/name.ts';
 import { parseUnitFile } from '../../src/unit/syntax.ts';
-import { isJob, triggeredUnit } from '../../src/unit/traits.ts';
+import { isJob } from '../../src/unit/traits.ts';
+import { triggeredUnit } from '../../src/unit/workload.ts';
 
 const settings = (text) => parseUnitFile(text).map(({ key, value }) => `${key}=${value}`);
 

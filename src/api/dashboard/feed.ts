@@ -1,7 +1,7 @@
 import type { ServerResponse } from 'node:http';
 import { AssignmentKind } from '../../crd/assignment.ts';
-import { MachineKind } from '../../crd/machine.ts';
-import type { Kind } from '../../crd/resource.ts';
+import { type Machine, MachineKind } from '../../crd/machine.ts';
+import type { Kind, Resource } from '../../crd/resource.ts';
 import { UnitKind } from '../../crd/unit.ts';
 import type { Context } from '../../runtime/context.ts';
 import { Informer } from '../../runtime/informer.ts';
@@ -30,6 +30,13 @@ class Topic<Spec, Status> {
     const names = [...(this.#untold.get(viewer) ?? this.informer.names())];
     this.#untold.set(viewer, new Set());
     return names.map((name) => [name, view(name) ?? null]);
+  }
+
+  /** Has this viewer told about these again, although they have not changed. */
+  retell(viewer: ServerResponse, matches: (object: Resource<Spec, Status>) => boolean): void {
+    const untold = this.#untold.get(viewer);
+    if (!untold) return;
+    for (const object of this.informer.values()) if (matches(object)) untold.add(object.metadata.name);
   }
 
   forget(viewer: ServerResponse): void {
@@ -87,10 +94,17 @@ export class Feed {
   #updateFor(viewer: ServerResponse): Update {
     const synced = this.#topics.every(({ informer }) => informer.synced);
     if (!synced) return { synced, machines: [], instances: [], units: [] };
+    const machineOf = (name: string): Machine | undefined => this.#machines.informer.get(name);
+    const machines = this.#machines.take(viewer, (name) => ifAny(machineOf(name), machineView));
+    // An instance's health follows its machine's.
+    const changed = new Set(machines.map(([name]) => name));
+    if (changed.size > 0) this.#assignments.retell(viewer, ({ spec }) => changed.has(spec.machine));
     return {
       synced,
-      machines: this.#machines.take(viewer, (name) => ifAny(this.#machines.informer.get(name), machineView)),
-      instances: this.#assignments.take(viewer, (name) => ifAny(this.#assignments.informer.get(name), instanceView)),
+      machines,
+      instances: this.#assignments.take(viewer, (name) =>
+        ifAny(this.#assignments.informer.get(name), (each) => instanceView(each, machineOf(each.spec.machine))),
+      ),
       units: this.#units.take(viewer, (name) => ifAny(this.#units.informer.entry(name), unitView)),
     };
   }

@@ -1,6 +1,8 @@
 /** What the dashboard is told of each object. The contents of `files` never leave the server. */
-import { type Assignment, currentStatus, isRetired } from '../../crd/assignment.ts';
+
+import type { Assignment } from '../../crd/assignment.ts';
 import { findCondition } from '../../crd/conditions.ts';
+import { type InstanceState, instanceHealth, liveBoot, unitHealth } from '../../crd/health.ts';
 import { effectiveMetadata, isCordoned, isMachineReady, type Machine } from '../../crd/machine.ts';
 import { type Decoded, readStatus } from '../../crd/resource.ts';
 import { UNIT_DEFAULTS, type Unit, UnitKind, type UnitSpec, type UnitStatus } from '../../crd/unit.ts';
@@ -18,7 +20,7 @@ export interface InstanceView {
   /** The Unit's `metadata.name`. */
   readonly unit: string;
   readonly machine: string;
-  readonly state: 'ready' | 'loaded' | 'starting' | 'stopping' | 'failed';
+  readonly state: 'ready' | 'loaded' | 'starting' | 'stopping' | 'failed' | 'lost';
   readonly detail: string | undefined;
 }
 
@@ -69,27 +71,35 @@ function machineState(machine: Machine): MachineView['state'] {
   return isCordoned(machine) ? 'cordoned' : 'ready';
 }
 
-export function instanceView(assignment: Assignment): InstanceView {
-  const { spec, status } = assignment;
-  const detail = status?.message ?? (status?.activeState && `${status.activeState} (${status.subState})`);
-  return { name: spec.unitName, unit: spec.unit, machine: spec.machine, state: instanceState(assignment), detail };
-}
+const INSTANCE_STATES: Readonly<Record<InstanceState, InstanceView['state']>> = {
+  Ready: 'ready',
+  Pending: 'starting',
+  Failed: 'failed',
+  Refused: 'failed',
+  Stopping: 'stopping',
+  Unloaded: 'stopping',
+  Unknown: 'lost',
+};
 
-function instanceState(assignment: Assignment): InstanceView['state'] {
-  if (isRetired(assignment)) return 'stopping';
-  const outcome = currentStatus(assignment)?.outcome;
-  if (outcome === 'Ready') return assignment.spec.desiredState === 'loaded' ? 'loaded' : 'ready';
-  return outcome === 'Failed' || outcome === 'Refused' ? 'failed' : 'starting';
+export function instanceView(assignment: Assignment, machine: Machine | undefined): InstanceView {
+  const { spec, status } = assignment;
+  const state = INSTANCE_STATES[instanceHealth(assignment, liveBoot(machine)).state];
+  const detail = status?.message ?? (status?.activeState && `${status.activeState} (${status.subState})`);
+  return {
+    name: spec.unitName,
+    unit: spec.unit,
+    machine: spec.machine,
+    state: state === 'ready' && spec.desiredState === 'loaded' ? 'loaded' : state,
+    // What a lost machine last reported is no longer known to be true.
+    detail: state === 'lost' ? undefined : detail,
+  };
 }
 
 export function unitView(entry: Decoded<UnitSpec, UnitStatus>): UnitView {
   const { metadata } = entry.object;
   const status = readStatus(UnitKind, entry.object) ?? {};
   const { desired = 0, replicas = 0, ready = 0, updated = 0, warnings = [], scheduling = {} } = status;
-  const judged = status.observedGeneration === metadata.generation;
-  const holds = (type: string): boolean => judged && findCondition(status, type)?.status === 'True';
-  const state = holds('Ready') ? 'ready' : holds('Stalled') || !entry.valid ? 'stalled' : 'working';
-  const verdict = judged ? findCondition(status, 'Ready')?.message : undefined;
+  const { state, message } = unitHealth(entry.object);
   const { revision, lastGoodRevision = revision, pending = [] } = scheduling;
   // A first start is no rollout: until a Unit has been Ready there is nothing to roll from.
   const behind = scheduling.lastGoodRevision !== undefined && (updated < replicas || revision !== lastGoodRevision);
@@ -97,7 +107,7 @@ export function unitView(entry: Decoded<UnitSpec, UnitStatus>): UnitView {
     unitName: entry.valid ? unitNameOf(entry.object) : metadata.name,
     generation: metadata.generation,
     state,
-    message: entry.valid ? (verdict ?? 'waiting for the scheduler') : entry.problem,
+    message,
     desired,
     ready,
     updated,

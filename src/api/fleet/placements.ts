@@ -1,4 +1,5 @@
-import { type Assignment, AssignmentKind } from '../../crd/assignment.ts';
+import { type Assignment, AssignmentKind, isRetired } from '../../crd/assignment.ts';
+import { instanceHealth, liveBoot } from '../../crd/health.ts';
 import { isMachineReady, type Machine, MachineKind } from '../../crd/machine.ts';
 import { Collection } from '../../store/collection.ts';
 import type { Store } from '../../store/store.ts';
@@ -7,6 +8,7 @@ import { slotAssignmentName } from '../../unit/object-names.ts';
 export interface Placement {
   readonly assignment: Assignment;
   readonly machineID: string;
+  readonly ready: boolean;
 }
 
 /** fleet forgets a machine, and what ran there, once its heartbeat runs out. */
@@ -17,11 +19,11 @@ export function liveID(machine: Machine | undefined): string | undefined {
 /** Every Assignment on a live machine, or on the one with this ID. */
 export async function listPlacements(store: Store, signal: AbortSignal, onlyID?: string): Promise<Placement[]> {
   const machines = await new Collection(store, MachineKind).list({}, signal);
-  const ids = new Map(machines.map((machine) => [machine.metadata.name, liveID(machine)]));
+  const byName = new Map(machines.map((machine) => [machine.metadata.name, machine]));
   const only = onlyID ? machines.find((machine) => liveID(machine) === onlyID) : undefined;
   if (onlyID && !only) return [];
   const assignments = await new Collection(store, AssignmentKind).list({ machine: only?.metadata.name }, signal);
-  return assignments.flatMap((assignment) => placed(assignment, ids.get(assignment.spec.machine)));
+  return assignments.flatMap((assignment) => placed(assignment, byName.get(assignment.spec.machine)));
 }
 
 /** Those of one instance that is not global, read by name. */
@@ -29,7 +31,7 @@ export async function slotPlacements(store: Store, unitName: string, signal: Abo
   const inSlot = async (slot: 0 | 1): Promise<Placement[]> => {
     const assignment = await new Collection(store, AssignmentKind).get(slotAssignmentName(unitName, slot), signal);
     if (!assignment) return [];
-    return placed(assignment, liveID(await new Collection(store, MachineKind).get(assignment.spec.machine, signal)));
+    return placed(assignment, await new Collection(store, MachineKind).get(assignment.spec.machine, signal));
   };
   return (await Promise.all([inSlot(0), inSlot(1)])).flat();
 }
@@ -40,11 +42,12 @@ export async function allPlacementsOf(store: Store, unitName: string, signal: Ab
 
 /** During a move there are two. The one that counts is wanted, and if both are, ready. */
 export function foremost(placements: readonly Placement[]): Placement | undefined {
-  const rank = ({ assignment: { spec, status } }: Placement): number =>
-    2 * Number(spec.desiredState !== 'inactive') + Number(status?.outcome === 'Ready');
+  const rank = ({ assignment, ready }: Placement): number => 2 * Number(!isRetired(assignment)) + Number(ready);
   return placements.toSorted((a, b) => rank(b) - rank(a))[0];
 }
 
-function placed(assignment: Assignment, machineID: string | undefined): Placement[] {
-  return machineID === undefined ? [] : [{ assignment, machineID }];
+function placed(assignment: Assignment, machine: Machine | undefined): Placement[] {
+  const machineID = liveID(machine);
+  const ready = instanceHealth(assignment, liveBoot(machine)).state === 'Ready';
+  return machineID === undefined ? [] : [{ assignment, machineID, ready }];
 }

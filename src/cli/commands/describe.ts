@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { pluralOf } from '../../crd/kinds.ts';
+import { bootsFor } from '../boots.ts';
 import { addStoreOptions, withBackend } from '../connect.ts';
 import { findObjects, parseTarget, specText } from '../find.ts';
 import { inform, print } from '../terminal.ts';
@@ -22,9 +23,10 @@ export function define(command: Command): void {
         // An Assignment names these kinds in a field of the same name.
         const field = ['Unit', 'Machine', 'Revision'].includes(kind) ? kind.toLowerCase() : undefined;
         const assignments = field ? (await store.list('Assignment', {}, signal)).items : [];
+        const bootOf = await bootsFor(store, field ? assignments : objects, signal);
         const descriptions = objects.map((object) => {
           const own = assignments.filter((each) => field && specText(each, field) === object.metadata.name);
-          return describeObject(object, own);
+          return describeObject(object, own, bootOf);
         });
         print(descriptions.join('\n\n\n'));
       });

@@ -3,7 +3,7 @@ import { listDeclarable } from '../../apply/apply.ts';
 import { planChanges } from '../../apply/changes.ts';
 import { diffOf } from '../../apply/diff.ts';
 import { Exit } from '../../config/exit.ts';
-import { messageOf } from '../../runtime/context.ts';
+import { messageOf } from '../../crd/errors.ts';
 import { addApplyOptions, readApplyRequest } from '../apply-options.ts';
 import { addStoreOptions, withBackend } from '../connect.ts';
 import { print } from '../terminal.ts';

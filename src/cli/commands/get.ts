@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { pluralOf } from '../../crd/kinds.ts';
 import { KIND_NAMES, keyOf } from '../../crd/resource.ts';
 import type { Store } from '../../store/store.ts';
+import { bootsFor } from '../boots.ts';
 import { addStoreOptions, withBackend } from '../connect.ts';
 import { findObjects, parseTarget, type Target } from '../find.ts';
 import { addOutputOption, isDataFormat, printData } from '../output-option.ts';
@@ -45,5 +46,6 @@ async function listObjects(
     const all = output === 'json' ? { items } : { apiVersion: 'v1', kind: 'List', items };
     await printData(output, names.length === 1 && exact ? items[0] : all);
   } else if (items.length === 0) inform(`no ${pluralOf(kind)} in ${store.description}`);
-  else print(output === 'name' ? items.map(keyOf).join('\n') : formatObjects(kind, items, output === 'wide'));
+  else if (output === 'name') print(items.map(keyOf).join('\n'));
+  else print(formatObjects(kind, items, output === 'wide', await bootsFor(store, items, signal)));
 }

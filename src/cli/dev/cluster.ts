@@ -3,7 +3,7 @@ import { openApi } from '../../api/serve.ts';
 import { type ApplyRequest, applyObjects } from '../../apply/apply.ts';
 import { openBackend } from '../../config/open-backend.ts';
 import { AssignmentKind } from '../../crd/assignment.ts';
-import { findCondition } from '../../crd/conditions.ts';
+import { liveBoot, validUnitHealth } from '../../crd/health.ts';
 import { DEFAULT_TTL_SECONDS } from '../../crd/lease.ts';
 import { isMachineReady, MachineKind } from '../../crd/machine.ts';
 import { type Unit, UnitKind } from '../../crd/unit.ts';
@@ -53,8 +53,11 @@ export async function runCluster(cluster: DevCluster, stopped: AbortSignal): Pro
     const declared = cluster.request?.drafts.filter(({ kind }) => kind === 'Unit') ?? [];
     await within(context, SETTLE_MS, () => declared.every(({ metadata }) => isReady(units.get(metadata.name))), signal);
 
-    print(welcome({ ...cluster, dashboard, units: [...units.values()], assignments: [...assignments.values()] }));
-    assignments.onChange(changeReporter(assignments, print));
+    const bootOf = (machine: string): string | undefined => liveBoot(machines.get(machine));
+    print(
+      welcome({ ...cluster, dashboard, units: [...units.values()], assignments: [...assignments.values()], bootOf }),
+    );
+    assignments.onChange(changeReporter(assignments, bootOf, print));
     await untilAborted(signal);
   };
 
@@ -82,8 +85,7 @@ async function within({ clock }: Context, ms: number, done: () => boolean, signa
 }
 
 function isReady(unit: Unit | undefined): boolean {
-  const ready = findCondition(unit?.status, 'Ready');
-  return ready?.status === 'True' && ready.observedGeneration === unit?.metadata.generation;
+  return unit !== undefined && validUnitHealth(unit).state === 'ready';
 }
 
 /** A drop-in beats the unit's own settings, so a service that says where its output goes gets none. */

@@ -1,10 +1,12 @@
 /** What `dev` tells the user. */
+
 import { existsSync, realpathSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { type Assignment, type AssignmentSpec, type AssignmentStatus, isRetired } from '../../crd/assignment.ts';
-import { findCondition } from '../../crd/conditions.ts';
+import { instanceHealth, validUnitHealth } from '../../crd/health.ts';
 import type { Unit } from '../../crd/unit.ts';
 import type { Informer } from '../../runtime/informer.ts';
+import type { BootOf } from '../boots.ts';
 import { type DevMachine, MAIN } from './machine.ts';
 
 const BY_PATH = [process.execPath, MAIN].map(shellWord).join(' ');
@@ -16,11 +18,12 @@ export interface Scene {
   readonly machines: readonly DevMachine[];
   readonly units: readonly Unit[];
   readonly assignments: readonly Assignment[];
+  readonly bootOf: BootOf;
 }
 
 export function welcome(scene: Scene): string {
   const paragraphs = [
-    scene.machines.flatMap((machine) => listing(machine, scene.assignments)),
+    scene.machines.flatMap((machine) => listing(machine, scene)),
     scene.units.flatMap(trouble),
     [`Dashboard: ${scene.dashboard}`],
     ['In a second terminal:', '', ...suggestions(scene).map((line) => `  ${line}`)],
@@ -29,25 +32,27 @@ export function welcome(scene: Scene): string {
   return paragraphs.map((lines) => (lines.length > 0 ? `\n${lines.join('\n')}\n` : '')).join('');
 }
 
-function listing({ name, metadata }: DevMachine, assignments: readonly Assignment[]): string[] {
+function listing({ name, metadata }: DevMachine, { assignments, bootOf }: Scene): string[] {
   const width = Math.max(0, ...assignments.map(({ spec }) => spec.unitName.length));
   const rows = assignments
     .filter((each) => each.spec.machine === name && !isRetired(each))
-    .map((each) => `  ${each.spec.unitName.padEnd(width)}  ${stateOf(each) ?? 'starting'}`);
+    .map((each) => `  ${each.spec.unitName.padEnd(width)}  ${stateOf(each, bootOf) ?? 'starting'}`);
   return [`${name} (${metadata})`, ...rows.sort()];
 }
 
-function stateOf({ status }: Assignment): string | undefined {
-  if (!status || status.outcome === 'Pending') return undefined;
-  if (status.outcome === 'Unloaded') return 'removed';
-  if (status.outcome !== 'Ready') return `${status.outcome.toLowerCase()}: ${status.message ?? status.reason}`;
+function stateOf(assignment: Assignment, bootOf: BootOf): string | undefined {
+  const { spec, status } = assignment;
+  const { state } = instanceHealth(assignment, bootOf(spec.machine));
+  if (state === 'Unloaded') return 'removed';
+  if (state === 'Failed' || state === 'Refused') return `${state.toLowerCase()}: ${status?.message ?? status?.reason}`;
+  if (state !== 'Ready') return undefined;
   // A service that a timer starts would otherwise be reported at every run.
-  return status.job ? 'succeeded' : 'ready';
+  return status?.job ? 'succeeded' : 'ready';
 }
 
-function trouble({ metadata, status }: Unit): string[] {
-  const ready = findCondition(status, 'Ready');
-  return ready?.status === 'True' ? [] : [`${metadata.name} is not ready: ${ready?.message ?? 'not yet scheduled'}`];
+function trouble(unit: Unit): string[] {
+  const { state, message } = validUnitHealth(unit);
+  return state === 'ready' ? [] : [`${unit.metadata.name} is not ready: ${message}`];
 }
 
 function suggestions({ store, machines, assignments }: Scene): string[] {
@@ -90,12 +95,13 @@ function shellWord(text: string): string {
 /** A listener that reports each instance that starts, fails or goes from now on. */
 export function changeReporter(
   assignments: Informer<AssignmentSpec, AssignmentStatus>,
+  bootOf: BootOf,
   report: (line: string) => void,
 ): (name: string) => void {
-  const known = new Map([...assignments.values()].map((each) => [each.metadata.name, stateOf(each)]));
+  const known = new Map([...assignments.values()].map((each) => [each.metadata.name, stateOf(each, bootOf)]));
   return (name) => {
     const assignment = assignments.get(name);
-    const state = assignment && stateOf(assignment);
+    const state = assignment && stateOf(assignment, bootOf);
     if (state && state !== known.get(name)) report(`${assignment.spec.machine}: ${assignment.spec.unitName} ${state}`);
     if (state) known.set(name, state);
     else known.delete(name);

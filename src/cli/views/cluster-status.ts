@@ -1,5 +1,6 @@
 import { LEADER_VERSION } from '../../crd/annotations.ts';
 import { findCondition } from '../../crd/conditions.ts';
+import { healthOf, unitHealth } from '../../crd/health.ts';
 import { compareText } from '../../crd/json.ts';
 import { DEFAULT_TTL_SECONDS, isHeld, type Lease } from '../../crd/lease.ts';
 import { isCordoned, isMachineReady, type Machine, MachineKind } from '../../crd/machine.ts';
@@ -8,7 +9,6 @@ import { SourceKind } from '../../crd/source.ts';
 import { UnitKind } from '../../crd/unit.ts';
 import type { StoreIdentity } from '../../store/store.ts';
 import { oneLine } from '../terminal.ts';
-import { healthOf, unitHealth } from './health.ts';
 import { counted, firstOf, formatAge, formatTable, section } from './text.ts';
 
 export interface ClusterFacts {

@@ -1,6 +1,7 @@
-import { type Assignment, AssignmentKind, currentStatus, isRetired } from '../../crd/assignment.ts';
+import { AssignmentKind } from '../../crd/assignment.ts';
 import { findCondition } from '../../crd/conditions.ts';
 import { withoutCredentials } from '../../crd/credentials.ts';
+import { healthOf, INVALID, instanceHealth, unitHealth } from '../../crd/health.ts';
 import { compareText, sortedEntries } from '../../crd/json.ts';
 import { LeaseKind } from '../../crd/lease.ts';
 import { effectiveMetadata, type Machine, MachineKind } from '../../crd/machine.ts';
@@ -10,14 +11,15 @@ import { RevisionKind } from '../../crd/revision.ts';
 import { SourceKind } from '../../crd/source.ts';
 import { UNIT_DEFAULTS, UnitKind } from '../../crd/unit.ts';
 import { unitNameOf } from '../../unit/object-names.ts';
+import type { BootOf } from '../boots.ts';
 import { systemdNameOf } from '../find.ts';
-import { healthOf, INVALID, machineState, unitHealth } from './health.ts';
+import { machineState } from './machine-state.ts';
 import { type Cell, formatAge, formatPairs, formatTable, naturalKey } from './text.ts';
 
 /** How one kind looks in a table. Every table has NAME, STATUS, AGE and MESSAGE. */
 export interface View {
   headings(wide: boolean): string[];
-  row(resource: Resource, wide: boolean, deleted?: boolean): Cell[];
+  row(resource: Resource, wide: boolean, bootOf: BootOf, deleted?: boolean): Cell[];
 }
 
 /** Headings in `usual` and `wide` name the keys of what `cells` returns. */
@@ -25,15 +27,15 @@ function view<Spec, Status, const Heading extends string>(
   kind: Kind<Spec, Status>,
   usual: readonly Heading[],
   extra: readonly Heading[],
-  cells: (object: Resource<Spec, Status>) => Record<NoInfer<Heading> | 'MESSAGE', Cell>,
+  cells: (object: Resource<Spec, Status>, bootOf: BootOf) => Record<NoInfer<Heading> | 'MESSAGE', Cell>,
 ): View {
   const headings = (wide: boolean): string[] => ['NAME', ...usual, 'AGE', ...(wide ? extra : []), 'MESSAGE'];
-  const row = (resource: Resource, wide: boolean, deleted = false): Cell[] => {
+  const row = (resource: Resource, wide: boolean, bootOf: BootOf, deleted = false): Cell[] => {
     const decoded = decode(kind, resource);
     const values: Record<string, Cell> = {
       NAME: resource.metadata.name,
       AGE: formatAge(resource.metadata.creationTimestamp),
-      ...(decoded.valid ? cells(decoded.object) : { STATUS: INVALID, MESSAGE: decoded.problem }),
+      ...(decoded.valid ? cells(decoded.object, bootOf) : { STATUS: INVALID, MESSAGE: decoded.problem }),
       ...(deleted && { STATUS: 'Deleted', MESSAGE: '' }),
     };
     return headings(wide).map((heading) => values[heading]);
@@ -70,18 +72,23 @@ export const VIEWS: Readonly<Record<KindName, View>> = {
       MESSAGE: machineTrouble(machine),
     };
   }),
-  Assignment: view(AssignmentKind, ['UNIT', 'MACHINE', 'STATUS', 'ACTIVE'], ['DESIRED', 'REVISION'], (assignment) => {
-    const { spec, status } = assignment;
-    return {
-      UNIT: spec.unitName,
-      MACHINE: spec.machine,
-      STATUS: assignmentState(assignment),
-      ACTIVE: [status?.activeState, status?.subState].filter(Boolean).join('/'),
-      DESIRED: spec.desiredState,
-      REVISION: short(status?.revision),
-      MESSAGE: status?.message,
-    };
-  }),
+  Assignment: view(
+    AssignmentKind,
+    ['UNIT', 'MACHINE', 'STATUS', 'ACTIVE'],
+    ['DESIRED', 'REVISION'],
+    (assignment, bootOf) => {
+      const { spec, status } = assignment;
+      return {
+        UNIT: spec.unitName,
+        MACHINE: spec.machine,
+        STATUS: instanceHealth(assignment, bootOf(spec.machine)).state,
+        ACTIVE: [status?.activeState, status?.subState].filter(Boolean).join('/'),
+        DESIRED: spec.desiredState,
+        REVISION: short(status?.revision),
+        MESSAGE: status?.message,
+      };
+    },
+  ),
   Source: view(SourceKind, ['REPO', 'COMMIT', 'STATUS'], ['REF', 'PATH'], (source) => {
     const { state, reason, message } = healthOf(source);
     return {
@@ -105,9 +112,9 @@ export const VIEWS: Readonly<Record<KindName, View>> = {
   })),
 };
 
-export function formatObjects(kind: KindName, objects: readonly Resource[], wide: boolean, widths?: number[]): string {
+export function formatObjects(kind: KindName, objects: readonly Resource[], wide: boolean, bootOf: BootOf): string {
   const { headings, row } = VIEWS[kind];
-  return formatTable([headings(wide), ...objects.map((object) => row(object, wide))], widths);
+  return formatTable([headings(wide), ...objects.map((object) => row(object, wide, bootOf))]);
 }
 
 /** By name. Assignments and Revisions, whose names are hashes, go by systemd name first. */
@@ -116,11 +123,6 @@ export function sortObjects(objects: Iterable<Resource>): Resource[] {
     naturalKey(`${object.kind === 'Unit' ? '' : (systemdNameOf(object) ?? '')} ${object.metadata.name}`);
   const keyed = [...objects].map((object) => ({ object, key: keyOf(object) }));
   return keyed.sort((a, b) => compareText(a.key, b.key)).map(({ object }) => object);
-}
-
-function assignmentState(assignment: Assignment): string {
-  const outcome = currentStatus(assignment)?.outcome ?? 'Pending';
-  return isRetired(assignment) && outcome !== 'Unloaded' ? 'Stopping' : outcome;
 }
 
 function machineTrouble({ status }: Machine): string | undefined {

@@ -3,6 +3,7 @@ import { conditions } from '../../crd/conditions.ts';
 import { withoutCredentials } from '../../crd/credentials.ts';
 import { isRecord } from '../../crd/json.ts';
 import { GROUP, type Resource } from '../../crd/resource.ts';
+import type { BootOf } from '../boots.ts';
 import { formatObjects, sortObjects, VIEWS } from './columns.ts';
 import { formatAge, formatTable, section } from './text.ts';
 
@@ -10,7 +11,7 @@ import { formatAge, formatTable, section } from './text.ts';
 const TOOL_ANNOTATIONS = ['kubectl.kubernetes.io/', `${GROUP}/`];
 
 /** An object for people: its summary, then its parts. The contents of `files` and any credentials are left out. */
-export function describeObject(object: Resource, instances: readonly Resource[]): string {
+export function describeObject(object: Resource, instances: readonly Resource[], bootOf: BootOf): string {
   const { content, files, signature, repo, unreadable, ...spec } = recordOf(object.spec);
   const { conditions: listed, ...status } = recordOf(object.status);
   const { labels, annotations = {} } = object.metadata;
@@ -22,9 +23,12 @@ export function describeObject(object: Resource, instances: readonly Resource[])
   };
   const sizes = Object.entries(recordOf(files)).map(([name, text]) => [name, `${Buffer.byteLength(`${text}`)} bytes`]);
   return [
-    summary(object),
+    summary(object, bootOf),
     ...section('Conditions', conditionTable(listed)),
-    ...section('Instances', instances.length > 0 ? formatObjects('Assignment', sortObjects(instances), true) : ''),
+    ...section(
+      'Instances',
+      instances.length > 0 ? formatObjects('Assignment', sortObjects(instances), true, bootOf) : '',
+    ),
     ...section('Labels', yamlOf(labels ?? {})),
     ...section('Annotations', yamlOf(Object.fromEntries(notes))),
     ...section('Spec', yamlOf(shownSpec)),
@@ -34,9 +38,9 @@ export function describeObject(object: Resource, instances: readonly Resource[])
   ].join('\n\n');
 }
 
-function summary(object: Resource): string {
+function summary(object: Resource, bootOf: BootOf): string {
   const view = VIEWS[object.kind];
-  const cells = view.row(object, true);
+  const cells = view.row(object, true, bootOf);
   const rows = view.headings(true).map((heading, column) => [`${heading}:`, cells[column]]);
   return formatTable([['KIND:', object.kind], ...rows.filter(([, value]) => value !== undefined && value !== '')]);
 }

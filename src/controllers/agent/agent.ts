@@ -1,7 +1,8 @@
 import { type Assignment, currentStatus, isRetired } from '../../crd/assignment.ts';
+import { messageOf } from '../../crd/errors.ts';
 import { sameJson } from '../../crd/json.ts';
 import type { AgentReport } from '../../crd/machine.ts';
-import { type Context, messageOf } from '../../runtime/context.ts';
+import type { Context } from '../../runtime/context.ts';
 import { retry, runTogether, untilAborted, withTimeout } from '../../runtime/wait.ts';
 import { STORE_FORMAT, type Store } from '../../store/store.ts';
 import type { Host } from '../../systemd/host.ts';

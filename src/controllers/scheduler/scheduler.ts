@@ -1,6 +1,7 @@
+import { messageOf } from '../../crd/errors.ts';
 import { type Plan, planRound } from '../../planner/plan.ts';
 import type { Caches } from '../../runtime/caches.ts';
-import { type Context, messageOf } from '../../runtime/context.ts';
+import type { Context } from '../../runtime/context.ts';
 import type { Term } from '../../runtime/leader-election.ts';
 import { backoff, runTogether } from '../../runtime/wait.ts';
 import { WorkQueue } from '../../runtime/work-queue.ts';

@@ -1,7 +1,7 @@
 import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { messageOf } from '../../runtime/context.ts';
+import { messageOf } from '../../crd/errors.ts';
 import { git } from './git.ts';
 import type { Location } from './location.ts';
 

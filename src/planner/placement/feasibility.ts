@@ -114,7 +114,8 @@ export class Feasibility {
     if (unit.onMachineLoss === 'wait' && isReleased(current, machine)) return being('where it was released', tolerable);
     const { reschedule, rollout } = this.#round.planOf(instance);
     // Under a revert, the revision is to blame and not the machine.
-    const reason = reschedule.avoided.has(machine.name) && !rollout.reverting ? rescheduleReason(instance) : undefined;
+    const reason =
+      reschedule.avoided.has(machine.name) && rollout.state !== 'reverting' ? rescheduleReason(instance) : undefined;
     return reason === undefined ? undefined : { one: reason, many: 'refused it or saw it fail', ...tolerable };
   }
 

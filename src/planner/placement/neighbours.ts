@@ -1,8 +1,10 @@
 /** The rules that look at what else runs on a machine: Conflicts, Replaces and resources. */
-import { hasJobEnded } from '../../crd/assignment.ts';
+
+import { hasEnded } from '../../crd/job.ts';
 import { compareText, sameJson } from '../../crd/json.ts';
 import { formatCpu, formatMemory } from '../../crd/quantity.ts';
 import { matchesAny } from '../../unit/glob.ts';
+import { conflictBetween } from '../../unit/rules.ts';
 import type { AssignmentView } from '../state/assignment-view.ts';
 import { isAdmitted } from '../state/assignment-view.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
@@ -54,9 +56,8 @@ export function neighbourFailure(instance: Instance, machine: MachineView): Filt
         compareText(found.other.spec.unitName, other.spec.unitName)) <= 0
     )
       continue;
-    if (matchesAny(rules.conflicts, other.spec.unitName)) found = { other, failure: conflict(other, true) };
-    else if (matchesAny(other.spec.conflicts, name) || cannotEvict(instance, other))
-      found = { other, failure: conflict(other, false) };
+    const objector = conflictBetween(name, rules, other.spec);
+    if (objector || cannotEvict(instance, other)) found = { other, failure: conflict(other, objector === 'own') };
     else if (isReplacedBy(instance, other)) found = { other, failure: replacement(other) };
   }
   return found?.failure;
@@ -86,8 +87,9 @@ function losesConflict(
   other: AssignmentView,
 ): boolean {
   const { unitName, unit, conflicts } = other.spec;
-  const objects = matchesAny(rules.conflicts, unitName);
-  if (!objects && !matchesAny(conflicts, name)) return false;
+  const objector = conflictBetween(name, rules, other.spec);
+  if (!objector) return false;
+  const objects = objector === 'own';
   const otherUnit = state.units.get(unit);
   const otherObjects = matchesAny(
     otherUnit?.valid ? otherUnit.compiled.instances.get(unitName)?.conflicts : conflicts,
@@ -104,7 +106,7 @@ function outranks(a: AssignmentView, b: AssignmentView): boolean {
 
 function rank(view: AssignmentView): number {
   // A job gave up its room when it ended, so its next run yields to whatever has come since.
-  if (hasJobEnded(view.assignment)) return -1;
+  if (hasEnded(view.assignment.status?.job)) return -1;
   return (isAdmitted(view) ? 4 : 0) + (view.spec.onMachineLoss === 'wait' ? 2 : 0) + (view.spec.global ? 1 : 0);
 }
 

@@ -2,7 +2,7 @@
 import type { AssignmentSpec } from '../../crd/assignment.ts';
 import type { LossPolicy } from '../../crd/unit.ts';
 import { isStaged } from '../rollout/rollout.ts';
-import { claimsOf, termsOf } from '../round/assignment-spec.ts';
+import { claimsOf, settingsOf } from '../round/assignment-spec.ts';
 import { alreadyHas, type Round } from '../round/round.ts';
 import type { UnitPlan } from '../round/unit-plan.ts';
 import type { AssignmentView } from '../state/assignment-view.ts';
@@ -28,13 +28,14 @@ export function updateInPlace(
     return;
   }
   const run = nextRun(round, unitPlan, instance, current);
-  // A signature ties the terms to the revision, so the two change together.
-  const termsWait =
-    unit.spec.signature !== undefined && (run.revision ?? current.spec.revision) !== unit.compiled.revisionName;
-  const terms = termsWait ? { unit: unit.name, suspended: undefined } : termsOf(instance, policy);
+  // A signed revision includes the terms among these settings, so the two change together.
+  const settingsWait =
+    unit.compiled.revision.signed !== undefined &&
+    (run.revision ?? current.spec.revision) !== unit.compiled.revisionName;
+  const settings = settingsWait ? { unit: unit.name, suspended: undefined } : settingsOf(instance, policy);
   const claims = grantedClaims(round, instance, current);
-  if ([terms, claims, run].every((fields) => alreadyHas(current.spec, fields))) return;
-  instance.current = round.update(current, { ...terms, ...claims, ...run }, describe(current, run));
+  if ([settings, claims, run].every((fields) => alreadyHas(current.spec, fields))) return;
+  instance.current = round.update(current, { ...settings, ...claims, ...run }, describe(current, run));
 }
 
 function grantedClaims({ state }: Round, instance: Instance, current: AssignmentView): Partial<AssignmentSpec> {
@@ -59,10 +60,11 @@ function nextRun(
   if (stopping) return { desiredState: 'loaded' };
   const { revision } = rollout;
   const restart = unit.restart ?? spec.restart;
-  const manual = unit.spec.update?.strategy === 'manual' && !rollout.reverting && unit.desiredState === 'launched';
+  const manual =
+    unit.spec.update?.strategy === 'manual' && rollout.state !== 'reverting' && unit.desiredState === 'launched';
   const outdated = revision !== spec.revision || restart !== spec.restart || (isStaged(instance) && !manual);
   if (!starting && !outdated) return {};
-  if (dependency && !rollout.reverting) {
+  if (dependency && rollout.state !== 'reverting') {
     instance.pending ??= dependency;
     return {};
   }
@@ -70,7 +72,7 @@ function nextRun(
 
   // While the old copy of a move still serves, the new one can change for free.
   const free = instance.predecessor !== undefined || currentJobRecord(instance) !== undefined || !round.paced;
-  if (rollout.halted || instance.misplaced || !machine?.live || isJobUnderway(instance)) return {};
+  if (rollout.state === 'halted' || instance.misplaced || !machine?.live || isJobUnderway(instance)) return {};
   const stage: Run = manual ? { revision, staged: revision !== spec.revision || spec.staged } : {};
   if (manual && restart === spec.restart) return stage;
   if (!free && !budget.mayDisturb(instance)) return stage;

@@ -1,12 +1,12 @@
-import type { AssignmentSpec } from '../../crd/assignment.ts';
+import type { Assignment, AssignmentSpec } from '../../crd/assignment.ts';
 import { stamp, timestamp } from '../../crd/conditions.ts';
 import { compareText } from '../../crd/json.ts';
 import { LeaseKind, machineLeaseName } from '../../crd/lease.ts';
 import type { MachineStatus } from '../../crd/machine.ts';
-import { type Draft, decode, draft, type Resource } from '../../crd/resource.ts';
+import { type Draft, decode, draft, keyOf, type Resource } from '../../crd/resource.ts';
 import { RevisionKind } from '../../crd/revision.ts';
-import { parseUnitFile } from '../../unit/syntax.ts';
-import { runDigest } from '../../unit/traits.ts';
+import { changeOf } from '../../unit/change.ts';
+import { type ParsedWorkload, parseWorkload } from '../../unit/workload.ts';
 import { DryRun } from './dry-run.ts';
 
 /** Objects as they will be once written, and objects to delete. */
@@ -37,7 +37,7 @@ export interface Prediction {
 /** Where the scheduler comes to rest after a proposal, if every unit starts when asked. `stored` holds all kinds. */
 export function preview(stored: readonly Resource[], proposal: Proposal = {}, date = new Date()): Prediction {
   const dryRun = new DryRun(stored, date);
-  const before = activeSpecs(dryRun);
+  const before = activeAssignments(dryRun);
   const byKey = new Map(stored.map((object) => [keyOf(object), object]));
   const written = (proposal.put ?? []).map((each) => asStored(each, byKey.get(keyOf(each)), date));
   // The scheduler is done with what is stored when the proposal arrives, and takes that in as one batch.
@@ -46,7 +46,7 @@ export function preview(stored: readonly Resource[], proposal: Proposal = {}, da
   for (const object of proposal.delete ?? []) dryRun.delete(object);
   dryRun.run(true);
 
-  const after = activeSpecs(dryRun);
+  const after = activeAssignments(dryRun).map(({ spec }) => spec);
   const pending = [...dryRun.reports.values()].flatMap(({ name, status, health, pending }) =>
     ['Invalid', 'NameTaken'].includes(health.reason)
       ? [{ unit: status.unitName ?? name, reason: health.message }, ...pending]
@@ -74,18 +74,14 @@ export function offlineCluster(machines: readonly Draft[], date = new Date()): R
   });
 }
 
-function keyOf({ kind, metadata }: Draft): string {
-  return `${kind}/${metadata.name}`;
-}
-
 function asStored(next: Draft, current: Resource | undefined, date: Date): Resource {
   const stored = current?.metadata ?? { uid: keyOf(next), resourceVersion: '0', creationTimestamp: timestamp(date) };
   const generation = (current?.metadata.generation ?? 0) + 1;
   return { ...next, metadata: { ...stored, ...next.metadata, generation }, status: current?.status };
 }
 
-function activeSpecs({ state }: DryRun): AssignmentSpec[] {
-  return [...state.assignments()].flatMap(({ retired, spec }) => (retired ? [] : spec));
+function activeAssignments({ state }: DryRun): Assignment[] {
+  return [...state.assignments()].flatMap(({ retired, assignment }) => (retired ? [] : assignment));
 }
 
 function byUnitThenMachine(a: { unit: string; machine: string }, b: { unit: string; machine: string }): number {
@@ -106,7 +102,7 @@ class ByPlace<Value> {
 }
 
 function changesBetween(
-  before: readonly AssignmentSpec[],
+  before: readonly Assignment[],
   after: readonly AssignmentSpec[],
   { actions, state }: DryRun,
   stored: ReadonlyMap<string, Resource>,
@@ -119,15 +115,27 @@ function changesBetween(
     machine: spec.machine,
     reason: reasons.get(spec) ?? '',
   });
-  const sameRun = (old: AssignmentSpec, next: AssignmentSpec): boolean => {
-    const unit = state.units.get(next.unit);
-    return unit?.valid === true && digestOf(stored.get(`Revision/${old.revision}`)) === unit.compiled.digest;
+  const workloadNamed = (revision: string, { unit: name }: AssignmentSpec): ParsedWorkload | undefined => {
+    const unit = state.units.get(name);
+    if (unit?.valid && unit.compiled.revisionName === revision) return unit.compiled;
+    const object = stored.get(`revision/${revision}`);
+    const decoded = object && decode(RevisionKind, object);
+    return decoded?.valid ? parseWorkload(decoded.object.spec) : undefined;
+  };
+  const restarts = ({ spec, status }: Assignment, next: AssignmentSpec): boolean => {
+    const workload = workloadNamed(next.revision, next);
+    // The process may lag behind a staged revision.
+    const digest = workloadNamed((spec.staged && status?.revision) || spec.revision, spec)?.digest;
+    const change = workload && changeOf({ digest, restart: spec.restart }, next, workload);
+    if (!change || change.staged) return false;
+    // A unit that is only loaded restarts too, if its trigger has started it.
+    return next.desiredState === 'launched' || (change.action === 'restart' && status?.activeState === 'active');
   };
 
-  const was = new ByPlace<AssignmentSpec>();
-  for (const spec of before) was.set(spec, spec);
+  const was = new ByPlace<Assignment>();
+  for (const assignment of before) was.set(assignment.spec, assignment);
   const kept = new Set(after.map((spec) => was.get(spec)));
-  const gone = new Set(before.filter((spec) => !kept.has(was.get(spec))));
+  const gone = new Set(before.map(({ spec }) => spec).filter((spec) => !kept.has(was.get(spec))));
   const origins = new Map([...gone].flatMap((spec) => (spec.global ? [] : [[spec.unitName, spec] as const])));
   const changes = after.flatMap((next): InstanceChange | [] => {
     const old = was.get(next);
@@ -135,18 +143,10 @@ function changesBetween(
     const origin = old || next.global ? undefined : origins.get(next.unitName);
     if (origin && gone.delete(origin))
       return { ...change(origin, 'move'), machine: next.machine, from: origin.machine };
-    if (old?.desiredState !== next.desiredState) return change(next, launched ? 'start' : old ? 'stop' : 'load');
-    const revised = old.revision !== next.revision;
-    if (launched && (old.restart !== next.restart || (revised && !next.staged && !sameRun(old, next))))
-      return change(next, 'restart');
-    return revised ? change(next, 'update') : [];
+    if (old?.spec.desiredState !== next.desiredState) return change(next, launched ? 'start' : old ? 'stop' : 'load');
+    if (old.spec === next) return [];
+    if (restarts(old, next)) return change(next, 'restart');
+    return old.spec.revision === next.revision ? [] : change(next, 'update');
   });
   return [...changes, ...[...gone].map((spec) => change(spec, spec.desiredState === 'launched' ? 'stop' : 'unload'))];
-}
-
-function digestOf(object: Resource | undefined): string | undefined {
-  const revision = object && decode(RevisionKind, object);
-  return revision?.valid
-    ? runDigest(parseUnitFile(revision.object.spec.content), revision.object.spec.files)
-    : undefined;
 }

@@ -1,20 +1,23 @@
 import { type Scheduling, UNIT_DEFAULTS } from '../../crd/unit.ts';
+import { isJob } from '../../unit/workload.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
 import { currentJobRecord, failureOf, type Instance, isReady } from '../state/instance.ts';
 import type { ValidUnit } from '../state/unit-view.ts';
 import type { DisruptionBudget } from './disruption-budget.ts';
 
 /** Where a Unit's rollout stands, and so which revision its instances should run. */
-export interface Rollout {
-  /** For new placements, and for updates unless `halted`. */
+export type Rollout = {
+  /** For new placements, and for updates unless it is halted. */
   readonly revision: string;
-  readonly halted: boolean;
-  readonly reverting: boolean;
   readonly lastGoodRevision: string | undefined;
-  readonly failure: Scheduling['failedRollout'];
-  /** When the first updated instance that is not Ready runs out of time. */
-  readonly deadline: number | undefined;
-}
+} & (
+  | { readonly state: 'complete' }
+  /** `deadline`: when the first updated instance that is not Ready runs out of time. */
+  | { readonly state: 'progressing'; readonly deadline: number | undefined }
+  | { readonly state: 'halted' | 'reverting'; readonly failure: FailedRollout }
+);
+
+type FailedRollout = NonNullable<Scheduling['failedRollout']>;
 
 export function deriveRollout(
   state: ClusterState,
@@ -23,7 +26,8 @@ export function deriveRollout(
   budget: DisruptionBudget,
   now: number,
 ): Rollout {
-  const { revisionName, job } = unit.compiled;
+  const { revisionName } = unit.compiled;
+  const job = isJob(unit.compiled);
   const { lastGoodRevision, failedRollout } = unit.status?.scheduling ?? {};
   const { onFailure = UNIT_DEFAULTS.onFailure, progressDeadlineSeconds = UNIT_DEFAULTS.progressDeadlineSeconds } =
     unit.spec.update ?? {};
@@ -39,15 +43,7 @@ export function deriveRollout(
     placed.length > 0 && updated.length === placed.length && updated.every((each) => proven(each) && !isStaged(each));
   const launched = unit.desiredState === 'launched';
   if (done || !launched) {
-    const good = launched ? revisionName : lastGoodRevision;
-    return {
-      revision: revisionName,
-      halted: false,
-      reverting: false,
-      lastGoodRevision: good,
-      failure: undefined,
-      deadline: undefined,
-    };
+    return { state: 'complete', revision: revisionName, lastGoodRevision: launched ? revisionName : lastGoodRevision };
   }
 
   const recorded =
@@ -69,23 +65,17 @@ export function deriveRollout(
     : message
       ? { revision: revisionName, restart: unit.restart, message }
       : undefined;
+  if (!failure) {
+    const deadline = slow.length > 0 ? slow.reduce((first, each) => Math.min(first, dueAt(each)), Infinity) : undefined;
+    return { state: 'progressing', revision: revisionName, lastGoodRevision, deadline };
+  }
 
   // Going back would run a job's old revision a second time.
-  const fallback =
-    failure && !job && lastGoodRevision !== undefined && state.revisions.has(lastGoodRevision)
-      ? lastGoodRevision
-      : undefined;
+  const revision =
+    !job && lastGoodRevision !== undefined && state.revisions.has(lastGoodRevision) ? lastGoodRevision : revisionName;
   // Only a failure that is stored is reverted: a new leader would otherwise try the bad revision again.
-  const reverting = recorded && onFailure === 'revert' && fallback !== undefined && fallback !== revisionName;
-  return {
-    revision: fallback ?? revisionName,
-    halted: failure !== undefined && !reverting,
-    reverting,
-    lastGoodRevision,
-    failure,
-    deadline:
-      failure || slow.length === 0 ? undefined : slow.reduce((first, each) => Math.min(first, dueAt(each)), Infinity),
-  };
+  const reverts = recorded && onFailure === 'revert' && revision !== revisionName;
+  return { state: reverts ? 'reverting' : 'halted', revision, lastGoodRevision, failure };
 }
 
 /** Whether its Assignment asks for the spec's revision and restart request. */

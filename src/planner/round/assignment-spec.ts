@@ -9,13 +9,13 @@ export function strictestPolicy(instances: readonly Instance[]): LossPolicy {
   return has('wait') ? 'wait' : has('fence') ? 'fence' : 'move';
 }
 
-type Terms = Pick<
+type Settings = Pick<
   AssignmentSpec,
   'unit' | 'onMachineLoss' | 'fenceGraceSeconds' | 'persistent' | 'maxFailures' | 'suspended'
 >;
 
 /** The fields that can change without disturbing the unit. An absent one is given as undefined, to clear it. */
-export function termsOf({ unit }: Instance, policy: LossPolicy): Terms {
+export function settingsOf({ unit }: Instance, policy: LossPolicy): Settings {
   const { persistent, reschedule, suspend } = unit.spec;
   // A `fence` unit stays fenced in a `wait` group, because an operator may release the group.
   const fenced = unit.onMachineLoss === 'fence' || (policy === 'fence' && !persistent);
@@ -56,7 +56,7 @@ export function newSpec(unitPlan: UnitPlan, instance: Instance, machine: string,
     desiredState: unitPlan.dependency ? 'loaded' : unit.desiredState,
     restart: unit.restart,
     global: rules.global || undefined,
-    ...termsOf(instance, policy),
+    ...settingsOf(instance, policy),
     ...claimsOf(instance),
   };
 }

@@ -1,5 +1,8 @@
-import { type Assignment, type AssignmentSpec, currentStatus, hasJobEnded, isRetired } from '../../crd/assignment.ts';
+import { type Assignment, type AssignmentSpec, isRetired } from '../../crd/assignment.ts';
+import { reportedState } from '../../crd/health.ts';
+import { isFinished } from '../../crd/job.ts';
 import { familiesOf } from '../../unit/glob.ts';
+import type { Repulsion } from '../../unit/rules.ts';
 
 /** An Assignment, with what the scheduler has observed of it over time. */
 export interface AssignmentView {
@@ -29,26 +32,17 @@ export function viewAssignment(
   const before = previous?.assignment.status;
   const unbroken = sameRun && before?.bootID === status?.bootID && (before?.failures ?? 0) >= (status?.failures ?? 0);
   const carried = unbroken && status?.outcome === 'Ready' ? previous.readySince : undefined;
-  const ready = currentStatus(assignment)?.outcome === 'Ready';
-  const onlyRecord =
-    hasJobEnded(assignment) &&
-    spec.desiredState === 'launched' &&
-    status?.revision === spec.revision &&
-    status.restart === spec.restart;
+  // Only the clock is kept here: `isReady` also asks whether the machine still stands behind the report.
+  const ready = reportedState(assignment) === 'Ready';
   return {
     name: metadata.name,
     assignment,
     spec,
     retired: isRetired(assignment),
-    takesRoom: !onlyRecord,
+    takesRoom: !isFinished(assignment),
     startingSince: ready ? undefined : sameRun ? previous.startingSince : now,
     readySince: carried ?? (ready ? now : undefined),
   };
-}
-
-export interface Repulsion {
-  readonly conflicts?: readonly string[] | undefined;
-  readonly replaces?: readonly string[] | undefined;
 }
 
 export function repelledFamilies({ conflicts, replaces }: Repulsion): readonly string[] {

@@ -3,6 +3,7 @@ import { compareText, sameJson } from '../../crd/json.ts';
 import type { Decoded } from '../../crd/resource.ts';
 import type { UnitSpec, UnitStatus } from '../../crd/unit.ts';
 import { matchesAny } from '../../unit/glob.ts';
+import { conflictBetween } from '../../unit/rules.ts';
 import { type AssignmentView, viewAssignment } from './assignment-view.ts';
 import { type MachineFacts, MachineView } from './machine-view.ts';
 import { MultiMap } from './multimap.ts';
@@ -217,7 +218,7 @@ export class ClusterState {
   #findContests(newcomer: AssignmentView): void {
     const machine = this.machine(newcomer.spec.machine);
     for (const other of machine.rivalsOf(newcomer.spec.unitName, newcomer.spec)) {
-      if (!repels(newcomer, other) && !repels(other, newcomer)) continue;
+      if (!clash(newcomer, other)) continue;
       machine.contested = true;
       this.#dirty.add(other.spec.unit);
     }
@@ -234,8 +235,9 @@ export class ClusterState {
   }
 }
 
-function repels({ spec }: AssignmentView, { spec: { unitName } }: AssignmentView): boolean {
-  return (matchesAny(spec.conflicts, unitName) || matchesAny(spec.replaces, unitName)) && spec.unitName !== unitName;
+function clash({ spec: a }: AssignmentView, { spec: b }: AssignmentView): boolean {
+  if (conflictBetween(a.unitName, a, b)) return true;
+  return a.unitName !== b.unitName && (matchesAny(a.replaces, b.unitName) || matchesAny(b.replaces, a.unitName));
 }
 
 /** Whether two versions of a Unit with one spec agree in all else that a plan reads. Most status writes do. */

@@ -1,5 +1,9 @@
-import { currentStatus, type JobRecord } from '../../crd/assignment.ts';
+import type { JobRecord } from '../../crd/assignment.ts';
+import { type InstanceHealth, instanceHealth } from '../../crd/health.ts';
+import { jobRecordFor, type WantedRun } from '../../crd/job.ts';
+import type { DesiredState } from '../../crd/unit.ts';
 import type { Rules } from '../../unit/rules.ts';
+import { isJob } from '../../unit/workload.ts';
 import type { AssignmentView } from './assignment-view.ts';
 import type { ClusterState } from './cluster-state.ts';
 import type { MachineView } from './machine-view.ts';
@@ -32,43 +36,38 @@ export interface Instance {
 }
 
 export function isJobRun({ compiled, desiredState }: ValidUnit): boolean {
-  return compiled.job && desiredState === 'launched';
+  return isJob(compiled) && desiredState === 'launched';
 }
 
 /** The record of this instance's job, if it is for the run that the spec asks for. That run must not happen again. */
 export function currentJobRecord({ unit, current }: Instance): JobRecord | undefined {
-  const record = unit.desiredState === 'launched' ? current?.assignment.status?.job : undefined;
-  const sameRun =
-    record?.digest === unit.compiled.digest && (unit.restart === undefined || record.restart === unit.restart);
-  return sameRun ? record : undefined;
+  return unit.desiredState === 'launched' ? jobRecordFor(current?.assignment.status, wantedOf(unit)) : undefined;
 }
 
-/** Whether systemd, on a live machine and in its present boot, has the instance in the Unit's desired state. */
+function wantedOf({ compiled, restart, desiredState }: ValidUnit): WantedRun & { desiredState: DesiredState } {
+  return { digest: compiled.digest, restart, desiredState };
+}
+
+function healthOf({ unit, current, machine }: Instance): InstanceHealth | undefined {
+  const bootID = machine?.live ? machine.facts.bootID : undefined;
+  return current && instanceHealth(current.assignment, bootID, wantedOf(unit));
+}
+
 export function isReady(instance: Instance): boolean {
-  const { unit, current, machine } = instance;
-  if (!current) return false;
-  if (currentJobRecord(instance)?.state === 'Succeeded') return true;
-  const status = currentStatus(current.assignment);
-  return (
-    machine?.live === true &&
-    status?.outcome === 'Ready' &&
-    status.bootID === machine.facts.bootID &&
-    current.spec.desiredState === unit.desiredState
-  );
+  return healthOf(instance)?.state === 'Ready';
 }
 
 /** Whether it certainly serves nobody, so that disturbing it costs nothing. Not being known to be Ready is not enough. */
-export function isDown({ current, machine }: Instance): boolean {
-  if (!current || machine?.lost) return true;
-  const { status } = current.assignment;
-  return status !== undefined && status.outcome !== 'Ready' && status.activeState !== 'active';
+export function isDown(instance: Instance): boolean {
+  return !instance.current || instance.machine?.lost === true || healthOf(instance)?.serving === false;
 }
 
 /** Whether it runs on with an earlier revision that its agent now rejects, as when the signer is no longer allowed. */
-export function servesRejected({ unit, current, machine }: Instance): boolean {
-  if (!current || !machine?.live || current.spec.revision === unit.compiled.revisionName) return false;
-  const status = currentStatus(current.assignment);
-  return status?.outcome === 'Failed' && status.activeState === 'active';
+export function servesRejected(instance: Instance): boolean {
+  const { unit, current, machine } = instance;
+  if (!machine?.live || current?.spec.revision === unit.compiled.revisionName) return false;
+  const health = healthOf(instance);
+  return health?.state === 'Failed' && health.serving === true;
 }
 
 /** Whether a job is under way on its machine, be it of an earlier revision. */
@@ -79,7 +78,7 @@ export function isJobUnderway({ current, machine }: Instance): boolean {
 
 /** Whether a timer or the like has started its job, which has not ended. */
 export function isTriggeredJobUnderway({ unit, current, machine }: Instance): boolean {
-  const loaded = unit.compiled.job && machine?.live === true && current?.spec.desiredState === 'loaded';
+  const loaded = isJob(unit.compiled) && machine?.live === true && current?.spec.desiredState === 'loaded';
   return loaded && current.assignment.status?.activeState === 'activating';
 }
 
@@ -87,16 +86,11 @@ export function isTriggeredJobUnderway({ unit, current, machine }: Instance): bo
 export function failureOf(instance: Instance): string | undefined {
   const { name, current, machine } = instance;
   if (!current) return undefined;
-  const record = currentJobRecord(instance);
-  const { machine: where } = current.spec;
-  if (record?.state === 'Started' && machine?.lost)
-    return `${name} on ${where}: the machine was lost while the job ran`;
-  const jobFailed = record?.state === 'Failed';
-  const status = jobFailed ? current.assignment.status : machine?.live ? currentStatus(current.assignment) : undefined;
-  // A failed job stays failed once its machine has unloaded it.
-  return status?.outcome === 'Failed' || (jobFailed && status?.outcome === 'Unloaded')
-    ? `${name} on ${where}: ${status.message ?? status.reason ?? 'failed'}`
-    : undefined;
+  const { spec, status } = current.assignment;
+  if (machine?.lost && currentJobRecord(instance)?.state === 'Started')
+    return `${name} on ${spec.machine}: the machine was lost while the job ran`;
+  if (healthOf(instance)?.state !== 'Failed') return undefined;
+  return `${name} on ${spec.machine}: ${status?.message ?? status?.reason ?? 'failed'}`;
 }
 
 export function newInstance(

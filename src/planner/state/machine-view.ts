@@ -11,7 +11,8 @@ import {
 import { type Amounts, toAmounts } from '../../crd/quantity.ts';
 import type { Decoded } from '../../crd/resource.ts';
 import { ANY_FAMILY, familyOf } from '../../unit/glob.ts';
-import { type AssignmentView, type Repulsion, repelledFamilies } from './assignment-view.ts';
+import type { Repulsion } from '../../unit/rules.ts';
+import { type AssignmentView, repelledFamilies } from './assignment-view.ts';
 
 /** What placement needs to know of a Machine and its Lease. A heartbeat changes none of it. */
 export interface MachineFacts {

@@ -1,5 +1,5 @@
 import { RESTART } from '../../crd/annotations.ts';
-import { findCondition } from '../../crd/conditions.ts';
+import { validUnitHealth } from '../../crd/health.ts';
 import { type Amounts, toAmounts } from '../../crd/quantity.ts';
 import { type Decoded, type Resource, readStatus } from '../../crd/resource.ts';
 import {
@@ -65,11 +65,6 @@ export function viewUnit(entry: Decoded<UnitSpec, UnitStatus>, previous: UnitVie
 
 /** Whether others may depend on it: launched, and Ready at its present generation and restart request. */
 export function isUp(unit: UnitView | undefined): boolean {
-  return (
-    unit?.valid === true &&
-    unit.desiredState === 'launched' &&
-    unit.status?.observedGeneration === unit.object.metadata.generation &&
-    unit.status?.scheduling?.restart === unit.restart &&
-    findCondition(unit.status, 'Ready')?.status === 'True'
-  );
+  if (!unit?.valid || unit.desiredState !== 'launched') return false;
+  return validUnitHealth({ ...unit.object, status: unit.status }).state === 'ready';
 }

@@ -58,7 +58,7 @@ export function reportUnit(state: ClusterState, unitPlan: UnitPlan): UnitReport 
       revision: compiled.revisionName,
       restart: unit.restart,
       lastGoodRevision: rollout.lastGoodRevision,
-      failedRollout: rollout.failure && { ...rollout.failure, message: clip(rollout.failure.message) },
+      failedRollout: 'failure' in rollout ? { ...rollout.failure, message: clip(rollout.failure.message) } : undefined,
       pending: orNothing(waiting.slice(0, MAX_PENDING)),
       avoid: orNothing(reschedule.avoid),
       setbacks: health.state === 'ready' && reschedule.avoid.length === 0 ? undefined : reschedule.count || undefined,
@@ -81,10 +81,10 @@ function obstacle({ unit, clash, dependency, rollout }: UnitPlan, instances: rea
   const failed = instances.filter(failureOf);
   const [first] = failed;
   const cause = first?.current?.assignment.status?.reason === 'BadSignature' ? 'BadSignature' : undefined;
-  if (rollout.failure) {
-    const outcome = rollout.reverting ? 'went back to the last revision that was Ready' : 'halted';
+  if ('failure' in rollout) {
+    const outcome = rollout.state === 'reverting' ? 'went back to the last revision that was Ready' : 'halted';
     return stalled(
-      cause ?? (rollout.reverting ? 'RolloutReverted' : 'RolloutFailed'),
+      cause ?? (rollout.state === 'reverting' ? 'RolloutReverted' : 'RolloutFailed'),
       `the rollout ${outcome}: ${rollout.failure.message}`,
     );
   }

@@ -1,4 +1,5 @@
 import { status } from '@grpc/grpc-js';
+import { messageOf } from '../../crd/errors.ts';
 import { isRecord } from '../../crd/json.ts';
 import { isStoreError, StoreError, type StoreErrorCode } from '../store.ts';
 
@@ -17,8 +18,7 @@ export function explain(store: string, error: unknown): StoreError {
 }
 
 function reasonOf(error: unknown): string {
-  if (!isRecord(error) || typeof error.details !== 'string')
-    return error instanceof Error ? error.message : String(error);
+  if (!isRecord(error) || typeof error.details !== 'string') return messageOf(error);
   if (error.code === status.DEADLINE_EXCEEDED) return 'no answer in time';
   return error.details
     .replace(/^No connection established\. Last error: (Error: )?/, '')

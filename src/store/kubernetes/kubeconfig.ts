@@ -3,6 +3,7 @@ import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node';
 import { parse } from 'yaml';
+import { messageOf } from '../../crd/errors.ts';
 import { z } from '../../crd/zod.ts';
 
 export interface ClusterChoice {
@@ -53,7 +54,7 @@ function loadFile(path: string): KubeConfig {
     document = parse(text, { prettyErrors: false }) ?? {};
     config.loadFromString(JSON.stringify(document));
   } catch (error) {
-    throw new Error(`${path} is no valid kubeconfig: ${error instanceof Error ? error.message : error}`);
+    throw new Error(`${path} is no valid kubeconfig: ${messageOf(error)}`);
   }
   config.makePathsAbsolute(dirname(resolve(path)));
   // The library does not know kubectl's `tokenFile` key, but has a provider that does the same.

@@ -3,6 +3,7 @@ import { mkdirSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import Libsql from 'libsql';
+import { messageOf } from '../../crd/errors.ts';
 import { isRecord } from '../../crd/json.ts';
 import { isStoreError, STORE_FORMAT, StoreError } from '../store.ts';
 
@@ -143,7 +144,7 @@ export class Database {
   #explain(error: unknown): StoreError {
     if (isStoreError(error)) return error;
     const code = codeOf(error);
-    const message = error instanceof Error ? error.message : String(error);
+    const message = messageOf(error);
     const reason = code === 'SQLITE_BUSY' ? 'another process keeps it locked' : message;
     const denied = code === 'EACCES' || code === 'SQLITE_READONLY';
     if (code !== 'SQLITE_BUSY') this.#disconnect();

@@ -1,11 +1,12 @@
 import { describe, expect, test } from 'vitest';
 import { observeRun } from '../../../src/controllers/agent/run/observe.ts';
-import { inStartOrder, residentOf } from '../../../src/controllers/agent/run/ordering.ts';
+import { inStartOrder } from '../../../src/controllers/agent/run/ordering.ts';
 import { planRun } from '../../../src/controllers/agent/run/plan.ts';
+import { residentOf } from '../../../src/controllers/agent/state/admission.ts';
 import { nameOf, type UnitRecord } from '../../../src/controllers/agent/state/records.ts';
 import { idleRun, type Run } from '../../../src/controllers/agent/state/run.ts';
-import { parseWorkload } from '../../../src/controllers/agent/state/workload.ts';
 import type { UnitState } from '../../../src/systemd/systemd.ts';
+import { parseWorkload } from '../../../src/unit/workload.ts';
 import { FENCED, SERVICE } from '../../support/agent-desk.ts';
 
 const JOB = '[Service]\nType=oneshot\nExecStart=/bin/true\n';

@@ -1,11 +1,12 @@
 /** Which files and links a unit has on its host. */
+
 import { sortedEntries } from '../../../crd/json.ts';
 import type { Host } from '../../../systemd/host.ts';
 import { isTemplate, splitUnitName, unitNameProblem } from '../../../unit/name.ts';
 import { lastValue } from '../../../unit/syntax.ts';
+import { isJob, parseWorkload, unitsNamed } from '../../../unit/workload.ts';
 import { FENCE_UNIT, gracePath } from '../fence/fence-unit.ts';
 import { isFenced, nameOf, type UnitRecord } from '../state/records.ts';
-import { parseWorkload, unitsNamed } from '../state/workload.ts';
 
 export type ManagedFile =
   /** `definition`: systemd must read it before the unit next starts or stops. */
@@ -60,7 +61,7 @@ function links(record: UnitRecord, folder: string, { user }: Layout): ManagedFil
   const aliases = named('Alias')
     .filter((alias) => !isTemplate(alias) && splitUnitName(alias).type === splitUnitName(name).type)
     .map((alias): ManagedFile => ({ type: 'link', path: `${folder}/${alias}`, target: name, alias }));
-  if (spec.desiredState !== 'launched' || workload.job) return aliases;
+  if (spec.desiredState !== 'launched' || isJob(workload)) return aliases;
   const atBoot = spec.persistent ? [user ? 'default.target' : 'multi-user.target'] : [];
   const folders = new Set([
     ...[...named('WantedBy'), ...atBoot].map((other) => `${other}.wants`),

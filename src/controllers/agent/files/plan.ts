@@ -3,12 +3,12 @@
 import { type Assignment, type AssignmentSpec, isRetired } from '../../../crd/assignment.ts';
 import { sameJson } from '../../../crd/json.ts';
 import { isDown, type UnitState } from '../../../systemd/systemd.ts';
+import { type ParsedWorkload, parseWorkload } from '../../../unit/workload.ts';
 import { isFree, whoHasName } from '../state/admission.ts';
 import type { Authority } from '../state/authority.ts';
 import { HELD, NO_FENCE, NO_LEASE, pending, refused, STOPPING, type StatusUpdate, UNLOADED } from '../state/reasons.ts';
 import { isFenced, type Seen, type UnitRecord } from '../state/records.ts';
 import { idleRun } from '../state/run.ts';
-import { type ParsedWorkload, parseWorkload } from '../state/workload.ts';
 
 export interface FileSnapshot {
   readonly record: UnitRecord | undefined;

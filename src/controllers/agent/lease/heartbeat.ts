@@ -1,4 +1,5 @@
 import { HEARTBEAT, RESTARTING } from '../../../crd/annotations.ts';
+import { messageOf } from '../../../crd/errors.ts';
 import {
   isHeld,
   type Lease,
@@ -9,7 +10,7 @@ import {
   renewed,
   revoked,
 } from '../../../crd/lease.ts';
-import { type Context, messageOf } from '../../../runtime/context.ts';
+import type { Context } from '../../../runtime/context.ts';
 import { backoff, scoped, sleep, withTimeout } from '../../../runtime/wait.ts';
 import { Collection } from '../../../store/collection.ts';
 import { isStoreError, lostRace, type Store, supportedIdentity } from '../../../store/store.ts';

@@ -1,8 +1,9 @@
 import { type AssignmentSpec, isRetired } from '../../../crd/assignment.ts';
 import type { Hold } from '../../../crd/machine.ts';
+import { changeOf } from '../../../unit/change.ts';
+import { parseWorkload } from '../../../unit/workload.ts';
 import type { Assignments } from '../sources/assignments.ts';
 import { nameOf, type UnitRecord } from '../state/records.ts';
-import { parseWorkload } from '../state/workload.ts';
 
 const MAX_NAMES = 100;
 
@@ -26,10 +27,7 @@ export function holdImpact(records: readonly UnitRecord[], assignments: Assignme
 /** The process may lag behind the files, so both are compared. */
 function wouldChange({ revision, run }: UnitRecord, wanted: AssignmentSpec): boolean {
   const installed = parseWorkload(revision);
-  const restartAsked = wanted.restart !== undefined && wanted.restart !== run.restart;
-  return (
-    wanted.revision !== installed.revisionName || restartAsked || (run.digest !== installed.digest && !wanted.staged)
-  );
+  return wanted.revision !== installed.revisionName || changeOf(run, wanted, installed)?.staged === false;
 }
 
 function bounded(names: string[]): Hold['stops'] {

@@ -1,5 +1,6 @@
 import { isRetired } from '../../../crd/assignment.ts';
-import { type Context, messageOf } from '../../../runtime/context.ts';
+import { messageOf } from '../../../crd/errors.ts';
+import type { Context } from '../../../runtime/context.ts';
 import { withTimeout } from '../../../runtime/wait.ts';
 import { type Store, supportedIdentity } from '../../../store/store.ts';
 import type { Fence } from '../fence/fence.ts';

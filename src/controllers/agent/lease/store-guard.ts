@@ -1,8 +1,9 @@
 import PQueue from 'p-queue';
+import { messageOf } from '../../../crd/errors.ts';
 import { FENCE_GRACE_SECONDS, RESTART_GRACE_SECONDS } from '../../../crd/lease.ts';
 import type { AgentReport } from '../../../crd/machine.ts';
 import { z } from '../../../crd/zod.ts';
-import { type Context, messageOf } from '../../../runtime/context.ts';
+import type { Context } from '../../../runtime/context.ts';
 import type { Host } from '../../../systemd/host.ts';
 import type { Records, Seen, UnitRecord } from '../state/records.ts';
 

@@ -1,11 +1,11 @@
-import { messageOf } from '../../../runtime/context.ts';
+import { messageOf } from '../../../crd/errors.ts';
 import { type JobType, Refusal } from '../../../systemd/systemd.ts';
 import type { Written } from '../files/installer.ts';
 import { type FilePlan, planFiles } from '../files/plan.ts';
 import { observeRun } from '../run/observe.ts';
-import { inStartOrder, isTriggered, residentOf } from '../run/ordering.ts';
+import { inStartOrder, isTriggered } from '../run/ordering.ts';
 import { planRun } from '../run/plan.ts';
-import { isForeign, isOverridden, type Resident, whoHasName } from '../state/admission.ts';
+import { isForeign, isOverridden, type Resident, residentOf, whoHasName } from '../state/admission.ts';
 import { failed, pending, STOPPING, UNLOADED } from '../state/reasons.ts';
 import { nameOf, type UnitRecord } from '../state/records.ts';
 import { ended, type Run } from '../state/run.ts';

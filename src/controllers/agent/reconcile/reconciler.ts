@@ -1,6 +1,6 @@
 import { type Assignment, isRetired } from '../../../crd/assignment.ts';
+import { messageOf } from '../../../crd/errors.ts';
 import { byAge } from '../../../crd/resource.ts';
-import { messageOf } from '../../../runtime/context.ts';
 import { backoff, runTogether, sleep } from '../../../runtime/wait.ts';
 import { WorkQueue } from '../../../runtime/work-queue.ts';
 import type { Fence } from '../fence/fence.ts';

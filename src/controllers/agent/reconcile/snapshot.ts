@@ -1,15 +1,16 @@
 /** Gathers what the pure plans need to know. Nothing here waits, so each plan sees one moment. */
 
 import { type Assignment, isRetired } from '../../../crd/assignment.ts';
+import { jobRecordFor } from '../../../crd/job.ts';
+import { type ParsedWorkload, parseWorkload } from '../../../unit/workload.ts';
 import type { FileSnapshot } from '../files/plan.ts';
-import { awaited, hasHadItsRun, residentOf } from '../run/ordering.ts';
+import { awaited } from '../run/ordering.ts';
 import type { RunSnapshot } from '../run/plan.ts';
 import { prefetch } from '../sources/prefetch.ts';
-import { conflict, isForeign, type Resident } from '../state/admission.ts';
+import { conflict, isForeign, type Resident, residentOf } from '../state/admission.ts';
 import type { Action } from '../state/authority.ts';
 import { pending, type StatusUpdate } from '../state/reasons.ts';
 import { nameOf, type UnitRecord } from '../state/records.ts';
-import { type ParsedWorkload, parseWorkload } from '../state/workload.ts';
 import type { PassParts, UnitSync } from './unit-sync.ts';
 
 const OVERTAKEN = pending('Changing', 'its Assignment has just changed');
@@ -28,7 +29,8 @@ export function fileSnapshot(
   const leaving = parts.isLeaving();
   const obstacle = (assignment: Assignment, workload: ParsedWorkload): StatusUpdate | undefined => {
     // A job that has had its run is only a record. Refused, it would be placed and run again.
-    if (hasHadItsRun(assignment, workload)) return undefined;
+    if (jobRecordFor(assignment.status, { digest: workload.digest, restart: assignment.spec.restart }))
+      return undefined;
     return conflict(assignment.spec, others()) ?? duplicates.check(assignment);
   };
   return {

@@ -1,9 +1,9 @@
 /** What has become of a run, judged from systemd's state. */
 
 import { isDown, type UnitState } from '../../../systemd/systemd.ts';
+import { isJob, parseWorkload } from '../../../unit/workload.ts';
 import { isFenced, type UnitRecord } from '../state/records.ts';
-import { type Ending, ended, idleRun, type Run } from '../state/run.ts';
-import { parseWorkload } from '../state/workload.ts';
+import { type Ending, ended, idleRun, type Run, running } from '../state/run.ts';
 
 export interface Moment {
   readonly bootID: string;
@@ -21,13 +21,13 @@ export function observeRun(record: UnitRecord, state: UnitState, edited: boolean
   const { spec } = record.assignment;
   // Whatever runs after a boot was started from the files on disk.
   let run = record.run.bootID === bootID ? record.run : idleRun(workload, record.run.restart, bootID);
-  const job = workload.job && run.launched;
+  const job = isJob(workload) && run.launched;
   if (run.phase === 'claimed' || (job && run.phase === 'ended')) return run;
 
   if (state.invocationID !== '' && state.invocationID !== run.invocation) {
     const unasked = run.phase !== 'requested';
     run = { ...run, invocation: state.invocationID };
-    if (run.phase !== 'idle') run = { ...run, phase: 'running', ending: undefined };
+    if (run.phase !== 'idle') run = running(run);
     if (unasked && spec.staged && record.settled)
       run = { ...run, revision: workload.revisionName, digest: workload.digest };
     if (unasked && spec.suspended && edited) run = { ...run, digest: 'edited by hand' };
@@ -47,7 +47,7 @@ function afterRequest(run: Run, state: UnitState, job: boolean, uptime: number):
     case 'failed':
       return ended(run, { kind: 'NotStarted', message: 'systemd could not start it; its journal says why' }, uptime);
     case 'done':
-      return isDown(state) ? afterRun(run, state, job, false, uptime) : { ...run, phase: 'running', ending: undefined };
+      return isDown(state) ? afterRun(run, state, job, false, uptime) : running(run);
     default:
       if (job) return ended(run, INTERRUPTED, uptime, 1);
       return state.activeState === 'failed' && run.invocation === '' ? afterRun(run, state, job, false, uptime) : run;

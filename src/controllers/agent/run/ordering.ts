@@ -1,35 +1,20 @@
-/** How the units on one machine bear on each other's loading and starting. */
-import { type Assignment, hasJobEnded, isRetired } from '../../../crd/assignment.ts';
-import { requiredUnits, triggeredUnit } from '../../../unit/traits.ts';
-import type { Resident } from '../state/admission.ts';
+import { requiredUnits } from '../../../unit/traits.ts';
+import { parseWorkload, triggeredUnit, unitsNamed } from '../../../unit/workload.ts';
 import { pending, type StatusUpdate } from '../state/reasons.ts';
 import { nameOf, type UnitRecord } from '../state/records.ts';
-import { type ParsedWorkload, parseWorkload, unitsNamed } from '../state/workload.ts';
 
 /** The units without which systemd will not start this one. */
 export function neededBy(record: UnitRecord): string[] {
-  const { entries } = parseWorkload(record.revision);
-  const triggered = triggeredUnit(nameOf(record), entries);
-  return [...requiredUnits(nameOf(record), entries), ...(triggered ? [triggered] : [])];
+  const triggered = triggeredBy(record);
+  return [...requiredUnits(nameOf(record), parseWorkload(record.revision).entries), ...(triggered ? [triggered] : [])];
+}
+
+function triggeredBy(record: UnitRecord): string | undefined {
+  return triggeredUnit(parseWorkload(record.revision), nameOf(record));
 }
 
 export function isTriggered(name: string, records: readonly UnitRecord[]): boolean {
-  return records.some((record) => triggeredUnit(nameOf(record), parseWorkload(record.revision).entries) === name);
-}
-
-/** Whether the store records that this job was started for what the Assignment asks. */
-export function hasHadItsRun({ spec, status }: Assignment, { digest }: ParsedWorkload): boolean {
-  return status?.job?.digest === digest && (spec.restart ?? status.job.restart) === status.job.restart;
-}
-
-/** A finished job takes no room. After a reboot, only the store knows that it is finished. */
-export function residentOf(record: UnitRecord, assignment: Assignment | undefined): Resident[] {
-  const workload = parseWorkload(record.revision);
-  if (workload.job && record.run.phase === 'ended' && record.run.ending?.kind !== 'NotStarted') return [];
-  if (assignment?.spec.desiredState === 'launched' && hasJobEnded(assignment) && hasHadItsRun(assignment, workload))
-    return [];
-  const leaving = !assignment || isRetired(assignment) || record.assignment.spec.desiredState === 'inactive';
-  return [{ spec: assignment?.spec ?? record.assignment.spec, leaving }];
+  return records.some((record) => triggeredBy(record) === name);
 }
 
 export interface Neighbours {
@@ -54,7 +39,7 @@ export function awaited(record: UnitRecord, neighbours: Neighbours): StatusUpdat
     if (assignment.spec.desiredState === 'inactive') return waitFor(other, 'is being removed');
     if (assignment.spec.suspended && run.phase === 'stopped') return waitFor(other, 'is suspended');
     if (run.phase === 'claimed') return waitFor(other, 'is about to run');
-    const over = run.phase === 'ended' && ['Failed', 'Exited', 'Interrupted'].includes(run.ending?.kind ?? '');
+    const over = run.phase === 'ended' && ['Failed', 'Exited', 'Interrupted'].includes(run.ending.kind);
     // One that is about to be restarted has failed for the last time.
     if (over && run.restart === assignment.spec.restart && run.digest === parseWorkload(revision).digest) {
       return waitFor(other, 'has failed');
@@ -73,7 +58,7 @@ export function inStartOrder(records: readonly UnitRecord[]): UnitRecord[] {
   );
   for (const record of records) {
     // A socket must listen before its service runs.
-    const triggered = triggeredUnit(nameOf(record), parseWorkload(record.revision).entries) ?? '';
+    const triggered = triggeredBy(record) ?? '';
     for (const later of [...named(record, 'Before'), triggered]) earlier.get(later)?.push(nameOf(record));
   }
   const ordered: UnitRecord[] = [];

@@ -1,13 +1,15 @@
 /** The second half of the decision about one unit: with its files in place, whether to start, restart or stop it. */
 
 import type { AssignmentStatus } from '../../../crd/assignment.ts';
+import { answersRestart, jobRecordFor } from '../../../crd/job.ts';
 import { isDown, type JobType, type UnitState } from '../../../systemd/systemd.ts';
+import { type Change, changeOf } from '../../../unit/change.ts';
+import { isJob, type ParsedWorkload, parseWorkload } from '../../../unit/workload.ts';
 import type { Action } from '../state/authority.ts';
 import { STOPPING, type StatusUpdate } from '../state/reasons.ts';
 import type { UnitRecord } from '../state/records.ts';
 import type { Ending, Run } from '../state/run.ts';
-import { ended, idleRun } from '../state/run.ts';
-import { type ParsedWorkload, parseWorkload } from '../state/workload.ts';
+import { claimed, ended, idleRun, running } from '../state/run.ts';
 import { INTERRUPTED } from './observe.ts';
 
 export interface RunSnapshot {
@@ -48,17 +50,11 @@ export function planRun(snapshot: RunSnapshot): RunPlan {
     return { run: run.phase === 'ended' || run.phase === 'stopped' ? run : { ...run, phase: 'stopped' } };
   }
   if (spec.suspended || spec.desiredState === 'inactive') return { run };
+  // A run of the installed revision that has yet to begin.
   const fresh = { ...idleRun(workload, spec.restart, run.bootID), invocation: state.invocationID };
-  const cause =
-    run.restart !== spec.restart
-      ? 'a restart was requested'
-      : run.digest !== workload.digest
-        ? 'its revision changed'
-        : undefined;
-  const staged = Boolean(spec.staged) && run.restart === spec.restart;
-  const change = { fresh, cause, staged };
-  if (spec.desiredState === 'loaded') return planLoaded(snapshot, run, change, workload.job);
-  return workload.job ? planJob(snapshot, run, change) : planLaunched(snapshot, run, change);
+  const change = changeOf(run, spec, workload);
+  if (spec.desiredState === 'loaded') return planLoaded(snapshot, run, fresh, change);
+  return (isJob(workload) ? planJob : planLaunched)(snapshot, run, fresh, change);
 }
 
 /** Takes in the changes that ask nothing of the process: a revision that runs the same, a withdrawn restart request. */
@@ -68,67 +64,60 @@ function caughtUp({ run, assignment }: UnitRecord, workload: ParsedWorkload): Ru
   return revision === run.revision && restart === run.restart ? run : { ...run, revision, restart };
 }
 
-interface Change {
-  /** A run of the installed revision that has yet to begin. */
-  readonly fresh: Run;
-  /** Why the present run is not that, if it is not. */
-  readonly cause: string | undefined;
-  /** Whether a new revision must leave the process alone. */
-  readonly staged: boolean;
-}
-
-function planLoaded(snapshot: RunSnapshot, run: Run, { fresh, cause, staged }: Change, oneshot: boolean): RunPlan {
+function planLoaded(snapshot: RunSnapshot, run: Run, fresh: Run, change: Change | undefined): RunPlan {
   const { state } = snapshot;
   const down = isDown(state);
   if (run.launched && !down) {
     const waiting = snapshot.forbids('disturb');
     return waiting ? { run, waiting } : { ...stop(run, state, 'it should only be loaded'), destructive: true };
   }
-  // A oneshot that a trigger started is left to finish.
-  if (down || oneshot) return { run: cause || run.phase !== 'idle' ? fresh : run };
-  if (cause) return staged ? { run } : launch(snapshot, run, fresh, cause);
+  // A job that a trigger started is left to finish.
+  if (down || isJob(parseWorkload(snapshot.record.revision)))
+    return { run: change || run.phase !== 'idle' ? fresh : run };
+  if (change) return change.staged ? { run } : launch(snapshot, run, fresh, change.cause);
   if (run.phase === 'requested') return state.job ? { run } : launch(snapshot, run, run, 'its restart was cut off');
   return { run: run.phase === 'idle' ? run : fresh };
 }
 
-function planLaunched(snapshot: RunSnapshot, run: Run, { fresh, cause, staged }: Change): RunPlan {
+function planLaunched(snapshot: RunSnapshot, run: Run, fresh: Run, change: Change | undefined): RunPlan {
   const { state } = snapshot;
   const down = isDown(state);
-  if (cause) return staged && !down ? { run } : launch(snapshot, run, { ...fresh, launched: true }, cause);
+  if (change)
+    return change.staged && !down ? { run } : launch(snapshot, run, { ...fresh, launched: true }, change.cause);
   if (!run.launched || run.phase === 'idle') {
     if (down) return launch(snapshot, run, { ...fresh, launched: true }, 'it should be launched');
-    return { run: { ...run, launched: true, phase: run.phase === 'requested' ? run.phase : 'running' } };
+    return { run: { ...(run.phase === 'requested' ? run : running(run)), launched: true } };
   }
   if (run.phase === 'requested') return state.job ? { run } : retry(snapshot, run, 'its start was cut off', 'start');
   if (!down) return { run };
   if (run.phase === 'stopped') return retry(snapshot, run, 'it was stopped', 'repair');
   if (run.ending?.kind === 'NotStarted') return retry(snapshot, run, 'it could not be started before', 'start');
   const { maxFailures = 0 } = snapshot.record.assignment.spec;
-  const mayRetry = run.phase === 'ended' && run.ending?.kind !== 'Skipped' && run.failures < maxFailures;
+  const mayRetry = run.phase === 'ended' && run.ending.kind !== 'Skipped' && run.failures < maxFailures;
   return mayRetry ? retry(snapshot, run, 'it failed, and may be tried again', 'start') : { run };
 }
 
-function planJob(snapshot: RunSnapshot, run: Run, { fresh, cause, staged }: Change): RunPlan {
+function planJob(snapshot: RunSnapshot, run: Run, fresh: Run, change: Change | undefined): RunPlan {
   const { stored, uptime } = snapshot;
   const job = stored?.job;
-  const answered = job !== undefined && (fresh.restart === undefined || job.restart === fresh.restart);
-  const recorded = answered && job.digest === fresh.digest;
-  const known = run.launched && (!cause || staged) && run.phase !== 'stopped';
-  if (known && run.phase === 'claimed' && (!recorded || job.state === 'Started')) {
-    if (cause) return { run: { ...fresh, launched: true, phase: 'claimed' } };
+  const recorded = jobRecordFor(stored, fresh);
+  const known = run.launched && (!change || change.staged) && run.phase !== 'stopped';
+  if (known && run.phase === 'claimed' && (!recorded || recorded.state === 'Started')) {
+    if (change) return { run: claimed(fresh) };
     return recorded ? launch(snapshot, run, run, 'the job is due') : { run };
   }
   if (known && run.phase !== 'claimed') {
-    const neverRan = !cause && run.phase === 'ended' && run.ending?.kind === 'NotStarted';
+    const neverRan = !change && run.phase === 'ended' && run.ending.kind === 'NotStarted';
     return neverRan ? retry(snapshot, run, 'it could not be started before', 'start') : { run };
   }
-  if (stored && job && (recorded || (answered && staged))) {
+  const stagedOnly = snapshot.record.assignment.spec.staged && answersRestart(run, fresh);
+  if (stored && job && (recorded || (stagedOnly && answersRestart(job, fresh)))) {
     const revision = recorded ? fresh.revision : (stored.revision ?? fresh.revision);
     const past = { ...fresh, launched: true, digest: job.digest, revision };
     return { run: ended(past, storedEnding(stored), uptime, job.state === 'Succeeded' ? 0 : 1) };
   }
   const waiting = snapshot.forbids('start') ?? snapshot.awaits();
-  return waiting ? { run, waiting } : { run: { ...fresh, launched: true, phase: 'claimed' } };
+  return waiting ? { run, waiting } : { run: claimed(fresh) };
 }
 
 function storedEnding({ job, reason, message, result, exitStatus }: AssignmentStatus): Ending {

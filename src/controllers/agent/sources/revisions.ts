@@ -1,16 +1,17 @@
 import type { Assignment } from '../../../crd/assignment.ts';
+import { messageOf } from '../../../crd/errors.ts';
 import { objectName } from '../../../crd/resource.ts';
 import { RevisionKind, type RevisionSpec } from '../../../crd/revision.ts';
-import { type Context, messageOf } from '../../../runtime/context.ts';
+import type { Context } from '../../../runtime/context.ts';
 import { backoff } from '../../../runtime/wait.ts';
 import { WorkQueue } from '../../../runtime/work-queue.ts';
 import { Collection } from '../../../store/collection.ts';
 import { isStoreError, type Store } from '../../../store/store.ts';
+import { type ParsedWorkload, parseWorkload } from '../../../unit/workload.ts';
 import { mismatch } from '../state/admission.ts';
 import { failed, pending, type StatusUpdate } from '../state/reasons.ts';
 import type { Records } from '../state/records.ts';
 import type { AgentSettings } from '../state/settings.ts';
-import { type ParsedWorkload, parseWorkload } from '../state/workload.ts';
 
 export interface RevisionParts {
   readonly store: Store;

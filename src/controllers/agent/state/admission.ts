@@ -1,13 +1,17 @@
 /** The agent's last word on an Assignment, as pure checks. */
+
 import { type Assignment, type AssignmentSpec, isRetired } from '../../../crd/assignment.ts';
+import { isFinished } from '../../../crd/job.ts';
 import type { RevisionSpec } from '../../../crd/revision.ts';
-import { UNIT_DEFAULTS } from '../../../crd/unit.ts';
+import { workloadIn } from '../../../crd/revision.ts';
+import type { Workload } from '../../../crd/workload.ts';
 import type { Folders } from '../../../systemd/host.ts';
 import { isDown, type UnitState } from '../../../systemd/systemd.ts';
 import { RESERVED_PREFIX } from '../../../unit/compile.ts';
 import { quote } from '../../../unit/error.ts';
-import { matchesAny } from '../../../unit/glob.ts';
 import { isTemplate, splitUnitName, templateOf, unitNameProblem } from '../../../unit/name.ts';
+import { conflictBetween } from '../../../unit/rules.ts';
+import { isJob, parseWorkload } from '../../../unit/workload.ts';
 import { failed, pending, refused, type StatusUpdate } from './reasons.ts';
 import { isFenced, nameOf, type UnitRecord } from './records.ts';
 
@@ -23,12 +27,12 @@ export function mismatch(spec: AssignmentSpec, revision: RevisionSpec, signedOnl
     const reason = signedOnly ? 'BadSignature' : 'InvalidAssignment';
     return failed(reason, `the revision is of ${quote(revision.unitName)}, not of ${quote(spec.unitName)}`);
   }
-  const problem = signedOnly ? beyondSignature(spec, revision) : undefined;
+  const problem = signedOnly ? beyondSignature(spec, workloadIn(revision)) : undefined;
   return problem ? failed('BadSignature', `the signature does not cover ${problem}`) : undefined;
 }
 
-function beyondSignature(spec: AssignmentSpec, { unitName, signed }: RevisionSpec): string | undefined {
-  const { instances = [], persistent = false, onMachineLoss = UNIT_DEFAULTS.onMachineLoss } = signed ?? {};
+function beyondSignature(spec: AssignmentSpec, { unitName, terms }: Workload): string | undefined {
+  const { instances, persistent, onMachineLoss } = terms;
   if (isTemplate(unitName)) {
     const { instance = '' } = splitUnitName(spec.unitName);
     const covered = instances.length > 0 ? instances.includes(instance) : /^[1-9][0-9]*$/.test(instance);
@@ -71,12 +75,17 @@ export interface Resident {
   readonly leaving: boolean;
 }
 
+/** A finished job takes no room. After a reboot, only the store knows that it is finished. */
+export function residentOf(record: UnitRecord, assignment: Assignment | undefined): Resident[] {
+  const workload = parseWorkload(record.revision);
+  if (isJob(workload) && record.run.phase === 'ended' && record.run.ending.kind !== 'NotStarted') return [];
+  if (assignment && isFinished(assignment, { digest: workload.digest, restart: assignment.spec.restart })) return [];
+  const leaving = !assignment || isRetired(assignment) || record.assignment.spec.desiredState === 'inactive';
+  return [{ spec: assignment?.spec ?? record.assignment.spec, leaving }];
+}
+
 export function conflict(spec: AssignmentSpec, residents: readonly Resident[]): StatusUpdate | undefined {
-  const rivals = residents.filter(
-    ({ spec: other }) =>
-      other.unitName !== spec.unitName &&
-      (matchesAny(spec.conflicts, other.unitName) || matchesAny(other.conflicts, spec.unitName)),
-  );
+  const rivals = residents.filter((other) => conflictBetween(spec.unitName, spec, other.spec));
   const staying = rivals.find(({ leaving }) => !leaving);
   if (staying) return refused('Conflict', `conflicts with ${staying.spec.unitName}, which is on this machine`);
   return rivals[0] && pending('WaitingForStop', `waits for ${rivals[0].spec.unitName}, which conflicts, to stop`);

@@ -3,8 +3,8 @@ import { RevisionKind } from '../../../crd/revision.ts';
 import { z } from '../../../crd/zod.ts';
 import type { Host } from '../../../systemd/host.ts';
 import { unitNameProblem } from '../../../unit/name.ts';
+import { parseWorkload } from '../../../unit/workload.ts';
 import { runSchema } from './run.ts';
-import { parseWorkload } from './workload.ts';
 
 const seen = z.object({ store: z.string(), era: z.int(), tenure: z.string() });
 /** In which store, and under which holding of the Lease, an Assignment was last seen alive. */

@@ -1,11 +1,12 @@
 /** What to say about a unit that has a record. */
+
 import { isDown, type UnitState } from '../../../systemd/systemd.ts';
+import { isJob, parseWorkload } from '../../../unit/workload.ts';
 import { causeOfEnd } from '../run/observe.ts';
 import type { RunPlan } from '../run/plan.ts';
 import { failed, pending, ready, STOPPING, type StatusUpdate } from '../state/reasons.ts';
 import type { UnitRecord } from '../state/records.ts';
 import type { Ending } from '../state/run.ts';
-import { parseWorkload } from '../state/workload.ts';
 
 /** Units that belong together arrive one by one, so the first starts that lack one are no failure yet. */
 const PATIENT_ATTEMPTS = 3;
@@ -50,7 +51,7 @@ function health({ run, assignment }: UnitRecord, state: UnitState, isTriggered: 
   if (loadState === 'bad-setting' || loadState === 'error') {
     return failed('BadUnitFile', `systemd cannot load it (${loadState}); \`systemd-analyze verify\` says why`);
   }
-  if (run.phase === 'ended' && run.ending) return ofEnding(run.ending, run.attempts, isTriggered);
+  if (run.phase === 'ended') return ofEnding(run.ending, run.attempts, isTriggered);
   if (run.phase === 'claimed' || run.phase === 'requested') {
     if (run.ending?.kind === 'NotStarted') return ofEnding(run.ending, run.attempts - 1, isTriggered);
     return STARTING;
@@ -100,9 +101,9 @@ function countFailures({ run, assignment }: UnitRecord, state: UnitState): numbe
 
 /** Without the key, the stored record stays. It is cleared only for a unit that is no longer a job. */
 function jobRecord({ run, revision }: UnitRecord): Pick<StatusUpdate, 'job'> {
-  if (!parseWorkload(revision).job) return { job: undefined };
+  if (!isJob(parseWorkload(revision))) return { job: undefined };
   if (!run.launched) return {};
-  const kind = run.phase === 'ended' ? run.ending?.kind : undefined;
+  const kind = run.phase === 'ended' ? run.ending.kind : undefined;
   const state =
     !kind || kind === 'NotStarted' ? 'Started' : kind === 'Succeeded' || kind === 'Skipped' ? 'Succeeded' : 'Failed';
   return { job: { digest: run.digest, restart: run.restart, state } };

@@ -1,0 +1,21 @@
+import { type Condition, findCondition } from '../../crd/conditions.ts';
+import { isCordoned, isMachineReady, type Machine } from '../../crd/machine.ts';
+
+/** Such as `Ready`, `Lost` or `Ready,Cordoned`. */
+export function machineState(machine: Machine): string {
+  const { spec, status } = machine;
+  const down = status?.agent ? (findCondition(status, 'Ready')?.reason ?? 'Unknown') : 'NotJoined';
+  const drain = drainedCondition(machine)?.status === 'True' ? 'Drained' : 'Draining';
+  const words = [
+    isMachineReady(machine) ? 'Ready' : down,
+    spec.drain ? drain : isCordoned(machine) && 'Cordoned',
+    spec.leave && 'Leaving',
+    status?.agent?.hold && 'Holding',
+  ];
+  return words.filter(Boolean).join(',');
+}
+
+export function drainedCondition({ metadata, status }: Machine): Condition | undefined {
+  const drained = findCondition(status, 'Drained');
+  return drained?.observedGeneration === metadata.generation ? drained : undefined;
+}

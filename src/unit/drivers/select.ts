@@ -1,0 +1,28 @@
+import { splitUnitName, UNIT_TYPES } from '../name.ts';
+import type { Entry } from '../syntax.ts';
+import { continuous, type Driver } from './driver.ts';
+import { automount, mount } from './mount.ts';
+import { definesJob, job, service } from './service.ts';
+import { socket } from './socket.ts';
+import { path, timer } from './timer.ts';
+
+const DRIVERS: Readonly<Record<(typeof UNIT_TYPES)[number], Driver>> = {
+  service,
+  socket,
+  timer,
+  path,
+  mount,
+  automount,
+  swap: continuous,
+  target: continuous,
+  slice: continuous,
+  device: continuous,
+};
+
+/** The one place where a unit's suffix decides how it is run. Validation refuses a suffix that has no driver. */
+export function driverFor(unitName: string, entries: readonly Entry[]): Driver {
+  const suffix = splitUnitName(unitName).type;
+  const type = UNIT_TYPES.find((known) => known === suffix);
+  if (type === 'service' && definesJob(entries)) return job;
+  return type ? DRIVERS[type] : continuous;
+}
