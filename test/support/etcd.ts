@@ -9,6 +9,7 @@ import type { StoreSettings } from '../../src/config/store-settings.ts';
 import { type Authority, createAuthority, type KeyPair } from './certificates.ts';
 import { eventually } from './eventually.ts';
 import { freePort } from './ports.ts';
+import { freeze } from './process.ts';
 import { tool } from './tools.ts';
 
 export interface EtcdOptions {
@@ -92,7 +93,7 @@ export class EtcdMember {
   }
 
   freeze(): void {
-    this.#process?.kill('SIGSTOP');
+    freeze(this.#process);
   }
 
   thaw(): void {

@@ -8,7 +8,7 @@ import { type Etcd, startEtcd } from './etcd.ts';
 import { eventually } from './eventually.ts';
 import { inNamespace } from './network.ts';
 import { freePort } from './ports.ts';
-import { attempt, deferred, type Outcome, Process, run } from './process.ts';
+import { attempt, deferred, freeze, type Outcome, Process, run } from './process.ts';
 import { REPO_ROOT, tool } from './tools.ts';
 
 export const MANIFESTS = join(REPO_ROOT, 'manifests');
@@ -152,7 +152,7 @@ export class ApiServer {
   }
 
   freeze(): void {
-    this.#process?.signal('SIGSTOP');
+    freeze(this.#process?.child);
   }
 
   thaw(): void {

@@ -1,5 +1,6 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { readdirSync, readFileSync } from 'node:fs';
 
 export interface Outcome {
   /** Null when a signal ended it. */
@@ -86,4 +87,13 @@ export function deferred(command: readonly string[]): () => Promise<void> {
     shell.stdin.end();
     await ended;
   };
+}
+
+/** Stops a child, and returns only once it has: the kernel stops each thread when that is next scheduled. */
+export function freeze(child: ChildProcess | undefined): void {
+  if (!child?.kill('SIGSTOP')) return;
+  const tasks = `/proc/${child.pid}/task`;
+  const stateOf = (task: string) => readFileSync(`${tasks}/${task}/stat`, 'utf8').split(') ').at(-1)?.[0];
+  const pause = new Int32Array(new SharedArrayBuffer(4));
+  while (readdirSync(tasks).some((task) => !'TZ'.includes(stateOf(task)))) Atomics.wait(pause, 0, 0, 1);
 }
