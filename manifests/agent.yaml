@@ -40,7 +40,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: agent
-          image: localhost/flotilla:0.1.0
+          image: localhost/flotilla:0.2.0
           args: [agent, "--store=kubernetes:", "--health-listen=:8081", --machine-id-file=/host/etc/machine-id]
           env:
             - name: FLOTILLA_NAME

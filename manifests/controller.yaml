@@ -34,7 +34,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: controller
-          image: localhost/flotilla:0.1.0
+          image: localhost/flotilla:0.2.0
           args: [server, "--store=kubernetes:", "--health-listen=:8081"]
           env:
             - name: FLOTILLA_NAMESPACE

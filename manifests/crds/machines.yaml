@@ -195,6 +195,11 @@ spec:
                       type: integer
                       description: The newest store format that the agent reads.
                       format: int64
+                    features:
+                      description: The Unit's newer fields that the agent supports. An instance that uses another waits.
+                      type: array
+                      items:
+                        type: string
                     hold:
                       description: Present while the agent distrusts the store and stops nothing.
                       type: object

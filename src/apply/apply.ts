@@ -1,4 +1,5 @@
 /** Writes what `planChanges` decides. */
+
 import PQueue from 'p-queue';
 import { BATCH } from '../crd/annotations.ts';
 import { sameJson } from '../crd/json.ts';
@@ -15,6 +16,7 @@ import {
   userPart,
 } from './changes.ts';
 import { without } from './fields.ts';
+import { checkLeaderFeatures } from './leader-features.ts';
 
 const CONCURRENT_WRITES = 16;
 const MAX_ROUNDS = 20;
@@ -47,6 +49,7 @@ export async function applyObjects(
   { random, report }: ApplyHooks,
   signal: AbortSignal,
 ): Promise<void> {
+  await checkLeaderFeatures(store, drafts, signal);
   const reported = new Set<string>();
   /** Writes with an unknown outcome. One that the next plan no longer needs went through. */
   const doubtful = new Map<string, Change>();

@@ -14,9 +14,9 @@ export async function readPem(flag: string, path: string): Promise<string> {
     const bytes = await buffer(createReadStream(path, { end: MAX_BYTES }));
     if (bytes.length > MAX_BYTES) throw new Error(`${path} is larger than ${MAX_BYTES} bytes`);
     // Only the blocks count, which are ASCII. The comments between them may be in any encoding.
-    const text = decodeText(bytes.includes(BEGIN) ? Buffer.from(bytes.toString()) : bytes);
-    if (!text.includes(BEGIN)) throw new Error(`${path} is not in PEM format`);
-    return text;
+    if (bytes.includes(BEGIN)) return decodeText(Buffer.from(bytes.toString()));
+    if (bytes.includes(Buffer.from(BEGIN, 'utf16le'))) return decodeText(bytes);
+    throw new Error(`${path} is not in PEM format`);
   } catch (error) {
     throw usageError(`${flag}: ${messageOf(error)}`);
   }

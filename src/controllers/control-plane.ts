@@ -1,4 +1,5 @@
-import { LEADER_VERSION } from '../crd/annotations.ts';
+import { LEADER_FEATURES, LEADER_VERSION } from '../crd/annotations.ts';
+import { FEATURES } from '../crd/features.ts';
 import { Caches } from '../runtime/caches.ts';
 import type { Context } from '../runtime/context.ts';
 import { campaign, type Term } from '../runtime/leader-election.ts';
@@ -40,6 +41,6 @@ export function runControlPlane(options: ControlPlaneOptions, signal: AbortSigna
     ]);
   };
   const leaseSeconds = Math.max(1, Math.floor((ttlSeconds * 2) / 3));
-  const annotations = { [LEADER_VERSION]: VERSION };
+  const annotations = { [LEADER_VERSION]: VERSION, [LEADER_FEATURES]: FEATURES.join(',') };
   return campaign(backend.store, context, { identity, leaseSeconds, annotations, lead }, signal);
 }

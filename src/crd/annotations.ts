@@ -21,6 +21,9 @@ export const RESTARTING = `${GROUP}/restarting`;
 /** On the leader's Lease: the version of the program that last won it. */
 export const LEADER_VERSION = `${GROUP}/version`;
 
+/** On the leader's Lease: the features of that program, separated by commas. */
+export const LEADER_FEATURES = `${GROUP}/features`;
+
 /** On a Machine of `flotilla dev`: the folder in which each unit's output is kept as `NAME.log`. */
 export const LOG_DIRECTORY = `${GROUP}/log-directory`;
 

@@ -32,6 +32,11 @@ const agentReport = z.object({
   capacity: amounts.optional().describe("The host's CPU and memory."),
   version: z.string().describe("The agent's version."),
   format: z.int().describe('The newest store format that the agent reads.'),
+  features: z
+    .array(z.string())
+    .readonly()
+    .optional()
+    .describe("The Unit's newer fields that the agent supports. An instance that uses another waits."),
   hold: z
     .object({
       token: z.string().describe('The value for `spec.acceptStore`.'),

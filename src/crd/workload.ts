@@ -35,8 +35,11 @@ const FIELD_NAMES = ['unitName', 'content', 'files', ...Object.keys(DEFAULT_TERM
 
 export function workloadOf(fields: WorkloadFields): Workload {
   const { unitName, content, files = {} } = fields;
-  const extensions = usedOf(Object.fromEntries(Object.keys(EXTENSIONS).map((name) => [name, fields[name]])));
-  return { unitName, content, files, terms: termsOf(fields), extensions };
+  return { unitName, content, files, terms: termsOf(fields), extensions: extensionsOf(fields) };
+}
+
+export function extensionsOf(spec: Readonly<Record<string, unknown>>): Workload['extensions'] {
+  return usedOf(Object.fromEntries(Object.keys(EXTENSIONS).map((name) => [name, spec[name]])));
 }
 
 export function termsOf(given: Partial<Terms> = {}): Terms {

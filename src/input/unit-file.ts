@@ -5,7 +5,7 @@ import { compileUnit } from '../unit/compile.ts';
 import { UnitError } from '../unit/error.ts';
 import { instanceName, isTemplate, withUnitSuffix } from '../unit/name.ts';
 import { objectNameFor } from '../unit/object-names.ts';
-import { triggeredUnit } from '../unit/workload.ts';
+import { triggeredUnit } from '../unit/traits.ts';
 import type { InputFile } from './files.ts';
 import type { Input, UnitInput } from './input.ts';
 import type { Origin, Report } from './problems.ts';
@@ -33,7 +33,7 @@ export function joinTriggers(inputs: readonly Input[], report: Report): Input[] 
   const triggers = new Map<string, UnitInput[]>();
   for (const input of inputs) {
     if (input.kind !== 'Unit') continue;
-    const target = triggeredUnit(input.compiled, input.compiled.unitName);
+    const target = triggeredUnit(input.compiled.unitName, input.compiled.entries);
     if (target && isTemplate(target) && !isTemplate(input.compiled.unitName)) {
       report.warning(
         input.origin,

@@ -2,8 +2,14 @@
 
 import { canonicalJson, sha256, sortedEntries } from '../crd/json.ts';
 import { ifUsed, type Workload } from '../crd/workload.ts';
+import { driverFor } from './drivers/select.ts';
 import { expandSpecifiers } from './name.ts';
 import { type Entry, listValue } from './syntax.ts';
+
+/** The unit that this timer, socket, path or automount starts. */
+export function triggeredUnit(unitName: string, entries: readonly Entry[]): string | undefined {
+  return driverFor(unitName, entries).triggers(unitName, entries);
+}
 
 /** Units without which systemd will not start this one. */
 export function requiredUnits(unitName: string, entries: readonly Entry[]): string[] {

@@ -41,11 +41,6 @@ export function isJob({ driver }: ParsedWorkload): boolean {
   return driver.lifetime === 'once';
 }
 
-/** The unit that this timer, socket, path or automount starts. */
-export function triggeredUnit({ driver, entries }: ParsedWorkload, unitName: string): string | undefined {
-  return driver.triggers(unitName, entries);
-}
-
 /** The units that one instance names in a setting such as After=. */
 export function unitsNamed({ entries }: ParsedWorkload, unitName: string, section: string, key: string): string[] {
   return listValue(entries, section, key).map((name) => expandSpecifiers(name, unitName));

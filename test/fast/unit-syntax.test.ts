@@ -2,8 +2,8 @@ import { describe, expect, test } from 'vitest';
 import { compileGlob, isValidGlob } from '../../src/unit/glob.ts';
 import { expandSpecifiers, unitNameProblem } from '../../src/unit/name.ts';
 import { parseUnitFile } from '../../src/unit/syntax.ts';
-import { isJob } from '../../src/unit/traits.ts';
-import { triggeredUnit } from '../../src/unit/workload.ts';
+import { triggeredUnit } from '../../src/unit/traits.ts';
+import { isJob, parseWorkload } from '../../src/unit/workload.ts';
 
 const settings = (text) => parseUnitFile(text).map(({ key, value }) => `${key}=${value}`);
 
@@ -95,6 +95,6 @@ describe('traits', () => {
     ['Type=oneshot\nRemainAfterExit=on', false],
     ['Type=oneshot\nType=simple', false],
   ])('a service with %j is a job: %s', (lines, job) => {
-    expect(isJob('a.service', parseUnitFile(`[Service]\n${lines}`))).toBe(job);
+    expect(isJob(parseWorkload({ unitName: 'a.service', content: `[Service]\n${lines}` }))).toBe(job);
   });
 });

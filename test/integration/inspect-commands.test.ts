@@ -85,6 +85,26 @@ describe('get', () => {
     expect(await watch.exited).toMatchObject({ code: 0, stderr: '' });
   });
 
+  test('calls an instance Ready only on a live machine, in the boot that it was seen in', async () => {
+    const db = commandStore();
+    const live = { agent: AGENT, conditions: conditionsOf('ready', 'Live', '') };
+    const report = { observedGeneration: 1, bootID: AGENT.bootID, outcome: 'Ready' };
+    await db.add('Unit', 'web', template, ready);
+    await db.add('Machine', 'm1', {}, live);
+    await db.add('Assignment', 'a', assignmentSpec('web', 'web@1.service', 'm1'), report);
+    const watch = db.start('get assignments -w');
+    for (const [machine, state] of [
+      [live, 'Ready'],
+      [{ ...live, agent: { ...AGENT, bootID: 'next' } }, 'Pending'],
+      [{ ...live, conditions: conditionsOf('working', 'Lost', '') }, 'Unknown'],
+    ]) {
+      await db.setStatus('Machine', 'm1', machine);
+      await watch.says(state);
+      const row = new RegExp(`web@1.service +m1 +${state}`);
+      for (const line of ['get assignments', 'describe web']) expect(await db.ok(line)).toMatch(row);
+    }
+  });
+
   test('suggests what a mistyped kind or name meant', async () => {
     const db = commandStore();
     await db.add('Unit', 'frontend', template);

@@ -2,6 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import fc from 'fast-check';
 import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { payloadOf, revisionPayload } from '../../src/signing/payload.ts';
@@ -11,6 +12,7 @@ import { compileUnit } from '../../src/unit/compile.ts';
 import { flotilla, flotillaOk } from '../support/cli.ts';
 import { unitManifest } from '../support/cluster.ts';
 import { writeFiles } from '../support/folder.ts';
+import { check, textOf } from '../support/properties.ts';
 import { createKey } from '../support/ssh-key.ts';
 import { requires } from '../support/tools.ts';
 
@@ -26,6 +28,21 @@ describe('the signed payload', () => {
     expect(payloadOf({ ...spec, content: 'x\n', files, instances: ['us', 'eu'], persistent: true })).toBe(
       String.raw`{"content":"x\n","files":{"10":"","9":"","B":"","b":"é\t\"\\\u001b"},"instances":["us","eu"],` +
         '"onMachineLoss":"wait","persistent":true,"unitName":"db@.service"}',
+    );
+  });
+
+  it('sorts and escapes any files as the first version prescribes', () => {
+    const text = fc.string({ unit: fc.integer({ min: 0, max: 0xffff }).map((code) => String.fromCharCode(code)) });
+    const name = fc.oneof(textOf(['9', '10', 'a', 'B', '_', '.'], 3), fc.constantFrom('toJSON', 'constructor'));
+    check(
+      fc.property(text, fc.dictionary(name, text), (content, files) => {
+        const members = Object.keys(files)
+          .sort()
+          .map((key) => `${JSON.stringify(key)}:${JSON.stringify(files[key])}`);
+        expect(payloadOf({ unitName: 'a.service', content, files })).toBe(
+          `{"content":${JSON.stringify(content)},"files":{${members}},"instances":[],"onMachineLoss":"move","persistent":false,"unitName":"a.service"}`,
+        );
+      }),
     );
   });
 });
@@ -97,6 +114,18 @@ describe.runIf(requires('ssh-keygen'))('signed units', () => {
     expect(revisionPayload(revisionOf({ ...scaled, replicas: 2, onMachineLoss: 'move', files: {} }))).toBe(
       revisionPayload(revisionOf(scaled)),
     );
+  });
+
+  it('cover a field of a later version: none can be added, changed or stripped', async () => {
+    const verify = verifier(signers(alice.line()));
+    const plain = revisionOf(signed);
+    const newer = { ...plain, greeting: 'hello' };
+    const [signature] = await signPayloads(alice.file, [revisionPayload(newer)]);
+    const resigned = { ...newer, signed: { ...plain.signed, signature } };
+    expect(await verify(resigned)).toBeUndefined();
+    for (const forged of [newer, { ...resigned, greeting: 'bye' }, { ...resigned, greeting: undefined }]) {
+      expect(await verify(forged)).toMatch(/does not match/);
+    }
   });
 
   it('are refused without a signature, with a damaged one, or with that of an unlisted key', async () => {

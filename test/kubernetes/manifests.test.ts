@@ -140,7 +140,7 @@ describe.runIf(requires('etcd', 'kube-apiserver', 'kubectl', 'openssl', 'lua5.4'
       const units = built.filter(({ kind }) => kind === 'Unit');
       expect(units.map((each) => compileUnit(each).instances.size).sort()).toEqual([1, 1, 1, 3]);
       const images = built.flatMap(({ spec }) => spec?.template?.spec.containers.map(({ image }) => image) ?? []);
-      expect(images).toEqual(['registry.example.com/flotilla:0.1.0', 'registry.example.com/flotilla:0.1.0']);
+      expect(images).toEqual(['registry.example.com/flotilla:0.2.0', 'registry.example.com/flotilla:0.2.0']);
     });
 
     test('a viewer reads and cannot write', async () => {

@@ -2,7 +2,7 @@ import { FENCE_UNIT } from '../../src/controllers/agent/fence/fence-unit.ts';
 import type { Clock } from '../../src/runtime/clock.ts';
 import { type JobType, Refusal, type UnitEvent } from '../../src/systemd/systemd.ts';
 import { lastValue } from '../../src/unit/syntax.ts';
-import { triggeredUnit } from '../../src/unit/workload.ts';
+import { triggeredUnit } from '../../src/unit/traits.ts';
 import type { FakeFiles } from './fake-files.ts';
 import { type Behaviour, behaviourOf, type FakeUnit, loadDefinition } from './fake-unit.ts';
 

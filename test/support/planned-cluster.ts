@@ -1,6 +1,6 @@
 import { stamp } from '../../src/crd/conditions.ts';
 import { LeaseKind, machineLeaseName } from '../../src/crd/lease.ts';
-import type { MachineSpec } from '../../src/crd/machine.ts';
+import type { AgentReport, MachineSpec } from '../../src/crd/machine.ts';
 import { toAmounts } from '../../src/crd/quantity.ts';
 import { type Draft, draft, type Resource } from '../../src/crd/resource.ts';
 import { DryRun } from '../../src/planner/preview/dry-run.ts';
@@ -25,17 +25,19 @@ export interface MachineOptions extends MachineSpec {
   readonly memory?: string;
   readonly id?: string;
   readonly lost?: boolean;
+  /** Overrides what its agent reports. */
+  readonly agent?: Partial<AgentReport>;
 }
 
 /** A Machine and its Lease, as they are stored while its agent runs. */
 export function machineObjects(
   name: string,
-  { memory = '8Gi', id = `id-of-${name}`, lost, ...spec }: MachineOptions = {},
+  { memory = '8Gi', id = `id-of-${name}`, lost, agent: reported, ...spec }: MachineOptions = {},
 ) {
   const conditions = [
     stamp({ type: 'Ready', status: 'True', reason: 'Heartbeating', message: '' }, undefined, 1, DATE),
   ];
-  const agent = { id, bootID: 'boot', version: '0', format: 1, capacity: toAmounts({ cpu: 64, memory }) };
+  const agent = { id, bootID: 'boot', version: '0', format: 1, capacity: toAmounts({ cpu: 64, memory }), ...reported };
   const lease = draft(LeaseKind, { name: machineLeaseName(name) }, lost ? {} : { holderIdentity: name });
   return [stored(machineDraft(name, spec), { conditions, agent }), stored(lease)];
 }

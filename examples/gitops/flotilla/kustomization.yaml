@@ -6,4 +6,4 @@ resources:
 images:
   - name: localhost/flotilla
     newName: registry.example.com/flotilla
-    newTag: 0.1.0
+    newTag: 0.2.0

@@ -1,5 +1,6 @@
 import { type Assignment, currentStatus, isRetired } from '../../crd/assignment.ts';
 import { messageOf } from '../../crd/errors.ts';
+import { FEATURES } from '../../crd/features.ts';
 import { sameJson } from '../../crd/json.ts';
 import type { AgentReport } from '../../crd/machine.ts';
 import type { Context } from '../../runtime/context.ts';
@@ -192,6 +193,7 @@ export class Agent {
       capacity,
       version: VERSION,
       format: STORE_FORMAT,
+      features: FEATURES,
       hold: hold && { ...hold, ...holdImpact(this.#records.all(), this.#assignments) },
       problem: this.#reconciler.problem,
     };

@@ -7,7 +7,7 @@ import { MultiMap } from '../state/multimap.ts';
 import { being, type FilterFailure, lacking, summarize } from './filter-failure.ts';
 import { evictionFailure, neighbourFailure, resourceFailure } from './neighbours.ts';
 import { Scorer } from './scorer.ts';
-import { aliasesOf, schedulableFailure, selectorFailure } from './selectors.ts';
+import { aliasesOf, featureFailure, schedulableFailure, selectorFailure } from './selectors.ts';
 
 /** An instance as a member of a MachineOf group. */
 export interface Member {
@@ -97,6 +97,7 @@ export class Feasibility {
     const avoided = this.#round.planOf(instance).reschedule.avoided.get(machine.name);
     return (
       selectorFailure(instance.rules, machine) ??
+      featureFailure(instance.unit, machine) ??
       fixedTargetFailure(fixedTargets, machine) ??
       (avoided && { one: avoided.reason, many: 'refused it or saw it fail', general: true }) ??
       neighbourFailure(instance, machine) ??
@@ -137,7 +138,8 @@ export class Feasibility {
     return JSON.stringify(
       group.map(({ instance, fixedTargets }) => {
         const avoids = this.#round.planOf(instance).reschedule.avoided.size > 0;
-        return [instance.rules.conflicts, instance.unit.resources, fixedTargets, avoids && instance.unit.name];
+        const { rules, unit } = instance;
+        return [rules.conflicts, unit.resources, unit.compiled.features, fixedTargets, avoids && unit.name];
       }),
     );
   }

@@ -7,7 +7,7 @@ import { isGone } from '../state/machine-view.ts';
 import type { Feasibility } from './feasibility.ts';
 import { evict } from './moves.ts';
 import { neighbourFailure, resourceFailure } from './neighbours.ts';
-import { selectorFailure } from './selectors.ts';
+import { featureFailure, selectorFailure } from './selectors.ts';
 import { updateInPlace } from './updates.ts';
 
 /** Puts a global unit on every live machine that passes its rules, cordoned or not, and takes it off the others. */
@@ -26,7 +26,9 @@ export function placeGlobal(round: Round, feasibility: Feasibility, unitPlan: Un
       if (!machine.live || machine.facts.leaving || selectorFailure(rules, machine)) continue;
       const instance = newInstance(round.state, unit, name, rules, undefined);
       const repelled = neighbourFailure(instance, machine);
-      const obstacle = present ? 'still has its old copy' : resourceFailure([instance], machine)?.one;
+      const obstacle = present
+        ? 'still has its old copy'
+        : (featureFailure(unit, machine) ?? resourceFailure([instance], machine))?.one;
       unitPlan.wantsRoom ||= Boolean(repelled ?? obstacle);
       if (repelled) continue;
       instances.push(instance);

@@ -1,7 +1,10 @@
 /** The rules that look at a machine alone, and not at what runs on it. */
+
+import { missingFeature } from '../../crd/features.ts';
 import type { MatchExpression } from '../../crd/unit.ts';
 import { type Rules, toNumber } from '../../unit/rules.ts';
 import type { MachineView } from '../state/machine-view.ts';
+import type { ValidUnit } from '../state/unit-view.ts';
 import { being, type FilterFailure, lacking } from './filter-failure.ts';
 
 const SHORT_ID_LENGTH = 8;
@@ -41,6 +44,12 @@ function passes({ operator, values = [] }: MatchExpression, value: string | unde
     case 'Lt':
       return (toNumber(value) ?? Number.NaN) < Number(values[0]);
   }
+}
+
+/** An agent that lacks a feature would run only part of the Unit. What it runs already is no reason to move. */
+export function featureFailure({ compiled }: ValidUnit, { facts }: MachineView): FilterFailure | undefined {
+  const missing = missingFeature(compiled.features, facts.features);
+  return missing === undefined ? undefined : lacking(`an agent that supports spec.${missing}`);
 }
 
 /** Why the machine takes no new instances, whatever their rules. */

@@ -1,4 +1,5 @@
 /** Brings the Assignments that stay where they are in line with their Unit. */
+
 import type { AssignmentSpec } from '../../crd/assignment.ts';
 import type { LossPolicy } from '../../crd/unit.ts';
 import { isStaged } from '../rollout/rollout.ts';
@@ -8,6 +9,7 @@ import type { UnitPlan } from '../round/unit-plan.ts';
 import type { AssignmentView } from '../state/assignment-view.ts';
 import { currentJobRecord, type Instance, isJobUnderway } from '../state/instance.ts';
 import { evictionFailure } from './neighbours.ts';
+import { featureFailure } from './selectors.ts';
 
 type Run = Partial<Pick<AssignmentSpec, 'revision' | 'restart' | 'staged' | 'desiredState'>>;
 
@@ -47,7 +49,7 @@ function grantedClaims({ state }: Round, instance: Instance, current: Assignment
   return evictionFailure(state, instance, current, machine) ? {} : { conflicts: claims.conflicts };
 }
 
-/** What it should run next: nothing new, until its dependencies, the rollout and the budget all allow. */
+/** What it should run next: nothing new, until its dependencies, its agent, the rollout and the budget all allow. */
 function nextRun(
   round: Round,
   { rollout, budget, dependency }: UnitPlan,
@@ -66,6 +68,11 @@ function nextRun(
   if (!starting && !outdated) return {};
   if (dependency && rollout.state !== 'reverting') {
     instance.pending ??= dependency;
+    return {};
+  }
+  const unsupported = machine && revision === unit.compiled.revisionName && featureFailure(unit, machine);
+  if (unsupported) {
+    instance.pending ??= { reason: 'UnsupportedFeature', message: `${machine.name} ${unsupported.one}` };
     return {};
   }
   if (starting) return instance.misplaced ? {} : { desiredState: 'launched', revision, restart, staged: undefined };

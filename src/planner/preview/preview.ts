@@ -1,5 +1,6 @@
 import type { Assignment, AssignmentSpec } from '../../crd/assignment.ts';
 import { stamp, timestamp } from '../../crd/conditions.ts';
+import { FEATURES } from '../../crd/features.ts';
 import { compareText } from '../../crd/json.ts';
 import { LeaseKind, machineLeaseName } from '../../crd/lease.ts';
 import type { MachineStatus } from '../../crd/machine.ts';
@@ -67,7 +68,7 @@ export function offlineCluster(machines: readonly Draft[], date = new Date()): R
     const { name } = machine.metadata;
     const status: MachineStatus = {
       conditions: [ready],
-      agent: { id: '', bootID: '', version: '', format: 0, capacity },
+      agent: { id: '', bootID: '', version: '', format: 0, features: FEATURES, capacity },
     };
     const lease = draft(LeaseKind, { name: machineLeaseName(name) }, { holderIdentity: name });
     return [{ ...asStored(machine, undefined, date), status }, asStored(lease, undefined, date)];

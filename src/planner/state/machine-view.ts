@@ -1,5 +1,6 @@
 import { RELEASE, RESTARTING } from '../../crd/annotations.ts';
 import { findCondition } from '../../crd/conditions.ts';
+import { reportedFeatures } from '../../crd/features.ts';
 import { isHeld, type Lease } from '../../crd/lease.ts';
 import {
   effectiveMetadata,
@@ -28,6 +29,7 @@ export interface MachineFacts {
   readonly id: string | undefined;
   readonly bootID: string | undefined;
   readonly metadata: Readonly<Record<string, string>>;
+  readonly features: readonly string[];
   readonly allocatable: Amounts;
   readonly restarting: boolean;
   readonly cordoned: boolean;
@@ -57,6 +59,7 @@ export function machineFacts(
     id: status?.agent?.id,
     bootID: status?.agent?.bootID,
     metadata: machine ? effectiveMetadata(machine) : {},
+    features: reportedFeatures(status?.agent),
     allocatable: {
       cpuMillis: capacity.cpuMillis - reserved.cpuMillis,
       memoryBytes: capacity.memoryBytes - reserved.memoryBytes,

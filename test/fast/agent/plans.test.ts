@@ -4,7 +4,7 @@ import { inStartOrder } from '../../../src/controllers/agent/run/ordering.ts';
 import { planRun } from '../../../src/controllers/agent/run/plan.ts';
 import { residentOf } from '../../../src/controllers/agent/state/admission.ts';
 import { nameOf, type UnitRecord } from '../../../src/controllers/agent/state/records.ts';
-import { idleRun, type Run } from '../../../src/controllers/agent/state/run.ts';
+import { idleRun, type Run, runSchema } from '../../../src/controllers/agent/state/run.ts';
 import type { UnitState } from '../../../src/systemd/systemd.ts';
 import { parseWorkload } from '../../../src/unit/workload.ts';
 import { FENCED, SERVICE } from '../../support/agent-desk.ts';
@@ -94,4 +94,11 @@ test.each([
   const job = record({ content: JOB, run: { launched: false, phase: 'idle' } });
   const assignment = { spec: job.assignment.spec, status: { job: { digest: job.run.digest, state } } };
   expect(residentOf(job, assignment)).toHaveLength(residents);
+});
+
+test('a run of format 1 is read without a stray ending, and keeps one that belongs to its phase', () => {
+  const ending = { kind: 'Failed', message: 'exit-code' };
+  const read = (phase) => runSchema.parse({ ...record({}).run, phase, ending }).ending;
+  expect(['idle', 'claimed', 'running'].map(read)).toEqual([undefined, undefined, undefined]);
+  expect(['requested', 'stopped', 'ended'].map(read)).toEqual([ending, ending, ending]);
 });

@@ -1,5 +1,5 @@
-import { requiredUnits } from '../../../unit/traits.ts';
-import { parseWorkload, triggeredUnit, unitsNamed } from '../../../unit/workload.ts';
+import { requiredUnits, triggeredUnit } from '../../../unit/traits.ts';
+import { parseWorkload, unitsNamed } from '../../../unit/workload.ts';
 import { pending, type StatusUpdate } from '../state/reasons.ts';
 import { nameOf, type UnitRecord } from '../state/records.ts';
 
@@ -10,7 +10,7 @@ export function neededBy(record: UnitRecord): string[] {
 }
 
 function triggeredBy(record: UnitRecord): string | undefined {
-  return triggeredUnit(parseWorkload(record.revision), nameOf(record));
+  return triggeredUnit(nameOf(record), parseWorkload(record.revision).entries);
 }
 
 export function isTriggered(name: string, records: readonly UnitRecord[]): boolean {

@@ -1,5 +1,6 @@
 import type { Assignment } from '../../../crd/assignment.ts';
 import { messageOf } from '../../../crd/errors.ts';
+import { FEATURES, missingFeature } from '../../../crd/features.ts';
 import { objectName } from '../../../crd/resource.ts';
 import { RevisionKind, type RevisionSpec } from '../../../crd/revision.ts';
 import type { Context } from '../../../runtime/context.ts';
@@ -108,6 +109,9 @@ export class Revisions {
     try {
       const workload = parseWorkload(spec);
       if (workload.revisionName !== name) return invalid(`Revision ${name} does not hold what its name says`);
+      // The planner checks this too, but the agent may have been rolled back since.
+      const missing = missingFeature(workload.features, FEATURES);
+      if (missing) return pending('UnsupportedFeature', `this agent does not support spec.${missing}; upgrade it`);
       const problem = await verify?.(spec);
       return problem === undefined ? workload : failed('BadSignature', problem);
     } catch (error) {

@@ -1,4 +1,5 @@
 import { AssignmentKind } from '../../../crd/assignment.ts';
+import { FEATURES, missingFeature } from '../../../crd/features.ts';
 import { RevisionKind } from '../../../crd/revision.ts';
 import { z } from '../../../crd/zod.ts';
 import type { Host } from '../../../systemd/host.ts';
@@ -10,6 +11,11 @@ const seen = z.object({ store: z.string(), era: z.int(), tenure: z.string() });
 /** In which store, and under which holding of the Lease, an Assignment was last seen alive. */
 export type Seen = z.infer<typeof seen>;
 
+/** Checks a value, and keeps the fields of newer versions that parsing it would strip. */
+function whole<T>(schema: z.ZodType<T>): z.ZodType<T> {
+  return z.custom<T>((value) => schema.safeParse(value).success);
+}
+
 const unitRecord = z.looseObject({
   format: z.literal(1),
   assignment: z.object({
@@ -17,11 +23,11 @@ const unitRecord = z.looseObject({
     uid: z.string(),
     generation: z.int(),
     version: z.number(),
-    spec: z.custom<z.infer<typeof AssignmentKind.spec>>((spec) => AssignmentKind.spec.safeParse(spec).success),
+    spec: whole(AssignmentKind.spec),
   }),
   seen,
   /** What the unit's files hold. With it they can be repaired while the store is away. */
-  revision: RevisionKind.spec,
+  revision: whole(RevisionKind.spec),
   /** Every file and link that may exist for this unit. */
   paths: z.array(z.string()),
   /** False while files are being changed, until systemd has read them. */
@@ -120,7 +126,8 @@ export function isFenced({ spec }: { readonly spec: { readonly fenceGraceSeconds
 function parseRecord(name: string, text: string): UnitRecord | undefined {
   try {
     const record = unitRecord.parse(JSON.parse(text));
-    parseWorkload(record.revision);
+    // Repairing a newer agent's unit would leave out the part that this one does not support.
+    if (missingFeature(parseWorkload(record.revision).features, FEATURES)) return undefined;
     return nameOf(record) === name && !unitNameProblem(name) ? record : undefined;
   } catch {
     return undefined;

@@ -1,0 +1,27 @@
+/** What a program supports beyond store format 1. A feature has the name of the Unit's field that needs it. */
+import { LEADER_FEATURES, LEADER_VERSION } from './annotations.ts';
+import { EXTENSIONS } from './extensions.ts';
+import type { Lease } from './lease.ts';
+
+export const FEATURES: readonly string[] = Object.keys(EXTENSIONS);
+
+/** It has none, but keeps the fields that it does not know: after a rollback, a newer version's list is still there. */
+const VERSION_WITHOUT_FEATURES = '0.1.0';
+
+interface Report {
+  readonly version?: string | undefined;
+  readonly features?: readonly string[] | undefined;
+}
+
+export function reportedFeatures({ version, features = [] }: Report = {}): readonly string[] {
+  return version === VERSION_WITHOUT_FEATURES ? [] : features;
+}
+
+export function leaderFeatures({ metadata: { annotations = {} } }: Lease): readonly string[] {
+  const features = annotations[LEADER_FEATURES]?.split(',').filter(Boolean);
+  return reportedFeatures({ version: annotations[LEADER_VERSION], features });
+}
+
+export function missingFeature(needed: readonly string[], supported: readonly string[]): string | undefined {
+  return needed.find((feature) => !supported.includes(feature));
+}
