@@ -3,8 +3,7 @@
 import PQueue from 'p-queue';
 import { BATCH } from '../crd/annotations.ts';
 import { sameJson } from '../crd/json.ts';
-import type { Resource } from '../crd/resource.ts';
-import { keyOf } from '../crd/resource.ts';
+import { keyOf, type Resource } from '../crd/resource.ts';
 import { isStoreError, lostRace, type Store } from '../store/store.ts';
 import {
   type Change,

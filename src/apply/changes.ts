@@ -1,8 +1,7 @@
 /** Decides what applying some objects does to a store. `apply`, `diff`, `plan` and `sync` all ask here. */
 
 import { compareText, isRecord, sameJson } from '../crd/json.ts';
-import type { Draft, KindName, Resource } from '../crd/resource.ts';
-import { keyOf, specOf } from '../crd/resource.ts';
+import { type Draft, type KindName, keyOf, type Resource, specOf } from '../crd/resource.ts';
 import type { Input } from '../input/input.ts';
 import { without } from './fields.ts';
 import { mergeObject, problemOf, releaseObject } from './merge-object.ts';

@@ -1,8 +1,7 @@
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
 import { withoutCredentials } from '../crd/credentials.ts';
 import { isRecord, sameJson } from '../crd/json.ts';
-import type { Draft } from '../crd/resource.ts';
-import { keyOf, specOf } from '../crd/resource.ts';
+import { type Draft, keyOf, specOf } from '../crd/resource.ts';
 import { type Change, subjectOf, userPart } from './changes.ts';
 import { formatDocuments, inKeyOrder } from './format.ts';
 

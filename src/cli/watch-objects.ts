@@ -1,6 +1,5 @@
 import { timestamp } from '../crd/conditions.ts';
-import type { Resource } from '../crd/resource.ts';
-import { keyOf } from '../crd/resource.ts';
+import { keyOf, type Resource } from '../crd/resource.ts';
 import { runTogether, scoped, type Task } from '../runtime/wait.ts';
 import type { Store } from '../store/store.ts';
 import { type BootOf, bootsOf, NO_BOOTS } from './boots.ts';

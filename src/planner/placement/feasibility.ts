@@ -1,8 +1,7 @@
 import { rescheduleReason } from '../rollout/reschedule.ts';
 import type { Round } from '../round/round.ts';
 import type { Instance } from '../state/instance.ts';
-import type { MachineView } from '../state/machine-view.ts';
-import { isGone, isReleased } from '../state/machine-view.ts';
+import { isGone, isReleased, type MachineView } from '../state/machine-view.ts';
 import { MultiMap } from '../state/multimap.ts';
 import { being, type FilterFailure, lacking, summarize } from './filter-failure.ts';
 import { evictionFailure, neighbourFailure, resourceFailure } from './neighbours.ts';

@@ -12,8 +12,7 @@ import {
   isTriggeredJobUnderway,
   type PendingReason,
 } from '../state/instance.ts';
-import type { MachineView } from '../state/machine-view.ts';
-import { isGone } from '../state/machine-view.ts';
+import { isGone, type MachineView } from '../state/machine-view.ts';
 
 /** Returns whether the group is on its way; otherwise its members' pending reasons say what they wait for. */
 export function migrate(round: Round, group: readonly Instance[], to: MachineView, why: string): boolean {

@@ -4,11 +4,9 @@ import { unmetDependency } from '../rollout/dependencies.ts';
 import { DisruptionBudget } from '../rollout/disruption-budget.ts';
 import { type RescheduleTracker, trackReschedules } from '../rollout/reschedule.ts';
 import { deriveRollout, type Rollout } from '../rollout/rollout.ts';
-import type { AssignmentView } from '../state/assignment-view.ts';
-import { isAdmitted } from '../state/assignment-view.ts';
+import { type AssignmentView, isAdmitted } from '../state/assignment-view.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
-import type { Instance, PendingReason } from '../state/instance.ts';
-import { newInstance } from '../state/instance.ts';
+import { type Instance, newInstance, type PendingReason } from '../state/instance.ts';
 import type { ValidUnit } from '../state/unit-view.ts';
 import { Spread } from './spread.ts';
 

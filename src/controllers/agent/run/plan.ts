@@ -8,8 +8,7 @@ import { isJob, type ParsedWorkload, parseWorkload } from '../../../unit/workloa
 import type { Action } from '../state/authority.ts';
 import { STOPPING, type StatusUpdate } from '../state/reasons.ts';
 import type { UnitRecord } from '../state/records.ts';
-import type { Ending, Run } from '../state/run.ts';
-import { claimed, ended, idleRun, running } from '../state/run.ts';
+import { claimed, type Ending, ended, idleRun, type Run, running } from '../state/run.ts';
 import { INTERRUPTED } from './observe.ts';
 
 export interface RunSnapshot {

@@ -2,8 +2,7 @@
 
 import { type Assignment, type AssignmentSpec, isRetired } from '../../../crd/assignment.ts';
 import { isFinished } from '../../../crd/job.ts';
-import type { RevisionSpec } from '../../../crd/revision.ts';
-import { workloadIn } from '../../../crd/revision.ts';
+import { type RevisionSpec, workloadIn } from '../../../crd/revision.ts';
 import type { Workload } from '../../../crd/workload.ts';
 import type { Folders } from '../../../systemd/host.ts';
 import { isDown, type UnitState } from '../../../systemd/systemd.ts';

@@ -1,8 +1,8 @@
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { readInputs } from '../../src/input/read.ts';
-import { folderWith } from '../support/folder.ts';
+import { readInputs } from '../../../src/input/read.ts';
+import { folderWith } from '../../support/folder.ts';
 
 const SERVICE = '[Service]\nExecStart=/bin/true\n';
 const TIMER = '[Timer]\nOnCalendar=daily\n';

@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import { describe, expect, test } from 'vitest';
-import { INPUT_LIMITS } from '../../src/input/limits.ts';
-import { readInputs } from '../../src/input/read.ts';
+import { INPUT_LIMITS } from '../../../src/input/limits.ts';
+import { readInputs } from '../../../src/input/read.ts';
 
 const read = async (text: string | Buffer) =>
   (await readInputs(['-'], { stdin: Readable.from([Buffer.from(text)]) })).map(({ draft }) => draft);

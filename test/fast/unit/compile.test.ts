@@ -1,12 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { readInputs } from '../../src/input/read.ts';
-import { compileUnit } from '../../src/unit/compile.ts';
-import { mergeRules, resolveRules } from '../../src/unit/rules.ts';
-import { parseUnitFile } from '../../src/unit/syntax.ts';
-import { readXFleet } from '../../src/unit/x-fleet.ts';
-import { fleetMaterial } from '../support/fleet-material.ts';
+import { readInputs } from '../../../src/input/read.ts';
+import { compileUnit } from '../../../src/unit/compile.ts';
+import { mergeRules, resolveRules } from '../../../src/unit/rules.ts';
+import { parseUnitFile } from '../../../src/unit/syntax.ts';
+import { readXFleet } from '../../../src/unit/x-fleet.ts';
+import { fleetMaterial } from '../../support/fleet-material.ts';
 
 const SERVICE = '[Service]\nExecStart=/bin/true\n';
 const compile = (spec) => compileUnit({ metadata: { name: 'web' }, spec: { content: SERVICE, ...spec } });

@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
-import { compileGlob, isValidGlob } from '../../src/unit/glob.ts';
-import { expandSpecifiers, unitNameProblem } from '../../src/unit/name.ts';
-import { parseUnitFile } from '../../src/unit/syntax.ts';
-import { triggeredUnit } from '../../src/unit/traits.ts';
-import { isJob, parseWorkload } from '../../src/unit/workload.ts';
+import { compileGlob, isValidGlob } from '../../../src/unit/glob.ts';
+import { expandSpecifiers, unitNameProblem } from '../../../src/unit/name.ts';
+import { parseUnitFile } from '../../../src/unit/syntax.ts';
+import { triggeredUnit } from '../../../src/unit/traits.ts';
+import { isJob, parseWorkload } from '../../../src/unit/workload.ts';
 
 const settings = (text) => parseUnitFile(text).map(({ key, value }) => `${key}=${value}`);
 
