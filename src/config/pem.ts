@@ -13,8 +13,8 @@ export async function readPem(flag: string, path: string): Promise<string> {
   try {
     const bytes = await buffer(createReadStream(path, { end: MAX_BYTES }));
     if (bytes.length > MAX_BYTES) throw new Error(`${path} is larger than ${MAX_BYTES} bytes`);
-    // Only the blocks count, which are ASCII. The comments between them may be in any encoding.
-    if (bytes.includes(BEGIN)) return decodeText(Buffer.from(bytes.toString()));
+    // Only the blocks count, which are ASCII. What stands between them may be any bytes.
+    if (bytes.includes(BEGIN)) return decodeText(Buffer.from(bytes.toString().replaceAll('\0', '')));
     if (bytes.includes(Buffer.from(BEGIN, 'utf16le'))) return decodeText(bytes);
     throw new Error(`${path} is not in PEM format`);
   } catch (error) {

@@ -31,14 +31,16 @@ export function instanceHealth(
   const { spec, status } = assignment;
   const serving = status && (status.outcome === 'Ready' || status.activeState === 'active');
   const reported = reportedState(assignment);
-  if (isRetired(assignment)) return { state: reported, serving };
+  if (isRetired(assignment))
+    return { state: bootID === undefined && reported === 'Stopping' ? 'Unknown' : reported, serving };
 
   // How a job ended stays true when its machine reboots, is lost or unloads it. A record outlives its revision, so
-  // without a digest it counts only once the agent has settled this generation.
-  const identified = 'digest' in wanted || reported !== 'Pending';
-  const job = identified && wanted.desiredState === 'launched' ? jobRecordFor(status, wanted) : undefined;
-  if (job?.state === 'Succeeded') return { state: 'Ready', serving };
-  if (job?.state === 'Failed' && (status?.outcome === 'Failed' || status?.outcome === 'Unloaded'))
+  // without a digest it counts only where the agent's word on this generation bears it out.
+  const job = wanted.desiredState === 'launched' ? jobRecordFor(status, wanted) : undefined;
+  const counts = (outcome: InstanceState): boolean =>
+    'digest' in wanted || reported === outcome || reported === 'Unloaded';
+  if (job?.state === 'Succeeded' && counts('Ready')) return { state: 'Ready', serving };
+  if (job?.state === 'Failed' && counts('Failed') && (status?.outcome === 'Failed' || status?.outcome === 'Unloaded'))
     return { state: 'Failed', serving };
 
   if (bootID === undefined) return { state: 'Unknown', serving };

@@ -16,7 +16,10 @@ export interface Workload {
   readonly extensions: Readonly<Record<string, unknown>>;
 }
 
-/** How it may be run. Assignments carry these, so a Revision holds them only to have its signature checked. */
+/**
+ * How it may be run. Assignments carry these, so a Revision holds them only to have its signature checked. Frozen: a
+ * new signed field is an extension, whatever it is about.
+ */
 export interface Terms {
   readonly instances: readonly string[];
   readonly persistent: boolean;

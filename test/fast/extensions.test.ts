@@ -1,11 +1,14 @@
 /** A made-up field, `greeting`, added in the one place where a real one would be. Everything else must follow. */
+
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { applyObjects } from '../../src/apply/apply.ts';
 import { mergeObject } from '../../src/apply/merge-object.ts';
 import { runControlPlane } from '../../src/controllers/control-plane.ts';
 import { LEADER_FEATURES, LEADER_VERSION } from '../../src/crd/annotations.ts';
+import { AssignmentKind } from '../../src/crd/assignment.ts';
 import { LeaseKind } from '../../src/crd/lease.ts';
 import { draft } from '../../src/crd/resource.ts';
+import { RevisionKind, revisionName } from '../../src/crd/revision.ts';
 import { parseFiles } from '../../src/input/read.ts';
 import { offlineCluster, preview } from '../../src/planner/preview/preview.ts';
 import { payloadOf, revisionPayload } from '../../src/signing/payload.ts';
@@ -14,7 +17,7 @@ import { VERSION } from '../../src/version.ts';
 import { agentWorld } from '../support/agent-world.ts';
 import { MemoryStore } from '../support/memory-store.ts';
 import { machineDraft, SERVICE, unitDraft } from '../support/objects.ts';
-import { PlannedCluster } from '../support/planned-cluster.ts';
+import { machineObjects, PlannedCluster, stored } from '../support/planned-cluster.ts';
 import { testContext, VirtualClock } from '../support/virtual-clock.ts';
 
 vi.mock('../../src/crd/extensions.ts', async () => {
@@ -71,6 +74,7 @@ describe('a new Workload field', () => {
 describe('placement', () => {
   const upgraded = { agent: { version: VERSION, features: ['greeting'] } };
   const rolledBack = { agent: { version: '0.1.0', features: ['greeting'] } };
+  const storedRevision = (spec) => stored(draft(RevisionKind, { name: revisionName(spec) }, spec));
   const LACKS = 'lacks an agent that supports spec.greeting';
 
   test('passes over agents that lack the feature, only for the Units that use it', () => {
@@ -99,6 +103,41 @@ describe('placement', () => {
     ]);
   });
 
+  test.each([
+    ['needs the feature, although the spec has dropped it', { greeting }, {}, {}],
+    ['does not need it, although the spec does', {}, { greeting }, { [WEB]: 'a' }],
+  ])('goes by the last good revision after a failed rollout, which %s', (_, good, failed, where) => {
+    const [before, after] = [good, failed].map((spec) => compileUnit(unitDraft(WEB, spec)));
+    const scheduling = {
+      lastGoodRevision: before.revisionName,
+      failedRollout: { revision: after.revisionName, message: '' },
+    };
+    const cluster = new PlannedCluster([
+      ...machineObjects('a'),
+      storedRevision(before.revision),
+      stored(unitDraft(WEB, failed), { scheduling }),
+    ]);
+    expect(cluster.where).toEqual(where);
+  });
+
+  test('leaves a Unit alone that a newer leader rolled out with a field that this one lacks', () => {
+    const revision = storedRevision({ unitName: WEB, content: SERVICE, farewell: 'bye' });
+    const spec = { machine: 'a', unit: 'web', unitName: WEB, desiredState: 'launched', onMachineLoss: 'move' };
+    const assignment = stored(draft(AssignmentKind, { name: 'web.0' }, { ...spec, revision: revision.metadata.name }));
+    const cluster = new PlannedCluster([
+      ...machineObjects('a'),
+      stored(unitDraft(WEB, { farewell: 'bye' })),
+      assignment,
+      revision,
+    ]);
+    expect(cluster.dryRun.actions).toEqual([]);
+    expect(cluster.report(WEB)?.health).toMatchObject({
+      state: 'stalled',
+      message: expect.stringContaining('spec.farewell: the leader'),
+    });
+    expect(cluster.apply(unitDraft(WEB))).toMatchObject([{ type: 'update' }]);
+  });
+
   test('takes the machines of an offline plan to be of this version', () => {
     const { placements } = preview(offlineCluster([machineDraft('a')]), { put: [unitDraft(WEB, { greeting })] });
     expect(placements).toEqual([{ unit: WEB, machine: 'a' }]);
@@ -107,11 +146,15 @@ describe('placement', () => {
 
 describe('an agent', () => {
   test("reports the feature, keeps the field in the host's record, and restarts the unit when it changes", async () => {
-    const { desk, launch, host, starts } = await agentWorld();
+    const { desk, launch, host, starts, killAgent, startAgent } = await agentWorld();
     expect(desk.machine.status?.agent?.features).toEqual(['greeting']);
     await launch(WEB);
     await launch(WEB, { revision: await desk.publish({ unitName: WEB, content: SERVICE, greeting }) });
-    expect([starts(WEB), JSON.parse(host.files.peek(RECORD)).revision.greeting]).toEqual([2, greeting]);
+    await killAgent();
+    await startAgent();
+    expect([starts(WEB), desk.status(WEB)?.outcome]).toEqual([2, 'Ready']);
+    // An agent of format 1 cannot read such a record, and so leaves the unit alone.
+    expect(JSON.parse(host.files.peek(RECORD))).toMatchObject({ format: 2, revision: { greeting } });
   });
 
   test('runs no part of a revision with a field that it does not know', async () => {
@@ -130,7 +173,10 @@ describe('an agent', () => {
     await launch(WEB);
     await killAgent();
     const record = JSON.parse(host.files.peek(RECORD));
-    await host.files.write(RECORD, JSON.stringify({ ...record, revision: { ...record.revision, farewell: 'bye' } }));
+    await host.files.write(
+      RECORD,
+      JSON.stringify({ ...record, format: 2, revision: { ...record.revision, farewell: 'bye' } }),
+    );
     await startAgent();
     expect([desk.status(WEB)?.reason, events]).toEqual(['UnreadableRecord', [`start ${WEB}`]]);
   });

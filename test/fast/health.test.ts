@@ -28,6 +28,13 @@ describe('an instance', () => {
     ['failed before a reboot', assignment({ outcome: 'Failed' }), 'next', 'Failed'],
     ['was Ready on a machine that is lost', assignment({}), undefined, 'Unknown'],
     ['is retired', assignment({}, { desiredState: 'inactive' }), 'boot', 'Stopping'],
+    ['is retired on a machine that is lost', assignment({}, { desiredState: 'inactive' }), undefined, 'Unknown'],
+    [
+      'is a job that is rejected beside an old record',
+      assignment(job('Succeeded', { outcome: 'Failed' })),
+      'boot',
+      'Failed',
+    ],
     ['is unloaded', assignment({ outcome: 'Unloaded' }, { desiredState: 'inactive' }), undefined, 'Unloaded'],
     ['is a job that succeeded on a lost machine', assignment(job('Succeeded')), undefined, 'Ready'],
     ['is a job that failed on a lost machine', assignment(job('Failed', { outcome: 'Failed' })), undefined, 'Failed'],

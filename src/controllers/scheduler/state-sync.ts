@@ -80,7 +80,7 @@ export class StateSync {
 
   #takeRevision(name: string): void {
     const revision = this.#caches.revisions.get(name);
-    if (revision && revisionName(revision.spec) === name) this.state.revisions.add(name);
+    if (revision && revisionName(revision.spec) === name) this.state.addRevision(name, revision.spec);
     else if (this.state.revisions.delete(name)) {
       for (const unit of this.state.units.values())
         if (unit.valid && unit.compiled.revisionName === name) this.state.touch(unit.name);

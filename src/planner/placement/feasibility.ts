@@ -93,10 +93,11 @@ export class Feasibility {
   #filter({ instance, fixedTargets }: Member, machine: MachineView): FilterFailure | undefined {
     const closed = schedulableFailure(machine);
     if (closed && !closed.passing) return closed;
-    const avoided = this.#round.planOf(instance).reschedule.avoided.get(machine.name);
+    const { reschedule, rollout } = this.#round.planOf(instance);
+    const avoided = reschedule.avoided.get(machine.name);
     return (
       selectorFailure(instance.rules, machine) ??
-      featureFailure(instance.unit, machine) ??
+      featureFailure(rollout, machine) ??
       fixedTargetFailure(fixedTargets, machine) ??
       (avoided && { one: avoided.reason, many: 'refused it or saw it fail', general: true }) ??
       neighbourFailure(instance, machine) ??
@@ -136,9 +137,10 @@ export class Feasibility {
   #shapeOf(group: readonly Member[]): string {
     return JSON.stringify(
       group.map(({ instance, fixedTargets }) => {
-        const avoids = this.#round.planOf(instance).reschedule.avoided.size > 0;
+        const { reschedule, rollout } = this.#round.planOf(instance);
+        const avoids = reschedule.avoided.size > 0;
         const { rules, unit } = instance;
-        return [rules.conflicts, unit.resources, unit.compiled.features, fixedTargets, avoids && unit.name];
+        return [rules.conflicts, unit.resources, rollout.features, fixedTargets, avoids && unit.name];
       }),
     );
   }

@@ -28,7 +28,7 @@ export function placeGlobal(round: Round, feasibility: Feasibility, unitPlan: Un
       const repelled = neighbourFailure(instance, machine);
       const obstacle = present
         ? 'still has its old copy'
-        : (featureFailure(unit, machine) ?? resourceFailure([instance], machine))?.one;
+        : (featureFailure(unitPlan.rollout, machine) ?? resourceFailure([instance], machine))?.one;
       unitPlan.wantsRoom ||= Boolean(repelled ?? obstacle);
       if (repelled) continue;
       instances.push(instance);

@@ -3,8 +3,8 @@
 import { missingFeature } from '../../crd/features.ts';
 import type { MatchExpression } from '../../crd/unit.ts';
 import { type Rules, toNumber } from '../../unit/rules.ts';
+import type { Rollout } from '../rollout/rollout.ts';
 import type { MachineView } from '../state/machine-view.ts';
-import type { ValidUnit } from '../state/unit-view.ts';
 import { being, type FilterFailure, lacking } from './filter-failure.ts';
 
 const SHORT_ID_LENGTH = 8;
@@ -47,8 +47,8 @@ function passes({ operator, values = [] }: MatchExpression, value: string | unde
 }
 
 /** An agent that lacks a feature would run only part of the Unit. What it runs already is no reason to move. */
-export function featureFailure({ compiled }: ValidUnit, { facts }: MachineView): FilterFailure | undefined {
-  const missing = missingFeature(compiled.features, facts.features);
+export function featureFailure({ features }: Rollout, { facts }: MachineView): FilterFailure | undefined {
+  const missing = missingFeature(features, facts.features);
   return missing === undefined ? undefined : lacking(`an agent that supports spec.${missing}`);
 }
 

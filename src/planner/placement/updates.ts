@@ -70,7 +70,7 @@ function nextRun(
     instance.pending ??= dependency;
     return {};
   }
-  const unsupported = machine && revision === unit.compiled.revisionName && featureFailure(unit, machine);
+  const unsupported = machine && featureFailure(rollout, machine);
   if (unsupported) {
     instance.pending ??= { reason: 'UnsupportedFeature', message: `${machine.name} ${unsupported.one}` };
     return {};

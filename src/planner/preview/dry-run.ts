@@ -4,6 +4,7 @@ import { sameJson } from '../../crd/json.ts';
 import { type Lease, LeaseKind, machineLeaseName, machineOfLease } from '../../crd/lease.ts';
 import { MachineKind } from '../../crd/machine.ts';
 import { API_VERSION, decode, type Kind, type Resource, readStatus } from '../../crd/resource.ts';
+import { RevisionKind } from '../../crd/revision.ts';
 import { UnitKind } from '../../crd/unit.ts';
 import { type Plan, planRound } from '../plan.ts';
 import type { Action } from '../round/actions.ts';
@@ -31,9 +32,10 @@ export class DryRun {
   #now = 0;
   #serial = 0;
 
-  constructor(objects: Iterable<Resource>, date: Date) {
+  constructor(objects: readonly Resource[], date: Date) {
     this.#date = date;
-    for (const object of objects) this.put(object);
+    for (const object of objects) if (object.kind === 'Revision') this.put(object);
+    for (const object of objects) if (object.kind !== 'Revision') this.put(object);
     // What the agents have been asked already, they will do.
     for (const { name, assignment } of [...this.state.assignments()]) {
       if (!currentStatus(assignment) || assignment.status?.outcome === 'Pending')
@@ -44,7 +46,7 @@ export class DryRun {
   put(object: Resource): void {
     const { name } = object.metadata;
     if (object.kind === 'Unit') this.state.setUnit(name, decode(UnitKind, object));
-    if (object.kind === 'Revision') this.state.revisions.add(name);
+    if (object.kind === 'Revision') this.state.addRevision(name, ifValid(RevisionKind, object)?.spec);
     if (object.kind === 'Assignment') this.state.setAssignment(name, ifValid(AssignmentKind, object), LONG_AGO);
     if (object.kind === 'Machine') this.#machines.set(name, object);
     const lease = object.kind === 'Lease' ? ifValid(LeaseKind, object) : undefined;
@@ -74,7 +76,7 @@ export class DryRun {
       if (due === Infinity) return;
       this.#now = Math.max(this.#now, due);
       const plan = planRound(this.state, { now: this.#now, date: this.#date }, false);
-      for (const name of plan.revisions.keys()) this.state.revisions.add(name);
+      for (const [name, spec] of plan.revisions) this.state.addRevision(name, spec);
       for (const action of plan.actions) this.actions.push(action);
       for (const report of plan.units) this.reports.set(report.name, report);
       this.#unanswered = plan;

@@ -1,3 +1,4 @@
+import { answersRestart } from '../../crd/job.ts';
 import { type Scheduling, UNIT_DEFAULTS } from '../../crd/unit.ts';
 import { isJob } from '../../unit/workload.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
@@ -9,6 +10,8 @@ import type { DisruptionBudget } from './disruption-budget.ts';
 export type Rollout = {
   /** For new placements, and for updates unless it is halted. */
   readonly revision: string;
+  /** What an agent must support to run that revision. */
+  readonly features: readonly string[];
   readonly lastGoodRevision: string | undefined;
 } & (
   | { readonly state: 'complete' }
@@ -26,7 +29,7 @@ export function deriveRollout(
   budget: DisruptionBudget,
   now: number,
 ): Rollout {
-  const { revisionName } = unit.compiled;
+  const { revisionName, features } = unit.compiled;
   const job = isJob(unit.compiled);
   const { lastGoodRevision, failedRollout } = unit.status?.scheduling ?? {};
   const { onFailure = UNIT_DEFAULTS.onFailure, progressDeadlineSeconds = UNIT_DEFAULTS.progressDeadlineSeconds } =
@@ -43,11 +46,15 @@ export function deriveRollout(
     placed.length > 0 && updated.length === placed.length && updated.every((each) => proven(each) && !isStaged(each));
   const launched = unit.desiredState === 'launched';
   if (done || !launched) {
-    return { state: 'complete', revision: revisionName, lastGoodRevision: launched ? revisionName : lastGoodRevision };
+    return {
+      state: 'complete',
+      revision: revisionName,
+      features,
+      lastGoodRevision: launched ? revisionName : lastGoodRevision,
+    };
   }
 
-  const recorded =
-    failedRollout?.revision === revisionName && (unit.restart === undefined || failedRollout.restart === unit.restart);
+  const recorded = failedRollout?.revision === revisionName && answersRestart(failedRollout, unit);
   // A revision that has been Ready is not on trial again when stragglers take it, or the spec goes back to it.
   const rolling =
     lastGoodRevision === revisionName
@@ -67,7 +74,7 @@ export function deriveRollout(
       : undefined;
   if (!failure) {
     const deadline = slow.length > 0 ? slow.reduce((first, each) => Math.min(first, dueAt(each)), Infinity) : undefined;
-    return { state: 'progressing', revision: revisionName, lastGoodRevision, deadline };
+    return { state: 'progressing', revision: revisionName, features, lastGoodRevision, deadline };
   }
 
   // Going back would run a job's old revision a second time.
@@ -75,7 +82,13 @@ export function deriveRollout(
     !job && lastGoodRevision !== undefined && state.revisions.has(lastGoodRevision) ? lastGoodRevision : revisionName;
   // Only a failure that is stored is reverted: a new leader would otherwise try the bad revision again.
   const reverts = recorded && onFailure === 'revert' && revision !== revisionName;
-  return { state: reverts ? 'reverting' : 'halted', revision, lastGoodRevision, failure };
+  return {
+    state: reverts ? 'reverting' : 'halted',
+    revision,
+    features: state.revisions.get(revision) ?? features,
+    lastGoodRevision,
+    failure,
+  };
 }
 
 /** Whether its Assignment asks for the spec's revision and restart request. */
@@ -86,7 +99,7 @@ export function isUpdated(instance: Instance): boolean {
 }
 
 function hasRestarted({ unit, current }: Instance): boolean {
-  return unit.restart === undefined || current?.spec.restart === unit.restart;
+  return answersRestart(current?.spec ?? {}, unit);
 }
 
 /** Whether its new revision lies on disk while the old one still runs. */

@@ -1,6 +1,8 @@
 import type { Assignment } from '../../crd/assignment.ts';
+import { FEATURES } from '../../crd/features.ts';
 import { compareText, sameJson } from '../../crd/json.ts';
 import type { Decoded } from '../../crd/resource.ts';
+import { type RevisionSpec, workloadIn } from '../../crd/revision.ts';
 import type { UnitSpec, UnitStatus } from '../../crd/unit.ts';
 import { matchesAny } from '../../unit/glob.ts';
 import { conflictBetween } from '../../unit/rules.ts';
@@ -26,7 +28,8 @@ export interface Requeue {
  */
 export class ClusterState {
   readonly units = new UnitIndex();
-  readonly revisions = new Set<string>();
+  /** The Revisions that are stored, with the features that each needs. */
+  readonly revisions = new Map<string, readonly string[]>();
   readonly machines = new Map<string, MachineView>();
   /** Machines that are being drained or rebalanced, or have just stopped being so. */
   readonly busyMachines = new Set<MachineView>();
@@ -41,11 +44,20 @@ export class ClusterState {
   /** Units of which only an Assignment's status has changed. */
   readonly #reported = new Set<string>();
   readonly #postponed = new Map<string, number>();
+  /** Features that a newer leader has put into Revisions, and that this one lacks. */
+  readonly #unsupported = new Set<string>();
   #roomChanged = false;
+
+  /** Call it before `setUnit`, which asks what the Revisions need. */
+  addRevision(name: string, spec: RevisionSpec | undefined): void {
+    const features = spec ? Object.keys(workloadIn(spec).extensions) : [];
+    this.revisions.set(name, features);
+    for (const feature of features) if (!FEATURES.includes(feature)) this.#unsupported.add(feature);
+  }
 
   setUnit(name: string, entry: Decoded<UnitSpec, UnitStatus> | undefined): void {
     const previous = this.units.get(name);
-    const next = entry && viewUnit(entry, previous);
+    const next = entry && viewUnit(entry, previous, this.#unsupported);
     const respecified = !(previous?.valid && next?.valid && previous.compiled === next.compiled);
     if (respecified && previous?.valid) this.#touch(this.units.entangledWith(previous));
     if (respecified || isUp(previous) !== isUp(next)) {

@@ -1,7 +1,7 @@
 import { RESTART } from '../../crd/annotations.ts';
 import { validUnitHealth } from '../../crd/health.ts';
 import { type Amounts, toAmounts } from '../../crd/quantity.ts';
-import { type Decoded, type Resource, readStatus } from '../../crd/resource.ts';
+import { type Decoded, type Resource, readStatus, specOf } from '../../crd/resource.ts';
 import {
   type DesiredState,
   type LossPolicy,
@@ -10,6 +10,7 @@ import {
   type UnitSpec,
   type UnitStatus,
 } from '../../crd/unit.ts';
+import { ifUsed } from '../../crd/workload.ts';
 import { type CompiledUnit, compileUnit } from '../../unit/compile.ts';
 import { UnitError } from '../../unit/error.ts';
 
@@ -37,7 +38,11 @@ export interface ValidUnit extends AnyUnit {
 
 export type UnitView = ValidUnit | InvalidUnit;
 
-export function viewUnit(entry: Decoded<UnitSpec, UnitStatus>, previous: UnitView | undefined): UnitView {
+export function viewUnit(
+  entry: Decoded<UnitSpec, UnitStatus>,
+  previous: UnitView | undefined,
+  unsupported: Iterable<string> = [],
+): UnitView {
   const { object } = entry;
   const { name, uid, generation, annotations } = object.metadata;
   const status = entry.valid ? entry.object.status : readStatus(UnitKind, object);
@@ -47,6 +52,10 @@ export function viewUnit(entry: Decoded<UnitSpec, UnitStatus>, previous: UnitVie
   }
   if (!entry.valid) return { ...common, valid: false, problem: entry.problem };
   const { spec } = entry.object;
+  // Planned without the field, its instances would be restarted without it.
+  const ignored = [...unsupported].find((field) => ifUsed(specOf(object)[field]) !== undefined);
+  if (ignored)
+    return { ...common, valid: false, problem: `spec.${ignored}: the leader does not support it; upgrade the servers` };
   try {
     return {
       ...common,

@@ -16,6 +16,7 @@ test.each([
   ['with a byte-order mark and CRLF', `\uFEFF${BLOCK.replaceAll('\n', '\r\n')}`],
   ['as UTF-16', Buffer.from(`\uFEFF${BLOCK}`, 'utf16le')],
   ['with a comment in Latin-1', Buffer.from(`# Autorité\n${BLOCK}`, 'latin1')],
+  ['with NUL bytes around it', `# \0\n${BLOCK}\0`],
   ['as a bundle of two megabytes', BLOCK.repeat(35_000)],
 ])('reads a PEM file that is saved %s', async (_, bytes) => {
   expect(`\n${await read(bytes)}`.endsWith(`\n${BLOCK}`)).toBe(true);

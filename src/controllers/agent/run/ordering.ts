@@ -1,3 +1,4 @@
+import { changeOf } from '../../../unit/change.ts';
 import { requiredUnits, triggeredUnit } from '../../../unit/traits.ts';
 import { parseWorkload, unitsNamed } from '../../../unit/workload.ts';
 import { pending, type StatusUpdate } from '../state/reasons.ts';
@@ -41,7 +42,7 @@ export function awaited(record: UnitRecord, neighbours: Neighbours): StatusUpdat
     if (run.phase === 'claimed') return waitFor(other, 'is about to run');
     const over = run.phase === 'ended' && ['Failed', 'Exited', 'Interrupted'].includes(run.ending.kind);
     // One that is about to be restarted has failed for the last time.
-    if (over && run.restart === assignment.spec.restart && run.digest === parseWorkload(revision).digest) {
+    if (over && !changeOf(run, assignment.spec, parseWorkload(revision))) {
       return waitFor(other, 'has failed');
     }
   }

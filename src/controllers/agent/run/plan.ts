@@ -71,7 +71,7 @@ function planLoaded(snapshot: RunSnapshot, run: Run, fresh: Run, change: Change 
     return waiting ? { run, waiting } : { ...stop(run, state, 'it should only be loaded'), destructive: true };
   }
   // A job that a trigger started is left to finish.
-  if (down || isJob(parseWorkload(snapshot.record.revision)))
+  if (down || parseWorkload(snapshot.record.revision).driver.onChange === 'rerun')
     return { run: change || run.phase !== 'idle' ? fresh : run };
   if (change) return change.staged ? { run } : launch(snapshot, run, fresh, change.cause);
   if (run.phase === 'requested') return state.job ? { run } : launch(snapshot, run, run, 'its restart was cut off');

@@ -17,7 +17,8 @@ function whole<T>(schema: z.ZodType<T>): z.ZodType<T> {
 }
 
 const unitRecord = z.looseObject({
-  format: z.literal(1),
+  /** `formatOf` the record, as it was last saved. */
+  format: z.int(),
   assignment: z.object({
     name: z.string(),
     uid: z.string(),
@@ -88,7 +89,7 @@ export class Records {
     const previous = this.#records.get(name);
     if (previous === record) return;
     const durable = this.isDurable(record);
-    const text = `${JSON.stringify(record)}\n`;
+    const text = `${JSON.stringify({ ...record, format: formatOf(record) })}\n`;
     await this.#host.files.write(`${this.#folder(durable)}/${name}`, text, { secret: true, durable });
     if (previous && this.isDurable(previous) !== durable) await this.#remove(name, !durable);
     this.#records.set(name, record);
@@ -123,11 +124,17 @@ export function isFenced({ spec }: { readonly spec: { readonly fenceGraceSeconds
   return spec.fenceGraceSeconds !== undefined;
 }
 
+/** An agent that knows only format 1 would drop a newer field and restart the unit. Format 2 makes it keep away. */
+function formatOf({ revision }: UnitRecord): number {
+  return parseWorkload(revision).features.length > 0 ? 2 : 1;
+}
+
 function parseRecord(name: string, text: string): UnitRecord | undefined {
   try {
     const record = unitRecord.parse(JSON.parse(text));
     // Repairing a newer agent's unit would leave out the part that this one does not support.
     if (missingFeature(parseWorkload(record.revision).features, FEATURES)) return undefined;
+    if (record.format !== formatOf(record)) return undefined;
     return nameOf(record) === name && !unitNameProblem(name) ? record : undefined;
   } catch {
     return undefined;

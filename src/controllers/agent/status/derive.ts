@@ -1,6 +1,7 @@
 /** What to say about a unit that has a record. */
 
 import { isDown, type UnitState } from '../../../systemd/systemd.ts';
+import { changeOf } from '../../../unit/change.ts';
 import { isJob, parseWorkload } from '../../../unit/workload.ts';
 import { causeOfEnd } from '../run/observe.ts';
 import type { RunPlan } from '../run/plan.ts';
@@ -37,12 +38,12 @@ export function deriveStatus(
 ): StatusUpdate {
   const { run, assignment } = record;
   const status = health(record, state, isTriggered);
-  const lags = run.digest !== parseWorkload(record.revision).digest;
+  const change = changeOf(run, assignment.spec, parseWorkload(record.revision));
   // A failure stands while the same run is tried again.
-  if (status.outcome === 'Failed' && run.ending && !lags && run.restart === assignment.spec.restart) return status;
+  if (status.outcome === 'Failed' && run.ending && !change) return status;
   if (plan.waiting) return plan.waiting;
   if (plan.task) return STARTING;
-  if (status.outcome !== 'Ready' || !lags || !assignment.spec.staged) return status;
+  if (status.outcome !== 'Ready' || !change?.staged) return status;
   return { ...status, ...ready('RestartPending', 'the new revision is on the host, and runs after the next restart') };
 }
 
