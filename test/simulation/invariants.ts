@@ -1,4 +1,5 @@
 /** Each check watches the hosts' processes, and so judges by what really runs. */
+import { isRetired } from '../../src/crd/assignment.ts';
 import { isHeld } from '../../src/crd/lease.ts';
 import type { Story } from './story.ts';
 import { inConflict, isFenced, isGlobal, isJob, waits } from './workload.ts';
@@ -31,6 +32,17 @@ export const conflictsHold = onProcess('start', ({ unit, machine }, { world }) =
 export const waitRunsOnce = onProcess('start', ({ unit }, { world, released }) => {
   const hosts = world.hostsOf(unit);
   return waits(unit) && !released && hosts.length > 1 && `${unit} runs on ${hosts} without a release`;
+});
+
+/** Two Assignments of one instance both run only if one takes over from the other, or has been told to stop. */
+export const onlyMovesOverlap = onProcess('start', ({ unit, machine }, { world }) => {
+  const hosts = world.hostsOf(unit);
+  const [a, b] = world
+    .assignments()
+    .filter((each) => each.spec.unitName === unit && !isRetired(each) && hosts.includes(each.spec.machine));
+  if (isGlobal(unit) || !b || a.spec.machine === b.spec.machine) return false;
+  const moves = a.spec.succeeds === b.metadata.uid || b.spec.succeeds === a.metadata.uid;
+  return !moves && `a second copy of ${unit} starts on ${machine}, and is no part of a move`;
 });
 
 export const waitStays = onProcess('start', ({ unit, machine }, { world }) => {

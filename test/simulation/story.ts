@@ -2,65 +2,9 @@ import { sameJson } from '../../src/crd/json.ts';
 import { compileUnit } from '../../src/unit/compile.ts';
 import { objectNameFor } from '../../src/unit/object-names.ts';
 import type { FakeHost } from '../support/fake-host.ts';
-import { ABRUPT_EDITS, PACED_EDITS } from './edits.ts';
-import { AGENT_RESTARTS, CONTROLLER_FAULTS, type Event, MACHINE_FAULTS } from './faults.ts';
-import * as checks from './invariants.ts';
+import { GENRES, type Genre } from './genres.ts';
 import { initialDraft, isFenced, isGlobal, isJob, service, UNIT_NAMES } from './workload.ts';
 import { TTL_MS, World, type WorldOptions } from './world.ts';
-
-interface Genre {
-  readonly name: string;
-  readonly events: readonly Event[];
-  readonly invariants: readonly checks.Invariant[];
-  /** Whether the events may begin before the workload is up. */
-  readonly coldStart?: boolean;
-}
-
-const loseStore: Event = async (story) => {
-  const { world, backup } = story;
-  const wipe = story.chance(0.5);
-  if (wipe) world.store.wipe();
-  else world.store.restore(backup);
-  await world.clock.advance(story.pick([0, 100, 20_000]));
-  if (story.chance(0.5)) await world.apply(...UNIT_NAMES.map(initialDraft));
-  return wipe ? 'the store was wiped' : 'the store was restored';
-};
-
-const FAULTS = [...CONTROLLER_FAULTS, ...AGENT_RESTARTS, ...MACHINE_FAULTS];
-const SAFETY = [
-  checks.fencedRunsOnce,
-  checks.conflictsHold,
-  checks.waitRunsOnce,
-  checks.jobRunsOnce,
-  checks.onlyFaultyMachinesAreLost,
-];
-
-/** The stronger invariants hold only while some kinds of event are absent, so a seed picks a genre first. */
-const GENRES: readonly Genre[] = [
-  {
-    name: 'faults',
-    events: FAULTS,
-    coldStart: true,
-    invariants: [...SAFETY, checks.nothingStopsNeedlessly, checks.noSecondCopy, checks.waitStays],
-  },
-  {
-    name: 'faults and edits',
-    events: [...FAULTS, ...PACED_EDITS, ...ABRUPT_EDITS],
-    coldStart: true,
-    invariants: SAFETY,
-  },
-  {
-    name: 'rollouts',
-    events: [...CONTROLLER_FAULTS, ...AGENT_RESTARTS, ...PACED_EDITS, ...PACED_EDITS],
-    invariants: [...SAFETY, checks.paceHolds, checks.waitStays],
-  },
-  { name: 'faults and edits', events: [...MACHINE_FAULTS, ...PACED_EDITS, ...ABRUPT_EDITS], invariants: SAFETY },
-  {
-    name: 'a lost store',
-    events: [loseStore, ...AGENT_RESTARTS],
-    invariants: [checks.fencedRunsOnce, checks.conflictsHold, checks.holdStopsNothing],
-  },
-];
 
 const EVENTS = 10;
 
@@ -107,7 +51,7 @@ export class Story {
       this.backup = world.store.snapshot();
       await world.apply(...UNIT_NAMES.filter((_, index) => index % 2 === 1).map(initialDraft));
       if (!this.#genre.coldStart || this.chance(0.6)) await world.until(() => world.allReady());
-      for (let count = 0; count < EVENTS && world.violations.length === 0; count++) {
+      for (let count = 0; count < (this.#genre.length ?? EVENTS) && world.violations.length === 0; count++) {
         const told = await this.pick(this.#genre.events)(this);
         if (told) world.say(`>>> ${told}`);
         await world.clock.advance(world.random() * this.pick([20, 1000, TTL_MS, 2 * TTL_MS]));
@@ -153,6 +97,22 @@ export class Story {
       end();
     });
     return `${victim} ${what} for ${ms} ms`;
+  }
+
+  /** A fault of several steps, which lasts until they are done. It is left out if a victim has one already. */
+  async faultInSteps(victims: string[], what: string, steps: () => Promise<void>) {
+    if (victims.some((victim) => this.hadFault(victim, 0))) return undefined;
+    this.world.say(`>>> ${what}`);
+    for (const victim of victims) this.#faultyUntil.set(victim, Infinity);
+    await steps();
+    for (const victim of victims) this.#faultyUntil.set(victim, this.world.clock.now());
+    return `${victims.join(' and ')} recovered`;
+  }
+
+  /** Waits for the condition, but goes on without it: another fault may stand in its way. */
+  async waitFor(condition: () => unknown, limitMs: number) {
+    const { clock } = this.world;
+    for (const end = clock.now() + limitMs; !condition() && clock.now() < end; ) await clock.advance(250);
   }
 
   hadFault(victim: string, withinMs: number) {

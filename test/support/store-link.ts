@@ -21,6 +21,8 @@ export class StoreLink implements Store {
   lossRate = 0;
   /** The odds that a write is held up on its way for far longer than its sender waits. */
   strayRate = 0;
+  /** Called once the sender has decided on a create, and before it leaves. */
+  beforeCreate: (draft: Draft) => void = () => {};
   readonly #store: Store;
   readonly #clock: Clock;
   readonly #network: Clock;
@@ -56,6 +58,7 @@ export class StoreLink implements Store {
   }
 
   create(draft: Draft, signal: AbortSignal) {
+    this.beforeCreate(draft);
     return this.#write(signal, () => this.#store.create(draft, NEVER_ABORTED));
   }
 
