@@ -2,13 +2,29 @@
 import { RELEASE } from '../../src/crd/annotations.ts';
 import { objectNameFor } from '../../src/unit/object-names.ts';
 import type { Event } from './faults.ts';
-import { broken, initialDraft, isJob, job, service, UNIT_NAMES, WEB } from './workload.ts';
+import { broken, isJob, job, service, UNIT_NAMES, WEB } from './workload.ts';
 
 const revise: Event = async (story) => {
   const name = story.pick([WEB, ...UNIT_NAMES]);
   const version = story.nextVersion();
-  await story.world.editUnit(name, { content: isJob(name) ? job(version) : service(version) });
+  await story.world.editUnit(name, story.author.revise(name, isJob(name) ? job(version) : service(version)));
   return `${name} gets version ${version}`;
+};
+
+const restart: Event = async (story) => {
+  const name = story.pick([WEB, ...UNIT_NAMES]);
+  story.restarts.push(name);
+  await story.world.restart(name);
+  return `${name} is restarted`;
+};
+
+/** Waits until the edit has taken effect, so that any later stop must have another cause. */
+export const finishedEdit: Event = async (story) => {
+  story.editing = true;
+  story.world.say(`>>> ${await story.pick([revise, revise, restart])(story)}`);
+  await story.world.until(() => story.world.allReady());
+  story.editing = false;
+  return 'the edit has taken effect';
 };
 
 /** Edits that must cost no more than `maxUnavailable` allows. */
@@ -16,15 +32,10 @@ export const PACED_EDITS: Event[] = [
   revise,
   revise,
   async (story) => {
-    await story.world.editUnit(WEB, { content: broken(story.nextVersion()) });
+    await story.world.editUnit(WEB, story.author.revise(WEB, broken(story.nextVersion())));
     return `${WEB} gets a broken version`;
   },
-  async (story) => {
-    const name = story.pick([WEB, ...UNIT_NAMES]);
-    story.restarts.push(name);
-    await story.world.restart(name);
-    return `${name} is restarted`;
-  },
+  restart,
   async (story) => {
     const name = story.pick([...story.world.machines.keys()]);
     const drain = story.chance(0.6);
@@ -48,7 +59,7 @@ export const ABRUPT_EDITS: Event[] = [
     const name = story.pick(UNIT_NAMES.filter((each) => !isJob(each)));
     await story.world.delete('Unit', objectNameFor(name));
     await story.world.clock.advance(story.pick([0, 20, 3000]));
-    await story.world.apply(initialDraft(name));
+    await story.world.apply(story.author.draft(name));
     return `${name} is deleted and created again`;
   },
   async (story) => {

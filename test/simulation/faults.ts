@@ -72,16 +72,24 @@ export const CONTROLLER_FAULTS: Event[] = [
   },
 ];
 
+/** An upgrade or a rollback, if the story has several versions. */
+export const changeVersion = onMachine(
+  'has its agent replaced',
+  (machine, story) => {
+    const next = story.pick(story.versions.filter((each) => each !== machine.version)) ?? machine.version;
+    story.world.say(`  from ${machine.version.name} to ${next.name}`);
+    machine.agent.terminate();
+    return () => {
+      machine.version = next;
+      restartAgent(machine);
+    };
+  },
+  3000,
+);
+
 /** Too short to cost the machine its Lease. */
 export const AGENT_RESTARTS: Event[] = [
-  onMachine(
-    'has its agent upgraded',
-    (machine) => {
-      machine.agent.terminate();
-      return () => restartAgent(machine);
-    },
-    3000,
-  ),
+  changeVersion,
   onMachine(
     'has its agent killed in mid-work',
     (machine, story) => {
@@ -93,6 +101,8 @@ export const AGENT_RESTARTS: Event[] = [
       };
       return () => {
         machine.host.beforeChange = () => {};
+        // Another version may have to finish what this one left half done.
+        machine.version = story.pick(story.versions);
         restartAgent(machine);
       };
     },

@@ -1,9 +1,10 @@
 /** Which events a seed draws from, and which invariants must survive them. */
-import { ABRUPT_EDITS, PACED_EDITS } from './edits.ts';
-import { AGENT_RESTARTS, CONTROLLER_FAULTS, type Event, MACHINE_FAULTS } from './faults.ts';
+import { ABRUPT_EDITS, finishedEdit, PACED_EDITS } from './edits.ts';
+import { AGENT_RESTARTS, CONTROLLER_FAULTS, changeVersion, type Event, MACHINE_FAULTS } from './faults.ts';
 import * as checks from './invariants.ts';
 import { lateCreate, unseenReturn } from './races.ts';
-import { initialDraft, UNIT_NAMES } from './workload.ts';
+import { TAMPERING } from './tampering.ts';
+import { UNIT_NAMES } from './workload.ts';
 
 export interface Genre {
   readonly name: string;
@@ -13,6 +14,8 @@ export interface Genre {
   readonly coldStart?: boolean;
   /** How many events, if they take so long that the usual number is too many. */
   readonly length?: number;
+  /** What the seed would otherwise leave to chance. */
+  readonly always?: 'signed' | 'mixed versions';
 }
 
 const loseStore: Event = async (story) => {
@@ -21,7 +24,7 @@ const loseStore: Event = async (story) => {
   if (wipe) world.store.wipe();
   else world.store.restore(backup);
   await world.clock.advance(story.pick([0, 100, 20_000]));
-  if (story.chance(0.5)) await world.apply(...UNIT_NAMES.map(initialDraft));
+  if (story.chance(0.5)) await world.apply(...UNIT_NAMES.map((name) => story.author.draft(name)));
   return wipe ? 'the store was wiped' : 'the store was restored';
 };
 
@@ -33,6 +36,8 @@ const SAFETY = [
   checks.onlyMovesOverlap,
   checks.jobRunsOnce,
   checks.onlyFaultyMachinesAreLost,
+  checks.dependencyServesFirst,
+  checks.readyMeansRunning,
 ];
 
 /** The stronger invariants hold only while some kinds of event are absent, so a seed picks a genre first. */
@@ -65,5 +70,17 @@ export const GENRES: readonly Genre[] = [
     events: [lateCreate, lateCreate, unseenReturn, unseenReturn, ...CONTROLLER_FAULTS, ...PACED_EDITS],
     length: 5,
     invariants: [...SAFETY, checks.waitStays],
+  },
+  {
+    name: 'upgrades and rollbacks',
+    events: [changeVersion, changeVersion, changeVersion, finishedEdit],
+    always: 'mixed versions',
+    invariants: [...SAFETY, checks.versionChangeGoesUnnoticed],
+  },
+  {
+    name: 'tampering',
+    events: [...TAMPERING, ...TAMPERING, ...TAMPERING, ...FAULTS, ...PACED_EDITS],
+    always: 'signed',
+    invariants: [...SAFETY, checks.onlySignedStarts],
   },
 ];

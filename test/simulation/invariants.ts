@@ -1,6 +1,8 @@
 /** Each check watches the hosts' processes, and so judges by what really runs. */
 import { isRetired } from '../../src/crd/assignment.ts';
+import { sameJson } from '../../src/crd/json.ts';
 import { isHeld } from '../../src/crd/lease.ts';
+import { instanceName, templateOf } from '../../src/unit/name.ts';
 import type { Story } from './story.ts';
 import { inConflict, isFenced, isGlobal, isJob, waits } from './workload.ts';
 import { type ProcessEvent, TTL_MS } from './world.ts';
@@ -112,3 +114,69 @@ export const holdStopsNothing = onProcess('stop', ({ unit, machine }, { accepted
     !accepted && !isFenced(unit) && !isJob(unit) && `${unit} was stopped on ${machine} before the store was accepted`
   );
 });
+
+/** For stories in which only the agents' versions change, between edits that are left to finish. */
+export const versionChangeGoesUnnoticed: Invariant = (story) => {
+  story.world.listeners.push(({ type, unit, machine }) => {
+    if (!story.editing) story.world.violate(`a change of version made ${unit} ${type} on ${machine}`);
+  });
+};
+
+/** It compares the host with what the key's holder wrote, so it trusts neither the payload nor the store. */
+export const onlySignedStarts = onProcess('start', ({ unit, machine, content }, { world, author, strict }) => {
+  if (!strict.has(machine)) return false;
+  const { files } = world.machine(machine).host;
+  const folder = `/var/lib/flotilla/files/${unit}`;
+  const delivered = Object.fromEntries(
+    files.under(folder).map((path) => [path.slice(folder.length + 1), files.peek(path)]),
+  );
+  const persistent = files.peek(`/etc/systemd/system/${unit}`) !== undefined;
+  const signed = author.written.some(
+    (spec) =>
+      [unit, templateOf(unit)].includes(spec.unitName) &&
+      sameJson([spec.content, spec.files ?? {}, spec.persistent ?? false], [content, delivered, persistent]),
+  );
+  return !signed && `${machine} starts ${unit} in a form that nobody signed`;
+});
+
+/** A version of the dependent waits for the version of its dependency that stood when it was written, or a later one. */
+export const dependencyServesFirst: Invariant = (story) => {
+  const { world, author } = story;
+  const succeeded = new Set<string>();
+  world.listeners.push(({ type, unit, machine, content }) => {
+    const exit = world.machine(machine).host.systemd.inMemory(unit)?.exit;
+    if (type === 'stop' && unit === 'migrate.service' && exit?.status === 0) succeeded.add(content);
+  });
+  onProcess('start', ({ unit, content }) => {
+    const at = author.written.findIndex((spec) => spec.unitName === unit && spec.content === content);
+    if (unit !== 'app.service' || at < 0) return false;
+    const stood = author.written.slice(0, at).findLastIndex((spec) => spec.unitName === 'migrate.service');
+    const served = author.written.slice(stood).some((spec) => succeeded.has(spec.content));
+    return !served && `${unit} starts before its dependency has served`;
+  })(story);
+};
+
+/** Long enough for a standby to take over from a leader whose fault has just ended. */
+const STATUS_LAG_MS = TTL_MS;
+
+/** Only time without a fault counts towards the lag, since a fault may keep the news from the store. */
+export const readyMeansRunning: Invariant = (story) => {
+  const { world } = story;
+  let wrongSince = new Map<string, number>();
+  const look = () => {
+    const now = world.clock.now();
+    const claimed = world.units().flatMap(({ spec: { unitName, replicas } }) => {
+      const { status, reason } = world.readiness(unitName) ?? {};
+      if (status !== 'True' || reason !== 'Running') return [];
+      return replicas
+        ? Array.from({ length: replicas }, (_, index) => instanceName(unitName, `${index + 1}`))
+        : unitName;
+    });
+    const absent = claimed.filter((unit) => world.hostsOf(unit).length === 0);
+    wrongSince = new Map(absent.map((unit) => [unit, wrongSince.get(unit) ?? now]));
+    const overdue = absent.find((unit) => now - Math.max(wrongSince.get(unit), story.faultsEnd) > STATUS_LAG_MS);
+    if (overdue) world.violate(`${overdue} is called Ready, but runs nowhere`);
+    else world.clock.after(1000, look);
+  };
+  look();
+};

@@ -2,8 +2,13 @@ import { sameJson } from '../../src/crd/json.ts';
 import { compileUnit } from '../../src/unit/compile.ts';
 import { objectNameFor } from '../../src/unit/object-names.ts';
 import type { FakeHost } from '../support/fake-host.ts';
+import { seededRandom } from '../support/virtual-clock.ts';
+import { type AgentVersion, CURRENT } from './agent-version.ts';
+import { Author } from './author.ts';
 import { GENRES, type Genre } from './genres.ts';
-import { initialDraft, isFenced, isGlobal, isJob, service, UNIT_NAMES } from './workload.ts';
+import { RELEASED } from './released-agents.ts';
+import { verifyOn } from './signatures.ts';
+import { isFenced, isGlobal, isJob, service, UNIT_NAMES } from './workload.ts';
 import { TTL_MS, World, type WorldOptions } from './world.ts';
 
 const EVENTS = 10;
@@ -11,12 +16,19 @@ const EVENTS = 10;
 /** One seed's run: a workload, random events, healing, and then the demand that all is well. */
 export class Story {
   readonly world: World;
+  readonly author: Author;
+  /** The versions that its agents may run. */
+  readonly versions: readonly AgentVersion[];
+  /** The machines that require signatures. */
+  readonly strict = new Set<string>();
   /** The Units for which a restart was requested, once for each request. */
   readonly restarts: string[] = [];
   /** Hosts whose fence has ever run out. */
   readonly fenceRanOut = new Set<FakeHost>();
   released = false;
   accepted = false;
+  /** Whether the workload is still coming up, or a `finishedEdit` is under way. */
+  editing = true;
   backup;
   readonly #genre: Genre;
   readonly #faultyUntil = new Map<string, number>();
@@ -26,9 +38,19 @@ export class Story {
     this.#genre = GENRES[seed % GENRES.length];
     const stopMs = [5, 1500, 8000, 30_000][Math.floor(seed / GENRES.length) % 4];
     const behave = (unit: string) => (isFenced(unit) ? { stopMs } : undefined);
-    const machines = Object.fromEntries(
-      ['a', 'a', 'b', 'b'].map((zone, index) => [`m${index + 1}`, { metadata: { zone }, behave }]),
-    );
+    // The world's own generator does not exist yet.
+    const random = seededRandom(-seed);
+    const signed = random() < 1 / 3 || this.#genre.always === 'signed';
+    const mixed = random() < 1 / 3 || this.#genre.always === 'mixed versions';
+    this.author = new Author(signed);
+    this.versions = mixed ? [CURRENT, ...RELEASED] : [CURRENT];
+    const machines = {};
+    for (const [name, zone] of Object.entries({ m1: 'a', m2: 'a', m3: 'b', m4: 'b' })) {
+      if (signed && random() < 0.75) this.strict.add(name);
+      const verify = this.strict.has(name) ? (revision) => verifyOn(this.world.machine(name), revision) : undefined;
+      const version = this.versions[Math.floor(random() * this.versions.length)];
+      machines[name] = { metadata: { zone }, behave, verify, version };
+    }
     this.world = new World({ seed, machines, controllers: 2, trace });
     this.backup = this.world.store.snapshot();
     for (const { host } of this.world.machines.values()) {
@@ -44,13 +66,18 @@ export class Story {
   async run() {
     const { world } = this;
     world.say(`genre: ${this.#genre.name}`);
+    for (const { name, version } of world.machines.values())
+      world.say(`${name} runs ${version.name}${this.strict.has(name) ? ', and requires signatures' : ''}`);
+    const everyOther = (first: number) =>
+      UNIT_NAMES.filter((_, index) => index % 2 === first).map((name) => this.author.draft(name));
     try {
       await world.clock.advance(1000);
-      await world.apply(...UNIT_NAMES.filter((_, index) => index % 2 === 0).map(initialDraft));
+      await world.apply(...everyOther(0));
       await world.clock.advance(this.pick([0, 5, 3000]));
       this.backup = world.store.snapshot();
-      await world.apply(...UNIT_NAMES.filter((_, index) => index % 2 === 1).map(initialDraft));
+      await world.apply(...everyOther(1));
       if (!this.#genre.coldStart || this.chance(0.6)) await world.until(() => world.allReady());
+      this.editing = false;
       for (let count = 0; count < (this.#genre.length ?? EVENTS) && world.violations.length === 0; count++) {
         const told = await this.pick(this.#genre.events)(this);
         if (told) world.say(`>>> ${told}`);
@@ -119,22 +146,21 @@ export class Story {
     return (this.#faultyUntil.get(victim) ?? -Infinity) + withinMs >= this.world.clock.now();
   }
 
+  /** When the last fault so far ends, or ended. */
+  get faultsEnd() {
+    return Math.max(0, ...this.#faultyUntil.values());
+  }
+
   /** Lets the faults end, undoes what users left unworkable, and waits for the hosts to run exactly what is wanted. */
   async #heal() {
     const { world } = this;
-    await world.clock.advance(
-      Math.max(0, ...[...this.#faultyUntil.values()].map((until) => until + 1 - world.clock.now())),
-    );
+    await world.clock.advance(Math.max(0, this.faultsEnd + 1 - world.clock.now()));
     world.say('>>> healed');
     this.accepted = true;
     for (const name of world.machines.keys()) await world.editMachine(name, { drain: false, unschedulable: false });
     for (const name of UNIT_NAMES) {
-      const initial = initialDraft(name);
-      const { content = initial.spec.content } = world.unit(name)?.spec ?? {};
-      await world.apply({
-        ...initial,
-        spec: { ...initial.spec, content: content.includes('false') ? service(this.nextVersion()) : content },
-      });
+      const { content } = this.author.latest(name);
+      await world.apply(this.author.draft(name, content.includes('false') ? service(this.nextVersion()) : content));
     }
     const specs = () => world.units().map(({ spec }) => spec);
     const written = specs();

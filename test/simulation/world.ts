@@ -1,4 +1,3 @@
-import { Agent } from '../../src/controllers/agent/agent.ts';
 import type { AgentSettings } from '../../src/controllers/agent/state/settings.ts';
 import { runControlPlane } from '../../src/controllers/control-plane.ts';
 import { RESTART } from '../../src/crd/annotations.ts';
@@ -15,6 +14,7 @@ import { objectNameFor } from '../../src/unit/object-names.ts';
 import { FakeHost, type FakeHostOptions, type FakeProcess } from '../support/fake-host.ts';
 import { MemoryStore } from '../support/memory-store.ts';
 import { seededRandom, VirtualClock } from '../support/virtual-clock.ts';
+import { type AgentVersion, CURRENT } from './agent-version.ts';
 import { SimulatedProcess } from './process.ts';
 
 export const TTL_MS = 15_000;
@@ -26,9 +26,12 @@ export interface ProcessEvent extends FakeProcess {
   readonly at: number;
 }
 
+type MachineOptions = Partial<Pick<AgentSettings, 'metadata' | 'verify'>> &
+  FakeHostOptions & { version?: AgentVersion };
+
 export interface WorldOptions {
   readonly seed?: number;
-  readonly machines?: Record<string, Partial<Pick<AgentSettings, 'metadata' | 'verify'>> & FakeHostOptions>;
+  readonly machines?: Record<string, MachineOptions>;
   readonly controllers?: number;
   /** Receives the story and every daemon's log. */
   readonly trace?: (line: string) => void;
@@ -113,7 +116,7 @@ export class World {
     return this.controllers.find((process) => this.#identities.get(process) === holder);
   }
 
-  addMachine(name: string, options: NonNullable<WorldOptions['machines']>[string] = {}) {
+  addMachine(name: string, options: MachineOptions = {}) {
     const machine = new SimulatedMachine(this, name, options);
     this.machines.set(name, machine);
     machine.startAgent();
@@ -228,16 +231,15 @@ export class SimulatedMachine {
   readonly #settings: Pick<AgentSettings, 'metadata' | 'verify'>;
   #connection: Host | undefined;
   agent!: SimulatedProcess;
+  /** What its next agent runs. */
+  version: AgentVersion;
   poweredOn = true;
 
-  constructor(
-    world: World,
-    name: string,
-    { metadata = {}, verify, ...options }: NonNullable<WorldOptions['machines']>[string],
-  ) {
+  constructor(world: World, name: string, { metadata = {}, verify, version = CURRENT, ...options }: MachineOptions) {
     const record = (type: ProcessEvent['type']) => (process: FakeProcess) =>
       world.record({ ...process, type, machine: name, at: world.clock.now() });
     this.name = name;
+    this.version = version;
     this.#world = world;
     this.#settings = { metadata, verify };
     this.host = new FakeHost(world.clock, {
@@ -258,7 +260,7 @@ export class SimulatedMachine {
       address: undefined,
       ...this.#settings,
     };
-    const agent = new Agent({
+    const agent = this.version.createAgent({
       store: process.link,
       context: process.context,
       host: process.see(this.#connection),
