@@ -1,20 +1,54 @@
-// `npm run simulate -- SEED` replays one seed with its story and logs; `npm run simulate -- FROM TO` runs a range.
+import { BUGS, catchesOf } from './planted-bugs.ts';
 import { Story } from './story.ts';
 
-const [from, to] = process.argv.slice(2).map(Number);
-if (!Number.isInteger(from) || (to !== undefined && !(to >= from))) {
-  console.error('usage: npm run simulate -- SEED | FROM TO');
-  process.exit(2);
+const USAGE = `usage: npm run simulate -- SEED             replay one seed, with its story and logs
+       npm run simulate -- FROM TO          run a range of seeds
+       npm run simulate -- --bugs           find the first seed that catches each planted bug
+       npm run simulate -- --bugs FROM TO   count the seeds that catch each`;
+
+/** A bug that no seed up to this one catches has survived. */
+const LAST_SEED = 400;
+
+async function runSeeds(from: number, to?: number) {
+  let failed = 0;
+  for (let seed = from; seed <= (to ?? from); seed++) {
+    await new Story(seed, to === undefined ? console.log : undefined).run().catch((error) => {
+      failed++;
+      console.log(
+        `seed ${seed} failed: ${to === undefined ? error.message : error.message.split('\n')[0].slice(0, 300)}`,
+      );
+    });
+  }
+  console.log(`${(to ?? from) - from + 1 - failed} passed, ${failed} failed`);
+  return failed;
 }
 
-let failed = 0;
-for (let seed = from; seed <= (to ?? from); seed++) {
-  await new Story(seed, to === undefined ? console.log : undefined).run().catch((error) => {
-    failed++;
-    console.log(
-      `seed ${seed} failed: ${to === undefined ? error.message : error.message.split('\n')[0].slice(0, 300)}`,
-    );
-  });
+async function runBugs(from = 1, to?: number) {
+  let missed = 0;
+  for (const bug of BUGS) {
+    console.log(`${bug.name}: ${bug.description}`);
+    try {
+      let count = 0;
+      for await (const { seed, failure } of catchesOf(bug, from, to ?? LAST_SEED)) {
+        if (count++ === 0) console.log(`  caught by seed ${seed} ${failure}`);
+        if (to === undefined) break;
+      }
+      if (count === 0) throw new Error(`it survives seeds ${from} to ${to ?? LAST_SEED}`);
+      if (to !== undefined) console.log(`  ${count} of ${to - from + 1} seeds catch it`);
+    } catch (error) {
+      missed++;
+      console.log(`  NOT CAUGHT: ${error.message}`);
+    }
+  }
+  console.log(`${BUGS.length - missed} caught, ${missed} not caught`);
+  return missed;
 }
-console.log(`${(to ?? from) - from + 1 - failed} passed, ${failed} failed`);
-process.exitCode = failed > 0 ? 1 : 0;
+
+const bugs = process.argv[2] === '--bugs';
+const numbers = process.argv.slice(bugs ? 3 : 2).map(Number);
+const [from, to] = numbers;
+if (!(bugs ? [0, 2] : [1, 2]).includes(numbers.length) || !numbers.every(Number.isInteger) || to < from) {
+  console.error(USAGE);
+  process.exit(2);
+}
+process.exitCode = (await (bugs ? runBugs : runSeeds)(from, to)) > 0 ? 1 : 0;

@@ -10,8 +10,8 @@ describe('the fault simulation', () => {
     expect(story.world.history.length).toBeGreaterThan(10);
   });
 
-  it('replays a seed exactly', async () => {
-    const [first, second] = [new Story(1), new Story(1)];
+  it.each([1, 6, 7])('replays seed %i exactly', async (seed) => {
+    const [first, second] = [new Story(seed), new Story(seed)];
     await first.run();
     await second.run();
     expect(second.world.history).toEqual(first.world.history);
