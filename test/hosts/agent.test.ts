@@ -20,8 +20,8 @@ const calls = { reloads: 0, looks: 0 };
 async function startAgent() {
   const real = await openTestHost(host);
   const { systemd } = real;
-  const [reload, states] = [systemd.reload.bind(systemd), systemd.states.bind(systemd)];
-  systemd.reload = (signal) => reload(signal).finally(() => calls.reloads++);
+  const [reload, states] = [systemd.daemonReload.bind(systemd), systemd.states.bind(systemd)];
+  systemd.daemonReload = (signal) => reload(signal).finally(() => calls.reloads++);
   systemd.states = (names, signal) => states(names, signal).finally(() => calls.looks++);
   agent = new AgentProcess(store, testContext(systemClock), real, { ttlSeconds: 30 });
   await eventually(() => expect(agent.agent.readiness()).toBeUndefined());
