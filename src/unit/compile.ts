@@ -8,7 +8,7 @@ import { unitNameOf } from './object-names.ts';
 import { checkResolvedRules, checkRules, checkRuleVolume, mergeRules, type Rules, resolveRules } from './rules.ts';
 import type { Entry } from './syntax.ts';
 import { escapingCommand, fenceDefeatingEntry } from './traits.ts';
-import { type ParsedWorkload, parseWorkload } from './workload.ts';
+import { isJob, type ParsedWorkload, parseWorkload } from './workload.ts';
 import { readXFleet } from './x-fleet.ts';
 
 /** Everything that follows from a Unit's spec alone. */
@@ -18,6 +18,8 @@ export interface CompiledUnit extends ParsedWorkload {
   readonly rules: Rules;
   /** Each instance's systemd name, with its own rules. A unit that is no template is its own only instance. */
   readonly instances: ReadonlyMap<string, Rules>;
+  /** For the library's callers, who get this from `readInputs`. */
+  readonly job: boolean;
   readonly warnings: readonly string[];
 }
 
@@ -47,6 +49,7 @@ export function compileUnit(unit: { metadata: { name: string }; spec: UnitSpec }
     unitName,
     rules,
     instances,
+    job: isJob(workload),
     warnings: [
       ...sectionWarnings(unitName, entries),
       ...(spec.onMachineLoss === 'fence' ? fenceWarnings(entries) : []),
