@@ -4,6 +4,7 @@ import { commandFiles } from './generators/commands.ts';
 import { crdFiles } from './generators/crds.ts';
 import { referenceFiles } from './generators/reference.ts';
 import { schemaFiles } from './generators/schemas.ts';
+import { statusFiles } from './generators/status.ts';
 
 /** Each returns the text of its files, by their path in the repository. */
 const GENERATORS: readonly (() => Record<string, string> | Promise<Record<string, string>>)[] = [
@@ -11,6 +12,7 @@ const GENERATORS: readonly (() => Record<string, string> | Promise<Record<string
   schemaFiles,
   referenceFiles,
   commandFiles,
+  statusFiles,
 ];
 
 const checkOnly = process.argv.includes('--check');

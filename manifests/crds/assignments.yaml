@@ -46,6 +46,12 @@ spec:
         - name: Sub
           type: string
           jsonPath: .status.subState
+        - name: Restarts
+          type: integer
+          jsonPath: .status.restarts
+        - name: Reason
+          type: string
+          jsonPath: .status.reason
         - name: Revision
           type: string
           jsonPath: .status.revision
@@ -108,6 +114,9 @@ spec:
                 restart:
                   description: Each new value restarts the unit once.
                   type: string
+                run:
+                  description: Each new value runs a loaded job once.
+                  type: string
                 staged:
                   description: Write a new revision, but leave the running process until `restart` changes.
                   type: boolean
@@ -150,6 +159,12 @@ spec:
                       description: Bytes of memory.
                       format: int64
                   x-kubernetes-preserve-unknown-fields: true
+                ports:
+                  description: The ports that it claims on the machine.
+                  type: array
+                  items:
+                    type: integer
+                    format: int64
                 onMachineLoss:
                   type: string
                   enum:
@@ -222,13 +237,28 @@ spec:
                   description: systemd's result, after a failure or a job.
                   type: string
                 exitStatus:
-                  description: The main process's exit status or signal, after a failure or a job.
+                  description: The exit status or signal of the command that failed, or of a job.
                   type: integer
                   format: int64
                 failures:
                   description: Failures in a row of this revision on this machine.
                   type: integer
                   format: int64
+                serving:
+                  description: "For a unit that is active: whether it passes its probes and is in no crash loop."
+                  type: boolean
+                restarts:
+                  description: Restarts of this revision in this boot that no user asked for.
+                  type: integer
+                  format: int64
+                lastCrash:
+                  description: The cause of the last failure that a restart followed.
+                  type: string
+                warnings:
+                  description: Lines that this host's systemd ignores, and probes that cannot run.
+                  type: array
+                  items:
+                    type: string
                 job:
                   description: A job's record.
                   type: object
@@ -249,5 +279,70 @@ spec:
                         - Succeeded
                         - Failed
                       description: "`Started` is stored before the job starts, so it never runs twice."
+                  x-kubernetes-preserve-unknown-fields: true
+                lastRun:
+                  description: The last run of a job or a triggered service that has ended.
+                  type: object
+                  required:
+                    - result
+                  properties:
+                    result:
+                      type: string
+                      enum:
+                        - Succeeded
+                        - Skipped
+                        - Failed
+                      description: "`Skipped`: a Condition kept it from running."
+                    startTime:
+                      description: When it began, if that is known.
+                      type: string
+                    endTime:
+                      description: When it ended, if that is known.
+                      type: string
+                    message:
+                      description: Why it failed.
+                      type: string
+                    exitStatus:
+                      description: The exit status or signal of the command that ended it.
+                      type: integer
+                      format: int64
+                    triggered:
+                      description: It was started by a trigger or on request, and not by being launched.
+                      type: boolean
+                  x-kubernetes-preserve-unknown-fields: true
+                runningSince:
+                  description: When the run that is under way began.
+                  type: string
+                lastSuccessTime:
+                  description: When a run last ended well.
+                  type: string
+                nextElapse:
+                  description: When the timer, or the job's timer, next fires.
+                  type: string
+                runRequest:
+                  description: What became of the last `flotilla run`.
+                  type: object
+                  required:
+                    - token
+                    - state
+                  properties:
+                    token:
+                      type: string
+                      description: The value of the annotation `flotilla.dev/run`.
+                    state:
+                      type: string
+                      enum:
+                        - Waiting
+                        - Started
+                        - Succeeded
+                        - Failed
+                      description: "`Started` is stored before the job starts, so it never runs twice."
+                    message:
+                      description: What it waits for, or how it ended.
+                      type: string
+                    exitStatus:
+                      description: The exit status or signal of the command that ended it.
+                      type: integer
+                      format: int64
                   x-kubernetes-preserve-unknown-fields: true
               x-kubernetes-preserve-unknown-fields: true

@@ -66,6 +66,246 @@ spec:
                     - rule: self.all(key, key.matches(r'^[A-Za-z0-9_][A-Za-z0-9_.-]*$'))
                       message: each key must match ^[A-Za-z0-9_][A-Za-z0-9_.-]*$
                   maxProperties: 64
+                ports:
+                  description: Ports that each instance claims on its machine.
+                  maxItems: 32
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - name
+                      - port
+                    properties:
+                      name:
+                        type: string
+                        maxLength: 15
+                        pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
+                        description: Probes refer to it by this name. A service finds `admin-ui` in the variable `PORT_ADMIN_UI`.
+                      port:
+                        type: integer
+                        minimum: 1
+                        maximum: 65535
+                        description: No two instances on one machine claim the same number.
+                        format: int64
+                    x-kubernetes-preserve-unknown-fields: true
+                readinessProbe:
+                  description: An instance serves only while this passes. It stops nothing.
+                  type: object
+                  properties:
+                    httpGet:
+                      description: Passes on a status from 200 to 399. No redirect is followed.
+                      type: object
+                      required:
+                        - port
+                      properties:
+                        path:
+                          description: Default `/`.
+                          type: string
+                          maxLength: 2048
+                        port:
+                          description: "On 127.0.0.1: a number, a name from `ports`, or digits with `%i`, such as `808%i`."
+                          minimum: 1
+                          maximum: 65535
+                          minLength: 1
+                          maxLength: 15
+                          x-kubernetes-int-or-string: true
+                        scheme:
+                          description: Default `HTTP`. No certificate is checked.
+                          type: string
+                          enum:
+                            - HTTP
+                            - HTTPS
+                        httpHeaders:
+                          description: Sent with the request.
+                          maxItems: 32
+                          type: array
+                          items:
+                            type: object
+                            required:
+                              - name
+                              - value
+                            properties:
+                              name:
+                                type: string
+                                maxLength: 255
+                                pattern: ^[-A-Za-z0-9_]+$
+                                description: The header's name.
+                              value:
+                                type: string
+                                maxLength: 4096
+                                pattern: ^[ -~]*$
+                                description: Its value.
+                            x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    tcpSocket:
+                      description: Passes if the port takes a connection.
+                      type: object
+                      required:
+                        - port
+                      properties:
+                        port:
+                          description: "On 127.0.0.1: a number, a name from `ports`, or digits with `%i`, such as `808%i`."
+                          minimum: 1
+                          maximum: 65535
+                          minLength: 1
+                          maxLength: 15
+                          x-kubernetes-int-or-string: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    exec:
+                      description: Passes on exit status 0. It runs as the unit's user, with its environment.
+                      type: object
+                      required:
+                        - command
+                      properties:
+                        command:
+                          minItems: 1
+                          maxItems: 64
+                          type: array
+                          description: A program and its arguments, run with no shell.
+                          items:
+                            type: string
+                            maxLength: 4096
+                      x-kubernetes-preserve-unknown-fields: true
+                    initialDelaySeconds:
+                      description: From the unit's becoming active to the first probe. Default 0.
+                      type: integer
+                      minimum: 0
+                      maximum: 86400
+                      format: int64
+                    periodSeconds:
+                      description: From one probe to the next. Default 10.
+                      type: integer
+                      minimum: 1
+                      maximum: 86400
+                      format: int64
+                    timeoutSeconds:
+                      description: A probe that takes longer fails. Default 1.
+                      type: integer
+                      minimum: 1
+                      maximum: 86400
+                      format: int64
+                    failureThreshold:
+                      description: So many failures in a row count. Default 3.
+                      type: integer
+                      minimum: 1
+                      maximum: 86400
+                      format: int64
+                    successThreshold:
+                      description: So many passes in a row count. Default 1, which liveness must keep.
+                      type: integer
+                      minimum: 1
+                      maximum: 86400
+                      format: int64
+                  x-kubernetes-preserve-unknown-fields: true
+                livenessProbe:
+                  description: An instance that fails this is restarted, with back-off.
+                  type: object
+                  properties:
+                    httpGet:
+                      description: Passes on a status from 200 to 399. No redirect is followed.
+                      type: object
+                      required:
+                        - port
+                      properties:
+                        path:
+                          description: Default `/`.
+                          type: string
+                          maxLength: 2048
+                        port:
+                          description: "On 127.0.0.1: a number, a name from `ports`, or digits with `%i`, such as `808%i`."
+                          minimum: 1
+                          maximum: 65535
+                          minLength: 1
+                          maxLength: 15
+                          x-kubernetes-int-or-string: true
+                        scheme:
+                          description: Default `HTTP`. No certificate is checked.
+                          type: string
+                          enum:
+                            - HTTP
+                            - HTTPS
+                        httpHeaders:
+                          description: Sent with the request.
+                          maxItems: 32
+                          type: array
+                          items:
+                            type: object
+                            required:
+                              - name
+                              - value
+                            properties:
+                              name:
+                                type: string
+                                maxLength: 255
+                                pattern: ^[-A-Za-z0-9_]+$
+                                description: The header's name.
+                              value:
+                                type: string
+                                maxLength: 4096
+                                pattern: ^[ -~]*$
+                                description: Its value.
+                            x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    tcpSocket:
+                      description: Passes if the port takes a connection.
+                      type: object
+                      required:
+                        - port
+                      properties:
+                        port:
+                          description: "On 127.0.0.1: a number, a name from `ports`, or digits with `%i`, such as `808%i`."
+                          minimum: 1
+                          maximum: 65535
+                          minLength: 1
+                          maxLength: 15
+                          x-kubernetes-int-or-string: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    exec:
+                      description: Passes on exit status 0. It runs as the unit's user, with its environment.
+                      type: object
+                      required:
+                        - command
+                      properties:
+                        command:
+                          minItems: 1
+                          maxItems: 64
+                          type: array
+                          description: A program and its arguments, run with no shell.
+                          items:
+                            type: string
+                            maxLength: 4096
+                      x-kubernetes-preserve-unknown-fields: true
+                    initialDelaySeconds:
+                      description: From the unit's becoming active to the first probe. Default 0.
+                      type: integer
+                      minimum: 0
+                      maximum: 86400
+                      format: int64
+                    periodSeconds:
+                      description: From one probe to the next. Default 10.
+                      type: integer
+                      minimum: 1
+                      maximum: 86400
+                      format: int64
+                    timeoutSeconds:
+                      description: A probe that takes longer fails. Default 1.
+                      type: integer
+                      minimum: 1
+                      maximum: 86400
+                      format: int64
+                    failureThreshold:
+                      description: So many failures in a row count. Default 3.
+                      type: integer
+                      minimum: 1
+                      maximum: 86400
+                      format: int64
+                    successThreshold:
+                      description: So many passes in a row count. Default 1, which liveness must keep.
+                      type: integer
+                      minimum: 1
+                      maximum: 86400
+                      format: int64
+                  x-kubernetes-preserve-unknown-fields: true
                 signed:
                   description: "For a signed Unit: the signature, and the other fields that it covers."
                   type: object

@@ -39,12 +39,19 @@ spec:
         - name: Available
           type: integer
           jsonPath: .status.ready
+        - name: Restarts
+          type: integer
+          jsonPath: .status.restarts
         - name: Ready
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].status
         - name: Reason
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].reason
+        - name: Serving
+          type: integer
+          jsonPath: .status.serving
+          priority: 1
         - name: Message
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].message
@@ -263,13 +270,13 @@ spec:
                       pattern: ^([1-9][0-9]?|100)%$
                       x-kubernetes-int-or-string: true
                     minReadySeconds:
-                      description: How long an updated instance must stay up before the next one follows. Default 2.
+                      description: How long an updated instance must serve before the next one follows. Default 2.
                       type: integer
                       minimum: 0
                       maximum: 86400
                       format: int64
                     progressDeadlineSeconds:
-                      description: An updated instance that is not ready after this long fails the rollout. Default 600.
+                      description: An updated instance that has not begun to serve for good after this long fails the rollout. Default 600.
                       type: integer
                       minimum: 1
                       maximum: 86400
@@ -300,7 +307,8 @@ spec:
                       maximum: 86400
                       format: int64
                 dependsOn:
-                  description: Units, anywhere in the cluster, that must be launched and Ready before this one starts or updates.
+                  description: Units, anywhere in the cluster, that must be launched and Ready before a new revision of this one starts.
+                    One that has run needs only a serving instance of each.
                   maxItems: 256
                   type: array
                   items:
@@ -321,6 +329,244 @@ spec:
                     - rule: self.all(key, key.matches(r'^[A-Za-z0-9_][A-Za-z0-9_.-]*$'))
                       message: each key must match ^[A-Za-z0-9_][A-Za-z0-9_.-]*$
                   maxProperties: 64
+                ports:
+                  description: Ports that each instance claims on its machine.
+                  maxItems: 32
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - name
+                      - port
+                    properties:
+                      name:
+                        type: string
+                        maxLength: 15
+                        pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
+                        description: Probes refer to it by this name. A service finds `admin-ui` in the variable `PORT_ADMIN_UI`.
+                      port:
+                        type: integer
+                        minimum: 1
+                        maximum: 65535
+                        description: No two instances on one machine claim the same number.
+                        format: int64
+                readinessProbe:
+                  description: An instance serves only while this passes. It stops nothing.
+                  type: object
+                  properties:
+                    httpGet:
+                      description: Passes on a status from 200 to 399. No redirect is followed.
+                      type: object
+                      required:
+                        - port
+                      properties:
+                        path:
+                          description: Default `/`.
+                          type: string
+                          maxLength: 2048
+                        port:
+                          description: "On 127.0.0.1: a number, a name from `ports`, or digits with `%i`, such as `808%i`."
+                          minimum: 1
+                          maximum: 65535
+                          minLength: 1
+                          maxLength: 15
+                          x-kubernetes-int-or-string: true
+                        scheme:
+                          description: Default `HTTP`. No certificate is checked.
+                          type: string
+                          enum:
+                            - HTTP
+                            - HTTPS
+                        httpHeaders:
+                          description: Sent with the request.
+                          maxItems: 32
+                          type: array
+                          items:
+                            type: object
+                            required:
+                              - name
+                              - value
+                            properties:
+                              name:
+                                type: string
+                                maxLength: 255
+                                pattern: ^[-A-Za-z0-9_]+$
+                                description: The header's name.
+                              value:
+                                type: string
+                                maxLength: 4096
+                                pattern: ^[ -~]*$
+                                description: Its value.
+                    tcpSocket:
+                      description: Passes if the port takes a connection.
+                      type: object
+                      required:
+                        - port
+                      properties:
+                        port:
+                          description: "On 127.0.0.1: a number, a name from `ports`, or digits with `%i`, such as `808%i`."
+                          minimum: 1
+                          maximum: 65535
+                          minLength: 1
+                          maxLength: 15
+                          x-kubernetes-int-or-string: true
+                    exec:
+                      description: Passes on exit status 0. It runs as the unit's user, with its environment.
+                      type: object
+                      required:
+                        - command
+                      properties:
+                        command:
+                          minItems: 1
+                          maxItems: 64
+                          type: array
+                          description: A program and its arguments, run with no shell.
+                          items:
+                            type: string
+                            maxLength: 4096
+                    initialDelaySeconds:
+                      description: From the unit's becoming active to the first probe. Default 0.
+                      type: integer
+                      minimum: 0
+                      maximum: 86400
+                      format: int64
+                    periodSeconds:
+                      description: From one probe to the next. Default 10.
+                      type: integer
+                      minimum: 1
+                      maximum: 86400
+                      format: int64
+                    timeoutSeconds:
+                      description: A probe that takes longer fails. Default 1.
+                      type: integer
+                      minimum: 1
+                      maximum: 86400
+                      format: int64
+                    failureThreshold:
+                      description: So many failures in a row count. Default 3.
+                      type: integer
+                      minimum: 1
+                      maximum: 86400
+                      format: int64
+                    successThreshold:
+                      description: So many passes in a row count. Default 1, which liveness must keep.
+                      type: integer
+                      minimum: 1
+                      maximum: 86400
+                      format: int64
+                  x-kubernetes-validations:
+                    - rule: "[has(self.httpGet), has(self.tcpSocket), has(self.exec)].exists_one(given, given)"
+                      message: needs exactly one of httpGet, tcpSocket and exec
+                livenessProbe:
+                  description: An instance that fails this is restarted, with back-off.
+                  type: object
+                  properties:
+                    httpGet:
+                      description: Passes on a status from 200 to 399. No redirect is followed.
+                      type: object
+                      required:
+                        - port
+                      properties:
+                        path:
+                          description: Default `/`.
+                          type: string
+                          maxLength: 2048
+                        port:
+                          description: "On 127.0.0.1: a number, a name from `ports`, or digits with `%i`, such as `808%i`."
+                          minimum: 1
+                          maximum: 65535
+                          minLength: 1
+                          maxLength: 15
+                          x-kubernetes-int-or-string: true
+                        scheme:
+                          description: Default `HTTP`. No certificate is checked.
+                          type: string
+                          enum:
+                            - HTTP
+                            - HTTPS
+                        httpHeaders:
+                          description: Sent with the request.
+                          maxItems: 32
+                          type: array
+                          items:
+                            type: object
+                            required:
+                              - name
+                              - value
+                            properties:
+                              name:
+                                type: string
+                                maxLength: 255
+                                pattern: ^[-A-Za-z0-9_]+$
+                                description: The header's name.
+                              value:
+                                type: string
+                                maxLength: 4096
+                                pattern: ^[ -~]*$
+                                description: Its value.
+                    tcpSocket:
+                      description: Passes if the port takes a connection.
+                      type: object
+                      required:
+                        - port
+                      properties:
+                        port:
+                          description: "On 127.0.0.1: a number, a name from `ports`, or digits with `%i`, such as `808%i`."
+                          minimum: 1
+                          maximum: 65535
+                          minLength: 1
+                          maxLength: 15
+                          x-kubernetes-int-or-string: true
+                    exec:
+                      description: Passes on exit status 0. It runs as the unit's user, with its environment.
+                      type: object
+                      required:
+                        - command
+                      properties:
+                        command:
+                          minItems: 1
+                          maxItems: 64
+                          type: array
+                          description: A program and its arguments, run with no shell.
+                          items:
+                            type: string
+                            maxLength: 4096
+                    initialDelaySeconds:
+                      description: From the unit's becoming active to the first probe. Default 0.
+                      type: integer
+                      minimum: 0
+                      maximum: 86400
+                      format: int64
+                    periodSeconds:
+                      description: From one probe to the next. Default 10.
+                      type: integer
+                      minimum: 1
+                      maximum: 86400
+                      format: int64
+                    timeoutSeconds:
+                      description: A probe that takes longer fails. Default 1.
+                      type: integer
+                      minimum: 1
+                      maximum: 86400
+                      format: int64
+                    failureThreshold:
+                      description: So many failures in a row count. Default 3.
+                      type: integer
+                      minimum: 1
+                      maximum: 86400
+                      format: int64
+                    successThreshold:
+                      description: So many passes in a row count. Default 1, which liveness must keep.
+                      type: integer
+                      minimum: 1
+                      maximum: 86400
+                      format: int64
+                  x-kubernetes-validations:
+                    - rule: "[has(self.httpGet), has(self.tcpSocket), has(self.exec)].exists_one(given, given)"
+                      message: needs exactly one of httpGet, tcpSocket and exec
+                    - fieldPath: .successThreshold
+                      rule: "!has(self.successThreshold) || self.successThreshold == 1"
+                      message: must be 1
                 suspend:
                   description: "Hands off: no drift repair, move, rollout or sync."
                   type: boolean
@@ -411,7 +657,19 @@ spec:
                   type: integer
                   format: int64
                 ready:
-                  description: Instances in the desired state.
+                  description: Instances that are converged and serving, or stopped as desired.
+                  type: integer
+                  format: int64
+                serving:
+                  description: Instances that do their job now, on whichever revision.
+                  type: integer
+                  format: int64
+                skipped:
+                  description: A global unit's copies whose Condition is unmet. They count as nothing else.
+                  type: integer
+                  format: int64
+                restarts:
+                  description: The sum of the instances' restarts.
                   type: integer
                   format: int64
                 failed:
@@ -422,6 +680,75 @@ spec:
                   description: Instances on machines that are not live.
                   type: integer
                   format: int64
+                lastRun:
+                  description: The latest of the instances' last runs, or of those that failed.
+                  type: object
+                  required:
+                    - result
+                    - instance
+                  properties:
+                    result:
+                      type: string
+                      enum:
+                        - Succeeded
+                        - Skipped
+                        - Failed
+                      description: "`Skipped`: a Condition kept it from running."
+                    startTime:
+                      description: When it began, if that is known.
+                      type: string
+                    endTime:
+                      description: When it ended, if that is known.
+                      type: string
+                    message:
+                      description: Why it failed.
+                      type: string
+                    exitStatus:
+                      description: The exit status or signal of the command that ended it.
+                      type: integer
+                      format: int64
+                    triggered:
+                      description: It was started by a trigger or on request, and not by being launched.
+                      type: boolean
+                    instance:
+                      type: string
+                      description: The instance that ran.
+                  x-kubernetes-preserve-unknown-fields: true
+                runningSince:
+                  description: When the run that is under way began.
+                  type: string
+                lastSuccessTime:
+                  description: When a run last ended well.
+                  type: string
+                nextElapse:
+                  description: When the timer, or the job's timer, next fires.
+                  type: string
+                runRequest:
+                  description: What became of the last `flotilla run`.
+                  type: object
+                  required:
+                    - token
+                    - state
+                  properties:
+                    token:
+                      type: string
+                      description: The value of the annotation `flotilla.dev/run`.
+                    state:
+                      type: string
+                      enum:
+                        - Waiting
+                        - Started
+                        - Succeeded
+                        - Failed
+                      description: "`Started` is stored before the job starts, so it never runs twice."
+                    message:
+                      description: What it waits for, or how it ended.
+                      type: string
+                    exitStatus:
+                      description: The exit status or signal of the command that ended it.
+                      type: integer
+                      format: int64
+                  x-kubernetes-preserve-unknown-fields: true
                 warnings:
                   description: Likely mistakes that do not stop the Unit.
                   type: array
@@ -440,6 +767,23 @@ spec:
                     lastGoodRevision:
                       description: The last revision that was Ready.
                       type: string
+                    probation:
+                      description: Until it ends, a crash loop still fails the rollout and brings back the previous last good revision.
+                      type: object
+                      required:
+                        - revision
+                        - until
+                      properties:
+                        revision:
+                          type: string
+                          description: The revision that has just become the last good one.
+                        previous:
+                          description: The one before it.
+                          type: string
+                        until:
+                          type: string
+                          description: When it has proved itself.
+                      x-kubernetes-preserve-unknown-fields: true
                     failedRollout:
                       description: Halts the rollout until the revision changes or a restart is requested.
                       type: object

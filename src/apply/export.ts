@@ -1,4 +1,4 @@
-import { RESTART } from '../crd/annotations.ts';
+import { RESTART, RUN } from '../crd/annotations.ts';
 import { isDeclared, MachineKind, SELF_REGISTERED } from '../crd/machine.ts';
 import { type Draft, decode, type Resource, specOf } from '../crd/resource.ts';
 import { compareObjects, userPart } from './changes.ts';
@@ -22,7 +22,7 @@ function manifestOf(object: Resource): Draft {
   const { name, labels, annotations } = object.metadata;
   return userPart({
     ...object,
-    metadata: { name, labels: without(labels, [SELF_REGISTERED]), annotations: without(annotations, [RESTART]) },
+    metadata: { name, labels: without(labels, [SELF_REGISTERED]), annotations: without(annotations, [RESTART, RUN]) },
     spec: object.kind === 'Machine' ? without(specOf(object), MACHINE_REQUESTS) : object.spec,
   });
 }

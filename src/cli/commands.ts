@@ -80,6 +80,7 @@ export const COMMAND_GROUPS: Readonly<Record<string, readonly CommandEntry[]>> =
       summary: 'Restart each instance once, at the pace of a rollout',
       load: () => import('./commands/restart.ts'),
     },
+    { name: 'run', summary: "Run a job now, a timer's too", load: () => import('./commands/run.ts') },
     { name: 'scale', summary: "Set the number of a template's instances", load: () => import('./commands/scale.ts') },
     { name: 'rollout', summary: 'Follow a rolling update', load: () => import('./commands/rollout.ts') },
     {

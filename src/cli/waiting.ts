@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { Exit } from '../config/exit.ts';
 import { INVALID, UNSEEN, unitHealth } from '../crd/health.ts';
 import { type Machine, MachineKind } from '../crd/machine.ts';
 import { decode, keyOf, type Resource } from '../crd/resource.ts';
@@ -13,6 +14,8 @@ import { firstOf } from './views/text.ts';
 export interface Progress {
   readonly state: 'done' | 'waiting' | 'failed';
   readonly message: string;
+  /** What the command exits with if this is a failure. Default 1. */
+  readonly exitStatus?: number | undefined;
 }
 
 /** Is given the object as it is now, or nothing once it is deleted. */
@@ -52,7 +55,8 @@ export async function waitFor(
   const watch = async (signal: AbortSignal): Promise<void> => {
     for await (const current of follow(store, kind, signal)) {
       for (const each of tracked) track(each, current.get(each.original.metadata.name), judge);
-      if (lines('failed').length > 0) throw new Error(firstOf(lines('failed'), 20).join('\n  '));
+      const failure = tracked.find(({ progress }) => progress?.state === 'failed')?.progress;
+      if (failure) throw new Exit(failure.exitStatus || 1, firstOf(lines('failed'), 20).join('\n  '));
       if (tracked.every(({ progress }) => progress?.state === 'done')) return print(lines('done').join('\n'));
     }
   };

@@ -3,6 +3,9 @@ import { GROUP } from './resource.ts';
 /** On a Unit: each new value restarts every instance once, at the pace of a rollout. */
 export const RESTART = `${GROUP}/restart`;
 
+/** On a Unit: each new value runs a job that is `loaded`, such as a timer's, once. */
+export const RUN = `${GROUP}/run`;
+
 /**
  * On a Unit or Machine, as `ID/COUNT`: COUNT of them are being written, and Units deleted, together. The scheduler
  * waits briefly for all of them, so that it plans the change as a whole.

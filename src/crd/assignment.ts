@@ -1,5 +1,6 @@
 import { amounts } from './quantity.ts';
 import { type Kind, objectName, type Resource } from './resource.ts';
+import { runFields, runRecord } from './runs.ts';
 import { desiredState, lossPolicy } from './unit.ts';
 import { z } from './zod.ts';
 
@@ -14,6 +15,7 @@ const assignmentSpec = z.object({
     '`inactive` retires the Assignment for good: the agent unloads the unit and confirms.',
   ),
   restart: z.string().optional().describe('Each new value restarts the unit once.'),
+  run: z.string().optional().describe('Each new value runs a loaded job once.'),
   staged: z
     .boolean()
     .optional()
@@ -24,6 +26,7 @@ const assignmentSpec = z.object({
   conflicts: names.describe('Globs of units that may not share the machine.'),
   replaces: names.describe('Globs of units that must leave the machine.'),
   resources: amounts.optional().describe("Its claim on the machine's capacity."),
+  ports: z.array(z.int()).readonly().optional().describe('The ports that it claims on the machine.'),
   onMachineLoss: lossPolicy.describe('The strictest policy in its group.'),
   fenceGraceSeconds: z
     .int()
@@ -63,9 +66,22 @@ const assignmentStatus = z.object({
   activeState: text("systemd's active state."),
   subState: text("systemd's sub-state."),
   result: text("systemd's result, after a failure or a job."),
-  exitStatus: z.int().optional().describe("The main process's exit status or signal, after a failure or a job."),
+  exitStatus: z.int().optional().describe('The exit status or signal of the command that failed, or of a job.'),
   failures: z.int().optional().describe('Failures in a row of this revision on this machine.'),
+  serving: z
+    .boolean()
+    .optional()
+    .describe('For a unit that is active: whether it passes its probes and is in no crash loop.'),
+  restarts: z.int().optional().describe('Restarts of this revision in this boot that no user asked for.'),
+  lastCrash: text('The cause of the last failure that a restart followed.'),
+  warnings: z
+    .array(z.string())
+    .readonly()
+    .optional()
+    .describe("Lines that this host's systemd ignores, and probes that cannot run."),
   job: jobRecord.optional().describe("A job's record."),
+  lastRun: runRecord.optional().describe('The last run of a job or a triggered service that has ended.'),
+  ...runFields,
 });
 export type AssignmentStatus = z.infer<typeof assignmentStatus>;
 

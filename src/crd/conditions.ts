@@ -9,7 +9,9 @@ const condition = z.object({
   lastTransitionTime: z.string().describe('When `status` last changed.'),
 });
 export type Condition = z.infer<typeof condition>;
-export type Finding = Pick<Condition, 'type' | 'status' | 'reason' | 'message'>;
+export type Finding<Reason extends string = string> = Pick<Condition, 'type' | 'status' | 'message'> & {
+  readonly reason: Reason;
+};
 
 export const conditions = z.array(condition).optional().describe('At most one condition of each type.');
 
@@ -49,9 +51,9 @@ export function timestamp(time: Date): string {
 }
 
 /** The three ends of kstatus, from which Ready, Reconciling and Stalled all follow. */
-export interface Health {
+export interface Health<Reason extends string = string> {
   readonly state: 'ready' | 'working' | 'stalled';
-  readonly reason: string;
+  readonly reason: Reason;
   readonly message: string;
 }
 

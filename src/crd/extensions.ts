@@ -1,3 +1,4 @@
+import { probeFields } from './probe.ts';
 import type { z } from './zod.ts';
 
 /**
@@ -5,4 +6,4 @@ import type { z } from './zod.ts';
  * Unit's spec and of its Revision. Once a Unit uses it, it is also in the revision's name, the run digest, the
  * signature and the host's record, and only programs that report it as a feature handle that Unit.
  */
-export const EXTENSIONS = {} satisfies z.ZodRawShape;
+export const EXTENSIONS = { ...probeFields } satisfies z.ZodRawShape;

@@ -3,7 +3,10 @@ import { LEADER_FEATURES, LEADER_VERSION } from './annotations.ts';
 import { EXTENSIONS } from './extensions.ts';
 import type { Lease } from './lease.ts';
 
-export const FEATURES: readonly string[] = Object.keys(EXTENSIONS);
+/** The one feature that is no field: the annotation that runs a loaded job. */
+export const RUN_FEATURE = 'run';
+
+export const FEATURES: readonly string[] = [...Object.keys(EXTENSIONS), RUN_FEATURE];
 
 /** It has none, but keeps the fields that it does not know: after a rollback, a newer version's list is still there. */
 const VERSION_WITHOUT_FEATURES = '0.1.0';

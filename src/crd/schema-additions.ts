@@ -91,6 +91,16 @@ const matchExpression = rules(
   },
 );
 
+const oneHandler: Validation = {
+  rule: '[has(self.httpGet), has(self.tcpSocket), has(self.exec)].exists_one(given, given)',
+  message: 'needs exactly one of httpGet, tcpSocket and exec',
+};
+const passesAtOnce: Validation = {
+  fieldPath: '.successThreshold',
+  rule: '!has(self.successThreshold) || self.successThreshold == 1',
+  message: 'must be 1',
+};
+
 export const SCHEMA_ADDITIONS: Readonly<Record<CustomKind, Readonly<Record<string, OpenApiSchema>>>> = {
   Unit: {
     spec: unitSpec,
@@ -98,6 +108,8 @@ export const SCHEMA_ADDITIONS: Readonly<Record<CustomKind, Readonly<Record<strin
     'spec.placement': placement,
     'spec.placement.matchExpressions[]': matchExpression,
     'spec.files': { maxProperties: LIMITS.files },
+    'spec.readinessProbe': rules(oneHandler),
+    'spec.livenessProbe': rules(oneHandler, passesAtOnce),
     status: unobserved,
     'status.conditions': keyedByType,
   },

@@ -3,6 +3,7 @@ import { EXTENSIONS } from './extensions.ts';
 import { LIMITS } from './limits.ts';
 import { quantities } from './quantity.ts';
 import type { Kind, Resource } from './resource.ts';
+import { runFields, runRecord } from './runs.ts';
 import { z } from './zod.ts';
 
 export const UNIT_DEFAULTS = {
@@ -95,11 +96,13 @@ const update = z.object({
     ),
   minReadySeconds: seconds
     .optional()
-    .describe('How long an updated instance must stay up before the next one follows. Default 2.'),
+    .describe('How long an updated instance must serve before the next one follows. Default 2.'),
   progressDeadlineSeconds: seconds
     .min(1)
     .optional()
-    .describe('An updated instance that is not ready after this long fails the rollout. Default 600.'),
+    .describe(
+      'An updated instance that has not begun to serve for good after this long fails the rollout. Default 600.',
+    ),
   onFailure: z
     .enum(['halt', 'revert'])
     .optional()
@@ -145,7 +148,9 @@ const unitSpec = z.object({
   reschedule: reschedule.optional().describe('Opts in to moving an instance that keeps failing.'),
   dependsOn: words
     .optional()
-    .describe('Units, anywhere in the cluster, that must be launched and Ready before this one starts or updates.'),
+    .describe(
+      'Units, anywhere in the cluster, that must be launched and Ready before a new revision of this one starts. One that has run needs only a serving instance of each.',
+    ),
   persistent: z
     .boolean()
     .optional()
@@ -163,6 +168,14 @@ const scheduling = z.object({
   revision: z.string().optional().describe('The revision that the spec describes.'),
   restart: z.string().optional().describe('The restart request that this status accounts for.'),
   lastGoodRevision: z.string().optional().describe('The last revision that was Ready.'),
+  probation: z
+    .object({
+      revision: z.string().describe('The revision that has just become the last good one.'),
+      previous: z.string().optional().describe('The one before it.'),
+      until: z.string().describe('When it has proved itself.'),
+    })
+    .optional()
+    .describe('Until it ends, a crash loop still fails the rollout and brings back the previous last good revision.'),
   failedRollout: z
     .object({
       revision: z.string().describe('The revision that failed.'),
@@ -201,9 +214,17 @@ const unitStatus = z.object({
   desired: count('Instances that should exist.'),
   replicas: count('Instances that have a machine.'),
   updated: count('Instances that run the current revision and restart request.'),
-  ready: count('Instances in the desired state.'),
+  ready: count('Instances that are converged and serving, or stopped as desired.'),
+  serving: count('Instances that do their job now, on whichever revision.'),
+  skipped: count("A global unit's copies whose Condition is unmet. They count as nothing else."),
+  restarts: count("The sum of the instances' restarts."),
   failed: count('Instances that failed.'),
   lost: count('Instances on machines that are not live.'),
+  lastRun: runRecord
+    .extend({ instance: z.string().describe('The instance that ran.') })
+    .optional()
+    .describe("The latest of the instances' last runs, or of those that failed."),
+  ...runFields,
   warnings: z.array(z.string()).optional().describe('Likely mistakes that do not stop the Unit.'),
   scheduling: scheduling.optional().describe("The scheduler's notes."),
 });

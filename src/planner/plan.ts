@@ -9,10 +9,11 @@ import { rebalance } from './placement/rebalance.ts';
 import { updateInPlace } from './placement/updates.ts';
 import type { Action } from './round/actions.ts';
 import { Round } from './round/round.ts';
-import { type Moment, startUnitPlan, type UnitPlan } from './round/unit-plan.ts';
+import { startUnitPlan, type UnitPlan } from './round/unit-plan.ts';
 import type { ClusterState } from './state/cluster-state.ts';
 import { currentJobRecord, type PendingReason } from './state/instance.ts';
 import type { MachineView } from './state/machine-view.ts';
+import type { Moment } from './state/moment.ts';
 import { type MachineReport, reportMachine } from './status/machine.ts';
 import { reportInvalid, reportUnit, type UnitReport } from './status/unit.ts';
 

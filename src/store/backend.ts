@@ -10,7 +10,7 @@ export interface Backend {
 
 export interface UnitEvent {
   readonly unit: Resource;
-  readonly reason: 'Scheduled' | 'Unschedulable' | 'Started' | 'Failed' | 'Moved';
+  readonly reason: 'Scheduled' | 'Unschedulable' | 'Started' | 'Failed' | 'Unhealthy' | 'Moved';
   readonly message: string;
 }
 

@@ -1,10 +1,13 @@
 import PQueue from 'p-queue';
 import { isRecord } from '../crd/json.ts';
 import type { Clock } from '../runtime/clock.ts';
+import { scoped, untilAborted } from '../runtime/wait.ts';
 import { splitUnitName } from '../unit/name.ts';
 import { Bus, type Call, type Signal, unwrap } from './bus.ts';
-import { type JobType, Refusal, type Systemd, type UnitState } from './systemd.ts';
-import { KEPT, type Row, UnitLog } from './unit-log.ts';
+import { COMMAND_SETTINGS, failedCommand } from './commands.ts';
+import { isBetweenRestarts, type JobType, Refusal, type Systemd, type UnitState, type Usage } from './systemd.ts';
+import { encodeProperties, type Properties, type TransientEnd, type Transients } from './transient.ts';
+import { ELAPSES, KEPT, type Row, RUN_TIMES, UnitLog } from './unit-log.ts';
 
 const SYSTEMD = 'org.freedesktop.systemd1';
 const ROOT = '/org/freedesktop/systemd1';
@@ -26,10 +29,13 @@ const MAX_CALLS = 64;
 const MAX_JOBS = 256;
 
 const JOB_METHODS = { start: 'StartUnit', stop: 'StopUnit', restart: 'RestartUnit' } as const;
+const SERVICE_RESULT = ['ExecMainCode', 'ExecMainStatus', 'NRestarts'];
 const TYPES_WITH_RESULT = ['service', 'socket', 'timer', 'path', 'mount', 'automount', 'swap'];
+const TYPES_WITH_CGROUP = ['service', 'socket', 'mount', 'swap', 'slice'];
+const UNKNOWN = 2n ** 64n - 1n;
 
 /** systemd over D-Bus. It connects when first needed, and again after any failure. */
-export class DBusSystemd implements Systemd {
+export class DBusSystemd implements Systemd, Transients {
   readonly #socketPath: string;
   readonly #clock: Clock;
   readonly #calls = new PQueue({ concurrency: MAX_CALLS });
@@ -37,6 +43,8 @@ export class DBusSystemd implements Systemd {
   readonly #logs = new Map<string, UnitLog>();
   /** Units for which this connection asked for a job that has not ended. */
   readonly #unfinished = new Set<string>();
+  /** Who waits for the start of each transient unit. No result means that the connection was lost. */
+  readonly #awaited = new Map<string, (result?: string) => void>();
   #connection: { readonly bus: Bus; readonly ready: Promise<unknown> } | undefined;
 
   constructor(socketPath: string, clock: Clock) {
@@ -59,6 +67,9 @@ export class DBusSystemd implements Systemd {
         return [name, new UnitLog().state(row)];
       }
       await this.#complete(log, row, signal);
+      // For an end that came before this connection.
+      if (log.signals === signals && row.job === '') log.noteEnd();
+      if (row.activeState === 'failed' || isBetweenRestarts(row)) await this.#blame(log, row, signal);
       return [name, log.state(row)];
     });
     return new Map(await Promise.all(states));
@@ -91,6 +102,41 @@ export class DBusSystemd implements Systemd {
     this.#logs.get(name)?.forget('NRestarts');
   }
 
+  async usage(name: string, signal: AbortSignal): Promise<Usage> {
+    const read = async (property: string, scale: number): Promise<number | undefined> => {
+      const value = await this.property(name, property, signal);
+      return typeof value === 'bigint' && value !== UNKNOWN ? Number(value) / scale : undefined;
+    };
+    if (!TYPES_WITH_CGROUP.includes(splitUnitName(name).type)) return { cpuSeconds: undefined, memoryBytes: undefined };
+    const [cpuSeconds, memoryBytes] = await Promise.all([read('CPUUsageNSec', 1e9), read('MemoryCurrent', 1)]);
+    return { cpuSeconds, memoryBytes };
+  }
+
+  property(name: string, property: string, signal: AbortSignal): Promise<unknown> {
+    return this.#get(pathOfUnit(name), sectionOf(name), property, signal);
+  }
+
+  async startTransient(
+    name: string,
+    properties: Properties,
+    companions: Readonly<Record<string, Properties>>,
+    signal: AbortSignal,
+  ): Promise<TransientEnd> {
+    const log = this.#log(name);
+    const others = Object.entries(companions).map(([other, each]) => [other, encodeProperties(each)]);
+    const ended = new Promise<string | undefined>((resolve) => this.#awaited.set(name, resolve));
+    this.#unfinished.add(name);
+    try {
+      const body = [name, 'fail', encodeProperties(properties), others];
+      await this.#manager('StartTransientUnit', 'ssa(sv)a(sa(sv))', body, signal);
+      const job = await scoped(signal, (waiting) => Promise.race([ended, untilAborted(waiting)]));
+      if (!job) throw new Error('the connection to systemd was lost');
+      return { job, result: log.end?.result, exit: log.end?.exit };
+    } finally {
+      for (const known of [this.#awaited, this.#logs, this.#unfinished]) known.delete(name);
+    }
+  }
+
   async daemonReload(signal: AbortSignal): Promise<void> {
     await this.#call({ ...MANAGER, member: 'Reload' }, signal, RELOAD_TIMEOUT_MS);
   }
@@ -120,9 +166,25 @@ export class DBusSystemd implements Systemd {
     const { type } = splitUnitName(row.id);
     const neverRan = row.activeState === 'inactive' && log.state(row).invocationID === '';
     if (neverRan || !TYPES_WITH_RESULT.includes(type)) return;
-    const section = type.charAt(0).toUpperCase() + type.slice(1);
-    const properties = type === 'service' ? ['Result', 'ExecMainCode', 'ExecMainStatus', 'NRestarts'] : ['Result'];
-    await Promise.all(properties.map((property) => read(section, property)));
+    const section = sectionOf(row.id);
+    const own = ['Result', ...(type === 'service' ? SERVICE_RESULT : type === 'timer' ? ELAPSES : [])];
+    const times =
+      type === 'timer'
+        ? ['StateChangeTimestamp', 'StateChangeTimestampMonotonic']
+        : row.activeState === 'active'
+          ? []
+          : RUN_TIMES;
+    await Promise.all([...own.map((each) => read(section, each)), ...times.map((each) => read('Unit', each))]);
+  }
+
+  /** Finds the command that failed. No signal carries it, and systemd keeps it only until the next start. */
+  async #blame(log: UnitLog, { id, path }: Row, signal: AbortSignal): Promise<void> {
+    const { end } = log;
+    if (!end || end.result === 'success' || end.command !== undefined) return;
+    const settings = COMMAND_SETTINGS[splitUnitName(id).type] ?? [];
+    const lists = await Promise.all(settings.map((setting) => this.#get(path, sectionOf(id), setting, signal)));
+    const culprit = failedCommand(settings, lists);
+    if (culprit && log.end?.id === end.id) log.amend(end.id, culprit);
   }
 
   #log(name: string): UnitLog {
@@ -139,7 +201,8 @@ export class DBusSystemd implements Systemd {
     } else if (member === 'JobRemoved') {
       const [, job = '', name = '', result = ''] = body.map(String);
       if (result !== 'canceled') this.#unfinished.delete(name);
-      this.#logs.get(name)?.jobEnded(job, result);
+      this.#logs.get(name)?.jobEnded(job, result, this.#clock.date().getTime());
+      this.#awaited.get(name)?.(result);
       if (this.#logs.has(name)) this.#notify(name);
     } else if (member === 'Reloading') {
       for (const log of this.#logs.values()) log.forget('FragmentPath');
@@ -158,6 +221,7 @@ export class DBusSystemd implements Systemd {
       this.#connection = undefined;
       this.#logs.clear();
       this.#unfinished.clear();
+      for (const resolve of this.#awaited.values()) resolve();
       if (subscribed) this.#notify(undefined);
     };
     const onSignal = (signal: Signal): void => this.#onSignal(signal);
@@ -214,6 +278,16 @@ function toRow(fields: readonly unknown[]): Row {
     job: text(8),
     jobPath: text(9),
   };
+}
+
+/** The interface that has the properties of the unit's type. */
+function sectionOf(name: string): string {
+  const { type } = splitUnitName(name);
+  return type.charAt(0).toUpperCase() + type.slice(1);
+}
+
+function pathOfUnit(name: string): string {
+  return `${ROOT}/unit/${name.replace(/^[0-9]|[^A-Za-z0-9]/g, (each) => `_${each.charCodeAt(0).toString(16)}`)}`;
 }
 
 function unitNameAt(objectPath: string): string {

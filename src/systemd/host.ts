@@ -1,4 +1,5 @@
 import type { Amounts } from '../crd/quantity.ts';
+import type { Check } from '../unit/probes.ts';
 import type { Systemd } from './systemd.ts';
 
 /** All that an agent can see or do on its machine. */
@@ -13,9 +14,24 @@ export interface Host {
   readonly capacity: Amounts;
   /** Milliseconds on the clock of /proc/uptime, which the host's shell scripts can read too. */
   uptime(): number;
+  /** Probes a unit from the host's own network. Rejects if it cannot, which says nothing about the unit. */
+  probe(check: Check, timeoutMs: number, signal: AbortSignal): Promise<ProbeResult>;
+  /** The lines of these unit files that the host's systemd ignores. */
+  ignoredLines(paths: readonly string[], signal: AbortSignal): Promise<IgnoredLine[]>;
   /** Makes this the host's only agent, until it calls the result or dies. Returns nothing if there is another. */
   lock(): Promise<(() => void) | undefined>;
   close(): void;
+}
+
+/** `broken`: the probe's own command cannot be run. */
+export type ProbeResult =
+  { readonly outcome: 'passed' } | { readonly outcome: 'failed' | 'broken'; readonly cause: string };
+
+export interface IgnoredLine {
+  readonly path: string;
+  readonly line: number;
+  /** In systemd's words. */
+  readonly message: string;
 }
 
 export interface Folders {

@@ -4,8 +4,10 @@ import { join } from 'node:path';
 import type { Context } from '../runtime/context.ts';
 import { DBusSystemd } from './dbus-systemd.ts';
 import type { Files, Folders, Host } from './host.ts';
+import { ignoredLines } from './ignored-lines.ts';
 import { LocalFiles } from './local-files.ts';
 import { lockFolder } from './lock.ts';
+import { HostProbes } from './probes.ts';
 
 export interface HostOptions {
   /** Drive this user's manager, not the system's. */
@@ -30,6 +32,7 @@ export async function openHost(options: HostOptions, { clock }: Context): Promis
   const bootID = await readID(files, '/proc/sys/kernel/random/boot_id', 'boot');
   const { bus, ...folders } = user ? await userLayout(files, env) : SYSTEM_LAYOUT;
   const systemd = new DBusSystemd(join(hostRoot, bus), clock);
+  const probes = new HostProbes({ systemd, clock, user, hostRoot, folder: `${folders.runtime}/probes` });
   return {
     systemd,
     files,
@@ -40,6 +43,8 @@ export async function openHost(options: HostOptions, { clock }: Context): Promis
     // The whole machine's, not the share of a container that the agent may run in.
     capacity: { cpuMillis: cpus().length * 1000, memoryBytes: totalmem() },
     uptime: () => Math.round(Number.parseFloat(readFileSync('/proc/uptime', 'latin1')) * 1000),
+    probe: (check, timeoutMs, signal) => probes.run(check, timeoutMs, signal),
+    ignoredLines: (paths, signal) => ignoredLines(systemd, files, `${folders.runtime}/verified`, paths, signal),
     lock: () => lockFolder(join(hostRoot, folders.runtime)),
     close: () => systemd.close(),
   };

@@ -9,6 +9,28 @@
  */
 export type UnitEvent = 'done' | 'stopped' | 'skipped' | 'dependency' | 'failed';
 
+export interface Exit {
+  /** The exit status, or the signal that killed it. */
+  readonly status: number;
+  readonly killed: boolean;
+}
+
+/** How one run ended, or one start that came to no run. Times are milliseconds on the wall clock. */
+export interface RunEnd {
+  /** The invocation, or else a name for the start. */
+  readonly id: string;
+  /** systemd's result, `skipped` for an unmet Condition, or how the start job failed. */
+  readonly result: string;
+  /** Of `command`, or else of the main process. */
+  readonly exit: Exit | undefined;
+  /** The setting whose command failed, such as `ExecStartPre=/bin/false`, if that is known. */
+  readonly command: string | undefined;
+  /** Whether `Restart=` follows it with another run. */
+  readonly restarted: boolean;
+  readonly startedAt: number | undefined;
+  readonly endedAt: number | undefined;
+}
+
 export interface UnitState {
   /** Differs from the name that was asked for if that is an alias. */
   readonly id: string;
@@ -23,10 +45,22 @@ export interface UnitState {
   /** `success` is also the result of a unit that never ran. */
   readonly result: string;
   /** How a service's main process last ended. */
-  readonly exit: { readonly status: number; readonly killed: boolean } | undefined;
+  readonly exit: Exit | undefined;
   /** Automatic restarts since the last `resetFailed`. */
   readonly restarts: number;
   readonly lastEvent: UnitEvent | undefined;
+  /** The last few that this connection knows of, oldest first. systemd forgets each when the next run begins. */
+  readonly ends: readonly RunEnd[];
+  /** When a unit that is `activating` began to be, in milliseconds on the wall clock. */
+  readonly startedAt: number | undefined;
+  /** When a timer next fires, on the same clock. */
+  readonly nextElapse: number | undefined;
+}
+
+/** What systemd has accounted for. It knows neither for a unit that is down, and memory only with that controller. */
+export interface Usage {
+  readonly cpuSeconds: number | undefined;
+  readonly memoryBytes: number | undefined;
 }
 
 export type JobType = 'start' | 'stop' | 'restart';
@@ -44,6 +78,8 @@ export interface Systemd {
 
   /** Clears the failed state, the start limit and the count of restarts, if there are any. */
   resetFailed(name: string, signal: AbortSignal): Promise<void>;
+
+  usage(name: string, signal: AbortSignal): Promise<Usage>;
 
   daemonReload(signal: AbortSignal): Promise<void>;
 
@@ -69,4 +105,17 @@ export class Refusal extends Error {
 /** No process runs, and no job is about to change that. */
 export function isDown({ activeState, job }: UnitState): boolean {
   return job === '' && (activeState === 'inactive' || activeState === 'failed');
+}
+
+export function isActive({ activeState }: UnitState): boolean {
+  return activeState === 'active' || activeState === 'reloading' || activeState === 'refreshing';
+}
+
+/** In the pause of `Restart=`. */
+export function isBetweenRestarts({ subState }: Pick<UnitState, 'subState'>): boolean {
+  return subState.includes('auto-restart');
+}
+
+export function describeExit({ status, killed }: Exit): string {
+  return `${killed ? 'signal' : 'status'} ${status}`;
 }

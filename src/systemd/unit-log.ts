@@ -1,4 +1,4 @@
-import type { UnitEvent, UnitState } from './systemd.ts';
+import { type Exit, isBetweenRestarts, type RunEnd, type UnitEvent, type UnitState } from './systemd.ts';
 
 /** One row of systemd's unit list. */
 export interface Row extends Pick<UnitState, 'id' | 'loadState' | 'activeState' | 'subState' | 'job'> {
@@ -6,18 +6,45 @@ export interface Row extends Pick<UnitState, 'id' | 'loadState' | 'activeState' 
   readonly jobPath: string;
 }
 
+export const RUN_TIMES = ['InactiveExitTimestamp', 'StateChangeTimestamp'];
+export const ELAPSES = ['NextElapseUSecRealtime', 'NextElapseUSecMonotonic'];
+
 /** Other properties change without anything that an agent cares about having happened. */
-const NOTABLE = ['ActiveState', 'SubState', 'InvocationID', 'Result', 'NRestarts'];
-export const KEPT = new Set([...NOTABLE, 'ExecMainCode', 'ExecMainStatus', 'ConditionResult', 'ConditionTimestamp']);
+const NOTABLE = ['ActiveState', 'SubState', 'InvocationID', 'Result', 'NRestarts', ...ELAPSES];
+export const KEPT = new Set([
+  ...NOTABLE,
+  ...RUN_TIMES,
+  'StateChangeTimestampMonotonic',
+  'ExecMainCode',
+  'ExecMainStatus',
+  'ConditionResult',
+  'ConditionTimestamp',
+]);
 
 const EXITED = 1;
+const ENDS_KEPT = 8;
+
+/** From the code and status of waitid(2). */
+export function exitOf(code: number, status: number): Exit | undefined {
+  return code === 0 ? undefined : { status, killed: code !== EXITED };
+}
+
+interface EndedJob {
+  readonly path: string;
+  readonly result: string;
+  readonly leftDown: boolean;
+  readonly beganRun: boolean;
+}
 
 /** What one connection has heard about one unit. It saves calls, and outlasts systemd's own memory of the unit. */
 export class UnitLog {
   readonly #properties = new Map<string, unknown>();
   #startJob: string | undefined;
-  #lastJob: { readonly path: string; readonly result: string; readonly leftDown: boolean } | undefined;
+  #lastJob: EndedJob | undefined;
   #exited = false;
+  /** Whether a run has begun since the last job ended. The next job to end is then the one that started it. */
+  #began = false;
+  #ends: readonly RunEnd[] = [];
   /** Counts signals, to tell whether one arrived during a call. */
   signals = 0;
 
@@ -37,12 +64,20 @@ export class UnitLog {
   changed(read: (property: string) => unknown): boolean {
     const before = NOTABLE.map((property) => this.#properties.get(property));
     const wasDown = this.#isDown();
+    const wasRunning = this.#isRunning();
+    const known = this.has('ActiveState');
     for (const property of KEPT) {
       const value = read(property);
       if (value !== undefined) this.set(property, value);
     }
     this.signals++;
     if (!wasDown && this.#isDown()) this.#exited = true;
+    // A signal may give a new invocation beside the old state, so only a change of state begins or ends a run.
+    if (this.#isRunning())
+      this.#began = this.#text('ActiveState') !== 'active' && (this.#began || (known && !wasRunning));
+    // The unit's own properties come last, after those of its type, so the result is in by now.
+    else if (read('SubState') !== undefined && (wasRunning || this.#text('Result') !== 'success')) this.noteEnd();
+    if (this.#isPausing() && this.end) this.amend(this.end.id, { restarted: true });
     return NOTABLE.some((property, index) => this.#properties.get(property) !== before[index]);
   }
 
@@ -65,12 +100,45 @@ export class UnitLog {
     this.#startJob = path;
   }
 
-  jobEnded(path: string, result: string): void {
-    this.#lastJob = { path, result, leftDown: this.#isDown() };
+  jobEnded(path: string, result: string, now: number): void {
+    const beganRun = this.#began;
+    this.#lastJob = { path, result, leftDown: this.#isDown(), beganRun };
+    this.#began = false;
+    if (beganRun || !this.#isDown()) return;
+    const start = { exit: undefined, command: undefined, restarted: false, startedAt: undefined, endedAt: now };
+    if (result === 'dependency' || result === 'assert') this.#add({ ...start, id: `${path} ${now}`, result });
+    if (result === 'done' && this.#isUnmet())
+      this.#add({ ...start, id: this.#text('ConditionTimestamp'), result: 'skipped' });
+  }
+
+  /** Remembers how the present invocation ended, if it has. */
+  noteEnd(): void {
+    const id = this.#text('InvocationID');
+    if (id === '' || !this.has('Result') || this.#isRunning()) return;
+    const result = this.#text('Result');
+    this.#add({
+      id,
+      result: result === 'exec-condition' ? 'skipped' : result,
+      exit: this.#exit(),
+      command: undefined,
+      restarted: this.#isPausing(),
+      startedAt: this.#time('InactiveExitTimestamp'),
+      endedAt: this.#time('StateChangeTimestamp'),
+    });
+  }
+
+  /** The end of the present invocation, if it has ended. */
+  get end(): RunEnd | undefined {
+    return this.#ends.find(({ id }) => id === this.#text('InvocationID'));
+  }
+
+  amend(id: string, facts: Partial<RunEnd>): void {
+    this.#ends = this.#ends.map((end) => (end.id === id ? { ...end, ...facts } : end));
   }
 
   state(row: Row): UnitState {
-    const code = this.#number('ExecMainCode');
+    // Signals may have overtaken the row. Whether a restart follows is then still open, and another look is due.
+    const open = isDownState(row.activeState) || this.end?.restarted ? undefined : this.end;
     return {
       id: row.id,
       loadState: row.loadState,
@@ -80,26 +148,62 @@ export class UnitLog {
       fragmentPath: this.#text('FragmentPath'),
       invocationID: this.#text('InvocationID'),
       result: this.#text('Result') || 'success',
-      exit: code === 0 ? undefined : { status: this.#number('ExecMainStatus'), killed: code !== EXITED },
+      exit: this.#exit(),
       restarts: this.#number('NRestarts'),
       lastEvent: this.#lastEvent(),
+      ends: open ? this.#ends.filter((end) => end !== open) : this.#ends,
+      startedAt: row.activeState === 'activating' ? this.#time('InactiveExitTimestamp') : undefined,
+      nextElapse: row.activeState === 'active' ? this.#nextElapse() : undefined,
     };
+  }
+
+  #add(end: RunEnd): void {
+    if (!this.#ends.some(({ id }) => id === end.id)) this.#ends = [...this.#ends, end].slice(-ENDS_KEPT);
+  }
+
+  #exit(): Exit | undefined {
+    return exitOf(this.#number('ExecMainCode'), this.#number('ExecMainStatus'));
+  }
+
+  #nextElapse(): number | undefined {
+    const monotonic = this.#time('NextElapseUSecMonotonic');
+    const offset = (this.#time('StateChangeTimestamp') ?? 0) - (this.#time('StateChangeTimestampMonotonic') ?? 0);
+    const times = [this.#time('NextElapseUSecRealtime'), monotonic && monotonic + offset];
+    const next = Math.min(...times.filter((time) => time !== undefined));
+    return next === Infinity ? undefined : next;
   }
 
   #lastEvent(): UnitEvent | undefined {
     if (!this.#lastJob) return this.#exited ? 'done' : undefined;
-    const { path, result, leftDown } = this.#lastJob;
+    const { path, result, leftDown, beganRun } = this.#lastJob;
     if (result === 'canceled') return 'stopped';
     if (result === 'dependency') return 'dependency';
     if (result !== 'done') return 'failed';
     if (!leftDown) return 'done';
-    if (path !== this.#startJob) return 'stopped';
-    const unmet = this.#properties.get('ConditionResult') === false && this.#number('ConditionTimestamp') > 0;
-    return unmet || this.#text('Result') === 'exec-condition' ? 'skipped' : 'done';
+    if (path !== this.#startJob && !beganRun) return 'stopped';
+    return this.#isUnmet() || this.#text('Result') === 'exec-condition' ? 'skipped' : 'done';
+  }
+
+  #isUnmet(): boolean {
+    return this.#properties.get('ConditionResult') === false && this.#number('ConditionTimestamp') > 0;
+  }
+
+  #isPausing(): boolean {
+    return isBetweenRestarts({ subState: this.#text('SubState') });
+  }
+
+  #isRunning(): boolean {
+    return !this.#isDown() && !this.#isPausing();
   }
 
   #isDown(): boolean {
-    return ['inactive', 'failed', ''].includes(this.#text('ActiveState'));
+    return isDownState(this.#text('ActiveState'));
+  }
+
+  /** In milliseconds. systemd says "never" with 0, or with the largest number. */
+  #time(property: string): number | undefined {
+    const microseconds = this.#number(property);
+    return microseconds > 0 && microseconds <= Number.MAX_SAFE_INTEGER ? microseconds / 1000 : undefined;
   }
 
   #text(property: string): string {
@@ -109,4 +213,8 @@ export class UnitLog {
   #number(property: string): number {
     return Number(this.#properties.get(property) ?? 0);
   }
+}
+
+function isDownState(activeState: string): boolean {
+  return ['inactive', 'failed', ''].includes(activeState);
 }

@@ -5,6 +5,7 @@ import { workloadOf } from '../crd/workload.ts';
 import { contentError, quote, suggestion, UnitError } from './error.ts';
 import { instanceName, isTemplate, splitUnitName, unitNameProblem } from './name.ts';
 import { unitNameOf } from './object-names.ts';
+import { checkProbing } from './probes.ts';
 import { checkResolvedRules, checkRules, checkRuleVolume, mergeRules, type Rules, resolveRules } from './rules.ts';
 import type { Entry } from './syntax.ts';
 import { escapingCommand, fenceDefeatingEntry } from './traits.ts';
@@ -43,6 +44,8 @@ export function compileUnit(unit: { metadata: { name: string }; spec: UnitSpec }
   checkRuleVolume(rules, names);
   const instances = new Map(names.map((name) => [name, resolveRules(rules, name)]));
   for (const resolved of instances.values()) checkResolvedRules(resolved);
+  const probeable = splitUnitName(unitName).type === 'service' && !isJob(workload);
+  checkProbing(spec, probeable, names.length > 0 ? names : [instanceName(unitName, '1')]);
 
   return {
     ...workload,

@@ -147,7 +147,7 @@ describe('placement', () => {
 describe('an agent', () => {
   test("reports the feature, keeps the field in the host's record, and restarts the unit when it changes", async () => {
     const { desk, launch, host, starts, killAgent, startAgent } = await agentWorld();
-    expect(desk.machine.status?.agent?.features).toEqual(['greeting']);
+    expect(desk.machine.status?.agent?.features).toContain('greeting');
     await launch(WEB);
     await launch(WEB, { revision: await desk.publish({ unitName: WEB, content: SERVICE, greeting }) });
     await killAgent();
@@ -213,7 +213,7 @@ describe('apply', () => {
       return clock.resolve(leading);
     });
     await clock.advance(1000);
-    expect(store.peek('Lease', 'leader').metadata.annotations[LEADER_FEATURES]).toBe('greeting');
+    expect(store.peek('Lease', 'leader').metadata.annotations[LEADER_FEATURES]).toBe('greeting,run');
     await clock.resolve(apply(store, unitDraft('db.service', { greeting })));
     expect(store.all('Unit')).toHaveLength(2);
   });

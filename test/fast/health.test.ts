@@ -62,7 +62,7 @@ describe('an instance', () => {
   test('serves while its process runs, on any revision', () => {
     const statuses = [undefined, {}, { outcome: 'Failed', activeState: 'active' }, { outcome: 'Failed' }];
     expect(statuses.map((status) => instanceHealth(assignment(status), 'boot').serving)).toEqual([
-      undefined,
+      false,
       true,
       true,
       false,
@@ -101,7 +101,7 @@ describe.runIf(requires('lua5.4'))('the commands, dependsOn, the dashboard and A
     const unit = {
       ...unitDraft('web.service'),
       metadata: { name: 'web', uid: 'u', generation, annotations: requested && { [RESTART]: requested } },
-      status: { observedGeneration: 1, conditions, scheduling: { restart: seen } },
+      status: { observedGeneration: 1, serving: 1, conditions, scheduling: { restart: seen } },
     };
     const entry = decode(UnitKind, unit);
     expect([unitHealth(unit).state, unitView(entry).state]).toEqual([state, state]);

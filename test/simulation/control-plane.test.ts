@@ -91,7 +91,9 @@ describe('rollouts', () => {
     const world = await web({ update: { progressDeadlineSeconds: 30 } }, { machines: { m1: { behave } } });
     await world.editUnit(WEB, { content: service(2) });
     await world.until(() => world.readiness(WEB)?.reason === 'RolloutFailed');
-    expect(world.readiness(WEB).message).toBe('the rollout halted: web@1.service on m1 was not Ready within 30 s');
+    expect(world.readiness(WEB).message).toBe(
+      'the rollout halted: web@1.service on m1 was not Ready within 30 s: it is activating (start)',
+    );
     expect(starts(world, service(2))).toHaveLength(1);
     await world.editUnit(WEB, { content: service(3) });
     await world.until(() => world.allReady());

@@ -2,8 +2,9 @@ import type { Amounts } from '../../src/crd/quantity.ts';
 import type { Clock } from '../../src/runtime/clock.ts';
 import { sleep } from '../../src/runtime/wait.ts';
 import type { Files, Host } from '../../src/systemd/host.ts';
-import type { Systemd, UnitEvent, UnitState } from '../../src/systemd/systemd.ts';
+import type { RunEnd, Systemd, UnitEvent, UnitState } from '../../src/systemd/systemd.ts';
 import { FakeFiles } from './fake-files.ts';
+import { fakeIgnoredLines, fakeProbe } from './fake-probes.ts';
 import { FakeSystemd, type FakeSystemdOptions } from './fake-systemd.ts';
 import type { FakeUnit } from './fake-unit.ts';
 
@@ -38,6 +39,8 @@ export class FakeHost {
   readonly machineID: string;
   /** What `isShuttingDown` answers, until the next boot. */
   shuttingDown = false;
+  /** While it is set, no probe can be run, for this reason. */
+  probeFault: string | undefined;
   /** Called before each of an agent's changes to the host, which it can prevent by closing the connection. */
   beforeChange: (what: string) => void = () => {};
   readonly #clock: Clock;
@@ -125,15 +128,35 @@ export class FakeHost {
       });
       for (const listener of listeners) listener(name);
     };
+    const noteEnd = (name: string, end: RunEnd) => {
+      const known = heard.get(name);
+      const ends = known?.ends ?? [];
+      if (known && !ends.some(({ id }) => id === end.id)) heard.set(name, { ...known, ends: [...ends, end].slice(-8) });
+    };
     const stateOf = (name: string): UnitState => {
-      const { definition, activeState, subState, job, invocationID, result, exit, restarts } = this.systemd.unit(name);
+      const unit = this.systemd.unit(name);
+      const { definition, activeState, subState, job, invocationID, result, exit, restarts } = unit;
       const { id, loadState, fragmentPath } = definition;
       const gone = loadState === 'not-found' && activeState === 'inactive' && !job;
       if (gone) heard.delete(name);
       else if (invocationID) heard.set(name, { ...heard.get(name), invocationID, result, exit });
       else heard.set(name, heard.get(name) ?? {});
+      if (invocationID && (activeState === 'failed' || subState === 'auto-restart'))
+        noteEnd(name, this.systemd.endOf(unit));
+      const startedAt = activeState === 'activating' ? unit.startedAt : undefined;
+      const nextElapse = activeState === 'active' ? unit.nextElapse : undefined;
       const listed = { id, loadState, fragmentPath, activeState, subState, job: job?.type ?? '', restarts };
-      return { ...listed, invocationID, result, exit, lastEvent: undefined, ...heard.get(name) };
+      return {
+        ...listed,
+        invocationID,
+        result,
+        exit,
+        startedAt,
+        nextElapse,
+        lastEvent: undefined,
+        ends: [],
+        ...heard.get(name),
+      };
     };
     const systemd: Systemd = {
       states: (names, signal) => call(signal, undefined, () => new Map(names.map((name) => [name, stateOf(name)]))),
@@ -146,6 +169,11 @@ export class FakeHost {
           this.systemd.enqueue(type, name);
         }),
       resetFailed: (name, signal) => call(signal, `reset ${name}`, () => this.systemd.resetFailed(name)),
+      usage: (name, signal) =>
+        call(signal, undefined, () => ({
+          cpuSeconds: this.systemd.processes.has(name) ? 0.01 : undefined,
+          memoryBytes: this.systemd.processes.has(name) ? 2 ** 20 : undefined,
+        })),
       daemonReload: (signal) => call(signal, 'reload', () => this.systemd.daemonReload()),
       isShuttingDown: (signal) => call(signal, undefined, () => this.shuttingDown),
       onChange(listener) {
@@ -186,10 +214,12 @@ export class FakeHost {
         unlock();
         for (const cancel of subscriptions) cancel();
         this.systemd.observers.delete(observe);
+        this.systemd.endObservers.delete(noteEnd);
         this.#connections.delete(connection);
       },
     };
     this.systemd.observers.add(observe);
+    this.systemd.endObservers.add(noteEnd);
     this.#connections.add(connection);
     return {
       systemd,
@@ -200,6 +230,12 @@ export class FakeHost {
       bootID: this.bootID,
       capacity: this.#options.capacity ?? { cpuMillis: 4000, memoryBytes: 8 * 2 ** 30 },
       uptime: () => this.uptime(),
+      probe: (check, timeoutMs, signal) =>
+        call(signal, undefined, () => {
+          if (this.probeFault) throw new Error(this.probeFault);
+          return fakeProbe(this.systemd, this.files, check, timeoutMs, (ms) => sleep(this.#clock, ms, signal));
+        }),
+      ignoredLines: (paths, signal) => call(signal, undefined, () => fakeIgnoredLines(this.files, paths)),
       lock: async () => {
         alive();
         if (this.#lockedBy) return undefined;

@@ -1,6 +1,6 @@
 import { FENCE_UNIT } from '../../src/controllers/agent/fence/fence-unit.ts';
 import type { Clock } from '../../src/runtime/clock.ts';
-import { type JobType, Refusal, type UnitEvent } from '../../src/systemd/systemd.ts';
+import { type JobType, Refusal, type RunEnd, type UnitEvent } from '../../src/systemd/systemd.ts';
 import { lastValue } from '../../src/unit/syntax.ts';
 import { triggeredUnit } from '../../src/unit/traits.ts';
 import type { FakeFiles } from './fake-files.ts';
@@ -47,6 +47,9 @@ export class FakeSystemd {
   readonly #waiting = new Set<FakeUnit>();
   #invocations = 0;
   readonly observers = new Set<(unit: FakeUnit, event?: UnitEvent) => void>();
+  readonly endObservers = new Set<(name: string, end: RunEnd) => void>();
+  /** The invocations that have been stopped with SIGSTOP, and so answer nothing. */
+  readonly frozen = new Set<string>();
   readonly processes = new Map<string, FakeProcess>();
   reloads = 0;
 
@@ -107,6 +110,27 @@ export class FakeSystemd {
     if (unit && this.processes.has(name)) this.#exited(unit, { status: status ?? 9, killed: status === undefined });
   }
 
+  freeze(name: string) {
+    const process = this.processes.get(name);
+    if (process) this.frozen.add(process.invocationID);
+  }
+
+  /** What listens on a port of the loopback. */
+  listener(port: number) {
+    return [...this.#units.values()].find(
+      ({ name, activeState, behaviour }) =>
+        activeState === 'active' && behaviour.listens?.port === port && this.processes.has(name),
+    );
+  }
+
+  /** The end that a unit's state still shows. */
+  endOf({ invocationID: id, result, exit, startedAt, subState, definition }: FakeUnit): RunEnd {
+    const command =
+      result === 'success' ? undefined : `ExecStart=${lastValue(definition.entries, 'Service', 'ExecStart')}`;
+    const endedAt = this.#clock.date().getTime();
+    return { id, result, exit, command, restarted: subState === 'auto-restart', startedAt, endedAt };
+  }
+
   powerOff() {
     for (const unit of this.#units.values()) {
       unit.cancel();
@@ -165,6 +189,7 @@ export class FakeSystemd {
       invocationID: `${this.#clock.now()}-${++this.#invocations}`,
       result: 'success',
       exit: undefined,
+      startedAt: this.#clock.date().getTime(),
     });
     if (name === FENCE_UNIT) return this.#startFence(unit);
 
@@ -178,8 +203,25 @@ export class FakeSystemd {
     if (setting('Service', 'Type') === 'oneshot') return void runToEnd();
     this.#later(unit, startMs, () => {
       runToEnd();
+      if (triggered && name.endsWith('.timer')) this.#arm(unit, triggered, setting('Timer', 'OnActiveSec'));
       this.#set(unit, 'active', name.endsWith('.service') ? 'running' : 'waiting');
       this.#finish(unit, 'done');
+    });
+  }
+
+  /** Knows OnActiveSec= and OnUnitActiveSec=, in plain seconds. */
+  #arm(timer: FakeUnit, triggered: string, seconds: string | undefined) {
+    const ms = Number(seconds) * 1000;
+    timer.nextElapse = ms > 0 ? this.#clock.date().getTime() + ms : undefined;
+    if (!(ms > 0)) return;
+    this.#later(timer, ms, () => {
+      this.#arm(timer, triggered, lastValue(timer.definition.entries, 'Timer', 'OnUnitActiveSec'));
+      this.#set(timer, 'active', 'waiting');
+      try {
+        this.enqueue('start', triggered);
+      } catch {
+        this.#down(Object.assign(timer, { result: 'resources' }), true);
+      }
     });
   }
 
@@ -205,14 +247,22 @@ export class FakeSystemd {
       this.#dropProcess(unit);
       this.#set(unit, 'active', 'exited');
       this.#finish(unit, 'done');
-    } else if (wantsRestart && !unit.job && (unit.restarts < START_LIMIT - 1 || restartMs > 2000)) {
+    } else if (wantsRestart && (unit.job?.type ?? 'start') === 'start' && !this.#isAtStartLimit(unit, restartMs)) {
       this.#dropProcess(unit);
       this.#set(unit, 'activating', 'auto-restart');
+      if (unit.job) this.#finish(unit, bad ? 'failed' : 'done');
       this.#later(unit, restartMs, () => {
         unit.restarts++;
         this.enqueue('start', unit.name);
       });
     } else this.#down(unit, bad);
+  }
+
+  /** Five starts within 10 s, if the runs are all like the last. */
+  #isAtStartLimit({ restarts, startedAt = 0, definition }: FakeUnit, restartMs: number) {
+    const cycleMs = this.#clock.date().getTime() - startedAt + restartMs;
+    const unlimited = lastValue(definition.entries, 'Unit', 'StartLimitIntervalSec') === '0';
+    return !unlimited && restarts >= START_LIMIT - 1 && cycleMs <= 2000;
   }
 
   #down(unit: FakeUnit, failed: boolean) {
@@ -236,6 +286,14 @@ export class FakeSystemd {
 
   #finish(unit: FakeUnit, event: UnitEvent) {
     unit.job = undefined;
+    if (event === 'skipped' || event === 'dependency') {
+      const start = { id: `start-${++this.#invocations}`, result: event, restarted: false };
+      for (const observer of this.endObservers)
+        observer(unit.name, { ...start, endedAt: this.#clock.date().getTime() });
+    }
+    // A restart that comes to no run leaves the unit down.
+    if (unit.subState === 'auto-restart' && (event === 'skipped' || event === 'dependency'))
+      Object.assign(unit, { activeState: 'inactive', subState: 'dead' });
     this.#set(unit, unit.activeState, unit.subState, event);
     if (event === 'failed' || event === 'dependency') {
       for (const other of this.#dependents(unit, 'requires'))
@@ -287,7 +345,10 @@ export class FakeSystemd {
   }
 
   #set(unit: FakeUnit, activeState: string, subState: string, event?: UnitEvent) {
+    const wasRunning = isUp(unit) && unit.subState !== 'auto-restart';
     Object.assign(unit, { activeState, subState });
+    if (wasRunning && (!isUp(unit) || subState === 'auto-restart'))
+      for (const observer of this.endObservers) observer(unit.name, this.endOf(unit));
     for (const observer of this.observers) observer(unit, event);
     if (activeState === 'inactive' && !unit.job) this.#units.delete(unit.name);
   }

@@ -11,6 +11,8 @@ export interface Behaviour {
   stopMs?: number;
   /** It ends by itself. */
   exit?: { afterMs: number; status: number };
+  /** The port on which it listens once it is active, and the HTTP status that it answers with. */
+  listens?: { port: number; status: number };
 }
 
 export interface Definition {
@@ -35,6 +37,9 @@ export interface FakeUnit extends Pick<UnitState, 'result' | 'exit' | 'restarts'
   result: string;
   exit: UnitState['exit'];
   restarts: number;
+  /** On the wall clock. */
+  startedAt?: number;
+  nextElapse?: number;
   job?: { type: JobType; running: boolean };
   behaviour: Behaviour;
   /** Cancels whatever its process would do next. */
@@ -77,14 +82,17 @@ function parseLeniently(text: string) {
   }
 }
 
-/** `true`, `false`, `sleep SECONDS` and `sh -c 'exit STATUS'` do what they would; anything else runs for ever. */
+/** `true`, `false`, `sleep SECONDS` and `sh -c 'exit STATUS'` do what they would; anything else runs for ever.
+ * `answer PORT STATUS` is an HTTP server. */
 export function behaviourOf({ entries }: Definition): Behaviour {
   const command = lastValue(entries, 'Service', 'ExecStart') ?? '';
   const seconds = /sleep ([0-9.]+)/.exec(command)?.[1];
   const status = /\bfalse$/.test(command) ? '1' : /\btrue$/.test(command) ? '0' : /exit (\d+)/.exec(command)?.[1];
   const oneshot = lastValue(entries, 'Service', 'Type') === 'oneshot';
   const ends = seconds !== undefined || status !== undefined || oneshot;
+  const [, port, answer] = /answer(?:\.js)? (\d+) (\d+)/.exec(command) ?? [];
   return {
+    listens: port ? { port: Number(port), status: Number(answer) } : undefined,
     stopMs: lastValue(entries, 'Service', 'ExecStop')?.endsWith('infinity') ? Number.POSITIVE_INFINITY : undefined,
     exit: ends ? { afterMs: seconds ? Number(seconds) * 1000 : 20, status: Number(status ?? 0) } : undefined,
     startMs: !oneshot && lastValue(entries, 'Service', 'Type') === 'notify' ? Number.POSITIVE_INFINITY : undefined,

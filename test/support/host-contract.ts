@@ -3,6 +3,7 @@ import { deadlinePath, FENCE_UNIT, fenceFiles, gracePath } from '../../src/contr
 import type { Host } from '../../src/systemd/host.ts';
 import { isDown, type JobType, type UnitState } from '../../src/systemd/systemd.ts';
 import { SERVICE } from './agent-desk.ts';
+import { answering } from './answering.ts';
 
 export interface HostFixture {
   /** Another connection to the same host. */
@@ -11,6 +12,7 @@ export interface HostFixture {
   eventually(check: () => Promise<void>): Promise<unknown>;
 }
 
+let ports = 0;
 const signal = new AbortController().signal;
 const oneshot = (command: string) => `[Service]\nType=oneshot\nExecStart=${command}\n`;
 
@@ -41,6 +43,18 @@ export function hostContract(fixture: HostFixture) {
     await host.systemd.enqueue(type, name, signal);
     await reaches(name, { job: '' });
     return state(name);
+  };
+
+  /** Lets time pass until the promise has settled. */
+  const finished = async (promise) => {
+    let settled = false;
+    promise
+      .catch(() => {})
+      .then(() => {
+        settled = true;
+      });
+    await fixture.eventually(async () => expect(settled).toBe(true));
+    return promise;
   };
 
   test('a new file loads without a reload', async () => {
@@ -125,6 +139,101 @@ export function hostContract(fixture: HostFixture) {
     await reaches(waits, { activeState: 'activating', subState: 'auto-restart', result: 'exit-code', restarts: 0 });
     await fixture.eventually(async () => expect((await state(loops)).restarts).toBeGreaterThan(1));
     expect(isDown(await run('stop', loops))).toBe(true);
+  });
+
+  test('remembers how each run ended, although a restart follows at once', async () => {
+    const loop = (command: string) =>
+      `[Unit]\nStartLimitIntervalSec=0\n[Service]\nExecStart=${command}\nRestart=always\nRestartSec=0\n`;
+    const [crashes, exits] = [await write(loop("/bin/sh -c 'sleep 0.2; exit 4'")), await write(loop('/bin/sleep 0.2'))];
+    for (const [name, end] of [
+      [crashes, { result: 'exit-code', exit: { status: 4, killed: false }, restarted: true }],
+      [exits, { result: 'success', restarted: true }],
+    ]) {
+      await run('start', name);
+      await fixture.eventually(async () => expect((await state(name)).ends.slice(0, 3)).toMatchObject([end, end, end]));
+      expect((await run('stop', name)).lastEvent).toBe('stopped');
+    }
+  });
+
+  test('tells the run that a timer starts, with its times, and the next elapse', async () => {
+    const job = await write(oneshot('/bin/sleep 0.2'));
+    const timer = await write(`[Timer]\nUnit=${job}\nOnActiveSec=1\nOnUnitActiveSec=3600\nAccuracySec=1ms\n`, 'timer');
+    expect((await state(job)).ends).toEqual([]);
+    await run('start', timer);
+    await reaches(job, { lastEvent: 'done', ends: [{ result: 'success', restarted: false }] });
+    const [{ startedAt, endedAt }] = (await state(job)).ends;
+    expect(endedAt - startedAt).toBeGreaterThanOrEqual(200);
+    await fixture.eventually(async () =>
+      expect(Math.round(((await state(timer)).nextElapse - startedAt) / 60_000)).toBe(60),
+    );
+  });
+
+  test('tells a start that came to no run, whoever asked for it', async () => {
+    const broken = await write(oneshot('/bin/false'));
+    const dependent = await write(`[Unit]\nRequires=${broken}\nAfter=${broken}\n${oneshot('/bin/true')}`);
+    const skipped = await write(`[Unit]\nConditionPathExists=/absent\n${oneshot('/bin/true')}`);
+    for (const [name, result] of [
+      [dependent, 'dependency'],
+      [skipped, 'skipped'],
+    ]) {
+      await state(name);
+      await other.systemd.enqueue('start', name, signal);
+      await reaches(name, { ends: [{ result }] });
+    }
+  });
+
+  test('names the command that failed, also to a connection that came later', async () => {
+    const name = await write(oneshot('/bin/false'));
+    await run('start', name);
+    const end = { result: 'exit-code', command: 'ExecStart=/bin/false', exit: { status: 1, killed: false } };
+    expect([(await state(name)).ends, (await state(name, other)).ends]).toMatchObject([[end], [end]]);
+  });
+
+  test.each([
+    [['/bin/true'], { outcome: 'passed' }],
+    [['false'], { outcome: 'failed', cause: 'false: status 1' }],
+    [['/bin/sleep', '600'], { outcome: 'failed', cause: '/bin/sleep: no answer within 2 s' }],
+    [['/absent'], { outcome: 'broken', cause: '/absent is missing or not executable (status 203)' }],
+  ])('runs the probe %j', async (command, result) => {
+    const unitName = await write(SERVICE);
+    await run('start', unitName);
+    expect(await finished(host.probe({ type: 'exec', unitName, command }, 2000, signal))).toEqual(result);
+  });
+
+  test("probes the host's own loopback", async () => {
+    const port = 7000 + ++ports;
+    const http = { type: 'http', port, path: '/', tls: false, headers: [] } as const;
+    const probe = (check) => finished(host.probe(check, 10_000, signal));
+    expect(await probe({ type: 'tcp', port })).toEqual({
+      outcome: 'failed',
+      cause: `port ${port}: connection refused`,
+    });
+    expect(await probe(http)).toMatchObject({ outcome: 'failed', cause: expect.stringContaining('refused') });
+    for (const status of [302, 500]) {
+      const name = await write(`[Service]\nExecStart=${answering(port, status)}\n`);
+      await run('start', name);
+      const result =
+        status === 500 ? { outcome: 'failed', cause: `GET / on port ${port}: HTTP 500` } : { outcome: 'passed' };
+      await fixture.eventually(async () => expect(await host.probe(http, 10_000, signal)).toEqual(result));
+      expect(await probe({ type: 'tcp', port })).toEqual({ outcome: 'passed' });
+      await run('stop', name);
+    }
+  });
+
+  test('names the lines that systemd ignores', async () => {
+    const [sound, mistyped] = [await write(SERVICE), await write(`${SERVICE}Usr=nobody\n`)];
+    expect(await finished(host.ignoredLines([sound, mistyped].map(pathOf), signal))).toEqual([
+      { path: pathOf(mistyped), line: 3, message: expect.stringContaining("'Usr'") },
+    ]);
+  });
+
+  test('accounts for the CPU time of a unit that runs', async () => {
+    const name = await write(SERVICE);
+    expect(await host.systemd.usage(name, signal)).toEqual({});
+    await run('start', name);
+    await fixture.eventually(async () =>
+      expect((await host.systemd.usage(name, signal)).cpuSeconds).toBeGreaterThan(0),
+    );
   });
 
   test('says why a unit did not start', async () => {

@@ -76,6 +76,7 @@ const INSTANCE_STATES: Readonly<Record<InstanceState, InstanceView['state']>> = 
   Pending: 'starting',
   Failed: 'failed',
   Refused: 'failed',
+  Skipped: 'loaded',
   Stopping: 'stopping',
   Unloaded: 'stopping',
   Unknown: 'lost',
@@ -123,6 +124,17 @@ export function unitDetails({ spec }: Unit): UnitDetails {
   const { replicas, instances, placement, resources, update, reschedule, dependsOn, persistent, suspend } = spec;
   const { desiredState = UNIT_DEFAULTS.desiredState, onMachineLoss = UNIT_DEFAULTS.onMachineLoss } = spec;
   const placing = { desiredState, replicas, instances, placement, resources, onMachineLoss };
-  const running = { update, reschedule, dependsOn, persistent, suspend, signed: spec.signature ? true : undefined };
+  const { ports, readinessProbe, livenessProbe } = spec;
+  const running = {
+    ports,
+    readinessProbe,
+    livenessProbe,
+    update,
+    reschedule,
+    dependsOn,
+    persistent,
+    suspend,
+    signed: spec.signature ? true : undefined,
+  };
   return { content: spec.content, files: Object.keys(spec.files ?? {}), fields: { ...placing, ...running } };
 }

@@ -1,13 +1,28 @@
 import type { Command } from 'commander';
 import { RESTART } from '../../crd/annotations.ts';
-import { UnitKind } from '../../crd/unit.ts';
+import { keyOf } from '../../crd/resource.ts';
+import { type Unit, UnitKind } from '../../crd/unit.ts';
+import { compileUnit } from '../../unit/compile.ts';
 import { defineUnitCommand, requestToken } from '../editing.ts';
+import type { WaitFlags } from '../waiting.ts';
 
 export function define(command: Command): void {
   const token = requestToken();
   defineUnitCommand(command, {
     kind: UnitKind,
     done: 'restart requested',
-    edit: ({ metadata }) => ({ annotations: { ...metadata.annotations, [RESTART]: token } }),
+    edit(unit) {
+      // Waiting would end in a success that says nothing about a run.
+      const pointless = command.opts<WaitFlags>().wait && whyNothingRuns(unit);
+      if (pointless) throw new Error(pointless);
+      return { annotations: { ...unit.metadata.annotations, [RESTART]: token } };
+    },
+    caution: whyNothingRuns,
   });
+}
+
+function whyNothingRuns(unit: Unit): string | undefined {
+  const { desiredState = 'launched' } = unit.spec;
+  if (desiredState === 'launched' || !compileUnit(unit).job) return undefined;
+  return `${keyOf(unit)} is a job that is ${desiredState}, so a restart does not run it; use \`flotilla run\``;
 }

@@ -45,6 +45,7 @@ function stateOf(assignment: Assignment, bootOf: BootOf): string | undefined {
   const { state } = instanceHealth(assignment, bootOf(spec.machine));
   if (state === 'Unloaded') return 'removed';
   if (state === 'Failed' || state === 'Refused') return `${state.toLowerCase()}: ${status?.message ?? status?.reason}`;
+  if (state === 'Skipped') return 'skipped';
   if (state !== 'Ready') return undefined;
   // A service that a timer starts would otherwise be reported at every run.
   return status?.job ? 'succeeded' : 'ready';

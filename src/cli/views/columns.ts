@@ -44,21 +44,28 @@ function view<Spec, Status, const Heading extends string>(
 }
 
 export const VIEWS: Readonly<Record<KindName, View>> = {
-  Unit: view(UnitKind, ['UNIT', 'DESIRED', 'READY', 'STATUS'], ['UPDATED', 'FAILED', 'LOST', 'REVISION'], (unit) => {
-    const { spec, status } = unit;
-    const { state, reason, message } = unitHealth(unit);
-    return {
-      UNIT: unitNameOf(unit),
-      DESIRED: `${spec.desiredState ?? UNIT_DEFAULTS.desiredState}${spec.suspend ? ',suspended' : ''}`,
-      READY: status?.desired === undefined ? undefined : `${status.ready ?? 0}/${status.desired}`,
-      STATUS: state === 'ready' ? 'Ready' : reason,
-      UPDATED: status?.updated,
-      FAILED: status?.failed,
-      LOST: status?.lost,
-      REVISION: short(status?.scheduling?.revision),
-      MESSAGE: message,
-    };
-  }),
+  Unit: view(
+    UnitKind,
+    ['UNIT', 'DESIRED', 'READY', 'STATUS', 'RESTARTS'],
+    ['SERVING', 'UPDATED', 'FAILED', 'LOST', 'REVISION'],
+    (unit) => {
+      const { spec, status } = unit;
+      const { state, reason, message } = unitHealth(unit);
+      return {
+        UNIT: unitNameOf(unit),
+        DESIRED: `${spec.desiredState ?? UNIT_DEFAULTS.desiredState}${spec.suspend ? ',suspended' : ''}`,
+        READY: status?.desired === undefined ? undefined : `${status.ready ?? 0}/${status.desired}`,
+        STATUS: state === 'ready' ? 'Ready' : reason,
+        RESTARTS: status?.restarts,
+        SERVING: status?.serving,
+        UPDATED: status?.updated,
+        FAILED: status?.failed,
+        LOST: status?.lost,
+        REVISION: short(status?.scheduling?.revision),
+        MESSAGE: message,
+      };
+    },
+  ),
   Machine: view(MachineKind, ['STATUS', 'ADDRESS', 'METADATA'], ['ID', 'VERSION', 'CPU', 'MEMORY'], (machine) => {
     const agent = machine.status?.agent;
     return {
@@ -74,7 +81,7 @@ export const VIEWS: Readonly<Record<KindName, View>> = {
   }),
   Assignment: view(
     AssignmentKind,
-    ['UNIT', 'MACHINE', 'STATUS', 'ACTIVE'],
+    ['UNIT', 'MACHINE', 'STATUS', 'ACTIVE', 'RESTARTS'],
     ['DESIRED', 'REVISION'],
     (assignment, bootOf) => {
       const { spec, status } = assignment;
@@ -83,9 +90,10 @@ export const VIEWS: Readonly<Record<KindName, View>> = {
         MACHINE: spec.machine,
         STATUS: instanceHealth(assignment, bootOf(spec.machine)).state,
         ACTIVE: [status?.activeState, status?.subState].filter(Boolean).join('/'),
+        RESTARTS: status && (status.restarts ?? 0),
         DESIRED: spec.desiredState,
         REVISION: short(status?.revision),
-        MESSAGE: status?.message,
+        MESSAGE: status?.message ?? (status?.lastCrash && `last crash: ${status.lastCrash}`),
       };
     },
   ),

@@ -16,6 +16,7 @@ import { Permissions } from './lease/permissions.ts';
 import { Registration } from './lease/registration.ts';
 import { StoreGuard } from './lease/store-guard.ts';
 import { Reconciler } from './reconcile/reconciler.ts';
+import { Prober } from './run/prober.ts';
 import { StartLimiter } from './run/start-limiter.ts';
 import { Assignments } from './sources/assignments.ts';
 import { Duplicates } from './sources/duplicates.ts';
@@ -23,6 +24,7 @@ import { prefetch, type Sources } from './sources/prefetch.ts';
 import { Revisions } from './sources/revisions.ts';
 import { Records } from './state/records.ts';
 import type { AgentSettings } from './state/settings.ts';
+import { Warnings } from './status/warnings.ts';
 import { StatusWriter } from './status/writer.ts';
 
 export interface AgentOptions {
@@ -47,6 +49,7 @@ export class Agent {
   readonly #permissions: Permissions;
   readonly #sources: Sources;
   readonly #statuses: StatusWriter;
+  readonly #warnings: Warnings;
   readonly #registration: Registration;
   readonly #reconciler: Reconciler;
   #settings: AgentSettings;
@@ -89,6 +92,7 @@ export class Agent {
     const wake = (name: string): void => this.#reconciler.wake(name);
     const sources = { revisions: new Revisions({ ...basics, wake }), duplicates: new Duplicates({ ...basics, wake }) };
     const statuses = new StatusWriter(store, context, assignments, host.bootID);
+    this.#warnings = new Warnings(host, context, records, wake);
     this.#registration = new Registration(
       store,
       context,
@@ -102,6 +106,8 @@ export class Agent {
       ...sources,
       statuses,
       limiter: new StartLimiter(context.clock),
+      prober: new Prober(host, context, wake),
+      warnings: this.#warnings,
       isLeaving: () => this.#leaving,
       afterPass: () => {
         this.#registration.refresh();
@@ -133,6 +139,7 @@ export class Agent {
         this.#sources.revisions,
         this.#sources.duplicates,
         this.#statuses,
+        this.#warnings,
         this.#reconciler,
       ];
       await runTogether(signal, [...parts.map((part) => part.run.bind(part)), (each) => this.#untilEmptied(each)]);
@@ -222,7 +229,8 @@ export class Agent {
     const news =
       !same ||
       before?.metadata.generation !== after?.metadata.generation ||
-      !sameJson(before?.status?.job, after?.status?.job);
+      !sameJson(before?.status?.job, after?.status?.job) ||
+      !sameJson(before?.status?.runRequest, after?.status?.runRequest);
     if (after && news) {
       // Asked for now, the revision and the other slot arrive together, in time for one pass.
       if (!isRetired(after) && !this.#records.get(after.spec.unitName)) prefetch(this.#sources, after);

@@ -2,6 +2,7 @@ import type { Finding } from '../../crd/conditions.ts';
 import { compareText } from '../../crd/json.ts';
 import { isHeld, type Lease } from '../../crd/lease.ts';
 import { isMachineReady, type Machine, type MachineSpec, type MachineStatus } from '../../crd/machine.ts';
+import type { MachineReason } from '../../crd/reasons.ts';
 import type { Decoded } from '../../crd/resource.ts';
 import { type LivenessState, MASS_SILENCE_PAUSE_SECONDS } from './liveness.ts';
 
@@ -12,7 +13,7 @@ export function judgeReadiness(
   liveness: LivenessState,
   twins: readonly Machine[],
 ): Finding {
-  const ready = (status: Finding['status'], reason: string, message: string): Finding => ({
+  const ready = (status: Finding['status'], reason: MachineReason, message: string): Finding => ({
     type: 'Ready',
     status,
     reason,

@@ -1,5 +1,7 @@
 import { currentStatus, isRetired } from '../../crd/assignment.ts';
 import { findCondition } from '../../crd/conditions.ts';
+import { reportedState } from '../../crd/health.ts';
+import { hasReason } from '../../crd/reasons.ts';
 import type { Action } from '../../planner/round/actions.ts';
 import type { UnitReport } from '../../planner/status/unit.ts';
 import type { Caches } from '../../runtime/caches.ts';
@@ -43,13 +45,24 @@ export class EventRecorder {
     const status = assignment && currentStatus(assignment);
     if (!status || isRetired(assignment)) return;
     const { unit, unitName, machine, desiredState } = assignment.spec;
-    const outcome = [status.outcome, desiredState, status.revision, status.restart, status.bootID].join();
+    const state = reportedState(assignment);
+    const trouble =
+      state === 'Failed'
+        ? 'Failed'
+        : hasReason(status, 'ProbeFailing', 'Unresponsive', 'SlowStop')
+          ? 'Unhealthy'
+          : undefined;
+    // Each failed run is news, and so is each crash until they have become a loop.
+    const occasion = state === 'Failed' ? status.lastRun?.endTime : status.failures;
+    const outcome = [state, trouble, occasion, desiredState, status.revision, status.restart, status.bootID].join();
     const isNews = this.#outcomes.get(name) !== outcome && this.#caches.assignments.synced;
     this.#outcomes.set(name, outcome);
-    if (isNews && status.outcome === 'Ready' && desiredState === 'launched')
-      this.#record(unit, 'Started', `${unitName} started on ${machine}`);
-    if (isNews && status.outcome === 'Failed')
-      this.#record(unit, 'Failed', `${unitName} failed on ${machine}: ${status.message}`);
+    if (!isNews) return;
+    const again = status.lastCrash ? ` again, after a failure: ${status.lastCrash}` : '';
+    if (state === 'Ready' && desiredState === 'launched')
+      this.#record(unit, 'Started', `${unitName} started on ${machine}${again}`);
+    if (trouble === 'Failed') this.#record(unit, trouble, `${unitName} failed on ${machine}: ${status.message}`);
+    if (trouble === 'Unhealthy') this.#record(unit, trouble, `${unitName} on ${machine}: ${status.message}`);
   }
 
   #record(name: string, reason: UnitEvent['reason'], message: string): void {

@@ -1,13 +1,16 @@
 import { isRecord } from '../../crd/json.ts';
 import type { Resource } from '../../crd/resource.ts';
+import { isOnProbation } from '../../planner/rollout/last-good.ts';
 import type { ClusterState } from '../../planner/state/cluster-state.ts';
 import type { Caches } from '../../runtime/caches.ts';
 
 /** Revisions that nothing refers to, and any whose content does not match its name. */
-export function unusedRevisions({ revisions, assignments }: Caches, state: ClusterState): Resource[] {
+export function unusedRevisions({ revisions, assignments }: Caches, state: ClusterState, date: Date): Resource[] {
   const used = new Set<unknown>();
   for (const unit of state.units.values()) {
-    used.add(unit.valid && unit.compiled.revisionName).add(unit.status?.scheduling?.lastGoodRevision);
+    const scheduling = unit.status?.scheduling;
+    used.add(unit.valid && unit.compiled.revisionName).add(scheduling?.lastGoodRevision);
+    if (isOnProbation(scheduling, date)) used.add(scheduling?.probation?.previous);
   }
   for (const name of assignments.names()) {
     const { spec, status } = assignments.entry(name)?.object ?? {};

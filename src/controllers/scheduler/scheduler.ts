@@ -121,7 +121,7 @@ export class Scheduler {
     if (!this.#caches.synced) return COLLECT_DELAY_MS;
     const { store, revisions } = this.#caches;
     this.#sync.flush();
-    const unused = unusedRevisions(this.#caches, this.#sync.state);
+    const unused = unusedRevisions(this.#caches, this.#sync.state, this.#context.clock.date());
     this.#term.assertHeld();
     await Promise.all(
       unused.slice(0, COLLECT_AT_ONCE).map(async (revision) => {

@@ -1,6 +1,7 @@
 import { type Change, describeChange, isNews } from '../../apply/changes.ts';
 import { type Health, healthConditions } from '../../crd/conditions.ts';
 import { sameJson } from '../../crd/json.ts';
+import type { SourceReason } from '../../crd/reasons.ts';
 import { type Resource, readStatus } from '../../crd/resource.ts';
 import {
   DEFAULT_INTERVAL_SECONDS,
@@ -129,7 +130,7 @@ function versionOf(source: Resource | undefined): string | undefined {
 function statusOf(source: Resource, result: SyncResult, now: Date): SourceStatus {
   const { generation } = source.metadata;
   const previous = readStatus(SourceKind, source);
-  const health: Health = result.failure
+  const health: Health<SourceReason> = result.failure
     ? {
         state: result.failure === 'Refused' ? 'stalled' : 'working',
         reason: result.failure,

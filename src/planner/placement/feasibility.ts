@@ -140,7 +140,7 @@ export class Feasibility {
         const { reschedule, rollout } = this.#round.planOf(instance);
         const avoids = reschedule.avoided.size > 0;
         const { rules, unit } = instance;
-        return [rules.conflicts, unit.resources, rollout.features, fixedTargets, avoids && unit.name];
+        return [rules.conflicts, unit.resources, instance.ports, rollout.features, fixedTargets, avoids && unit.name];
       }),
     );
   }

@@ -75,7 +75,7 @@ function harmOfStopping(round: Round, arriving: readonly Instance[]): string | u
   if (job) return `waits for ${job.name} to end`;
   // It could not start again. But a group that is not well where it is may be what its dependency waits for.
   if (arriving.some((instance) => instance.misplaced || isDown(instance))) return undefined;
-  return arriving.map((instance) => round.planOf(instance).dependency).find(Boolean)?.message;
+  return arriving.map((instance) => round.planOf(instance).dependency).find((each) => each && !each.meanwhile)?.message;
 }
 
 /** A Unit is not Ready while it moves, so a member that depends on another cannot wait for that: it runs on as it is. */

@@ -1,4 +1,4 @@
-/** The rules that look at what else runs on a machine: Conflicts, Replaces and resources. */
+/** The rules that look at what else runs on a machine: Conflicts, Replaces, resources and ports. */
 
 import { hasEnded } from '../../crd/job.ts';
 import { compareText, sameJson } from '../../crd/json.ts';
@@ -130,6 +130,27 @@ export function resourceFailure(members: readonly Instance[], machine: MachineVi
     const failure = lacking(`${format(needed)} of free ${noun}`, { example: short, tolerable: true });
     return { ...failure, one: `${failure.one} (${short})` };
   }
+  return portFailure(members, machine);
+}
+
+/** Whoever holds a port keeps it, so an edit to one Unit pushes no other off its machine. */
+function portFailure(members: readonly Instance[], machine: MachineView): FilterFailure | undefined {
+  for (const { name, ports, current, machine: at } of members) {
+    for (const port of ports) {
+      if (at === machine && current?.takesRoom && current.spec.ports?.includes(port)) continue;
+      const holder = [...machine.ports.get(String(port))].find(({ spec }) => spec.unitName !== name);
+      if (!holder) continue;
+      const { unitName } = holder.spec;
+      const many = `have port ${port} taken`;
+      return {
+        one: `has port ${port} taken by ${unitName}`,
+        many,
+        example: unitName,
+        tolerable: true,
+        passing: holder.retired,
+      };
+    }
+  }
   return undefined;
 }
 
@@ -140,7 +161,11 @@ const RESOURCES = [
 
 /** Two members of a group that may not share a machine. */
 export function inwardConflict(members: readonly Instance[]): string | undefined {
-  for (const { name, rules } of members.length > 1 ? members : []) {
+  for (const { name, rules, ports } of members.length > 1 ? members : []) {
+    for (const port of ports) {
+      const rival = members.find((each) => each.name !== name && each.ports.includes(port));
+      if (rival) return `MachineOf joins ${name} and ${rival.name}, but both claim port ${port}`;
+    }
     if (rules.conflicts.length === 0 && rules.replaces.length === 0) continue;
     const other = members.find(
       (each) =>

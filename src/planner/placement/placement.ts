@@ -113,7 +113,8 @@ export function isAnchored({ unit, current, machine }: Instance): boolean {
   if (unit.spec.suspend || machine.facts.liveness === 'unsure') return true;
   const { status } = current.assignment;
   // A machine that never took it on has none of its data.
-  const turnedAway = status?.outcome === 'Refused' && status.revision === undefined;
+  const turnedAway =
+    status?.outcome === 'Refused' && (status.revision === undefined || status.reason === 'ConditionNotMet');
   return unit.onMachineLoss === 'wait' && !isReleased(current, machine) && !turnedAway;
 }
 

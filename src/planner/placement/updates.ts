@@ -3,6 +3,7 @@
 import type { AssignmentSpec } from '../../crd/assignment.ts';
 import type { LossPolicy } from '../../crd/unit.ts';
 import { isStaged } from '../rollout/rollout.ts';
+import { runToHand } from '../rollout/run-request.ts';
 import { claimsOf, settingsOf } from '../round/assignment-spec.ts';
 import { alreadyHas, type Round } from '../round/round.ts';
 import type { UnitPlan } from '../round/unit-plan.ts';
@@ -11,7 +12,7 @@ import { currentJobRecord, type Instance, isJobUnderway } from '../state/instanc
 import { evictionFailure } from './neighbours.ts';
 import { featureFailure } from './selectors.ts';
 
-type Run = Partial<Pick<AssignmentSpec, 'revision' | 'restart' | 'staged' | 'desiredState'>>;
+type Run = Partial<Pick<AssignmentSpec, 'revision' | 'restart' | 'run' | 'staged' | 'desiredState'>>;
 
 /** Call it as soon as the instance's place is decided, so that what it now claims is not promised to another. */
 export function updateInPlace(
@@ -30,6 +31,8 @@ export function updateInPlace(
     return;
   }
   const run = nextRun(round, unitPlan, instance, current);
+  const requested = runToHand(instance, run.revision ?? current.spec.revision);
+  if (requested !== undefined) run.run = requested;
   // A signed revision includes the terms among these settings, so the two change together.
   const settingsWait =
     unit.compiled.revision.signed !== undefined &&
@@ -59,7 +62,8 @@ function nextRun(
   const { unit, machine } = instance;
   const stopping = unit.desiredState === 'loaded' && spec.desiredState === 'launched';
   const starting = unit.desiredState === 'launched' && spec.desiredState === 'loaded';
-  if (stopping) return { desiredState: 'loaded' };
+  // A request that was never carried out must not be at some later stop.
+  if (stopping) return { desiredState: 'loaded', run: undefined };
   const { revision } = rollout;
   const restart = unit.restart ?? spec.restart;
   const manual =
@@ -91,5 +95,6 @@ function describe({ spec }: AssignmentView, run: Run): string {
   if (run.desiredState) return `the desired state is ${run.desiredState}`;
   if (run.revision && run.revision !== spec.revision)
     return run.staged ? 'a new revision is staged' : 'its revision changed';
+  if (run.run && run.run !== spec.run) return 'a run was requested';
   return run.restart && run.restart !== spec.restart ? 'a restart was requested' : 'its settings changed';
 }

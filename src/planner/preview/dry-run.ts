@@ -142,6 +142,7 @@ export class DryRun {
       outcome: spec.desiredState === 'inactive' ? 'Unloaded' : 'Ready',
       revision: spec.staged && before?.restart === spec.restart ? before?.revision : spec.revision,
       restart: spec.restart,
+      runRequest: spec.run === undefined ? undefined : { token: spec.run, state: 'Succeeded' },
       job: ran ? { digest: unit.compiled.digest, restart: spec.restart, state: 'Succeeded' } : before?.job,
     };
     return { ...assignment, status };

@@ -1,25 +1,49 @@
 import { requiredUnits } from '../../unit/traits.ts';
+import { isJob } from '../../unit/workload.ts';
+import type { AssignmentView } from '../state/assignment-view.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
 import type { Instance, PendingReason } from '../state/instance.ts';
-import { isUp, type UnitView, type ValidUnit } from '../state/unit-view.ts';
+import { isUp, serves, type UnitView, type ValidUnit } from '../state/unit-view.ts';
 
 export const CYCLE = 'DependencyCycle';
 
-/** Why this Unit may not start or take a new revision yet, if `dependsOn` says so. */
-export function unmetDependency(state: ClusterState, unit: ValidUnit): PendingReason | undefined {
+export interface UnmetDependency extends PendingReason {
+  /** The revision with which an instance that needs a new place may start all the same. */
+  readonly meanwhile?: string | undefined;
+}
+
+/** Why this Unit may not start or take `revision` yet, if `dependsOn` says so. */
+export function unmetDependency(state: ClusterState, unit: ValidUnit, revision: string): UnmetDependency | undefined {
   const { dependsOn = [] } = unit.spec;
   if (dependsOn.length === 0 || unit.desiredState !== 'launched') return undefined;
   const cycle = findCycle(state, unit);
   if (cycle) return { reason: CYCLE, message: `dependsOn goes in a circle: ${cycle.join(' → ')}` };
-  const reference = dependsOn.find((each) => !isUp(state.units.resolve(each)));
+  const isMet = hasRun(state, unit, revision) ? serves : isUp;
+  const reference = dependsOn.find((each) => !isMet(state.units.resolve(each)));
   if (reference === undefined) return undefined;
-  const needed = state.units.resolve(reference);
-  const why = !needed
-    ? 'does not exist'
-    : needed.valid && needed.desiredState !== 'launched'
-      ? 'is not launched'
-      : 'is not Ready';
-  return { reason: 'WaitingForDependency', message: `waits for ${reference}, which ${why}` };
+  const message = `waits for ${reference}, which ${whyUnmet(state.units.resolve(reference), isMet === isUp)}`;
+  const served = dependsOn.every((each) => serves(state.units.resolve(each)));
+  return { reason: 'WaitingForDependency', message, meanwhile: served ? runningRevision(state, unit) : undefined };
+}
+
+/** Each run of a job is a new one. */
+function hasRun(state: ClusterState, { name, compiled, status }: ValidUnit, revision: string): boolean {
+  if (isJob(compiled)) return false;
+  const runs = ({ spec }: AssignmentView): boolean => spec.revision === revision && spec.desiredState === 'launched';
+  return revision === status?.scheduling?.lastGoodRevision || [...state.assignmentsOfUnit(name)].some(runs);
+}
+
+/** None for a Unit that has only now been launched: its user expects the new revision. */
+function runningRevision({ revisions }: ClusterState, { compiled, status }: ValidUnit): string | undefined {
+  const revision = status?.scheduling?.lastGoodRevision;
+  return !isJob(compiled) && status?.desired && revisions.has(revision ?? '') ? revision : undefined;
+}
+
+function whyUnmet(needed: UnitView | undefined, mustBeReady: boolean): string {
+  if (!needed) return 'does not exist';
+  if (needed.valid && needed.desiredState !== 'launched') return 'is not launched';
+  if (needed.status?.desired === 0) return 'has no instance';
+  return mustBeReady ? 'is not Ready' : 'has no instance that serves';
 }
 
 /** The shortest way from a Unit back to itself. */

@@ -1,7 +1,13 @@
 import { UNIT_DEFAULTS } from '../../crd/unit.ts';
+import { isJob } from '../../unit/workload.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
-import { type Instance, isDown, isJobRun, isReady, servesRejected } from '../state/instance.ts';
+import { copiesOf, healthOf, type Instance, isDown, isJobRun, isSkipped, servesRejected } from '../state/instance.ts';
 import type { ValidUnit } from '../state/unit-view.ts';
+
+export function maxUnavailableOf({ spec }: ValidUnit, instances: number): number {
+  const { maxUnavailable: max = UNIT_DEFAULTS.maxUnavailable } = spec.update ?? {};
+  return Math.max(1, typeof max === 'number' ? max : Math.floor((Number.parseInt(max, 10) * instances) / 100));
+}
 
 /** One Unit's disruption budget for one round. Updates, moves and removals all draw on it. */
 export class DisruptionBudget {
@@ -18,25 +24,20 @@ export class DisruptionBudget {
   #removing = 0;
 
   constructor(state: ClusterState, unit: ValidUnit, instances: readonly Instance[], now: number) {
-    const { maxUnavailable = UNIT_DEFAULTS.maxUnavailable, minReadySeconds = UNIT_DEFAULTS.minReadySeconds } =
-      unit.spec.update ?? {};
+    const { minReadySeconds = UNIT_DEFAULTS.minReadySeconds } = unit.spec.update ?? {};
     const { global } = unit.compiled.rules;
+    const counted = global ? instances.filter((instance) => !isSkipped(instance)) : instances;
     this.#now = now;
-    this.#max = Math.max(
-      1,
-      typeof maxUnavailable === 'number'
-        ? maxUnavailable
-        : Math.floor((Number.parseInt(maxUnavailable, 10) * instances.length) / 100),
-    );
+    this.#max = maxUnavailableOf(unit, counted.length);
     this.#minReadyMs = unit.desiredState === 'launched' && !isJobRun(unit) ? minReadySeconds * 1000 : 0;
-    for (const instance of instances) {
-      const { predecessor: old } = instance;
-      if (old) this.#overlapping.add(instance);
-      const copies = old
-        ? [instance, { ...instance, current: old, machine: state.machine(old.spec.machine) }]
-        : [instance];
+    // A timer's job proves itself only at its next tick, and no change interrupts it.
+    const isTriggeredJob = unit.desiredState === 'loaded' && isJob(unit.compiled);
+    const stands = (copy: Instance): boolean =>
+      this.isAvailable(copy) || servesRejected(copy) || (isTriggeredJob && healthOf(copy)?.converged === true);
+    for (const instance of counted) {
+      if (instance.predecessor) this.#overlapping.add(instance);
       if (!instance.current && instance.leftovers.length === 0) this.#stranded++;
-      else if (copies.some((copy) => this.isAvailable(copy) || servesRejected(copy))) continue;
+      else if (copiesOf(state, instance).some(stands)) continue;
       else if (!global || instance.machine?.live) this.#unavailable.add(instance);
     }
     for (const { retired, spec } of state.assignmentsOfUnit(unit.name)) {
@@ -49,8 +50,15 @@ export class DisruptionBudget {
 
   /** Ready, and for `minReadySeconds`. */
   isAvailable(instance: Instance): boolean {
-    if (!isReady(instance)) return false;
-    return this.#minReadyMs === 0 || this.#hasLasted(instance.current?.readySince ?? this.#now);
+    const since = instance.current?.readySince ?? this.#now;
+    const health = healthOf(instance, { readyMs: this.#now - since, minReadyMs: this.#minReadyMs });
+    // Asked for its own sake too: it notes when to look again.
+    return health?.state === 'Ready' && (health.available || this.#hasLasted(since));
+  }
+
+  /** Whether it has been available on its present run, whatever it is now. */
+  wasAvailable(instance: Instance): boolean {
+    return (instance.current?.longestReadyMs ?? -1) >= this.#minReadyMs || this.isAvailable(instance);
   }
 
   mayDisturb(instance: Instance): boolean {

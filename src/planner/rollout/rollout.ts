@@ -1,81 +1,74 @@
+import { currentStatus } from '../../crd/assignment.ts';
 import { answersRestart } from '../../crd/job.ts';
 import { type Scheduling, UNIT_DEFAULTS } from '../../crd/unit.ts';
 import { isJob } from '../../unit/workload.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
-import { currentJobRecord, failureOf, type Instance, isReady } from '../state/instance.ts';
+import { currentJobRecord, failureOf, type Instance, isReady, isSkipped } from '../state/instance.ts';
+import type { Moment } from '../state/moment.ts';
 import type { ValidUnit } from '../state/unit-view.ts';
 import type { DisruptionBudget } from './disruption-budget.ts';
+import { type LastGood, lastGoodOf, promoted } from './last-good.ts';
 
 /** Where a Unit's rollout stands, and so which revision its instances should run. */
-export type Rollout = {
+export type Rollout = LastGood & {
   /** For new placements, and for updates unless it is halted. */
   readonly revision: string;
   /** What an agent must support to run that revision. */
   readonly features: readonly string[];
-  readonly lastGoodRevision: string | undefined;
 } & (
-  | { readonly state: 'complete' }
-  /** `deadline`: when the first updated instance that is not Ready runs out of time. */
-  | { readonly state: 'progressing'; readonly deadline: number | undefined }
-  | { readonly state: 'halted' | 'reverting'; readonly failure: FailedRollout }
-);
+    | { readonly state: 'complete' }
+    /** `deadline`: when the first updated instance that is not Ready runs out of time. */
+    | { readonly state: 'progressing'; readonly deadline: number | undefined }
+    | { readonly state: 'halted' | 'reverting'; readonly failure: FailedRollout }
+  );
 
 type FailedRollout = NonNullable<Scheduling['failedRollout']>;
+
+/** So many crashes fail a rollout, however briefly each keeps the instance down. */
+const CRASHES_ON_TRIAL = 2;
 
 export function deriveRollout(
   state: ClusterState,
   unit: ValidUnit,
   instances: readonly Instance[],
   budget: DisruptionBudget,
-  now: number,
+  { now, date }: Moment,
 ): Rollout {
   const { revisionName, features } = unit.compiled;
   const job = isJob(unit.compiled);
-  const { lastGoodRevision, failedRollout } = unit.status?.scheduling ?? {};
-  const { onFailure = UNIT_DEFAULTS.onFailure, progressDeadlineSeconds = UNIT_DEFAULTS.progressDeadlineSeconds } =
-    unit.spec.update ?? {};
+  const { failedRollout } = unit.status?.scheduling ?? {};
+  const { onFailure = UNIT_DEFAULTS.onFailure } = unit.spec.update ?? {};
+  const good = lastGoodOf(unit, instances, date);
+  const { lastGoodRevision } = good;
   const placed = instances.filter((instance) => instance.machine?.live || currentJobRecord(instance));
   const updated = placed.filter(isUpdated);
+  const recorded = failedRollout?.revision === revisionName && answersRestart(failedRollout, unit);
 
   // A first revision has nothing to fall back on, so it need not prove itself for minReadySeconds.
-  const proven =
-    lastGoodRevision === undefined || lastGoodRevision === revisionName
-      ? isReady
-      : (each: Instance): boolean => budget.isAvailable(each);
+  const untried = lastGoodRevision === undefined || lastGoodRevision === revisionName;
+  // An instance that has crashed is Ready between its crashes, and that must not undo the failure.
+  const proven = (each: Instance): boolean =>
+    isSkipped(each) || (untried ? isReady(each) : budget.isAvailable(each) && !(recorded && hasCrashed(each)));
   const done =
     placed.length > 0 && updated.length === placed.length && updated.every((each) => proven(each) && !isStaged(each));
   const launched = unit.desiredState === 'launched';
   if (done || !launched) {
-    return {
-      state: 'complete',
-      revision: revisionName,
-      features,
-      lastGoodRevision: launched ? revisionName : lastGoodRevision,
-    };
+    return { state: 'complete', revision: revisionName, features, ...(launched ? promoted(good, unit, date) : good) };
   }
 
-  const recorded = failedRollout?.revision === revisionName && answersRestart(failedRollout, unit);
   // A revision that has been Ready is not on trial again when stragglers take it, or the spec goes back to it.
   const rolling =
     lastGoodRevision === revisionName
       ? placed.some((instance) => !hasRestarted(instance))
       : lastGoodRevision !== undefined || updated.length < placed.length;
   const watched = rolling && !recorded && !unit.spec.suspend ? updated.filter(isBeingTried) : [];
-  const dueAt = ({ current }: Instance): number => (current?.startingSince ?? now) + progressDeadlineSeconds * 1000;
-  const slow = job ? [] : watched.filter(({ current }) => current?.startingSince !== undefined);
-  const late = slow.find((instance) => dueAt(instance) <= now);
-  const message =
-    watched.map(failureOf).find(Boolean) ??
-    (late && `${late.name} on ${late.machine?.name} was not Ready within ${progressDeadlineSeconds} s`);
+  const { message, deadline } = judgeTrial(unit, watched, budget, now);
   const failure = recorded
     ? failedRollout
     : message
       ? { revision: revisionName, restart: unit.restart, message }
       : undefined;
-  if (!failure) {
-    const deadline = slow.length > 0 ? slow.reduce((first, each) => Math.min(first, dueAt(each)), Infinity) : undefined;
-    return { state: 'progressing', revision: revisionName, features, lastGoodRevision, deadline };
-  }
+  if (!failure) return { state: 'progressing', revision: revisionName, features, ...good, deadline };
 
   // Going back would run a job's old revision a second time.
   const revision =
@@ -85,10 +78,44 @@ export function deriveRollout(
   return {
     state: reverts ? 'reverting' : 'halted',
     revision,
-    features: state.revisions.get(revision) ?? features,
-    lastGoodRevision,
+    features: state.revisions.get(revision)?.features ?? features,
+    ...good,
     failure,
   };
+}
+
+/** Why the instances on trial fail the rollout, or else when the first of them runs out of time. */
+function judgeTrial(
+  { spec, compiled }: ValidUnit,
+  watched: readonly Instance[],
+  budget: DisruptionBudget,
+  now: number,
+): { readonly message?: string | undefined; readonly deadline?: number | undefined } {
+  const failure = watched.map(failureOf).find(Boolean);
+  if (failure || isJob(compiled)) return { message: failure };
+  const where = ({ name, machine }: Instance): string => `${name} on ${machine?.name}`;
+  const crashing = watched.find(hasCrashed);
+  if (crashing) return { message: `${where(crashing)} keeps failing: ${detailOf(crashing)}` };
+
+  const seconds = spec.update?.progressDeadlineSeconds ?? UNIT_DEFAULTS.progressDeadlineSeconds;
+  const dueAt = ({ current }: Instance): number => (current?.triedSince ?? now) + seconds * 1000;
+  const unproven = watched.filter((instance) => !isSkipped(instance) && !budget.wasAvailable(instance));
+  // One that became Ready in time may take its minReadySeconds, but gets no second try past the deadline.
+  const late = unproven.find((instance) => (instance.current?.readySince ?? now) >= dueAt(instance));
+  if (late)
+    return { message: [`${where(late)} was not Ready within ${seconds} s`, detailOf(late)].filter(Boolean).join(': ') };
+  const first = unproven.map(dueAt).reduce((soonest, at) => (at > now ? Math.min(soonest, at) : soonest), Infinity);
+  return { deadline: first === Infinity ? undefined : first };
+}
+
+function hasCrashed({ current }: Instance): boolean {
+  const status = current && currentStatus(current.assignment);
+  return (status?.restarts ?? 0) > 0 && (status?.failures ?? 0) >= CRASHES_ON_TRIAL;
+}
+
+function detailOf({ current }: Instance): string | undefined {
+  const status = current && currentStatus(current.assignment);
+  return status?.message ?? status?.lastCrash;
 }
 
 /** Whether its Assignment asks for the spec's revision and restart request. */

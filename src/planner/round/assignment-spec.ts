@@ -33,27 +33,30 @@ export function settingsOf({ unit }: Instance, policy: LossPolicy): Settings {
 export function claimsOf({
   unit,
   rules,
-}: Instance): Pick<AssignmentSpec, 'machineOf' | 'conflicts' | 'replaces' | 'resources'> {
+  ports,
+}: Instance): Pick<AssignmentSpec, 'machineOf' | 'conflicts' | 'replaces' | 'resources' | 'ports'> {
   return {
     machineOf: listed(rules.machineOf),
     conflicts: listed(rules.conflicts),
     replaces: listed(rules.replaces),
     resources: unit.resources,
+    ports: listed(ports),
   };
 }
 
-function listed(names: readonly string[]): readonly string[] | undefined {
-  return names.length > 0 ? names : undefined;
+function listed<T>(items: readonly T[]): readonly T[] | undefined {
+  return items.length > 0 ? items : undefined;
 }
 
-/** An instance whose dependencies are not Ready gets its place at once, but only as `loaded`. */
+/** An instance that may not start for its dependencies gets its place at once, but only as `loaded`. */
 export function newSpec(unitPlan: UnitPlan, instance: Instance, machine: string, policy: LossPolicy): AssignmentSpec {
   const { unit, name, rules } = instance;
+  const { dependency, rollout } = unitPlan;
   return {
     machine,
     unitName: name,
-    revision: unitPlan.rollout.revision,
-    desiredState: unitPlan.dependency ? 'loaded' : unit.desiredState,
+    revision: dependency?.meanwhile ?? rollout.revision,
+    desiredState: dependency && !dependency.meanwhile ? 'loaded' : unit.desiredState,
     restart: unit.restart,
     global: rules.global || undefined,
     ...settingsOf(instance, policy),

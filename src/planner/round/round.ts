@@ -5,8 +5,9 @@ import { type AssignmentView, viewAssignment } from '../state/assignment-view.ts
 import type { ClusterState } from '../state/cluster-state.ts';
 import type { Instance } from '../state/instance.ts';
 import type { MachineView } from '../state/machine-view.ts';
+import type { Moment } from '../state/moment.ts';
 import type { Action } from './actions.ts';
-import type { Moment, UnitPlan } from './unit-plan.ts';
+import type { UnitPlan } from './unit-plan.ts';
 
 /** One pass of planning. It collects the actions, and makes each count at once for the decisions after it. */
 export class Round {

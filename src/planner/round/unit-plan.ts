@@ -1,20 +1,15 @@
 import { compareText } from '../../crd/json.ts';
 import type { Rules } from '../../unit/rules.ts';
-import { unmetDependency } from '../rollout/dependencies.ts';
+import { type UnmetDependency, unmetDependency } from '../rollout/dependencies.ts';
 import { DisruptionBudget } from '../rollout/disruption-budget.ts';
 import { type RescheduleTracker, trackReschedules } from '../rollout/reschedule.ts';
 import { deriveRollout, type Rollout } from '../rollout/rollout.ts';
 import { type AssignmentView, isAdmitted } from '../state/assignment-view.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
-import { type Instance, newInstance, type PendingReason } from '../state/instance.ts';
+import { type Instance, newInstance } from '../state/instance.ts';
+import type { Moment } from '../state/moment.ts';
 import type { ValidUnit } from '../state/unit-view.ts';
 import { Spread } from './spread.ts';
-
-/** A time on the planner's monotonic clock, and on the wall clock for what is stored. */
-export interface Moment {
-  readonly now: number;
-  readonly date: Date;
-}
 
 /** One Unit during one round of planning: its instances, and what holds for all of them. */
 export interface UnitPlan {
@@ -32,11 +27,12 @@ export interface UnitPlan {
   readonly rollout: Rollout;
   readonly reschedule: RescheduleTracker;
   readonly spread: Spread;
-  readonly dependency: PendingReason | undefined;
+  readonly dependency: UnmetDependency | undefined;
   wantsRoom: boolean;
 }
 
-export function startUnitPlan(state: ClusterState, unit: ValidUnit, { now, date }: Moment): UnitPlan {
+export function startUnitPlan(state: ClusterState, unit: ValidUnit, moment: Moment): UnitPlan {
+  const { now, date } = moment;
   const names = new Map<string, Rules>();
   const instances: Instance[] = [];
   const strays: Instance[] = [];
@@ -65,6 +61,7 @@ export function startUnitPlan(state: ClusterState, unit: ValidUnit, { now, date 
   }
 
   const budget = new DisruptionBudget(state, unit, instances, now);
+  const rollout = deriveRollout(state, unit, instances, budget, moment);
   return {
     unit,
     instances,
@@ -73,10 +70,10 @@ export function startUnitPlan(state: ClusterState, unit: ValidUnit, { now, date 
     strays,
     duplicates,
     budget,
-    rollout: deriveRollout(state, unit, instances, budget, now),
+    rollout,
     reschedule: trackReschedules(unit, instances, date),
     spread: new Spread(unit.compiled.rules.spreadBy, instances),
-    dependency: unmetDependency(state, unit),
+    dependency: unmetDependency(state, unit, rollout.revision),
     wantsRoom: false,
   };
 }

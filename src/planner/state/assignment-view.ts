@@ -12,9 +12,11 @@ export interface AssignmentView {
   readonly retired: boolean;
   /** False for the mere record of a job that has ended. A retired one counts, because a timer may have run it since. */
   readonly takesRoom: boolean;
-  /** When it was first seen with its present revision, restart request and desired state, until it is Ready with them. */
-  readonly startingSince: number | undefined;
-  /** Since when its agent has called it Ready without a break. */
+  /** When it was first seen with its present revision, restart request and desired state. */
+  readonly triedSince: number;
+  /** The longest that it was Ready with them before a break. Undefined if there was none. */
+  readonly longestReadyMs: number | undefined;
+  /** Since when its agent has called it Ready, without a break or a crash. */
   readonly readySince: number | undefined;
 }
 
@@ -40,9 +42,18 @@ export function viewAssignment(
     spec,
     retired: isRetired(assignment),
     takesRoom: !isFinished(assignment),
-    startingSince: ready ? undefined : sameRun ? previous.startingSince : now,
+    triedSince: sameRun ? previous.triedSince : now,
+    longestReadyMs: sameRun ? longestSpell(previous, carried === undefined, now) : undefined,
     readySince: carried ?? (ready ? now : undefined),
   };
+}
+
+function longestSpell(
+  { longestReadyMs, readySince }: AssignmentView,
+  broken: boolean,
+  now: number,
+): number | undefined {
+  return broken && readySince !== undefined ? Math.max(longestReadyMs ?? 0, now - readySince) : longestReadyMs;
 }
 
 export function repelledFamilies({ conflicts, replaces }: Repulsion): readonly string[] {

@@ -10,7 +10,7 @@ import { type AssignmentView, viewAssignment } from './assignment-view.ts';
 import { type MachineFacts, MachineView } from './machine-view.ts';
 import { MultiMap } from './multimap.ts';
 import { compareAge, UnitIndex } from './unit-index.ts';
-import { isUp, type UnitView, viewUnit } from './unit-view.ts';
+import { isUp, serves, type UnitView, viewUnit } from './unit-view.ts';
 
 /** What the last plan of a Unit left open, and so what brings it back to the planner. */
 export interface Requeue {
@@ -28,8 +28,8 @@ export interface Requeue {
  */
 export class ClusterState {
   readonly units = new UnitIndex();
-  /** The Revisions that are stored, with the features that each needs. */
-  readonly revisions = new Map<string, readonly string[]>();
+  /** The Revisions that are stored, with what each needs. */
+  readonly revisions = new Map<string, { readonly features: readonly string[]; readonly ports: readonly number[] }>();
   readonly machines = new Map<string, MachineView>();
   /** Machines that are being drained or rebalanced, or have just stopped being so. */
   readonly busyMachines = new Set<MachineView>();
@@ -51,7 +51,7 @@ export class ClusterState {
   /** Call it before `setUnit`, which asks what the Revisions need. */
   addRevision(name: string, spec: RevisionSpec | undefined): void {
     const features = spec ? Object.keys(workloadIn(spec).extensions) : [];
-    this.revisions.set(name, features);
+    this.revisions.set(name, { features, ports: spec?.ports?.map(({ port }) => port) ?? [] });
     for (const feature of features) if (!FEATURES.includes(feature)) this.#unsupported.add(feature);
   }
 
@@ -60,7 +60,7 @@ export class ClusterState {
     const next = entry && viewUnit(entry, previous, this.#unsupported);
     const respecified = !(previous?.valid && next?.valid && previous.compiled === next.compiled);
     if (respecified && previous?.valid) this.#touch(this.units.entangledWith(previous));
-    if (respecified || isUp(previous) !== isUp(next)) {
+    if (respecified || isUp(previous) !== isUp(next) || serves(previous) !== serves(next)) {
       for (const unit of [previous, next]) {
         // Its own dependsOn may close or open a cycle, which every Unit in it reports.
         if (respecified && unit?.valid && unit.spec.dependsOn) this.#touch(this.units.allDependentsOf(unit));
@@ -258,6 +258,7 @@ function sameMemory(previous: UnitView | undefined, next: UnitView | undefined):
     const { failedRollout, avoid, lastGoodRevision } = unit?.status?.scheduling ?? {};
     return [
       unit?.restart,
+      unit?.run,
       failedRollout,
       avoid,
       unit?.valid && lastGoodRevision === unit.compiled.revisionName ? undefined : lastGoodRevision,
@@ -277,6 +278,7 @@ function mayFreeRoom(previous: AssignmentView, next: AssignmentView | undefined)
     next.takesRoom !== previous.takesRoom ||
     next.spec.machine !== previous.spec.machine ||
     !sameJson(previous.spec.resources, next.spec.resources) ||
+    !sameJson(previous.spec.ports, next.spec.ports) ||
     !sameRepulsion(previous, next)
   );
 }

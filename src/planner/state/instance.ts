@@ -1,6 +1,7 @@
 import type { JobRecord } from '../../crd/assignment.ts';
-import { type InstanceHealth, instanceHealth } from '../../crd/health.ts';
+import { type InstanceHealth, instanceHealth, type Proof } from '../../crd/health.ts';
 import { jobRecordFor, type WantedRun } from '../../crd/job.ts';
+import type { UnitReason } from '../../crd/reasons.ts';
 import type { DesiredState } from '../../crd/unit.ts';
 import type { Rules } from '../../unit/rules.ts';
 import { isJob } from '../../unit/workload.ts';
@@ -11,7 +12,7 @@ import type { ValidUnit } from './unit-view.ts';
 
 /** Why an instance waits. One that is `harmless` leaves its Unit Ready. */
 export interface PendingReason {
-  readonly reason: string;
+  readonly reason: UnitReason;
   readonly message: string;
   readonly harmless?: boolean;
 }
@@ -22,6 +23,8 @@ export interface Instance {
   readonly name: string;
   readonly unit: ValidUnit;
   readonly rules: Rules;
+  /** The ports that it claims. */
+  readonly ports: readonly number[];
   /** The Assignment that stands for it now. */
   current: AssignmentView | undefined;
   /** That Assignment's machine. */
@@ -48,18 +51,35 @@ function wantedOf({ compiled, restart, desiredState }: ValidUnit): WantedRun & {
   return { digest: compiled.digest, restart, desiredState };
 }
 
-function healthOf({ unit, current, machine }: Instance): InstanceHealth | undefined {
+export function healthOf({ unit, current, machine }: Instance, proof?: Proof): InstanceHealth | undefined {
   const bootID = machine?.live ? machine.facts.bootID : undefined;
-  return current && instanceHealth(current.assignment, bootID, wantedOf(unit));
+  return current && instanceHealth(current.assignment, bootID, wantedOf(unit), proof);
 }
 
 export function isReady(instance: Instance): boolean {
   return healthOf(instance)?.state === 'Ready';
 }
 
+export function isSkipped(instance: Instance): boolean {
+  return healthOf(instance)?.state === 'Skipped';
+}
+
+/** The instance itself and, during a move, its old copy. */
+export function copiesOf(state: ClusterState, instance: Instance): Instance[] {
+  const { predecessor: old } = instance;
+  return old ? [instance, { ...instance, current: old, machine: state.machine(old.spec.machine) }] : [instance];
+}
+
+/** What a job did for an earlier revision or restart request does not count: its dependants wait for the new run. */
+export function isServing(state: ClusterState, instance: Instance): boolean {
+  return isJobRun(instance.unit)
+    ? isReady(instance)
+    : copiesOf(state, instance).some((copy) => healthOf(copy)?.serving);
+}
+
 /** Whether it certainly serves nobody, so that disturbing it costs nothing. Not being known to be Ready is not enough. */
 export function isDown(instance: Instance): boolean {
-  return !instance.current || instance.machine?.lost === true || healthOf(instance)?.serving === false;
+  return !instance.current || instance.machine?.lost === true || healthOf(instance)?.down === true;
 }
 
 /** Whether it runs on with an earlier revision that its agent now rejects, as when the signer is no longer allowed. */
@@ -67,13 +87,13 @@ export function servesRejected(instance: Instance): boolean {
   const { unit, current, machine } = instance;
   if (!machine?.live || current?.spec.revision === unit.compiled.revisionName) return false;
   const health = healthOf(instance);
-  return health?.state === 'Failed' && health.serving === true;
+  return health?.state === 'Failed' && health.serving;
 }
 
 /** Whether a job is under way on its machine, be it of an earlier revision. */
 export function isJobUnderway({ current, machine }: Instance): boolean {
   const status = machine?.live ? current?.assignment.status : undefined;
-  return status?.job?.state === 'Started' && status.outcome === 'Pending';
+  return status?.job?.state === 'Started' && (status.outcome === 'Pending' || status.activeState === 'activating');
 }
 
 /** Whether a timer or the like has started its job, which has not ended. */
@@ -93,6 +113,14 @@ export function failureOf(instance: Instance): string | undefined {
   return `${name} on ${spec.machine}: ${status?.message ?? status?.reason ?? 'failed'}`;
 }
 
+/** Until a rollout is through, instances may run the last good revision, or go back to it. */
+function claimedPorts({ revisions }: ClusterState, { spec, status }: ValidUnit): readonly number[] {
+  const before = revisions.get(status?.scheduling?.lastGoodRevision ?? '')?.ports ?? NO_PORTS;
+  return spec.ports ? [...new Set([...spec.ports.map(({ port }) => port), ...before])] : before;
+}
+
+const NO_PORTS: readonly number[] = [];
+
 export function newInstance(
   state: ClusterState,
   unit: ValidUnit,
@@ -105,6 +133,7 @@ export function newInstance(
     name,
     unit,
     rules,
+    ports: claimedPorts(state, unit),
     current,
     machine,
     predecessor: undefined,

@@ -14,6 +14,7 @@ import type { Decoded } from '../../crd/resource.ts';
 import { ANY_FAMILY, familyOf } from '../../unit/glob.ts';
 import type { Repulsion } from '../../unit/rules.ts';
 import { type AssignmentView, repelledFamilies } from './assignment-view.ts';
+import { MultiMap } from './multimap.ts';
 
 /** What placement needs to know of a Machine and its Lease. A heartbeat changes none of it. */
 export interface MachineFacts {
@@ -84,6 +85,7 @@ export class MachineView {
   readonly #repelled = new Map<string, number>();
   /** Retired units still claim resources until they have stopped, but no longer count as load. */
   readonly claimed = { cpuMillis: 0, memoryBytes: 0 };
+  readonly ports = new MultiMap<AssignmentView>();
   load = 0;
   /** Whether two occupants' stored rules have ever clashed here. Until then they need no second look. */
   contested = false;
@@ -129,11 +131,13 @@ export class MachineView {
     this.#count(view, -1);
   }
 
-  #count({ spec, retired, takesRoom }: AssignmentView, sign: 1 | -1): void {
+  #count(view: AssignmentView, sign: 1 | -1): void {
+    const { spec, retired, takesRoom } = view;
     tally(this.#families, familyOf(spec.unitName), sign);
     for (const family of repelledFamilies(spec)) tally(this.#repelled, family, sign);
     if (!takesRoom) return;
     if (!retired) this.load += sign;
+    for (const port of spec.ports ?? []) this.ports[sign > 0 ? 'add' : 'delete'](String(port), view);
     this.claimed.cpuMillis += sign * (spec.resources?.cpuMillis ?? 0);
     this.claimed.memoryBytes += sign * (spec.resources?.memoryBytes ?? 0);
   }

@@ -1,5 +1,5 @@
-import { RESTART } from '../../crd/annotations.ts';
-import { validUnitHealth } from '../../crd/health.ts';
+import { RESTART, RUN } from '../../crd/annotations.ts';
+import { UNSEEN, validUnitHealth } from '../../crd/health.ts';
 import { type Amounts, toAmounts } from '../../crd/quantity.ts';
 import { type Decoded, type Resource, readStatus, specOf } from '../../crd/resource.ts';
 import {
@@ -19,6 +19,8 @@ interface AnyUnit {
   readonly object: Resource;
   readonly status: UnitStatus | undefined;
   readonly restart: string | undefined;
+  /** The latest request to run its job. */
+  readonly run: string | undefined;
 }
 
 /** Whatever it runs stays as it is until somebody mends or deletes it. */
@@ -46,7 +48,13 @@ export function viewUnit(
   const { object } = entry;
   const { name, uid, generation, annotations } = object.metadata;
   const status = entry.valid ? entry.object.status : readStatus(UnitKind, object);
-  const common = { name, object, status, restart: annotations?.[RESTART] || undefined };
+  const common = {
+    name,
+    object,
+    status,
+    restart: annotations?.[RESTART] || undefined,
+    run: annotations?.[RUN] || undefined,
+  };
   if (previous?.object.metadata.uid === uid && previous.object.metadata.generation === generation) {
     return { ...previous, ...common };
   }
@@ -72,8 +80,15 @@ export function viewUnit(
   }
 }
 
-/** Whether others may depend on it: launched, and Ready at its present generation and restart request. */
-export function isUp(unit: UnitView | undefined): boolean {
+/** Whether others may depend on it for what has run before: launched, and with an instance that serves. */
+export function serves(unit: UnitView | undefined): boolean {
   if (!unit?.valid || unit.desiredState !== 'launched') return false;
-  return validUnitHealth({ ...unit.object, status: unit.status }).state === 'ready';
+  return (unit.status?.serving ?? 0) > 0 && validUnitHealth({ ...unit.object, status: unit.status }) !== UNSEEN;
+}
+
+/** Whether they may for a new revision too: it is also Ready at its present generation and restart request. */
+export function isUp(unit: UnitView | undefined): boolean {
+  return (
+    unit !== undefined && serves(unit) && validUnitHealth({ ...unit.object, status: unit.status }).state === 'ready'
+  );
 }

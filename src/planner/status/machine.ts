@@ -1,5 +1,6 @@
 import type { Finding } from '../../crd/conditions.ts';
 import { compareText } from '../../crd/json.ts';
+import type { MachineReason } from '../../crd/reasons.ts';
 import type { AssignmentView } from '../state/assignment-view.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
 import type { MachineView } from '../state/machine-view.ts';
@@ -20,7 +21,7 @@ export function reportMachine(state: ClusterState, machine: MachineView, balance
   return { name: machine.name, generation, drained, rebalanced: balanced ? rebalance : undefined };
 }
 
-function judgeDrain(state: ClusterState, machine: MachineView): Finding {
+function judgeDrain(state: ClusterState, machine: MachineView): Finding<MachineReason> {
   const present = [...machine.occupants]
     .filter(({ takesRoom }) => takesRoom)
     .sort((a, b) => compareText(a.name, b.name));

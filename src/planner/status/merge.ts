@@ -1,15 +1,18 @@
 /** How a plan's reports become the statuses that are stored. Fields of other writers and newer versions stay. */
-import { healthConditions, withCondition } from '../../crd/conditions.ts';
+import { findCondition, healthConditions, stamp, withCondition } from '../../crd/conditions.ts';
 import type { MachineStatus } from '../../crd/machine.ts';
 import type { UnitStatus } from '../../crd/unit.ts';
 import type { MachineReport } from './machine.ts';
 import type { UnitReport } from './unit.ts';
 
-export function nextUnitStatus(stored: UnitStatus | undefined, { status, health }: UnitReport, date: Date): UnitStatus {
+export function nextUnitStatus(stored: UnitStatus | undefined, report: UnitReport, date: Date): UnitStatus {
+  const { status, health, available } = report;
+  const { observedGeneration: generation } = status;
+  const conditions = healthConditions(health, stored?.conditions, generation, date);
   return {
     ...stored,
     ...status,
-    conditions: healthConditions(health, stored?.conditions, status.observedGeneration, date),
+    conditions: [...conditions, stamp(available, findCondition(stored, 'Available'), generation, date)],
   };
 }
 

@@ -28,13 +28,14 @@ function record({ unitName = 'web.service', content = SERVICE, spec = {}, run = 
     revision,
     paths: [],
     settled: true,
+    vitals: { of: '', restarts: 0, seenRestarts: 0, untried: false },
     run: { ...idleRun(workload, undefined, 'boot'), launched: true, phase: 'running', invocation: 'one', ...run },
   };
 }
 
 const state = (fields: Partial<UnitState>): UnitState => ({
   ...{ id: 'web.service', loadState: 'loaded', activeState: 'inactive', subState: 'dead', job: '', fragmentPath: '' },
-  ...{ invocationID: '', result: 'success', exit: undefined, restarts: 0, lastEvent: undefined, ...fields },
+  ...{ invocationID: '', result: 'success', exit: undefined, restarts: 0, lastEvent: undefined, ends: [], ...fields },
 });
 
 /** The task, or else how the run stands, after one look at systemd. */

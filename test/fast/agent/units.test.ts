@@ -107,6 +107,7 @@ describe('loading and unloading', () => {
       revision: { unitName: WEB, content: SERVICE },
       paths: ['/run/flotilla/fence/units/web.service', `${FILE}.d/flotilla.conf`, FILE],
       settled: true,
+      vitals: { of: text, activeAs: text, restarts: 0, seenRestarts: 0, untried: false },
       run: {
         ...{ bootID: host.bootID, revision: spec.revision, digest: text, restart: 'now', launched: true },
         ...{ phase: 'running', invocation: text, failures: 0, attempts: 1, at: number },
@@ -237,7 +238,7 @@ describe('failures', () => {
     await clock.advance(200_000);
     expect(desk.status(WEB)).toMatchObject({
       outcome: 'Failed',
-      message: 'exit-code, status 203',
+      message: "exit-code, status 203 (ExecStart=/bin/sh -c 'exit 203')",
       exitStatus: 203,
       failures: 1,
     });
@@ -265,7 +266,7 @@ describe('failures', () => {
     const { assign, clock, desk } = await agentWorld();
     await assign(WEB, { content: `${FAILING}Restart=always\nRestartSec=10\n` });
     await clock.advance(20_000);
-    expect(desk.status(WEB)).toMatchObject({ outcome: 'Failed', reason: 'Restarting', failures: 3 });
+    expect(desk.status(WEB)).toMatchObject({ outcome: 'Failed', reason: 'CrashLoop', failures: 3 });
   });
 
   test('starts a unit as soon as the one that it lacked arrives', async () => {

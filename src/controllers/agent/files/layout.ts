@@ -3,6 +3,7 @@
 import { sortedEntries } from '../../../crd/json.ts';
 import type { Host } from '../../../systemd/host.ts';
 import { isTemplate, splitUnitName, unitNameProblem } from '../../../unit/name.ts';
+import { portVariables } from '../../../unit/probes.ts';
 import { lastValue } from '../../../unit/syntax.ts';
 import { isJob, parseWorkload, unitsNamed } from '../../../unit/workload.ts';
 import { FENCE_UNIT, gracePath } from '../fence/fence-unit.ts';
@@ -38,7 +39,7 @@ export function managedFiles(record: UnitRecord, layout: Layout): ManagedFile[] 
   ];
 }
 
-/** Only constants go in here: nothing from the store may reach a unit unsigned. */
+/** Only constants and parts of the revision go in here: nothing from the store may reach a unit unsigned. */
 function dropIn(record: UnitRecord): string | undefined {
   const { entries } = parseWorkload(record.revision);
   const lines = [
@@ -48,7 +49,12 @@ function dropIn(record: UnitRecord): string | undefined {
     // A failed unit that systemd has forgotten looks like one that ended well.
     ...(lastValue(entries, 'Unit', 'CollectMode') ? ['CollectMode=inactive'] : []),
   ];
-  return lines.length > 0 ? `# Written by flotilla.\n[Unit]\n${lines.join('\n')}\n` : undefined;
+  const variables = splitUnitName(nameOf(record)).type === 'service' ? portVariables(record.revision) : [];
+  const sections = [
+    ...(lines.length > 0 ? ['[Unit]', ...lines] : []),
+    ...(variables.length > 0 ? ['[Service]', `Environment=${variables.join(' ')}`] : []),
+  ];
+  return sections.length > 0 ? `# Written by flotilla.\n${sections.join('\n')}\n` : undefined;
 }
 
 /** What `systemctl enable` would make. Nothing may pull in a unit that is only loaded, or a job. */

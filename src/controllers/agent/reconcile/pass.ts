@@ -1,15 +1,17 @@
 import { messageOf } from '../../../crd/errors.ts';
+import { sameJson } from '../../../crd/json.ts';
 import { type JobType, Refusal } from '../../../systemd/systemd.ts';
 import type { Written } from '../files/installer.ts';
 import { type FilePlan, planFiles } from '../files/plan.ts';
 import { observeRun } from '../run/observe.ts';
 import { inStartOrder, isTriggered } from '../run/ordering.ts';
 import { planRun } from '../run/plan.ts';
+import { nextChangeMs, observeVitals, vitalsOf } from '../run/vitals.ts';
 import { isForeign, isOverridden, type Resident, residentOf, whoHasName } from '../state/admission.ts';
 import { failed, pending, STOPPING, UNLOADED } from '../state/reasons.ts';
-import { nameOf, type UnitRecord } from '../state/records.ts';
+import { nameOf, type TrackedRecord, type UnitRecord } from '../state/records.ts';
 import { ended, type Run } from '../state/run.ts';
-import { deriveStatus } from '../status/derive.ts';
+import { deriveStatus, slowStop } from '../status/derive.ts';
 import { fileSnapshot, residents, runSnapshot } from './snapshot.ts';
 import type { PassParts, UnitSync } from './unit-sync.ts';
 
@@ -90,6 +92,7 @@ export class Pass {
     sync.blocked = status !== undefined && status !== UNLOADED && status !== STOPPING;
     if (task && task.type !== 'stop') this.#log(sync, task.type, task.reason);
     if (!record) {
+      this.#parts.prober.follow(sync.name);
       if (task) await records.forget(sync.name);
     } else if (task?.type === 'install') {
       this.#written.set(sync, await installer.install(record, this.#signal));
@@ -127,26 +130,47 @@ export class Pass {
     }
   }
 
-  async #applyRun(sync: UnitSync, record: UnitRecord): Promise<void> {
-    const { records, limiter, host } = this.#parts;
+  async #applyRun(sync: UnitSync, known: UnitRecord): Promise<void> {
+    const { records, limiter, host, prober } = this.#parts;
     const { name, state } = sync;
-    if (!sync.rewritten && isOverridden(record, state, host.folders)) {
+    if (!sync.rewritten && isOverridden(known, state, host.folders)) {
+      prober.follow(name);
       sync.status ??= failed('NameTaken', whoHasName(name, state));
       return;
     }
+    const record = this.#withVitals(sync, known);
     const plan = planRun(runSnapshot(this.#parts, sync, record));
     if (plan.destructive && !(await this.#confirmed(sync))) return;
     const task = plan.task && limiter.take(name, plan.task.type === 'stop') ? plan.task : undefined;
     // A unit that ran before may be at its start limit.
     const ranBefore = state.invocationID !== '' || state.activeState === 'failed';
-    if (task && task.type !== 'stop' && ranBefore) await host.systemd.resetFailed(name, this.#signal);
-    const current = await this.#saveRun(record, task?.run ?? plan.run);
+    const reset = plan.pardoned || (task !== undefined && task.type !== 'stop' && ranBefore);
+    if (reset) await host.systemd.resetFailed(name, this.#signal);
+    const { run, vitals = record.vitals } = task ?? plan;
+    const current = { ...record, run, vitals: vitalsOf({ ...record, run, vitals }) };
+    if (reset) current.vitals = { ...current.vitals, seenRestarts: 0 };
+    // What is about to stop is probed no longer.
+    if (task) current.vitals = { ...current.vitals, probed: undefined };
+    if (run !== known.run || !sameJson(current.vitals, known.vitals)) await records.save(current);
+    prober.follow(name, current.vitals);
     if (task) this.#request(sync, task.type, task.reason);
     sync.queued = plan.task !== undefined;
     sync.nudged &&= !task;
-    sync.retryMs ??= plan.retryMs;
+    sync.rewritten ||= plan.pardoned === true;
+    const waits = [sync.retryMs, plan.retryMs, nextChangeMs(current.vitals, host.uptime())].filter(
+      (ms) => ms !== undefined,
+    );
+    sync.retryMs = waits.length > 0 ? Math.min(...waits) : undefined;
     sync.blocked ||= plan.waiting !== undefined;
     sync.status ??= deriveStatus(current, state, plan, () => isTriggered(name, records.all()));
+    if (sync.status.outcome === 'Pending') sync.status = slowStop(current.vitals, state) ?? sync.status;
+  }
+
+  #withVitals({ name, state }: UnitSync, record: UnitRecord): TrackedRecord {
+    const { assignments, prober, host } = this.#parts;
+    const probed = prober.findings(name, state.invocationID);
+    const assignment = assignments.own(record);
+    return { ...record, vitals: observeVitals({ record, state, assignment, probed, uptime: host.uptime() }) };
   }
 
   /** Requests go out in order, without waiting for each other's answers. */
@@ -163,7 +187,12 @@ export class Pass {
       limiter.release(sync.name);
       const record = records.get(sync.name);
       if (!(error instanceof Refusal) || type === 'stop' || !record) throw error;
-      await this.#saveRun(record, ended(record.run, { kind: 'NotStarted', message: error.message }, host.uptime()));
+      const { run, vitals } = record;
+      const { message } = error;
+      if (vitals?.request?.asked) {
+        const request = { token: vitals.request.token, state: 'Failed', message } as const;
+        await records.save({ ...record, vitals: { ...vitals, request } });
+      } else await this.#saveRun(record, ended(run, { kind: 'NotStarted', message }, host.uptime()));
       sync.retryMs = 0;
     }
   }
@@ -176,10 +205,8 @@ export class Pass {
     return false;
   }
 
-  async #saveRun(record: UnitRecord, run: Run): Promise<UnitRecord> {
-    const next = run === record.run ? record : { ...record, run };
-    await this.#parts.records.save(next);
-    return next;
+  async #saveRun(record: UnitRecord, run: Run): Promise<void> {
+    if (run !== record.run) await this.#parts.records.save({ ...record, run });
   }
 
   #log({ name }: UnitSync, task: string, reason: string): void {

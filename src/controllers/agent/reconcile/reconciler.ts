@@ -5,7 +5,7 @@ import { backoff, runTogether, sleep } from '../../../runtime/wait.ts';
 import { WorkQueue } from '../../../runtime/work-queue.ts';
 import type { Fence } from '../fence/fence.ts';
 import { FENCE_UNIT, gracePath } from '../fence/fence-unit.ts';
-import { neededBy } from '../run/ordering.ts';
+import { neededBy, triggeredBy } from '../run/ordering.ts';
 import { prefetch } from '../sources/prefetch.ts';
 import { nameProblem } from '../state/admission.ts';
 import { failed, pending, UNLOADED } from '../state/reasons.ts';
@@ -44,6 +44,8 @@ export class Reconciler {
   readonly #drifted = new Set<string>();
   readonly #nudged = new Set<string>();
   readonly #troubles = new Map<string, { readonly message: string; readonly count: number }>();
+  /** A Unit that was deleted has no status of its own in which to say so. */
+  readonly #slowStops = new Map<string, string>();
   #systemdProblem: string | undefined;
   /** Whether to call systemd even with no unit to ask about, to learn whether it is there. */
   #probe = true;
@@ -61,9 +63,11 @@ export class Reconciler {
   get problem(): string | undefined {
     const [unreadable] = this.#parts.records.unreadable;
     const [[name, trouble] = []] = this.#troubles;
+    const [slowStop] = this.#slowStops.values();
     return (
       this.#systemdProblem ??
       (trouble && `${name}: ${trouble.message}`) ??
+      slowStop ??
       (unreadable && `${unreadable}: ${UNREADABLE}`)
     );
   }
@@ -101,6 +105,7 @@ export class Reconciler {
     } finally {
       for (const cancel of subscriptions) cancel();
       this.#dirty.stop();
+      this.#parts.prober.stop();
     }
   }
 
@@ -241,6 +246,8 @@ export class Reconciler {
     if (blocked) this.#dirty.block(name);
     if (blocked && nudged) this.#nudged.add(name);
     if (rewritten) this.#drifted.delete(name);
+    if (status?.reason === 'SlowStop') this.#slowStops.set(name, `${name} ${status.message}`);
+    else this.#slowStops.delete(name);
     if (trouble !== undefined) {
       this.#dirty.wakeAfter(name, this.#noteTrouble(name, trouble));
       return;
@@ -262,10 +269,12 @@ export class Reconciler {
     return backoff(count, random, UNSIGNALLED_MS);
   }
 
-  /** Lets units try again at once that lacked one of those just installed. */
+  /** Lets units try again at once that lacked one of those just installed, and tells them of a new trigger. */
   #nudge(installed: ReadonlySet<string>): void {
     if (installed.size === 0) return;
     for (const record of this.#parts.records.all()) {
+      const triggered = installed.has(nameOf(record)) ? triggeredBy(record) : undefined;
+      if (triggered && this.#parts.records.get(triggered)) this.wake(triggered);
       if (record.run.ending?.kind !== 'NotStarted' || !neededBy(record).some((name) => installed.has(name))) continue;
       this.#nudged.add(nameOf(record));
       this.wake(nameOf(record));

@@ -3,7 +3,7 @@ import { type Assignment, isRetired } from '../../../crd/assignment.ts';
 import { follows } from '../files/plan.ts';
 import { pending, type StatusUpdate, UNLOADED } from '../state/reasons.ts';
 import { isFenced } from '../state/records.ts';
-import { observations } from '../status/derive.ts';
+import { observations } from '../status/observations.ts';
 import type { PassParts, UnitSync } from './unit-sync.ts';
 
 export function reportSync(parts: PassParts, sync: UnitSync): void {
@@ -13,7 +13,10 @@ export function reportSync(parts: PassParts, sync: UnitSync): void {
   const premature = sync.rewritten && status?.outcome !== 'Pending';
   if (assignment && status && !premature && (status !== UNLOADED || isUnwanted(parts, assignment))) {
     const record = parts.records.get(name);
-    const observed = record?.assignment.uid === assignment.metadata.uid ? observations(record, sync.state) : {};
+    const observed =
+      record?.assignment.uid === assignment.metadata.uid
+        ? observations(record, sync.state, parts.warnings.of(record))
+        : {};
     report(parts, assignment, { ...observed, ...status });
   }
   if (parts.permissions.authority === 'none') return;

@@ -10,7 +10,7 @@ import { prefetch } from '../sources/prefetch.ts';
 import { conflict, isForeign, type Resident, residentOf } from '../state/admission.ts';
 import type { Action } from '../state/authority.ts';
 import { pending, type StatusUpdate } from '../state/reasons.ts';
-import { nameOf, type UnitRecord } from '../state/records.ts';
+import { nameOf, type TrackedRecord, type UnitRecord } from '../state/records.ts';
 import type { PassParts, UnitSync } from './unit-sync.ts';
 
 const OVERTAKEN = pending('Changing', 'its Assignment has just changed');
@@ -49,7 +49,7 @@ export function fileSnapshot(
   };
 }
 
-export function runSnapshot(parts: PassParts, sync: UnitSync, record: UnitRecord): RunSnapshot {
+export function runSnapshot(parts: PassParts, sync: UnitSync, record: TrackedRecord): RunSnapshot {
   const { records, assignments, permissions, statuses, host } = parts;
   const isArriving = (name: string): boolean => {
     const assignment = records.get(name) ? undefined : assignments.inCharge(name, undefined);

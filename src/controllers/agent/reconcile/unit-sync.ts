@@ -5,11 +5,13 @@ import type { UnitState } from '../../../systemd/systemd.ts';
 import type { Installer } from '../files/installer.ts';
 import type { Permissions } from '../lease/permissions.ts';
 import type { StoreGuard } from '../lease/store-guard.ts';
+import type { Prober } from '../run/prober.ts';
 import type { StartLimiter } from '../run/start-limiter.ts';
 import type { Assignments } from '../sources/assignments.ts';
 import type { Sources } from '../sources/prefetch.ts';
 import type { StatusUpdate } from '../state/reasons.ts';
 import type { Records } from '../state/records.ts';
+import type { Warnings } from '../status/warnings.ts';
 import type { StatusWriter } from '../status/writer.ts';
 
 /** What a pass works with. */
@@ -23,6 +25,8 @@ export interface PassParts extends Sources {
   readonly statuses: StatusWriter;
   readonly guard: StoreGuard;
   readonly limiter: StartLimiter;
+  readonly prober: Prober;
+  readonly warnings: Warnings;
   readonly isLeaving: () => boolean;
 }
 

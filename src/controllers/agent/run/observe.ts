@@ -4,6 +4,8 @@ import { isDown, type UnitState } from '../../../systemd/systemd.ts';
 import { isJob, parseWorkload } from '../../../unit/workload.ts';
 import { isFenced, type UnitRecord } from '../state/records.ts';
 import { type Ending, ended, idleRun, type Run, running } from '../state/run.ts';
+import { causeOfEnd, DEPENDENCY_FAILED } from './cause.ts';
+import { CUT_OFF } from './request.ts';
 
 export interface Moment {
   readonly bootID: string;
@@ -12,7 +14,7 @@ export interface Moment {
 
 export const INTERRUPTED: Ending = {
   kind: 'Interrupted',
-  message: 'the job was cut off and its result is unknown; it runs again only on a restart request',
+  message: `${CUT_OFF}; it runs again only on a restart request`,
 };
 
 /** `edited` says that the unit's files differ from the record. */
@@ -43,7 +45,7 @@ function afterRequest(run: Run, state: UnitState, job: boolean, uptime: number):
     case 'skipped':
       return ended(run, SKIPPED, uptime);
     case 'dependency':
-      return ended(run, { kind: 'NotStarted', message: 'a unit that it requires failed to start' }, uptime);
+      return ended(run, { kind: 'NotStarted', message: DEPENDENCY_FAILED }, uptime);
     case 'failed':
       return ended(run, { kind: 'NotStarted', message: 'systemd could not start it; its journal says why' }, uptime);
     case 'done':
@@ -66,12 +68,5 @@ function afterRun(run: Run, state: UnitState, job: boolean, fenced: boolean, upt
   }
   // Unwitnessed, a stop by hand looks like an exit, and the fence's kill like a crash.
   if (!job && lastEvent === undefined && (!hasFailed || fenced)) return { ...run, phase: 'stopped' };
-  return ended(run, { kind: hasFailed ? 'Failed' : 'Exited', ...causeOfEnd(state) }, uptime, state.restarts + 1);
-}
-
-export function causeOfEnd({ result, exit }: UnitState): Omit<Ending, 'kind'> {
-  const how = exit && `${exit.killed ? 'signal' : 'status'} ${exit.status}`;
-  const what = result === 'success' ? 'exited' : result;
-  const message = result === 'signal' && exit?.killed ? `killed by ${how}` : [what, how].filter(Boolean).join(', ');
-  return { message, result, exitStatus: exit?.status };
+  return ended(run, { kind: hasFailed ? 'Failed' : 'Exited', ...causeOfEnd(state) }, uptime, 1);
 }

@@ -10,7 +10,7 @@ export function neededBy(record: UnitRecord): string[] {
   return [...requiredUnits(nameOf(record), parseWorkload(record.revision).entries), ...(triggered ? [triggered] : [])];
 }
 
-function triggeredBy(record: UnitRecord): string | undefined {
+export function triggeredBy(record: UnitRecord): string | undefined {
   return triggeredUnit(nameOf(record), parseWorkload(record.revision).entries);
 }
 

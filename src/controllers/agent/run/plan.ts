@@ -7,12 +7,15 @@ import { type Change, changeOf } from '../../../unit/change.ts';
 import { isJob, type ParsedWorkload, parseWorkload } from '../../../unit/workload.ts';
 import type { Action } from '../state/authority.ts';
 import { STOPPING, type StatusUpdate } from '../state/reasons.ts';
-import type { UnitRecord } from '../state/records.ts';
+import { failuresOf, type TrackedRecord, type UnitRecord } from '../state/records.ts';
 import { claimed, type Ending, ended, idleRun, type Run, running } from '../state/run.ts';
+import type { Vitals } from '../state/vitals.ts';
 import { INTERRUPTED } from './observe.ts';
+import { nextRequest } from './request.ts';
+import { withCrash } from './vitals.ts';
 
 export interface RunSnapshot {
-  readonly record: UnitRecord;
+  readonly record: TrackedRecord;
   readonly state: UnitState;
   readonly uptime: number;
   /** The status that the store holds. */
@@ -30,14 +33,19 @@ export interface RunSnapshot {
 export interface RunPlan {
   /** The run as it stands. */
   readonly run: Run;
-  /** `run` is noted just before systemd is asked. */
-  readonly task?: { readonly type: JobType; readonly reason: string; readonly run: Run };
+  readonly vitals?: Vitals;
+  /** `run` and `vitals` are noted just before systemd is asked. */
+  readonly task?: { readonly type: JobType; readonly reason: string; readonly run: Run; readonly vitals?: Vitals };
+  /** The failure that systemd holds against the unit is that of an earlier revision. */
+  readonly pardoned?: boolean;
   readonly destructive?: boolean;
   readonly waiting?: StatusUpdate;
   readonly retryMs?: number;
 }
 
 const LONGEST_PAUSE_MS = 60_000;
+/** The least time from one crash to a restart for liveness. It doubles with each crash in a row. */
+const LIVENESS_PAUSE_MS = { first: 5000, longest: 160_000 };
 
 export function planRun(snapshot: RunSnapshot): RunPlan {
   const { record, state } = snapshot;
@@ -52,6 +60,10 @@ export function planRun(snapshot: RunSnapshot): RunPlan {
   // A run of the installed revision that has yet to begin.
   const fresh = { ...idleRun(workload, spec.restart, run.bootID), invocation: state.invocationID };
   const change = changeOf(run, spec, workload);
+  const wanted = run.launched === (spec.desiredState === 'launched') && (!change || change.staged);
+  // It comes back from the files on disk, and so on any revision that is staged.
+  const revived = wanted && revive(snapshot, run, change ? { ...fresh, launched: run.launched } : run);
+  if (revived) return revived;
   if (spec.desiredState === 'loaded') return planLoaded(snapshot, run, fresh, change);
   return (isJob(workload) ? planJob : planLaunched)(snapshot, run, fresh, change);
 }
@@ -70,12 +82,44 @@ function planLoaded(snapshot: RunSnapshot, run: Run, fresh: Run, change: Change 
     const waiting = snapshot.forbids('disturb');
     return waiting ? { run, waiting } : { ...stop(run, state, 'it should only be loaded'), destructive: true };
   }
+  const workload = parseWorkload(snapshot.record.revision);
+  const idle = change || run.phase !== 'idle' ? fresh : run;
   // A job that a trigger started is left to finish.
-  if (down || parseWorkload(snapshot.record.revision).driver.onChange === 'rerun')
-    return { run: change || run.phase !== 'idle' ? fresh : run };
+  if (workload.driver.onChange === 'rerun')
+    return idle === run ? planRequest(snapshot, run) : { run: idle, retryMs: 0 };
+  if (down) return { run: idle, pardoned: change !== undefined && state.activeState === 'failed' };
   if (change) return change.staged ? { run } : launch(snapshot, run, fresh, change.cause);
   if (run.phase === 'requested') return state.job ? { run } : launch(snapshot, run, run, 'its restart was cut off');
   return { run: run.phase === 'idle' ? run : fresh };
+}
+
+function planRequest(snapshot: RunSnapshot, run: Run): RunPlan {
+  const { record, stored, state } = snapshot;
+  const token = record.assignment.spec.run;
+  const { request, due } = nextRequest(token, record.vitals.request, stored?.runRequest, state);
+  const waiting = due || request?.token !== record.vitals.request?.token ? snapshot.forbids('start') : undefined;
+  if (waiting) return { run, waiting };
+  const vitals = { ...record.vitals, request };
+  if (!due || !request) return { run, vitals };
+  const asked = { ...vitals, request: { ...request, asked: true } };
+  return { run, task: { type: 'start', reason: 'a run was requested', run, vitals: asked } };
+}
+
+/** Restarts a unit that fails its liveness probe. It serves nobody, so this is a repair and no disturbance. */
+function revive(snapshot: RunSnapshot, run: Run, next: Run): RunPlan | undefined {
+  const { record, state, uptime } = snapshot;
+  const { probed, crashes } = record.vitals;
+  if (!probed?.unresponsive || state.job !== '' || snapshot.forbids('repair')) return undefined;
+  const { first, longest } = LIVENESS_PAUSE_MS;
+  const dueAt = crashes ? crashes.at + Math.min(first * 2 ** (crashes.count - 1), longest) : uptime;
+  if (uptime < dueAt) return { run, retryMs: dueAt - uptime };
+  const message = `its liveness probe failed: ${probed.unresponsive}`;
+  const vitals = restarted(withCrash(record.vitals, { message }, uptime));
+  return { run, task: { type: 'restart', reason: message, run: requested(next, snapshot), vitals } };
+}
+
+function restarted(vitals: Vitals): Vitals {
+  return { ...vitals, restarts: vitals.restarts + 1 };
 }
 
 function planLaunched(snapshot: RunSnapshot, run: Run, fresh: Run, change: Change | undefined): RunPlan {
@@ -92,8 +136,10 @@ function planLaunched(snapshot: RunSnapshot, run: Run, fresh: Run, change: Chang
   if (run.phase === 'stopped') return retry(snapshot, run, 'it was stopped', 'repair');
   if (run.ending?.kind === 'NotStarted') return retry(snapshot, run, 'it could not be started before', 'start');
   const { maxFailures = 0 } = snapshot.record.assignment.spec;
-  const mayRetry = run.phase === 'ended' && run.ending.kind !== 'Skipped' && run.failures < maxFailures;
-  return mayRetry ? retry(snapshot, run, 'it failed, and may be tried again', 'start') : { run };
+  if (run.phase !== 'ended' || run.ending.kind === 'Skipped' || failuresOf(snapshot.record) >= maxFailures)
+    return { run };
+  const plan = retry(snapshot, run, 'it failed, and may be tried again', 'start');
+  return plan.task ? { ...plan, task: { ...plan.task, vitals: restarted(snapshot.record.vitals) } } : plan;
 }
 
 function planJob(snapshot: RunSnapshot, run: Run, fresh: Run, change: Change | undefined): RunPlan {
@@ -136,18 +182,18 @@ function retry(snapshot: RunSnapshot, run: Run, reason: string, action: Action):
 }
 
 function launch(snapshot: RunSnapshot, run: Run, next: Run, reason: string, action: Action = 'start'): RunPlan {
-  const { state, uptime } = snapshot;
-  const down = isDown(state);
+  const down = isDown(snapshot.state);
   const waiting = snapshot.forbids(action) ?? (down ? undefined : snapshot.forbids('disturb')) ?? snapshot.awaits();
   if (waiting) return { run, waiting };
-  const requested: Run = {
-    ...next,
-    phase: 'requested',
-    invocation: state.invocationID,
-    attempts: next.attempts + 1,
-    at: uptime,
+  return {
+    run,
+    task: { type: down ? 'start' : 'restart', reason, run: requested(next, snapshot) },
+    destructive: !down,
   };
-  return { run, task: { type: down ? 'start' : 'restart', reason, run: requested }, destructive: !down };
+}
+
+function requested(run: Run, { state, uptime }: RunSnapshot): Run {
+  return { ...run, phase: 'requested', invocation: state.invocationID, attempts: run.attempts + 1, at: uptime };
 }
 
 function stop(run: Run, state: UnitState, reason: string): RunPlan {

@@ -84,10 +84,16 @@ export function residentOf(record: UnitRecord, assignment: Assignment | undefine
 }
 
 export function conflict(spec: AssignmentSpec, residents: readonly Resident[]): StatusUpdate | undefined {
-  const rivals = residents.filter((other) => conflictBetween(spec.unitName, spec, other.spec));
+  const rivals = residents.filter(
+    (other) => conflictBetween(spec.unitName, spec, other.spec) || sharePort(spec, other.spec),
+  );
   const staying = rivals.find(({ leaving }) => !leaving);
   if (staying) return refused('Conflict', `conflicts with ${staying.spec.unitName}, which is on this machine`);
   return rivals[0] && pending('WaitingForStop', `waits for ${rivals[0].spec.unitName}, which conflicts, to stop`);
+}
+
+function sharePort(a: AssignmentSpec, b: AssignmentSpec): boolean {
+  return a.unitName !== b.unitName && a.ports?.some((port) => b.ports?.includes(port)) === true;
 }
 
 /** Judges an Assignment against the one in its instance's other slot. */

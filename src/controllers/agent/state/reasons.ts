@@ -1,11 +1,12 @@
 import type { AssignmentStatus } from '../../../crd/assignment.ts';
+import type { InstanceReason } from '../../../crd/reasons.ts';
 
 /** An Assignment's status, less what the writer adds. */
 export type StatusUpdate = Omit<AssignmentStatus, 'observedGeneration' | 'bootID'>;
 
 const status =
   (outcome: StatusUpdate['outcome']) =>
-  (reason: string, message: string): StatusUpdate => ({ outcome, reason, message });
+  (reason: InstanceReason, message: string): StatusUpdate => ({ outcome, reason, message });
 
 export const ready = status('Ready');
 export const pending = status('Pending');

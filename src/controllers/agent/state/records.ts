@@ -6,6 +6,7 @@ import type { Host } from '../../../systemd/host.ts';
 import { unitNameProblem } from '../../../unit/name.ts';
 import { parseWorkload } from '../../../unit/workload.ts';
 import { runSchema } from './run.ts';
+import { type Vitals, vitalsSchema } from './vitals.ts';
 
 const seen = z.object({ store: z.string(), era: z.int(), tenure: z.string() });
 /** In which store, and under which holding of the Lease, an Assignment was last seen alive. */
@@ -34,6 +35,8 @@ const unitRecord = z.looseObject({
   /** False while files are being changed, until systemd has read them. */
   settled: z.boolean(),
   run: runSchema,
+  /** Losing them loses only counts, so a form that this version cannot read is no reason to disown the unit. */
+  vitals: vitalsSchema.optional().catch(undefined),
 });
 
 /**
@@ -41,6 +44,8 @@ const unitRecord = z.looseObject({
  * unit's first file and removed after its last. Newer agents must read this format.
  */
 export type UnitRecord = z.infer<typeof unitRecord>;
+
+export type TrackedRecord = UnitRecord & { readonly vitals: Vitals };
 
 /** The records on one host. Each lasts as long as its unit's files: until the next boot, or on disk. */
 export class Records {
@@ -118,6 +123,12 @@ export class Records {
 
 export function nameOf(record: UnitRecord): string {
   return record.assignment.spec.unitName;
+}
+
+/** Failures in a row: runs that ended for good, or crashes that are not yet past. */
+export function failuresOf({ run, vitals }: UnitRecord): number {
+  const crashes = vitals?.crashes?.recent ? vitals.crashes.count : 0;
+  return Math.max(run.failures, crashes);
 }
 
 export function isFenced({ spec }: { readonly spec: { readonly fenceGraceSeconds?: number | undefined } }): boolean {

@@ -1,37 +1,24 @@
 /** What to say about a unit that has a record. */
 
-import { isDown, type UnitState } from '../../../systemd/systemd.ts';
+import { isActive, isBetweenRestarts, isDown, type UnitState } from '../../../systemd/systemd.ts';
 import { changeOf } from '../../../unit/change.ts';
 import { isJob, parseWorkload } from '../../../unit/workload.ts';
-import { causeOfEnd } from '../run/observe.ts';
+import { causeOfEnd } from '../run/cause.ts';
 import type { RunPlan } from '../run/plan.ts';
-import { failed, pending, ready, STOPPING, type StatusUpdate } from '../state/reasons.ts';
-import type { UnitRecord } from '../state/records.ts';
+import { SLOW_STOP_MS } from '../run/vitals.ts';
+import { failed, pending, ready, refused, STOPPING, type StatusUpdate } from '../state/reasons.ts';
+import type { TrackedRecord } from '../state/records.ts';
 import type { Ending } from '../state/run.ts';
+import { isLooping, type Vitals } from '../state/vitals.ts';
+import { PATIENT_ATTEMPTS } from './observations.ts';
 
-/** Units that belong together arrive one by one, so the first starts that lack one are no failure yet. */
-const PATIENT_ATTEMPTS = 3;
-
+const READY: StatusUpdate = { outcome: 'Ready' };
 const STARTING = pending('Starting', 'its start is queued');
-
-/** The facts that stand in a status whatever its outcome. */
-export function observations(record: UnitRecord, state: UnitState): Omit<StatusUpdate, 'outcome'> {
-  const { run } = record;
-  const { loadState, activeState, subState } = state;
-  return {
-    revision: run.revision,
-    restart: run.restart,
-    loadState,
-    activeState,
-    subState,
-    failures: countFailures(record, state) || undefined,
-    ...jobRecord(record),
-  };
-}
+const IDLE = ready('Idle', 'it waits for its trigger');
 
 /** `isTriggered` says whether a timer, socket or path on this machine starts the unit. */
 export function deriveStatus(
-  record: UnitRecord,
+  record: TrackedRecord,
   state: UnitState,
   plan: RunPlan,
   isTriggered: () => boolean,
@@ -40,72 +27,108 @@ export function deriveStatus(
   const status = health(record, state, isTriggered);
   const change = changeOf(run, assignment.spec, parseWorkload(record.revision));
   // A failure stands while the same run is tried again.
-  if (status.outcome === 'Failed' && run.ending && !change) return status;
+  if (status.outcome === 'Failed' && (run.ending || status.reason === 'CrashLoop') && !change) return status;
   if (plan.waiting) return plan.waiting;
-  if (plan.task) return STARTING;
+  if (plan.task) return status.reason === 'LastRunFailed' && !change ? status : STARTING;
   if (status.outcome !== 'Ready' || !change?.staged) return status;
   return { ...status, ...ready('RestartPending', 'the new revision is on the host, and runs after the next restart') };
 }
 
-function health({ run, assignment }: UnitRecord, state: UnitState, isTriggered: () => boolean): StatusUpdate {
+/** It takes the place of whatever else the unit waits for. */
+export function slowStop({ stopping }: Vitals, { activeState, subState }: UnitState): StatusUpdate | undefined {
+  const where =
+    activeState === 'deactivating' ? `it is in the phase ${subState}` : 'its stop job waits for another unit';
+  return stopping?.slow ? pending('SlowStop', `has not stopped after ${SLOW_STOP_MS / 1000} s: ${where}`) : undefined;
+}
+
+function health(record: TrackedRecord, state: UnitState, isTriggered: () => boolean): StatusUpdate {
+  const { run, assignment, vitals } = record;
   const { loadState, activeState, subState } = state;
+  const loaded = assignment.spec.desiredState === 'loaded';
   if (loadState === 'bad-setting' || loadState === 'error') {
     return failed('BadUnitFile', `systemd cannot load it (${loadState}); \`systemd-analyze verify\` says why`);
   }
-  if (run.phase === 'ended') return ofEnding(run.ending, run.attempts, isTriggered);
+  const crashing = loaded && run.launched ? undefined : ofCrashes(record, state);
+  if (crashing) return crashing;
+  if (run.phase === 'ended') return ofEnding(record, run.ending, run.attempts, isTriggered);
   if (run.phase === 'claimed' || run.phase === 'requested') {
-    if (run.ending?.kind === 'NotStarted') return ofEnding(run.ending, run.attempts - 1, isTriggered);
-    return STARTING;
+    return run.ending?.kind === 'NotStarted' ? ofEnding(record, run.ending, run.attempts - 1, isTriggered) : STARTING;
   }
-  if (assignment.spec.desiredState === 'loaded') {
-    if (loadState !== 'loaded') return pending('Loading', `systemd has it as ${loadState}`);
-    if (activeState !== 'failed') return { outcome: 'Ready' };
-    const cause = causeOfEnd(state);
-    return { ...cause, ...ready('LastRunFailed', `its last run failed: ${cause.message}`) };
+  if (isActive(state)) {
+    if (!loaded && (state.job === 'stop' || state.job === 'restart')) return STOPPING;
+    return ofProbes(vitals) ?? READY;
   }
-  if (isBetweenRestarts(state)) {
-    const cause = causeOfEnd(state);
-    return { ...cause, ...failed('Restarting', `${cause.message}; systemd will restart it`) };
-  }
-  if (activeState === 'active' || activeState === 'reloading' || activeState === 'refreshing') {
-    return state.job === 'stop' || state.job === 'restart' ? STOPPING : { outcome: 'Ready' };
-  }
+  if (loaded) return ofLoaded(record, state, isTriggered);
+  // A program that does its work and exits, for `Restart=always` to start it again.
+  if (isBetweenRestarts(state) && !vitals.probing?.readinessProbe) return READY;
   if (isDown(state)) return pending('Stopped', 'it is not running');
   return pending(activeState === 'deactivating' ? 'Stopping' : 'Starting', `it is ${activeState} (${subState})`);
 }
 
-function ofEnding({ kind, message, ...cause }: Ending, attempts: number, isTriggered: () => boolean): StatusUpdate {
+/** One crash that a prompt restart follows is no failure yet. */
+function ofCrashes({ run, assignment, vitals, revision }: TrackedRecord, state: UnitState): StatusUpdate | undefined {
+  const { crashes, lastRun } = vitals;
+  const over = isDown(state) && state.activeState !== 'failed' && run.phase !== 'requested';
+  if (!crashes?.recent || over) return undefined;
+  const job = isJob(parseWorkload(revision));
+  // A job is judged by its last run, once the retries have ended.
+  if (job && (isDown(state) || lastRun?.result !== 'Failed')) return undefined;
+  const { cause, count, waiting } = crashes;
+  if (isLooping(vitals)) return { ...cause, ...failed('CrashLoop', `it keeps failing: ${cause.message}`) };
+  const spent = !job && count >= (assignment.spec.maxFailures ?? Infinity);
+  if (isBetweenRestarts(state) && state.result !== 'success') {
+    const outcome = waiting || spent || (count > 1 && !job) ? failed : pending;
+    return { ...cause, ...outcome('Restarting', `${cause.message}; systemd will restart it`) };
+  }
+  return spent && !isDown(state)
+    ? { ...cause, ...failed('Restarting', `${cause.message}; it was restarted`) }
+    : undefined;
+}
+
+function ofProbes({ probing, probed }: Vitals): StatusUpdate | undefined {
+  if (probed?.unresponsive) return pending('Unresponsive', `its liveness probe fails: ${probed.unresponsive}`);
+  if (!probing?.readinessProbe || probed?.readiness === 'passing') return undefined;
+  if (probed?.unready) return pending('ProbeFailing', `its readiness probe fails: ${probed.unready}`);
+  return pending('Probing', probed?.trouble ?? 'its readiness probe has not passed yet');
+}
+
+function ofLoaded({ vitals: { lastRun } }: TrackedRecord, state: UnitState, isTriggered: () => boolean): StatusUpdate {
+  if (state.loadState !== 'loaded') return pending('Loading', `systemd has it as ${state.loadState}`);
+  const triggered = isTriggered();
+  // The start limit fails a unit without a run.
+  const untold = state.activeState === 'failed' && (lastRun === undefined || lastRun.result === 'Succeeded');
+  const cause = lastRun?.result === 'Failed' ? lastRun : untold ? causeOfEnd(state) : undefined;
+  if (!cause) return !triggered ? READY : isDown(state) ? IDLE : ready('Triggered', 'it is running');
+  // A unit that failed and was then stopped is as it should be.
+  const outcome = triggered || lastRun?.triggered ? failed : ready;
+  return { exitStatus: cause.exitStatus, ...outcome('LastRunFailed', `its last run failed: ${cause.message}`) };
+}
+
+function ofEnding(
+  record: TrackedRecord,
+  { kind, message, ...cause }: Ending,
+  attempts: number,
+  isTriggered: () => boolean,
+): StatusUpdate {
+  const { lastRun } = record.vitals;
+  if ((kind === 'Succeeded' || kind === 'Skipped') && lastRun?.triggered && lastRun.result === 'Failed')
+    return { exitStatus: lastRun.exitStatus, ...failed('LastRunFailed', `its last run failed: ${lastRun.message}`) };
   switch (kind) {
     case 'Succeeded':
       return { ...cause, ...ready(kind, message) };
     case 'Skipped':
-      return ready('ConditionNotMet', message);
+      return outcomeOfSkip(record)('ConditionNotMet', message);
     case 'NotStarted':
       return (attempts > PATIENT_ATTEMPTS ? failed : pending)('CannotStart', message);
     default:
-      if (kind === 'Exited' && isTriggered()) return ready('Idle', 'it waits for its trigger');
+      if (kind === 'Exited' && isTriggered()) return IDLE;
       return { ...cause, ...failed(kind, message) };
   }
 }
 
-function isBetweenRestarts({ subState }: UnitState): boolean {
-  return subState.includes('auto-restart');
-}
-
-function countFailures({ run, assignment }: UnitRecord, state: UnitState): number {
-  if (run.ending?.kind === 'NotStarted') {
-    // Capped, or a unit that can never start would cost a write with every attempt.
-    return Math.max(run.failures, Math.min(run.attempts - PATIENT_ATTEMPTS, assignment.spec.maxFailures ?? 1));
-  }
-  return run.failures + (run.phase === 'running' ? state.restarts + Number(isBetweenRestarts(state)) : 0);
-}
-
-/** Without the key, the stored record stays. It is cleared only for a unit that is no longer a job. */
-function jobRecord({ run, revision }: UnitRecord): Pick<StatusUpdate, 'job'> {
-  if (!isJob(parseWorkload(revision))) return { job: undefined };
-  if (!run.launched) return {};
-  const kind = run.phase === 'ended' ? run.ending.kind : undefined;
-  const state =
-    !kind || kind === 'NotStarted' ? 'Started' : kind === 'Succeeded' || kind === 'Skipped' ? 'Succeeded' : 'Failed';
-  return { job: { digest: run.digest, restart: run.restart, state } };
+/** A refusal sends it to another machine, which a follower cannot choose. `Ready` asks for nothing to be done. */
+function outcomeOfSkip({ assignment: { spec }, revision, vitals }: TrackedRecord): typeof failed {
+  if (isJob(parseWorkload(revision))) return ready;
+  if (spec.global) return vitals.activeAs === undefined ? ready : failed;
+  return vitals.untried && !spec.machineOf?.length ? refused : failed;
 }

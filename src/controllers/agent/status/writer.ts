@@ -5,13 +5,17 @@ import { WorkQueue } from '../../../runtime/work-queue.ts';
 import type { Store } from '../../../store/store.ts';
 import type { Assignments } from '../sources/assignments.ts';
 import type { StatusUpdate } from '../state/reasons.ts';
+import { afterWrite, earliestWrite } from './pace.ts';
 
 /** Most waits end sooner than this, and then cost no write. */
 const PENDING_DELAY_MS = 750;
 const CONCURRENCY = 16;
 
-/** Names every field that this version owns, so that those of newer versions are all that is kept. */
-const BLANK: Record<Exclude<keyof StatusUpdate, 'outcome' | 'job'>, undefined> = {
+/** Fields that keep their value until an update names them. They outlast a reboot, in the store. */
+type Lasting = 'job' | 'lastRun' | 'lastSuccessTime' | 'runRequest' | 'warnings';
+
+/** Names every other field that this version owns, so that those of newer versions are all that is kept. */
+const BLANK: Record<Exclude<keyof StatusUpdate, 'outcome' | Lasting>, undefined> = {
   reason: undefined,
   message: undefined,
   revision: undefined,
@@ -22,6 +26,11 @@ const BLANK: Record<Exclude<keyof StatusUpdate, 'outcome' | 'job'>, undefined> =
   result: undefined,
   exitStatus: undefined,
   failures: undefined,
+  serving: undefined,
+  restarts: undefined,
+  lastCrash: undefined,
+  runningSince: undefined,
+  nextElapse: undefined,
 };
 
 interface Entry {
@@ -30,6 +39,7 @@ interface Entry {
   readonly generation: number;
   readonly status: AssignmentStatus;
   readonly due: number;
+  readonly pace: { spentUntil: number };
 }
 
 /** Brings each Assignment's status in the store up to the latest update. */
@@ -59,12 +69,17 @@ export class StatusWriter {
     const previous = this.#entry(assignment);
     const observedGeneration = inForce ? generation : generation - 1;
     const status = { ...previous?.status, ...BLANK, ...update, observedGeneration, bootID: this.#bootID };
-    const { job } = status;
+    const { job, runRequest } = status;
     const now = this.#context.clock.now();
-    const urgent = update.outcome !== 'Pending' || (job !== undefined && !sameJson(job, assignment.status?.job));
+    const isNews = (record: unknown, stored: unknown): boolean => record !== undefined && !sameJson(record, stored);
+    const urgent =
+      update.outcome !== 'Pending' ||
+      isNews(job, assignment.status?.job) ||
+      isNews(runRequest, assignment.status?.runRequest);
     const waitingSince = previous?.status.outcome === 'Pending' && previous.due > now ? previous.due : undefined;
     const due = urgent ? now : (waitingSince ?? now + PENDING_DELAY_MS);
-    this.#entries.set(name, { uid, generation, status, due });
+    const pace = previous?.generation === generation ? previous.pace : { spentUntil: now };
+    this.#entries.set(name, { uid, generation, status, due, pace });
     if (!this.#next(assignment)) return;
     if (urgent) this.#queue.add(name);
     else this.#queue.addAfter(name, due - now);
@@ -111,10 +126,14 @@ export class StatusWriter {
   async #write(name: string, signal: AbortSignal): Promise<number | undefined> {
     const assignment = this.#assignments.get(name);
     const status = assignment && this.#next(assignment);
-    if (!assignment || !status) return undefined;
-    const earlyMs = (this.#entry(assignment)?.due ?? 0) - this.#context.clock.now();
+    const entry = assignment && this.#entry(assignment);
+    if (!assignment || !status || !entry) return undefined;
+    const { clock } = this.#context;
+    const { due, pace } = entry;
+    const earlyMs = Math.max(due, earliestWrite(pace.spentUntil, assignment.status, status)) - clock.now();
     if (earlyMs > 0) return earlyMs;
     const written = await this.#store.updateStatus(assignment, status, signal);
+    pace.spentUntil = afterWrite(pace.spentUntil, clock.now());
     // Otherwise the cache has moved on, or has been dropped for a fresh listing that this must not get ahead of.
     if (this.#assignments.get(name) === assignment) this.#assignments.observe(written);
     return undefined;

@@ -1,0 +1,160 @@
+/** Keeps a unit's vitals up to date with what systemd and the probes say. */
+
+import type { Assignment } from '../../../crd/assignment.ts';
+import { timestamp } from '../../../crd/conditions.ts';
+import type { RunRecord } from '../../../crd/runs.ts';
+import { isActive, isBetweenRestarts, type RunEnd, type UnitState } from '../../../systemd/systemd.ts';
+import { isJob, parseWorkload } from '../../../unit/workload.ts';
+import type { TrackedRecord, UnitRecord } from '../state/records.ts';
+import type { Cause, Probed, Vitals } from '../state/vitals.ts';
+import { causeOf } from './cause.ts';
+
+/** A crash that comes this long after the one before is the first again. */
+const STREAK_MS = 300_000;
+/** Crashes are past once the unit has gone twice their last interval without one, and at least this long. */
+const SETTLE_MS = 10_000;
+/** A restart that takes longer is no hiccup. */
+const PAUSE_MS = 5000;
+export const SLOW_STOP_MS = 30_000;
+
+export interface Observation {
+  readonly record: UnitRecord;
+  readonly state: UnitState;
+  readonly assignment: Assignment | undefined;
+  /** The probes' latest findings, if they are about this invocation. */
+  readonly probed: Probed | undefined;
+  readonly uptime: number;
+}
+
+export function observeVitals({ record, state, assignment, probed, uptime }: Observation): Vitals {
+  const job = isJob(parseWorkload(record.revision));
+  let vitals = vitalsOf({ ...record, vitals: record.vitals ?? firstVitals(record, state, assignment) });
+  // The store remembers what a reboot took. A launched job's result is its own run's, and no earlier one's.
+  const { lastRun, lastSuccessTime } = (job && assignment?.status) || {};
+  if (record.run.phase === 'claimed') vitals = { ...vitals, lastRun: undefined };
+  else if (!vitals.lastRun && (!record.vitals || record.run.phase === 'idle')) vitals = { ...vitals, lastRun };
+
+  for (const end of unseenEnds(vitals, state)) {
+    const crashed = end.restarted && end.result !== 'success' && end.result !== 'skipped';
+    if (crashed) vitals = withCrash(vitals, causeOf(end), uptime);
+    if (job || !record.run.launched) vitals = withRun(vitals, record, end);
+  }
+  const added = state.restarts - (state.restarts >= vitals.seenRestarts ? vitals.seenRestarts : 0);
+  const active = isActive(state);
+  const lapsed = record.run.ending?.kind === 'Skipped' && vitals.activeAs === vitals.of;
+  const stopping = state.activeState === 'deactivating' || state.job === 'stop';
+  const since = vitals.stopping?.since ?? uptime;
+  return {
+    ...vitals,
+    probed: active && vitals.probing ? (probed ?? probedOf(vitals, state, uptime)) : undefined,
+    restarts: vitals.restarts + added,
+    seenRestarts: state.restarts,
+    seenEnd: state.ends.at(-1)?.id ?? vitals.seenEnd,
+    crashes: vitals.crashes && aged(vitals.crashes, state, uptime),
+    untried: vitals.untried && !active,
+    activeAs: active && record.run.phase === 'running' ? vitals.of : lapsed ? undefined : vitals.activeAs,
+    stopping: stopping ? { since, slow: uptime - since >= SLOW_STOP_MS } : undefined,
+    lastSuccessTime: vitals.lastSuccessTime ?? lastSuccessTime,
+  };
+}
+
+/** The record's vitals, begun afresh if it has gone on to another run. */
+export function vitalsOf({ run, revision, vitals }: TrackedRecord): Vitals {
+  const of = [run.bootID, run.digest, run.restart, run.launched].join();
+  if (vitals.of === of) return vitals;
+  const workload = parseWorkload(revision);
+  const { ports, readinessProbe, livenessProbe } = revision;
+  const probing = readinessProbe || livenessProbe ? { ports, readinessProbe, livenessProbe } : undefined;
+  return {
+    ...vitals,
+    of,
+    probing: run.digest === workload.digest ? probing : vitals.probing,
+    restarts: 0,
+    crashes: undefined,
+    activeAs: vitals.of.startsWith(`${run.bootID},`) || vitals.of === '' ? vitals.activeAs : undefined,
+    // A job's failure stands until a run succeeds, but a service gets a new chance with each change.
+    lastRun: isJob(workload) ? vitals.lastRun : undefined,
+  };
+}
+
+function firstVitals({ run }: UnitRecord, state: UnitState, assignment: Assignment | undefined): Vitals {
+  const { outcome, reason, revision } = assignment?.status ?? {};
+  return {
+    of: '',
+    restarts: 0,
+    // A unit that was running under an older agent brings its count along.
+    seenRestarts: run.phase === 'running' ? 0 : state.restarts,
+    untried: assignment !== undefined && revision === undefined && !run.launched,
+    activeAs: outcome === 'Failed' && reason === 'ConditionNotMet' ? 'before the reboot' : undefined,
+  };
+}
+
+function unseenEnds({ seenEnd }: Vitals, { ends }: UnitState): readonly RunEnd[] {
+  return ends.slice(ends.findIndex(({ id }) => id === seenEnd) + 1);
+}
+
+export function withCrash(vitals: Vitals, cause: Cause, uptime: number): Vitals {
+  const { crashes } = vitals;
+  const before = crashes && uptime - crashes.at < STREAK_MS ? crashes : undefined;
+  const gapMs = before ? uptime - before.at : 0;
+  return {
+    ...vitals,
+    crashes: { count: (before?.count ?? 0) + 1, at: uptime, gapMs, cause, recent: true, waiting: false },
+  };
+}
+
+type Crashes = NonNullable<Vitals['crashes']>;
+
+function settledAt({ at, gapMs }: Crashes): number {
+  return at + Math.min(Math.max(SETTLE_MS, 2 * gapMs), STREAK_MS);
+}
+
+function aged(crashes: Crashes, state: UnitState, uptime: number): Crashes {
+  const pausing = isBetweenRestarts(state) && state.result !== 'success';
+  const over = uptime >= settledAt(crashes) && !pausing && state.activeState !== 'failed';
+  // The command that failed can be read only during a pause, which may be seen later than the crash.
+  const end = state.ends.at(-1);
+  const cause = pausing && end?.command ? causeOf(end) : crashes.cause;
+  return { ...crashes, cause, recent: crashes.recent && !over, waiting: pausing && uptime >= crashes.at + PAUSE_MS };
+}
+
+function withRun(vitals: Vitals, { run }: UnitRecord, end: RunEnd): Vitals {
+  const time = (ms: number | undefined): string | undefined => (ms === undefined ? undefined : timestamp(new Date(ms)));
+  const result = end.result === 'success' ? 'Succeeded' : end.result === 'skipped' ? 'Skipped' : 'Failed';
+  const { message, exitStatus } = causeOf(end);
+  const lastRun: RunRecord = {
+    result,
+    startTime: time(end.startedAt),
+    endTime: time(end.endedAt),
+    ...(result === 'Failed' && { message, exitStatus }),
+    triggered:
+      !run.launched || (run.phase === 'ended' && end.id !== run.invocation && end.startedAt !== undefined) || undefined,
+  };
+  const { request } = vitals;
+  const answer = { state: result === 'Failed' ? result : 'Succeeded', message: ANSWERS[result] ?? message } as const;
+  return {
+    ...vitals,
+    lastRun,
+    lastSuccessTime: result === 'Succeeded' ? lastRun.endTime : vitals.lastSuccessTime,
+    request:
+      request?.asked && !end.restarted ? { token: request.token, ...answer, exitStatus: lastRun.exitStatus } : request,
+  };
+}
+
+const ANSWERS = { Succeeded: 'the job succeeded', Skipped: 'a Condition skipped the job', Failed: undefined };
+
+function probedOf({ probed }: Vitals, { invocationID }: UnitState, uptime: number): Probed {
+  // What an earlier agent found of liveness may be long past, so it restarts nothing.
+  return probed?.invocation === invocationID
+    ? { ...probed, unresponsive: undefined }
+    : { invocation: invocationID, since: uptime, readiness: 'unknown' };
+}
+
+/** When time alone changes them next. */
+export function nextChangeMs({ crashes, stopping }: Vitals, uptime: number): number | undefined {
+  const times = [
+    ...(crashes?.recent ? [crashes.at + PAUSE_MS, settledAt(crashes)] : []),
+    ...(stopping ? [stopping.since + SLOW_STOP_MS] : []),
+  ].filter((time) => time > uptime);
+  return times.length > 0 ? Math.min(...times) - uptime : undefined;
+}

@@ -1,0 +1,178 @@
+/** Every reason that a status can give, with what it means and what to do. docs/status.md is made from these. */
+
+type Reasons = Readonly<Record<string, readonly [meaning: string, remedy?: string]>>;
+
+const JOURNAL =
+  'Read the message and `flotilla logs`. Mend the cause, then apply a new revision or `flotilla restart`.';
+const CONDITION = 'Meet the Condition and `flotilla restart`, or choose the machines with `placement`.';
+const SIGNATURE = "Sign it again with `flotilla sign`, or mend the agent's `--allowed-signers`.";
+const LAST_RUN = 'Read `flotilla logs`, mend the cause, and `flotilla run` it or wait for its trigger.';
+const SLOW_STOP = 'Wait for `TimeoutStopSec=`, or end it on the host with `systemctl kill --signal=KILL`.';
+const AGENT_LOG = "If it lasts, check the agent's log and its way to the store.";
+
+/** Of the conditions Ready, Reconciling and Stalled. */
+export const UNIT_REASONS = {
+  Running: ['Every instance is converged and serving.'],
+  Succeeded: ['Every instance of the job has run well.'],
+  Loaded: ['Every instance is on its machine: stopped, or there for its trigger.'],
+  Inactive: ['It is only stored.'],
+  NoInstances: ['The template has no instances.', 'Set `replicas` or `instances` if it should run.'],
+  NoMatchingMachine: ['It is global, and no live machine passes its rules.', 'Check `placement` if it should run.'],
+  Skipped: ['It is global, and its Condition is unmet on every machine.', 'Check the Condition if it should run.'],
+  Unobserved: ['No controller has seen the latest change.', 'If it lasts, check that `flotilla server` runs.'],
+  Starting: ['An instance is starting, or has not been probed yet.', "If it lasts, see the instance's reason."],
+  NotServing: ['An instance runs, but fails a probe.', 'The message has the cause. Mend the service or the probe.'],
+  RollingOut: ['Instances take a change in turn.', 'Follow it with `flotilla rollout status`.'],
+  RestartPending: ['A manual update is on the hosts.', '`flotilla restart` when it suits you.'],
+  Moving: ['An instance is on its way to another machine.', 'The message says what it waits for.'],
+  Stopping: ['Instances that are no longer wanted are stopping.'],
+  SlowStop: ['An instance has been stopping for over 30 s.', SLOW_STOP],
+  Retrying: ['An instance failed, and `reschedule` retries or moves it.', 'If it lasts, read `flotilla logs`.'],
+  Refused: ['A machine turned an instance away, and another will be tried.', "See the instance's reason."],
+  Unschedulable: ['No machine fits.', 'The message counts the causes. Add a machine, or loosen a rule or a claim.'],
+  WaitingForDependency: ['A Unit in `dependsOn` is missing, not Ready or not serving.', 'Look at that Unit.'],
+  UnsupportedFeature: ["An instance's agent is too old for a field of the spec.", 'Upgrade that agent.'],
+  MachineNotReady: ["An instance's machine is not Ready, but not lost either.", "See the Machine's reason."],
+  MachineLost: [
+    'An instance stays with its lost machine.',
+    'Bring the machine back, or `flotilla release` a `wait` instance.',
+  ],
+  Suspended: ['`spec.suspend` is set.', '`flotilla resume`.'],
+  Failed: ['An instance failed.', JOURNAL],
+  CrashLoop: ['An instance keeps failing and being restarted.', JOURNAL],
+  ConditionNotMet: ['A Condition keeps an instance from starting.', CONDITION],
+  LastRunFailed: ['The last run of a job or a triggered service failed.', LAST_RUN],
+  RolloutFailed: [
+    'An updated instance failed or missed its deadline, so the rest were left alone.',
+    'Apply a mended revision, or `flotilla restart` to try again.',
+  ],
+  RolloutReverted: [
+    'The same, and the instances went back to the last good revision.',
+    'Mend the spec, which still holds the revision that failed.',
+  ],
+  BadSignature: ['An agent rejects the revision.', SIGNATURE],
+  DependencyCycle: ['`dependsOn` goes in a circle.', 'Remove one of the entries that the message names.'],
+  NameTaken: ['An older Unit has one of its systemd names.', 'Change `unitName`, or delete one of the two.'],
+  Invalid: ['The spec cannot be used. What it runs stays as it is.', 'Mend the field that the message names.'],
+} as const satisfies Reasons;
+export type UnitReason = keyof typeof UNIT_REASONS;
+
+export const AVAILABLE_REASONS = {
+  Serving: ['One instance or more serves, and no more than `maxUnavailable` do not.'],
+  TooFewServing: ['More than `maxUnavailable` instances do not serve.', 'See the reason of Ready.'],
+  NoneServing: ['No instance serves. That is also so for a Unit that is stopped.', 'See the reason of Ready.'],
+  Invalid: ['The spec cannot be used, so the instances are not judged.', 'See the message of Ready.'],
+} as const satisfies Reasons;
+export type AvailableReason = keyof typeof AVAILABLE_REASONS;
+
+/** Of an Assignment. A service that simply runs has none. */
+export const INSTANCE_REASONS = {
+  Succeeded: ['The job has run well.'],
+  Idle: ['It waits for its timer, socket or path.'],
+  Triggered: ['Its trigger has started it, and it has not ended or become active yet.'],
+  RestartPending: ['A manual update is on the host.', '`flotilla restart` when it suits you.'],
+  Starting: ['systemd is starting it. A job is so until it ends.', 'If it lasts, read `flotilla logs`.'],
+  Probing: ['Its readiness probe has not run yet, or cannot run.', 'If it lasts, the message says why.'],
+  ProbeFailing: [
+    'Its readiness probe fails. Nothing is stopped for that.',
+    'The message has the cause. Mend the service or the probe.',
+  ],
+  Unresponsive: [
+    'Its liveness probe fails, and it waits to be restarted.',
+    'If it lasts, check whether the Unit is suspended or the store is away.',
+  ],
+  Restarting: ['It failed, and `Restart=` starts it again.', 'If it recurs, read `flotilla logs`.'],
+  CrashLoop: ['It has failed three times or more in a row.', JOURNAL],
+  Failed: ['It failed, and systemd does not start it again.', JOURNAL],
+  Exited: [
+    'A service that should stay up has ended with status 0.',
+    'Make it a job with `Type=oneshot`, or add `Restart=always`.',
+  ],
+  LastRunFailed: ['The last run of a job or a triggered service failed.', LAST_RUN],
+  Interrupted: [
+    'A job was cut off, and its result is unknown.',
+    'Check what it did, and `flotilla run` it if that is safe.',
+  ],
+  ConditionNotMet: ['A Condition keeps it from starting. For a job that counts as success.', CONDITION],
+  CannotStart: [
+    'systemd did not run it, mostly for a unit that it requires.',
+    'Put that unit on the machine, with `machineOf`. The agent keeps trying.',
+  ],
+  BadUnitFile: ['systemd cannot load the file.', '`systemd-analyze verify` on the host says why.'],
+  Stopped: [
+    'Something else stopped it. The agent starts it again.',
+    'To keep it stopped, `flotilla stop` or `flotilla suspend`.',
+  ],
+  Stopping: ['It is being stopped.'],
+  SlowStop: ['It has been stopping for over 30 s.', SLOW_STOP],
+  Loading: ['systemd has not loaded its file yet.'],
+  Changing: ['Its Assignment has just changed.'],
+  Admitting: ['The agent reads its revision and looks for another copy.', AGENT_LOG],
+  WaitingForRevision: ['Its Revision has not been read from the store.', AGENT_LOG],
+  WaitingForLease: ["The store has not confirmed the machine's Lease.", AGENT_LOG],
+  WaitingForStore: ['Nothing is stopped until the store confirms its identity.', AGENT_LOG],
+  WaitingForFence: [
+    'A copy elsewhere may still be within its fence.',
+    'Wait: up to 125 s after a restore, and otherwise a TTL plus 5 s.',
+  ],
+  WaitingForLoad: ['A unit that it needs is about to arrive on the machine.'],
+  WaitingForUnit: ['A unit that it requires has failed, is suspended or is being removed.', 'Look at that unit.'],
+  WaitingForStop: ['An earlier copy, or a unit that conflicts, is still stopping.', 'If it lasts, look at that unit.'],
+  Suspended: ['Its Unit is suspended, so it is not loaded.', '`flotilla resume`.'],
+  Held: ['The agent distrusts the store.', 'If the store is right, `flotilla accept-store`.'],
+  Conflict: ['A unit on the machine conflicts with it, or has one of its ports.', 'Nothing: another machine is tried.'],
+  Duplicate: ['It is assigned to another machine too.', 'Nothing: the leader retires one of the two.'],
+  NameTaken: ['The host has its own unit, alias or mask of that name.', "Change `unitName`, or remove the host's."],
+  UnsupportedFeature: ['The agent is too old for a field of the revision.', 'Upgrade the agent.'],
+  BadSignature: ['No allowed key has signed what it is asked to run.', SIGNATURE],
+  InvalidRevision: [
+    'Its Revision does not hold what its name says.',
+    'Nothing: the leader writes it anew. Find out who changed it.',
+  ],
+  InvalidAssignment: ['The Assignment names a unit that it may not.', 'Find out who wrote it, and delete it.'],
+  UnreadableRecord: ['A newer agent wrote its record on the host, so it is left alone.', 'Upgrade the agent again.'],
+  HostError: [
+    'Its files cannot be written, or systemd fails a call.',
+    'Mend what the message names, such as a full disk. The agent keeps trying.',
+  ],
+  SystemdUnavailable: ['The agent cannot reach systemd.', "Check the host's D-Bus."],
+} as const satisfies Reasons;
+export type InstanceReason = keyof typeof INSTANCE_REASONS;
+
+/** A stored reason is any text, since a newer agent may have written it. */
+export function hasReason(
+  status: { readonly reason?: string | undefined } | undefined,
+  ...reasons: InstanceReason[]
+): boolean {
+  return reasons.some((reason) => reason === status?.reason);
+}
+
+/** Of the conditions Ready and Drained. */
+export const MACHINE_REASONS = {
+  Heartbeating: ['Its agent renews its Lease.'],
+  NotJoined: ['It is declared, but no agent has joined under its name.', 'Start the agent with that `--name`.'],
+  Lost: ['Its Lease ran out or was given up.', 'Bring the host or its agent back, or delete the Machine.'],
+  MovesPaused: [
+    'Most machines went silent at once, so nothing moves for 5 minutes.',
+    'Check the network and the store.',
+  ],
+  DuplicateID: ['An older Machine has the same machine ID.', 'Give the cloned host a new `/etc/machine-id`.'],
+  Invalid: ['The spec cannot be used.', 'Mend the field that the message names.'],
+  Draining: ['Instances have yet to leave.', 'The message says what the first one waits for.'],
+  Drained: ['Only global and `wait` units remain.'],
+} as const satisfies Reasons;
+export type MachineReason = keyof typeof MACHINE_REASONS;
+
+export const SOURCE_REASONS = {
+  Synced: ['`status.commit` is applied.'],
+  FetchFailed: [
+    'git failed or took over two minutes. It is tried again within 15 s.',
+    'Check `repo`, `ref` and the credentials.',
+  ],
+  ApplyFailed: [
+    'The store failed, perhaps after some writes. It is tried again within 15 s.',
+    'If it lasts, check the store.',
+  ],
+  Refused: ['The commit or the spec has a mistake, so nothing was written.', 'Mend what `status.lastError` names.'],
+} as const satisfies Reasons;
+export type SourceReason = keyof typeof SOURCE_REASONS;

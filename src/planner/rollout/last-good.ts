@@ -1,0 +1,38 @@
+/** Which revision a Unit can fall back on. */
+import { timestamp } from '../../crd/conditions.ts';
+import type { Scheduling } from '../../crd/unit.ts';
+import { isJob } from '../../unit/workload.ts';
+import type { Instance } from '../state/instance.ts';
+import type { ValidUnit } from '../state/unit-view.ts';
+
+export type LastGood = Pick<Scheduling, 'lastGoodRevision' | 'probation'>;
+
+/** A crash loop may take longer to show than `minReadySeconds`. */
+const PROBATION_MS = 600_000;
+
+/** As stored, unless that revision has turned out to be in a crash loop. */
+export function lastGoodOf({ status, spec }: ValidUnit, instances: readonly Instance[], date: Date): LastGood {
+  const { lastGoodRevision, probation } = status?.scheduling ?? {};
+  const loops = ({ current, machine }: Instance): boolean => {
+    const { reason, revision } = (machine?.live && current?.assignment.status) || {};
+    return reason === 'CrashLoop' && revision === lastGoodRevision;
+  };
+  return !spec.suspend && isOnProbation(status?.scheduling, date) && instances.some(loops)
+    ? { lastGoodRevision: probation?.previous, probation: undefined }
+    : { lastGoodRevision, probation };
+}
+
+export function promoted(good: LastGood, { compiled }: ValidUnit, date: Date): LastGood {
+  const { revisionName: revision } = compiled;
+  const { lastGoodRevision: previous } = good;
+  if (previous === revision) return good;
+  const until = timestamp(new Date(date.getTime() + PROBATION_MS));
+  return { lastGoodRevision: revision, probation: isJob(compiled) ? undefined : { revision, previous, until } };
+}
+
+/** An older leader keeps the field as it finds it, so it may be about another revision. */
+export function isOnProbation({ lastGoodRevision, probation }: Scheduling = {}, date: Date): boolean {
+  return (
+    probation !== undefined && probation.revision === lastGoodRevision && Date.parse(probation.until) > date.getTime()
+  );
+}

@@ -1,0 +1,32 @@
+import type { Files, IgnoredLine } from './host.ts';
+import { runOnHost, type Transients } from './transient.ts';
+
+const TIMEOUT_MS = 60_000;
+
+/**
+ * Asks the host's own parser, since what it knows differs by version. `scratch` takes its output. Never `--user`:
+ * in some versions that takes over the running user manager's socket, and both modes parse alike.
+ */
+export async function ignoredLines(
+  systemd: Transients,
+  files: Files,
+  scratch: string,
+  paths: readonly string[],
+  signal: AbortSignal,
+): Promise<IgnoredLine[]> {
+  await files.write(scratch, '', { secret: true });
+  try {
+    const command = ['systemd-analyze', 'verify', '--man=no', '--', ...paths];
+    const output = { StandardOutputFile: ['s', scratch], Nice: ['i', 10] } as const;
+    const quiet = { Environment: ['as', ['SYSTEMD_LOG_TARGET=console', 'SYSTEMD_COLORS=0']] } as const;
+    const { result, exit } = await runOnHost(systemd, command, TIMEOUT_MS, { ...output, ...quiet }, signal);
+    // Status 1 only says that a file has faults.
+    if (!exit || exit.killed || exit.status > 1) throw new Error(`cannot run systemd-analyze: ${result}`);
+    return ((await files.read(scratch)) ?? '').split('\n').flatMap((text) => {
+      const [, path = '', line, message = ''] = /^(.+?):([0-9]+): (.*)/.exec(text) ?? [];
+      return paths.includes(path) && /ignor/i.test(message) ? { path, line: Number(line), message } : [];
+    });
+  } finally {
+    await files.remove(scratch);
+  }
+}

@@ -1,0 +1,165 @@
+import { existsSync, readlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Clock } from '../runtime/clock.ts';
+import { RESERVED_PREFIX } from '../unit/compile.ts';
+import type { Check } from '../unit/probes.ts';
+import type { ProbeResult } from './host.ts';
+import { failed, LOOPBACK, noAnswer, PASSED, probeNetwork } from './probe-network.ts';
+import { describeExit } from './systemd.ts';
+import { execStart, type Properties, runOnHost, type Transients, UNOBTRUSIVE } from './transient.ts';
+
+export interface ProbeParts {
+  readonly systemd: Transients;
+  readonly clock: Clock;
+  readonly user: boolean;
+  readonly hostRoot: string;
+  /** Where the host keeps the proxies' sockets. */
+  readonly folder: string;
+}
+
+/** What an `exec` probe takes over from its unit, with the D-Bus signature of each. */
+const INHERITED = {
+  User: 's',
+  Group: 's',
+  SupplementaryGroups: 'as',
+  DynamicUser: 'b',
+  Environment: 'as',
+  EnvironmentFiles: 'a(sb)',
+  WorkingDirectory: 's',
+  RootDirectory: 's',
+  PrivateTmp: 'b',
+  PrivateNetwork: 'b',
+};
+
+/** With these statuses systemd says that it could not start a command. */
+const SETUP_STATUSES = { first: 200, last: 245, program: 203 };
+const PROXY = '/lib/systemd/systemd-socket-proxyd';
+const HELPER_TIMEOUT_MS = 10_000;
+
+/** Runs probes. From a pod, the host's loopback is reached through helpers that the host's systemd runs. */
+export class HostProbes {
+  readonly #parts: ProbeParts;
+  #sharesNetwork: Promise<boolean> | undefined;
+  /** The proxies that are being started, by port. */
+  readonly #starting = new Map<number, Promise<void>>();
+
+  constructor(parts: ProbeParts) {
+    this.#parts = parts;
+  }
+
+  async run(check: Check, timeoutMs: number, signal: AbortSignal): Promise<ProbeResult> {
+    if (check.type === 'exec') return this.#exec(check, timeoutMs, signal);
+    if (await this.#isOnHostNetwork()) return probeNetwork(check, undefined, timeoutMs, this.#parts.clock, signal);
+    return check.type === 'http'
+      ? this.#throughProxy(check, timeoutMs, signal)
+      : this.#knock(check.port, timeoutMs, signal);
+  }
+
+  async #exec(
+    { unitName, command }: Extract<Check, { type: 'exec' }>,
+    timeoutMs: number,
+    signal: AbortSignal,
+  ): Promise<ProbeResult> {
+    const { systemd } = this.#parts;
+    const settings = await Promise.all(
+      Object.entries(INHERITED).map(async ([name, signature]) => {
+        const value = await systemd.property(unitName, name, signal);
+        // systemd shows with "!" what it is given with "-".
+        const given = name === 'WorkingDirectory' ? String(value).replace(/^!/, '-') : value;
+        return [name, [signature, given]] as const;
+      }),
+    );
+    const properties: Properties = {
+      ...Object.fromEntries(settings.filter(([, [, value]]) => value && String(value) !== '')),
+      JoinsNamespaceOf: ['as', [unitName]],
+      StandardOutput: ['s', 'null'],
+    };
+    const { job, result, exit } = await runOnHost(systemd, command, timeoutMs, properties, signal);
+    const [program] = command;
+    if (job === 'done') return PASSED;
+    if (result === 'timeout') return failed(`${program}: ${noAnswer(timeoutMs)}`);
+    if (!exit) throw new Error(`systemd did not run ${program}: ${result ?? job}`);
+    if (exit.killed || exit.status < SETUP_STATUSES.first || exit.status > SETUP_STATUSES.last)
+      return failed(`${program}: ${describeExit(exit)}`);
+    const why = exit.status === SETUP_STATUSES.program ? 'is missing or not executable' : 'cannot be started';
+    return { outcome: 'broken', cause: `${program} ${why} (${describeExit(exit)})` };
+  }
+
+  /** A namespace has the same number wherever it is seen from. */
+  #isOnHostNetwork(): Promise<boolean> {
+    const ask = async (): Promise<boolean> => {
+      const script = 'host=$(readlink /proc/self/ns/net) || exit 2; [ "$host" = "$0" ]';
+      const command = ['/bin/sh', '-c', script, readlinkSync('/proc/self/ns/net')];
+      const { signal } = new AbortController();
+      const { job, exit } = await runOnHost(this.#parts.systemd, command, HELPER_TIMEOUT_MS, {}, signal);
+      if (job !== 'done' && exit?.status !== 1) throw new Error("cannot tell how to reach the host's network");
+      return job === 'done';
+    };
+    this.#sharesNetwork ??= ask().catch((error: unknown) => {
+      this.#sharesNetwork = undefined;
+      throw error;
+    });
+    return this.#sharesNetwork;
+  }
+
+  /** Through a proxy, a closed port would look like a server that hangs up at once. */
+  async #knock(port: number, timeoutMs: number, signal: AbortSignal): Promise<ProbeResult> {
+    const command = ['bash', '-c', `exec 3<>/dev/tcp/${LOOPBACK}/${port}`];
+    const silent: Properties = { StandardOutput: ['s', 'null'] };
+    const { job, result, exit } = await runOnHost(this.#parts.systemd, command, timeoutMs, silent, signal);
+    if (job === 'done') return PASSED;
+    if (result === 'timeout') return failed(`port ${port}: ${noAnswer(timeoutMs)}`);
+    if (exit?.status === 1) return failed(`port ${port}: connection refused`);
+    throw new Error(`the host cannot run bash: ${result ?? job}`);
+  }
+
+  async #throughProxy(
+    check: Extract<Check, { type: 'http' }>,
+    timeoutMs: number,
+    signal: AbortSignal,
+  ): Promise<ProbeResult> {
+    const { systemd, clock, hostRoot, folder } = this.#parts;
+    const { port } = check;
+    const name = `${RESERVED_PREFIX}proxy-${port}`;
+    const path = `${folder}/${port}`;
+    if (!this.#starting.has(port) && !existsSync(join(hostRoot, path))) {
+      this.#starting.set(
+        port,
+        this.#startProxy(name, path, port).finally(() => this.#starting.delete(port)),
+      );
+    }
+    await this.#starting.get(port);
+    const result = await probeNetwork(check, join(hostRoot, path), timeoutMs, clock, signal);
+    if (result.outcome !== 'passed' && !(await systemd.property(`${name}.service`, 'MainPID', signal)))
+      throw new Error(`${name}.service has ended`);
+    return result;
+  }
+
+  /** The proxy ends once it is idle, and takes its socket with it. */
+  async #startProxy(name: string, path: string, port: number): Promise<void> {
+    const { systemd, user } = this.#parts;
+    const service: Properties = {
+      ...UNOBTRUSIVE,
+      ...execStart([PROXY, '--exit-idle-time=60s', `${LOOPBACK}:${port}`]),
+      Type: ['s', 'exec'],
+      DynamicUser: ['b', !user],
+      Requires: ['as', [`${name}.socket`]],
+      TimeoutStartUSec: ['t', BigInt(HELPER_TIMEOUT_MS * 1000)],
+    };
+    const socket: Properties = {
+      ...UNOBTRUSIVE,
+      Listen: ['a(ss)', [['Stream', path]]],
+      SocketMode: ['u', 0o600],
+      RemoveOnStop: ['b', true],
+      StopWhenUnneeded: ['b', true],
+    };
+    const { signal } = new AbortController();
+    const { job, result } = await systemd.startTransient(
+      `${name}.service`,
+      service,
+      { [`${name}.socket`]: socket },
+      signal,
+    );
+    if (job !== 'done') throw new Error(`the host cannot run ${PROXY}: ${result ?? job}`);
+  }
+}
