@@ -16,12 +16,13 @@ const MAX_COMMAND = 120;
 export function failedCommand(
   settings: readonly string[],
   lists: readonly unknown[],
+  result: string,
 ): Pick<RunEnd, 'command' | 'exit'> | undefined {
   const failures = settings.flatMap((setting, index) => {
     const list = lists[index];
     return (Array.isArray(list) ? list : []).flatMap(([, argv, mayFail, , , , endedAt, , code, status]) => {
       const exit = exitOf(Number(code), Number(status));
-      if (mayFail || !exit?.status) return [];
+      if (mayFail || !exit?.status || (result === 'exit-code' && exit.killed)) return [];
       const text = [argv].flat().map(String).map(asWord).join(' ');
       const command = `${setting}=${text.length > MAX_COMMAND ? `${text.slice(0, MAX_COMMAND)}…` : text}`;
       return { command, exit, endedAt: Number(endedAt) };

@@ -183,7 +183,7 @@ export class DBusSystemd implements Systemd, Transients {
     if (!end || end.result === 'success' || end.command !== undefined) return;
     const settings = COMMAND_SETTINGS[splitUnitName(id).type] ?? [];
     const lists = await Promise.all(settings.map((setting) => this.#get(path, sectionOf(id), setting, signal)));
-    const culprit = failedCommand(settings, lists);
+    const culprit = failedCommand(settings, lists, end.result);
     if (culprit && log.end?.id === end.id) log.amend(end.id, culprit);
   }
 

@@ -1,4 +1,4 @@
-import { existsSync, readlinkSync } from 'node:fs';
+import { existsSync, readlinkSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Clock } from '../runtime/clock.ts';
 import { RESERVED_PREFIX } from '../unit/compile.ts';
@@ -130,9 +130,9 @@ export class HostProbes {
     }
     await this.#starting.get(port);
     const result = await probeNetwork(check, join(hostRoot, path), timeoutMs, clock, signal);
-    if (result.outcome !== 'passed' && !(await systemd.property(`${name}.service`, 'MainPID', signal)))
-      throw new Error(`${name}.service has ended`);
-    return result;
+    if (result.outcome === 'passed' || (await systemd.property(`${name}.service`, 'MainPID', signal))) return result;
+    rmSync(join(hostRoot, path), { force: true });
+    throw new Error(`${name}.service has ended`);
   }
 
   /** The proxy ends once it is idle, and takes its socket with it. */

@@ -14,16 +14,15 @@ import {
   running,
   service,
   starts,
+  template,
   untilUnit,
+  versionsOf,
 } from '../support/scenario.ts';
 import { useCluster } from '../support/use-cluster.ts';
 
 describe.runIf(canRunHosts('etcd', 'nft'))('rollouts', () => {
   const cluster = useCluster({ store: etcdStore(), ttlSeconds: 6, servers: 2, machines: { a: {}, b: {}, c: {} } });
   afterEach(() => deleteEverything(cluster));
-
-  const template = (name: string, spec: UnitSpec) => unitManifest(name, { unitName: `${name}@.service`, ...spec });
-  const versionsOf = (prefix: string) => starts(cluster, prefix).map(({ version }) => version);
 
   test('four of five replicas answer throughout an update, a drain, a broken revision and its revert', async () => {
     const script = join(cluster.folder, 'server.cjs');
@@ -61,7 +60,7 @@ describe.runIf(canRunHosts('etcd', 'nft'))('rollouts', () => {
 
     await cluster.apply(web('broken', { onFailure: 'revert' }));
     await untilAnswers('v2', 'v2', 'v2', 'v2', 'v2');
-    expect(versionsOf('web').filter((version) => version === 'broken')).toHaveLength(1);
+    expect(versionsOf(cluster, 'web').filter((version) => version === 'broken')).toHaveLength(1);
     expect(client.fewestAnswers).toBe(4);
     await client.stop();
   });
@@ -73,7 +72,7 @@ describe.runIf(canRunHosts('etcd', 'nft'))('rollouts', () => {
     await cluster.apply(template('pool', { replicas: 4, update, content: service(cluster, 'v2') }));
     await cluster.wait('pool');
 
-    expect(versionsOf('pool')).toEqual(['v1', 'v1', 'v1', 'v2', 'v2', 'v2', 'v2']);
+    expect(versionsOf(cluster, 'pool')).toEqual(['v1', 'v1', 'v1', 'v2', 'v2', 'v2', 'v2']);
     const [{ status }] = await cluster.get('units');
     const revisions = (await cluster.get('assignments')).map((assignment) => assignment.status?.revision);
     expect(revisions).toEqual(Array(4).fill(status?.scheduling?.revision));
@@ -87,9 +86,9 @@ describe.runIf(canRunHosts('etcd', 'nft'))('rollouts', () => {
     const { process, port } = await leader(cluster);
 
     await cluster.apply(pool('v2'));
-    await eventually(() => versionsOf('pool').length > 5, { intervalMs: 5 });
+    await eventually(() => versionsOf(cluster, 'pool').length > 5, { intervalMs: 5 });
     await (fault === 'killed' ? process.stop('SIGKILL') : cluster.network.cut(port));
-    expect(versionsOf('pool').length).toBeLessThan(8);
+    expect(versionsOf(cluster, 'pool').length).toBeLessThan(8);
     await cluster.wait('pool');
     await (fault === 'killed' ? cluster.addServer() : cluster.network.heal(port));
 
@@ -124,7 +123,10 @@ describe.runIf(canRunHosts('etcd', 'nft'))('rollouts', () => {
 
     await cluster.apply(daemon('bad', 'false'));
     await untilUnit(cluster, 'daemon', /^False.*exit-code/);
-    await consistently(() => expect(versionsOf('daemon').slice(5)).toEqual([...Array(5).fill('v2'), 'bad']), 1500);
+    await consistently(
+      () => expect(versionsOf(cluster, 'daemon').slice(5)).toEqual([...Array(5).fill('v2'), 'bad']),
+      1500,
+    );
     const survivors = await running(cluster, 'daemon*');
     expect(survivors).toHaveLength(4);
     expect(good).toEqual(expect.arrayContaining(survivors));

@@ -2,6 +2,7 @@
 import { writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
+import { answering } from '../support/answering.ts';
 import { eventually } from '../support/eventually.ts';
 import { type Kubectl, MANIFESTS, NAMESPACE } from '../support/kube-apiserver.ts';
 import { SLEEPER, unit } from '../support/kube-objects.ts';
@@ -59,6 +60,49 @@ describe.runIf(canRunHosts(...RIG_PROGRAMS))('the DaemonSet', () => {
     await kubectl.apply(unit('later'));
     await kubectl.waitFor('Ready', 'units', '--all');
     expect(await rig.host.pid('hello')).toBe(pid);
+  });
+
+  test("probes a service on the host's loopback: one that answers 500 halts after one replica and reverts", async () => {
+    const web = (status: number) =>
+      unit('web', {
+        unitName: 'web@.service',
+        replicas: 2,
+        update: { minReadySeconds: 0, progressDeadlineSeconds: 8, onFailure: 'revert' },
+        readinessProbe: { httpGet: { port: '808%i' }, periodSeconds: 1 },
+        livenessProbe: { tcpSocket: { port: '808%i' }, initialDelaySeconds: 60 },
+        content: `[Service]\nExecStart=${answering('808%i', status)}\n`,
+      });
+    const answer = (port: number) => rig.host.exec('curl', '-sw', '%{http_code}', `http://127.0.0.1:${port}/`);
+    await kubectl.apply(web(200));
+    await kubectl.waitFor('Ready', 'unit/web');
+    const spared = await rig.host.pid('web@2');
+
+    await kubectl.apply(web(500));
+    await eventually(async () => expect(await answer(8081)).toBe('500'));
+    await kubectl.waitFor('Stalled', 'unit/web');
+    await eventually(async () => expect(await answer(8081)).toBe('200'));
+    expect(await rig.host.pid('web@2')).toBe(spared);
+    expect(await kubectl.run('get', 'unit/web', '-o', 'wide')).toMatch(/RESTARTS.*RolloutReverted.*HTTP 500/s);
+    await eventually(async () =>
+      expect(await kubectl.run('events', '--for', 'unit/web')).toMatch(/Unhealthy.*HTTP 500/),
+    );
+  });
+
+  test('restarts a frozen service, runs an exec probe as its user, and warns of an ignored line', async () => {
+    await kubectl.apply(
+      unit('frozen', {
+        ports: [{ name: 'http', port: 8090 }],
+        readinessProbe: { exec: { command: ['sh', '-c', 'test "$(id -un) $PORT_HTTP" = "nobody 8090"'] } },
+        livenessProbe: { httpGet: { port: 'http' }, periodSeconds: 1, initialDelaySeconds: 3 },
+        content: `[Service]\nUser=nobody\nMemoryMax=512Mi\nExecStart=python3 -m http.server -b 127.0.0.1 $PORT_HTTP\n`,
+      }),
+    );
+    await kubectl.waitFor('Ready', 'unit/frozen');
+    await eventually(async () => expect(await rig.host.journal('frozen')).toContain('"GET / HTTP/1.1" 200'));
+    const before = await rig.host.pid('frozen');
+    await rig.host.exec('kill', '-STOP', String(before));
+    await eventually(async () => expect([0, before]).not.toContain(await rig.host.pid('frozen')), { intervalMs: 500 });
+    expect((await kubectl.get('unit/frozen')).status.warnings).toEqual([expect.stringContaining('MemoryMax')]);
   });
 
   test('has the host stop a fenced unit, and no other, while its pod is frozen', async () => {

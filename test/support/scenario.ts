@@ -3,8 +3,9 @@ import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { findCondition } from '../../src/crd/conditions.ts';
+import type { UnitSpec, UnitStatus } from '../../src/crd/unit.ts';
 import { withUnitSuffix } from '../../src/unit/name.ts';
-import type { Cluster, Server } from './cluster.ts';
+import { type Cluster, type Server, unitManifest } from './cluster.ts';
 import type { ClusterMachine } from './cluster-machine.ts';
 import { eventually } from './eventually.ts';
 import { requires } from './tools.ts';
@@ -134,4 +135,18 @@ export async function deleteEverything(cluster: Cluster): Promise<void> {
     await eventually(async () => expect(await leftovers(host)).toEqual([]));
   }
   rmSync(startsFile(cluster), { force: true });
+}
+
+export async function unitStatus(cluster: Cluster, name: string): Promise<UnitStatus> {
+  return JSON.parse(await cluster.flotilla('get', 'units', name, '-o', 'json')).status;
+}
+
+/** A Unit with replicas. */
+export function template(name: string, spec: UnitSpec): string {
+  return unitManifest(name, { unitName: `${name}@.service`, ...spec });
+}
+
+/** The versions with which the units whose names begin like this have started, in order. */
+export function versionsOf(cluster: Cluster, prefix: string): string[] {
+  return starts(cluster, prefix).map(({ version }) => version);
 }

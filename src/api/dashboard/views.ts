@@ -85,7 +85,8 @@ const INSTANCE_STATES: Readonly<Record<InstanceState, InstanceView['state']>> = 
 export function instanceView(assignment: Assignment, machine: Machine | undefined): InstanceView {
   const { spec, status } = assignment;
   const state = INSTANCE_STATES[instanceHealth(assignment, liveBoot(machine)).state];
-  const detail = status?.message ?? (status?.activeState && `${status.activeState} (${status.subState})`);
+  const said = status?.message ?? (status?.activeState && `${status.activeState} (${status.subState})`);
+  const detail = status?.restarts ? `${said}; restarts: ${status.restarts}` : said;
   return {
     name: spec.unitName,
     unit: spec.unit,

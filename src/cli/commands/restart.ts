@@ -22,7 +22,10 @@ export function define(command: Command): void {
 }
 
 function whyNothingRuns(unit: Unit): string | undefined {
-  const { desiredState = 'launched' } = unit.spec;
-  if (desiredState === 'launched' || !compileUnit(unit).job) return undefined;
-  return `${keyOf(unit)} is a job that is ${desiredState}, so a restart does not run it; use \`flotilla run\``;
+  const { spec, status } = unit;
+  if ((spec.desiredState ?? 'launched') === 'launched') return undefined;
+  const what = `${keyOf(unit)} is ${spec.desiredState}, so a restart does not run it`;
+  if (compileUnit(unit).job) return `${what}; use \`flotilla run\``;
+  // A service that has a trigger serves while it is idle.
+  return status?.serving === 0 && !status.failed ? `${what}; use \`flotilla start\`` : undefined;
 }

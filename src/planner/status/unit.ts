@@ -1,7 +1,7 @@
 /** What a Unit's status should say after a round. */
 import { currentStatus } from '../../crd/assignment.ts';
 import type { Finding, Health } from '../../crd/conditions.ts';
-import type { AvailableReason, UnitReason } from '../../crd/reasons.ts';
+import { type AvailableReason, hasReason, type UnitReason } from '../../crd/reasons.ts';
 import type { UnitStatus } from '../../crd/unit.ts';
 import { CYCLE, remoteRequirement } from '../rollout/dependencies.ts';
 import { maxUnavailableOf } from '../rollout/disruption-budget.ts';
@@ -130,7 +130,8 @@ function obstacle({ unit, clash, dependency, rollout }: UnitPlan, instances: rea
   if (dependency?.reason === CYCLE) return stalled(CYCLE, dependency.message);
   const failed = instances.filter(failureOf);
   const [first] = failed;
-  const reported = first?.current?.assignment.status?.reason;
+  const status = first?.current?.assignment.status;
+  const reported = status?.reason;
   const cause = reported === 'BadSignature' ? reported : undefined;
   if ('failure' in rollout) {
     const outcome = rollout.state === 'reverting' ? 'went back to the last revision that was Ready' : 'halted';
@@ -146,7 +147,7 @@ function obstacle({ unit, clash, dependency, rollout }: UnitPlan, instances: rea
   const message = `${failureOf(first)}${andMore(failed.length)}`;
   // An instance that failed on an older spec is about to get the new one.
   if (failed.every((instance) => !isUpdated(instance))) return undefined;
-  if (unit.spec.reschedule && !cause && !isJobRun(unit) && reported !== 'LastRunFailed')
+  if (unit.spec.reschedule && !cause && !isJobRun(unit) && !hasReason(status, 'LastRunFailed', 'ConditionNotMet'))
     return working('Retrying', message);
   return stalled(PASSED_ON.find((reason) => reason === reported) ?? 'Failed', message);
 }

@@ -57,7 +57,7 @@ export class Prober {
 
   /** Ends only with the target's signal. */
   async #loop(target: Target, kind: ProbeKind, probe: Probe): Promise<void> {
-    const { clock } = this.#context;
+    const { clock, random } = this.#context;
     const { signal } = target.stop;
     const settings = settingsOf(probe);
     const periodMs = settings.periodSeconds * 1000;
@@ -65,6 +65,9 @@ export class Prober {
     while (delayLeftMs() > 0 && target.probed.readiness === 'unknown')
       await sleep(clock, Math.min(delayLeftMs(), periodMs), signal);
 
+    const isComingUp = (): boolean => kind === 'readinessProbe' && target.probed.readiness === 'unknown';
+    // Probes that ran in step would slow each other down, and time out together.
+    if (!isComingUp()) await sleep(clock, random() * periodMs, signal);
     for (let count = 0, streak = 0; ; count++) {
       const began = clock.now();
       const result = await this.#attempt(target, kind, probe);
@@ -75,8 +78,7 @@ export class Prober {
         ...(result ? judge(target.probed, kind, settings, result, streak) : target.probed),
         trouble,
       });
-      const comingUp = kind === 'readinessProbe' && target.probed.readiness === 'unknown' && streak <= 0;
-      const pauseMs = comingUp ? Math.min(FIRST_RETRY_MS * 2 ** count, periodMs) : periodMs;
+      const pauseMs = isComingUp() && streak <= 0 ? Math.min(FIRST_RETRY_MS * 2 ** count, periodMs) : periodMs;
       await sleep(clock, began + pauseMs - clock.now(), signal);
     }
   }

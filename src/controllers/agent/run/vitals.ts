@@ -50,6 +50,7 @@ export function observeVitals({ record, state, assignment, probed, uptime }: Obs
     restarts: vitals.restarts + added,
     seenRestarts: state.restarts,
     seenEnd: state.ends.at(-1)?.id ?? vitals.seenEnd,
+    seenRun: state.ends.findLast(({ startedAt }) => startedAt !== undefined)?.id ?? vitals.seenRun,
     crashes: vitals.crashes && aged(vitals.crashes, state, uptime),
     untried: vitals.untried && !active,
     activeAs: active && record.run.phase === 'running' ? vitals.of : lapsed ? undefined : vitals.activeAs,
@@ -89,8 +90,8 @@ function firstVitals({ run }: UnitRecord, state: UnitState, assignment: Assignme
   };
 }
 
-function unseenEnds({ seenEnd }: Vitals, { ends }: UnitState): readonly RunEnd[] {
-  return ends.slice(ends.findIndex(({ id }) => id === seenEnd) + 1);
+function unseenEnds({ seenEnd, seenRun }: Vitals, { ends }: UnitState): readonly RunEnd[] {
+  return ends.slice(ends.findIndex(({ id }) => id === seenEnd) + 1).filter(({ id }) => id !== seenRun);
 }
 
 export function withCrash(vitals: Vitals, cause: Cause, uptime: number): Vitals {
@@ -118,7 +119,7 @@ function aged(crashes: Crashes, state: UnitState, uptime: number): Crashes {
   return { ...crashes, cause, recent: crashes.recent && !over, waiting: pausing && uptime >= crashes.at + PAUSE_MS };
 }
 
-function withRun(vitals: Vitals, { run }: UnitRecord, end: RunEnd): Vitals {
+function withRun(vitals: Vitals, record: UnitRecord, end: RunEnd): Vitals {
   const time = (ms: number | undefined): string | undefined => (ms === undefined ? undefined : timestamp(new Date(ms)));
   const result = end.result === 'success' ? 'Succeeded' : end.result === 'skipped' ? 'Skipped' : 'Failed';
   const { message, exitStatus } = causeOf(end);
@@ -127,8 +128,7 @@ function withRun(vitals: Vitals, { run }: UnitRecord, end: RunEnd): Vitals {
     startTime: time(end.startedAt),
     endTime: time(end.endedAt),
     ...(result === 'Failed' && { message, exitStatus }),
-    triggered:
-      !run.launched || (run.phase === 'ended' && end.id !== run.invocation && end.startedAt !== undefined) || undefined,
+    triggered: wasTriggered(record, end) || undefined,
   };
   const { request } = vitals;
   const answer = { state: result === 'Failed' ? result : 'Succeeded', message: ANSWERS[result] ?? message } as const;
@@ -139,6 +139,12 @@ function withRun(vitals: Vitals, { run }: UnitRecord, end: RunEnd): Vitals {
     request:
       request?.asked && !end.restarted ? { token: request.token, ...answer, exitStatus: lastRun.exitStatus } : request,
   };
+}
+
+/** An end from before the unit had vitals may be that of a launch which has been stopped since. */
+function wasTriggered({ run, vitals }: UnitRecord, { id, startedAt }: RunEnd): boolean {
+  if (!run.launched) return vitals !== undefined;
+  return run.phase === 'ended' && id !== run.invocation && startedAt !== undefined;
 }
 
 const ANSWERS = { Succeeded: 'the job succeeded', Skipped: 'a Condition skipped the job', Failed: undefined };

@@ -32,6 +32,8 @@ export const vitalsSchema = z.object({
   /** systemd's own count of restarts, and the last end of a run, as far as they are taken in. */
   seenRestarts: z.int(),
   seenEnd: z.string().optional(),
+  /** The last of those ends that had an invocation. A new connection tells of it again. */
+  seenRun: z.string().optional(),
   /** Failures that a restart followed, none of them long after the one before. */
   crashes: z
     .object({ count: z.int(), at: z.number(), gapMs: z.number(), cause, recent: z.boolean(), waiting: z.boolean() })
