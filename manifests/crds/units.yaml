@@ -39,15 +39,15 @@ spec:
         - name: Available
           type: integer
           jsonPath: .status.ready
-        - name: Restarts
-          type: integer
-          jsonPath: .status.restarts
         - name: Ready
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].status
         - name: Reason
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].reason
+        - name: Restarts
+          type: integer
+          jsonPath: .status.restarts
         - name: Serving
           type: integer
           jsonPath: .status.serving

@@ -69,6 +69,49 @@ describe('an instance', () => {
     ]);
   });
 
+  test.each([
+    ['runs', { activeState: 'active' }, {}, 'Ready converged serving available'],
+    [
+      'fails its probe',
+      { outcome: 'Pending', reason: 'ProbeFailing', activeState: 'active', serving: false },
+      {},
+      'Pending converged down',
+    ],
+    [
+      'is up between two crashes of a loop',
+      { outcome: 'Failed', reason: 'CrashLoop', activeState: 'active', serving: false },
+      {},
+      'Failed converged down',
+    ],
+    ['has yet to take a change', { observedGeneration: 1, activeState: 'active' }, {}, 'Pending serving'],
+    ['was skipped under an older agent', { reason: 'ConditionNotMet' }, {}, 'Failed down'],
+    ['is a global copy that was skipped', { reason: 'ConditionNotMet' }, { global: true }, 'Skipped converged down'],
+    [
+      'is a job that was skipped',
+      job('Succeeded', { reason: 'ConditionNotMet' }),
+      {},
+      'Ready converged serving available',
+    ],
+    [
+      'is a job whose trigger has failed it since',
+      job('Succeeded', { outcome: 'Failed', reason: 'LastRunFailed' }),
+      {},
+      'Failed converged down',
+    ],
+    ['waits for its trigger', { reason: 'Idle' }, { desiredState: 'loaded' }, 'Ready converged serving available'],
+    ['was stopped', {}, { desiredState: 'loaded' }, 'Ready converged available'],
+  ])('that %s is judged so', (_, status, spec, expected) => {
+    const { state, ...words } = instanceHealth(assignment(status, spec), 'boot');
+    expect([state, ...Object.keys(words).filter((word) => words[word])].join(' ')).toBe(expected);
+  });
+
+  test('serves nobody on a machine that is lost, and is available only after minReadySeconds', () => {
+    expect(instanceHealth(assignment({}), undefined)).toMatchObject({ converged: false, serving: false, down: false });
+    const after = (readyMs) =>
+      instanceHealth(assignment({}), 'boot', undefined, { readyMs, minReadyMs: 2000 }).available;
+    expect([after(1999), after(2000)]).toEqual([false, true]);
+  });
+
   test('takes no room once the run that is asked for has ended', () => {
     const specs = [{}, { revision: 'next' }, { restart: 'now' }, { desiredState: 'loaded' }];
     expect(specs.map((spec) => isFinished(assignment(job('Failed'), spec)))).toEqual([true, false, false, false]);

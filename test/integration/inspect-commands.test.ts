@@ -23,10 +23,10 @@ describe('get', () => {
     await db.add('Unit', 'bad', { content: 7 });
     const age = expect.any(String);
     expect(rowsOf(await db.ok('get units'))).toEqual([
-      ['NAME', 'UNIT', 'DESIRED', 'READY', 'STATUS', 'AGE', 'MESSAGE'],
-      ['bad', '-', '-', '-', 'Invalid', age, expect.stringContaining('spec.content')],
-      ['old', 'old.service', 'launched', '2/2', 'Unobserved', age, expect.any(String)],
-      ['web', 'web@.service', 'launched', '2/2', 'Ready', age, '2 run'],
+      ['NAME', 'UNIT', 'DESIRED', 'READY', 'STATUS', 'RESTARTS', 'AGE', 'MESSAGE'],
+      ['bad', '-', '-', '-', 'Invalid', '-', age, expect.stringContaining('spec.content')],
+      ['old', 'old.service', 'launched', '2/2', 'Unobserved', '-', age, expect.any(String)],
+      ['web', 'web@.service', 'launched', '2/2', 'Ready', '-', age, '2 run'],
     ]);
   });
 

@@ -97,7 +97,9 @@ describe.runIf(requires('etcd', 'kube-apiserver', 'kubectl', 'openssl', 'lua5.4'
     test('kubectl explains fields, and knows the short names and the category', async () => {
       await editor.apply(unit('listed'), manifest('Machine', 'listed', {}));
       expect(await eventually(() => editor.run('explain', 'unit.spec.onMachineLoss'))).toContain('starts it elsewhere');
-      expect(await editor.run('get', 'flu')).toMatch(/^NAME +UNIT +DESIRED +UPDATED +AVAILABLE +READY +REASON +AGE/);
+      expect(await editor.run('get', 'flu')).toMatch(
+        /^NAME +UNIT +DESIRED +UPDATED +AVAILABLE +READY +REASON +RESTARTS +AGE/,
+      );
       expect((await editor.run('get', 'flotilla', '-o', 'name')).split('\n')).toEqual(
         expect.arrayContaining(['unit.flotilla.dev/listed', 'machine.flotilla.dev/listed']),
       );
