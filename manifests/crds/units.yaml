@@ -780,6 +780,9 @@ spec:
                         previous:
                           description: The one before it.
                           type: string
+                        earlier:
+                          description: The one to fall back on after that, if `previous` is unproven too.
+                          type: string
                         until:
                           type: string
                           description: When it has proved itself.

@@ -172,6 +172,7 @@ const scheduling = z.object({
     .object({
       revision: z.string().describe('The revision that has just become the last good one.'),
       previous: z.string().optional().describe('The one before it.'),
+      earlier: z.string().optional().describe('The one to fall back on after that, if `previous` is unproven too.'),
       until: z.string().describe('When it has proved itself.'),
     })
     .optional()

@@ -17,17 +17,27 @@ export function lastGoodOf({ status, spec }: ValidUnit, instances: readonly Inst
     const { reason, revision } = (machine?.live && current?.assignment.status) || {};
     return reason === 'CrashLoop' && revision === lastGoodRevision;
   };
-  return !spec.suspend && isOnProbation(status?.scheduling, date) && instances.some(loops)
-    ? { lastGoodRevision: probation?.previous, probation: undefined }
-    : { lastGoodRevision, probation };
+  if (!probation || spec.suspend || !isOnProbation(status?.scheduling, date) || !instances.some(loops))
+    return { lastGoodRevision, probation };
+  const { previous, earlier } = probation;
+  const unproven = previous !== undefined && earlier !== undefined;
+  return {
+    lastGoodRevision: previous,
+    probation: unproven ? { revision: previous, previous: earlier, until: probationEnd(date) } : undefined,
+  };
+}
+
+function probationEnd(date: Date): string {
+  return timestamp(new Date(date.getTime() + PROBATION_MS));
 }
 
 export function promoted(good: LastGood, { compiled }: ValidUnit, date: Date): LastGood {
   const { revisionName: revision } = compiled;
   const { lastGoodRevision: previous } = good;
   if (previous === revision) return good;
-  const until = timestamp(new Date(date.getTime() + PROBATION_MS));
-  return { lastGoodRevision: revision, probation: isJob(compiled) ? undefined : { revision, previous, until } };
+  const earlier = isOnProbation(good, date) ? (good.probation?.earlier ?? good.probation?.previous) : undefined;
+  const probation = { revision, previous, earlier, until: probationEnd(date) };
+  return { lastGoodRevision: revision, probation: isJob(compiled) ? undefined : probation };
 }
 
 /** An older leader keeps the field as it finds it, so it may be about another revision. */

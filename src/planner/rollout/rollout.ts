@@ -110,6 +110,8 @@ function judgeTrial(
 
 function hasCrashed({ current }: Instance): boolean {
   const status = current && currentStatus(current.assignment);
+  // Until the agent has started the new run, the counts are those of the one before.
+  if (!current || status?.revision !== current.spec.revision || !answersRestart(status, current.spec)) return false;
   return (status?.restarts ?? 0) > 0 && (status?.failures ?? 0) >= CRASHES_ON_TRIAL;
 }
 

@@ -1,5 +1,5 @@
 /** `flotilla run`: hands a request to each instance of a loaded job once, and collects the answers. */
-import { missingFeature, RUN_FEATURE } from '../../crd/features.ts';
+import { RUN_FEATURE } from '../../crd/features.ts';
 import { isAnswered, type RunRequest } from '../../crd/runs.ts';
 import { isJob } from '../../unit/workload.ts';
 import type { Instance } from '../state/instance.ts';
@@ -7,7 +7,7 @@ import type { ValidUnit } from '../state/unit-view.ts';
 
 /** The request to hand to this instance now. Once all have had it, no later Assignment gets it, so it never repeats. */
 export function runToHand({ unit, machine }: Instance, revision: string): string | undefined {
-  const ready = machine?.live && !lacksFeature({ machine }) && revision === unit.compiled.revisionName;
+  const ready = machine?.live && !hasOlderAgent({ machine }) && revision === unit.compiled.revisionName;
   return ready && isOpen(unit) && !whyNotRunnable(unit) ? unit.run : undefined;
 }
 
@@ -20,8 +20,9 @@ function whyNotRunnable({ compiled, desiredState, spec }: ValidUnit): string | u
   return spec.suspend ? 'the Unit is suspended' : undefined;
 }
 
-function lacksFeature({ machine }: Pick<Instance, 'machine'>): boolean {
-  return machine !== undefined && missingFeature([RUN_FEATURE], machine.facts.features) !== undefined;
+/** Such an agent neither takes requests nor records runs, so it would never clear a failure. */
+export function hasOlderAgent({ machine }: Pick<Instance, 'machine'>): boolean {
+  return machine?.live === true && !machine.facts.features.includes(RUN_FEATURE);
 }
 
 export function reportRunRequest(unit: ValidUnit, instances: readonly Instance[]): RunRequest | undefined {
@@ -49,6 +50,6 @@ function answerOf(instance: Instance, token: string): RunRequest {
   if (current?.spec.run === token)
     return say('Started', answer?.token === token ? 'it is running' : 'it is about to run');
   if (!isOpen(unit)) return say('Failed', 'it left its machine before the run had ended');
-  if (lacksFeature(instance)) return say('Failed', 'its agent is too old to run a job on request');
+  if (hasOlderAgent(instance)) return say('Failed', 'its agent is too old to run a job on request');
   return say('Waiting', instance.pending?.message ?? 'it is not loaded with the present revision yet');
 }

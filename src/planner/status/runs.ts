@@ -2,7 +2,7 @@
 import { compareText } from '../../crd/json.ts';
 import type { UnitStatus } from '../../crd/unit.ts';
 import { isJob } from '../../unit/workload.ts';
-import { reportRunRequest } from '../rollout/run-request.ts';
+import { hasOlderAgent, reportRunRequest } from '../rollout/run-request.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
 import type { Instance } from '../state/instance.ts';
 import type { ValidUnit } from '../state/unit-view.ts';
@@ -32,11 +32,13 @@ export function reportRuns(state: ClusterState, unit: ValidUnit, instances: read
 
 function lastRunOf(instance: Instance): UnitStatus['lastRun'] {
   const own = instance.current?.assignment.status?.lastRun;
-  return own ? { ...own, instance: instance.name } : inheritedRun(instance);
+  return own && !hasOlderAgent(instance) ? { ...own, instance: instance.name } : inheritedRun(instance);
 }
 
 /** The last run of a timer's job that has moved since: its new machine knows nothing of it. */
-export function inheritedRun({ name, unit, current }: Instance): UnitStatus['lastRun'] {
+export function inheritedRun(instance: Instance): UnitStatus['lastRun'] {
+  const { name, unit, current } = instance;
+  if (hasOlderAgent(instance)) return undefined;
   const stored = unit.status?.lastRun;
   const inherits = unit.desiredState === 'loaded' && isJob(unit.compiled) && !current?.assignment.status?.lastRun;
   return inherits && !unit.compiled.rules.global && stored?.instance === name ? stored : undefined;
