@@ -5,6 +5,9 @@ import { parseUnitFile } from '../../src/unit/syntax.ts';
 import type { FakeFiles } from './fake-files.ts';
 import type { FakeSystemd } from './fake-systemd.ts';
 
+/** A server passes on this path whatever it answers on the others. */
+export const ALIVE = '/alive';
+
 const PASSED = { outcome: 'passed' } as const;
 
 /** Of commands it knows `true`, `false`, `sleep` and `test -e PATH`. Any other is missing. */
@@ -31,7 +34,7 @@ export async function fakeProbe(
   if (check.type === 'tcp') return PASSED;
   if (systemd.frozen.has(listener.invocationID)) return hang();
   const { status } = listener.behaviour.listens;
-  return status < 400 ? PASSED : failed(`HTTP ${status}`);
+  return status < 400 || path === ALIVE ? PASSED : failed(`HTTP ${status}`);
 }
 
 /** The one key that it does not know is `Usr`. */

@@ -194,7 +194,7 @@ export class FakeSystemd {
     if (name === FENCE_UNIT) return this.#startFence(unit);
 
     const process = { unit: name, content: definition.content, invocationID: unit.invocationID };
-    unit.behaviour = { ...behaviourOf(definition), ...this.#options.behave?.(name, definition.content) };
+    unit.behaviour = { ...behaviourOf(definition, this.#files), ...this.#options.behave?.(name, definition.content) };
     this.processes.set(name, process);
     this.#options.onStart?.(process);
     this.#set(unit, 'activating', 'start');

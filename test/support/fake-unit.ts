@@ -82,12 +82,16 @@ function parseLeniently(text: string) {
   }
 }
 
-/** `true`, `false`, `sleep SECONDS` and `sh -c 'exit STATUS'` do what they would; anything else runs for ever.
- * `answer PORT STATUS` is an HTTP server. */
-export function behaviourOf({ entries }: Definition): Behaviour {
+/**
+ * `true`, `false`, `sleep SECONDS`, `test -e PATH` and `sh -c 'exit STATUS'` do what they would; anything else runs for
+ * ever. `answer PORT STATUS` is an HTTP server.
+ */
+export function behaviourOf({ entries }: Definition, files: FakeFiles): Behaviour {
   const command = lastValue(entries, 'Service', 'ExecStart') ?? '';
   const seconds = /sleep ([0-9.]+)/.exec(command)?.[1];
-  const status = /\bfalse$/.test(command) ? '1' : /\btrue$/.test(command) ? '0' : /exit (\d+)/.exec(command)?.[1];
+  const tested = /test -e ([\w/.-]+)'?$/.exec(command)?.[1];
+  const fails = tested ? files.peek(tested) === undefined : /\bfalse$/.test(command);
+  const status = fails ? '1' : tested || /\btrue$/.test(command) ? '0' : /exit (\d+)/.exec(command)?.[1];
   const oneshot = lastValue(entries, 'Service', 'Type') === 'oneshot';
   const ends = seconds !== undefined || status !== undefined || oneshot;
   const [, port, answer] = /answer(?:\.js)? (\d+) (\d+)/.exec(command) ?? [];
