@@ -127,13 +127,13 @@ describe('dependsOn', () => {
       'app.service': { onMachineLoss: 'fence', dependsOn: ['db.service'] },
       'db.service': {},
     });
-    await world.editUnit('db.service', { suspend: true });
-    await world.clock.advance(1000);
+    await world.editUnit('db.service', { content: broken(1) });
+    await world.until(() => world.readiness('db.service')?.reason === 'RolloutFailed');
     await world.editMachine('m1', { drain: true });
     await world.clock.advance(MINUTE);
     expect(story(world, 'app.service')).toEqual(['start m1']);
     expect(world.machineCondition('m1', 'Drained').message).toContain('waits for db.service');
-    await world.editUnit('db.service', { suspend: false });
+    await world.editUnit('db.service', { content: service(2) });
     await world.until(() => drained(world, 'm1') && world.hostsOf('app.service').length === 1);
   });
 
