@@ -18,6 +18,13 @@ const restart: Event = async (story) => {
   return `${name} is restarted`;
 };
 
+export const drain: Event = async (story) => {
+  const name = story.pick([...story.world.machines.keys()]);
+  const drains = story.chance(0.6);
+  await story.world.editMachine(name, { drain: drains, unschedulable: !drains && story.chance(0.3) });
+  return `${name} is ${drains ? 'drained' : 'no longer drained'}`;
+};
+
 /** Waits until the edit has taken effect, so that any later stop must have another cause. */
 export const finishedEdit: Event = async (story) => {
   story.editing = true;
@@ -36,12 +43,7 @@ export const PACED_EDITS: Event[] = [
     return `${WEB} gets a broken version`;
   },
   restart,
-  async (story) => {
-    const name = story.pick([...story.world.machines.keys()]);
-    const drain = story.chance(0.6);
-    await story.world.editMachine(name, { drain, unschedulable: !drain && story.chance(0.3) });
-    return `${name} is ${drain ? 'drained' : 'no longer drained'}`;
-  },
+  drain,
   async (story) => {
     const rebalance = String(story.nextVersion());
     for (const name of story.world.machines.keys()) await story.world.editMachine(name, { rebalance });

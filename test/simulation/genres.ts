@@ -1,15 +1,22 @@
 /** Which events a seed draws from, and which invariants must survive them. */
-import { ABRUPT_EDITS, finishedEdit, PACED_EDITS } from './edits.ts';
+import { AILMENTS, BAD_REVISIONS, lossMidRollout, PROBE_FAULTS } from './ailments.ts';
+import { ABRUPT_EDITS, drain, finishedEdit, PACED_EDITS } from './edits.ts';
 import { AGENT_RESTARTS, CONTROLLER_FAULTS, changeVersion, type Event, MACHINE_FAULTS } from './faults.ts';
+import * as health from './health-invariants.ts';
+import { healthWorkload } from './health-workload.ts';
 import * as checks from './invariants.ts';
 import { lateCreate, unseenReturn } from './races.ts';
 import { TAMPERING } from './tampering.ts';
-import { UNIT_NAMES } from './workload.ts';
+import { UNIT_NAMES, type Workload } from './workload.ts';
 
 export interface Genre {
   readonly name: string;
   readonly events: readonly Event[];
   readonly invariants: readonly checks.Invariant[];
+  /** Its Units, if not the usual ones. `mixed`: some agents are of a release. */
+  readonly workload?: (mixed: boolean) => Workload;
+  /** How long the user leaves things as they are after the last fault, so that the status has to own up to them. */
+  readonly lingerMs?: number;
   /** Whether the events may begin before the workload is up. */
   readonly coldStart?: boolean;
   /** How many events, if they take so long that the usual number is too many. */
@@ -37,7 +44,20 @@ const SAFETY = [
   checks.jobRunsOnce,
   checks.onlyFaultyMachinesAreLost,
   checks.dependencyServesFirst,
-  checks.readyMeansRunning,
+  health.readyMeansServing,
+];
+const HEALTH = [
+  checks.onlyMovesOverlap,
+  checks.onlyFaultyMachinesAreLost,
+  health.readyMeansServing,
+  health.loopIsNotLastGood,
+  health.loopWritesLittle,
+  health.livenessSparesTheLiving,
+  health.livenessRevivesTheFrozen,
+  health.portsAreExclusive,
+  health.requestRunsOnce,
+  health.requestSucceedsTruly,
+  health.failoverIsNotBlocked,
 ];
 
 /** The stronger invariants hold only while some kinds of event are absent, so a seed picks a genre first. */
@@ -63,7 +83,7 @@ export const GENRES: readonly Genre[] = [
   {
     name: 'a lost store',
     events: [loseStore, ...AGENT_RESTARTS],
-    invariants: [checks.fencedRunsOnce, checks.conflictsHold, checks.holdStopsNothing],
+    invariants: [checks.fencedRunsOnce, checks.conflictsHold, checks.holdStopsNothing, health.readyMeansServing],
   },
   {
     name: 'races',
@@ -82,5 +102,36 @@ export const GENRES: readonly Genre[] = [
     events: [...TAMPERING, ...TAMPERING, ...TAMPERING, ...FAULTS, ...PACED_EDITS],
     always: 'signed',
     invariants: [...SAFETY, checks.onlySignedStarts],
+  },
+  {
+    name: 'ailments',
+    workload: healthWorkload,
+    events: [...AILMENTS, ...PROBE_FAULTS, ...AGENT_RESTARTS, drain, lossMidRollout],
+    length: 8,
+    lingerMs: 25_000,
+    invariants: HEALTH,
+  },
+  {
+    name: 'ailments and faults',
+    workload: healthWorkload,
+    events: [...AILMENTS, ...PROBE_FAULTS, ...FAULTS, drain, drain],
+    lingerMs: 25_000,
+    invariants: HEALTH,
+  },
+  {
+    name: 'bad revisions',
+    workload: healthWorkload,
+    events: [
+      ...BAD_REVISIONS,
+      ...BAD_REVISIONS,
+      ...PROBE_FAULTS,
+      ...CONTROLLER_FAULTS,
+      ...AGENT_RESTARTS,
+      drain,
+      drain,
+      drain,
+      drain,
+    ],
+    invariants: [...HEALTH, health.badRevisionCostsOne],
   },
 ];

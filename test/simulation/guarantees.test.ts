@@ -4,6 +4,19 @@ import { AssignmentKind } from '../../src/crd/assignment.ts';
 import { draft } from '../../src/crd/resource.ts';
 import { slotAssignmentName } from '../../src/unit/object-names.ts';
 import { machineDraft, SERVICE, unitDraft } from '../support/objects.ts';
+import {
+  API,
+  API_PORT,
+  BACKUP,
+  BACKUP_DISK,
+  crashing,
+  healthWorkload,
+  server,
+  TIMER,
+  TIMER_PERIOD_MS,
+  unmet,
+  WORKER,
+} from './health-workload.ts';
 import { broken, service } from './workload.ts';
 import { TTL_MS, World } from './world.ts';
 
@@ -247,5 +260,57 @@ describe("9. controllers never write a user's spec", () => {
     expect(story(world, 'web@1.service')).toEqual(['start m1', 'stop m1', 'start m1', 'stop m1', 'start m1']);
     expect(world.history.at(-1).content).toBe(service(1));
     expect(stops(world).every(({ unit }) => unit === 'web@1.service')).toBe(true);
+  });
+});
+
+describe('10. Ready is true', () => {
+  const draftOf = (unitName, content?) => unitDraft(unitName, healthWorkload(false).specOf(unitName, content));
+
+  /** The values that Ready takes over this time. */
+  async function readyDuring(world, unitName, ms) {
+    const seen = new Set();
+    for (let passed = 0; passed < ms; passed += 100) {
+      await world.clock.advance(100);
+      seen.add(world.readiness(unitName)?.status);
+    }
+    return [...seen];
+  }
+
+  it.each([
+    ['answers 500', API, server(1, API_PORT, 500)],
+    ['has an unmet Condition', WORKER, unmet(WORKER, 1)],
+  ])('not for a revision that %s, which costs one replica', async (_, unitName, content) => {
+    const world = await running(draftOf(unitName));
+    await world.apply(draftOf(unitName, content));
+    await world.until(() => world.readiness(unitName));
+    expect(await readyDuring(world, unitName, 4 * TTL_MS)).toEqual(['False']);
+    expect(new Set(stops(world).map(({ unit }) => unit)).size).toBe(1);
+  });
+
+  it('not between the crashes of a loop, whose revision is not the last good one', async () => {
+    const world = await running(draftOf(WORKER));
+    const { lastGoodRevision } = world.unit(WORKER).status.scheduling;
+    await world.apply(draftOf(WORKER, crashing(WORKER, 1, 12, 0)));
+    await world.clock.advance(3 * TTL_MS);
+    expect(await readyDuring(world, WORKER, 4 * TTL_MS)).toEqual(['False']);
+    expect(world.unit(WORKER).status.scheduling.lastGoodRevision).toBe(lastGoodRevision);
+  });
+
+  it('not while a process hangs, until its liveness probe has restarted it', async () => {
+    const world = await running(draftOf(API));
+    world.machine('m1').host.systemd.freeze('api@1.service');
+    await world.until(() => !world.allReady(), TTL_MS);
+    expect(stops(world)).toEqual([]);
+    await world.until(() => world.allReady());
+    expect(story(world, 'api@1.service')).toEqual(['start m1', 'stop m1', 'start m1']);
+  });
+
+  it("not from a failed run of a timer's job until one that succeeds", async () => {
+    const world = await running(draftOf(TIMER), draftOf(BACKUP));
+    await world.until(() => stops(world).length === 1);
+    expect(await readyDuring(world, BACKUP, 2 * TIMER_PERIOD_MS)).toEqual(['False']);
+    await world.machine('m1').host.files.write(BACKUP_DISK, '');
+    await world.until(() => world.allReady());
+    expect(stops(world).at(-1).exit.status).toBe(0);
   });
 });

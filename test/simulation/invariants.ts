@@ -2,14 +2,14 @@
 import { isRetired } from '../../src/crd/assignment.ts';
 import { sameJson } from '../../src/crd/json.ts';
 import { isHeld } from '../../src/crd/lease.ts';
-import { instanceName, templateOf } from '../../src/unit/name.ts';
+import { templateOf } from '../../src/unit/name.ts';
 import type { Story } from './story.ts';
 import { inConflict, isFenced, isGlobal, isJob, waits } from './workload.ts';
 import { type ProcessEvent, TTL_MS } from './world.ts';
 
 export type Invariant = (story: Story) => void;
 
-const onProcess =
+export const onProcess =
   (type: ProcessEvent['type'], check: (event: ProcessEvent, story: Story) => string | false | undefined): Invariant =>
   (story) => {
     story.world.listeners.push((event) => {
@@ -143,8 +143,7 @@ export const onlySignedStarts = onProcess('start', ({ unit, machine, content }, 
 export const dependencyServesFirst: Invariant = (story) => {
   const { world, author } = story;
   const succeeded = new Set<string>();
-  world.listeners.push(({ type, unit, machine, content }) => {
-    const exit = world.machine(machine).host.systemd.inMemory(unit)?.exit;
+  world.listeners.push(({ type, unit, content, exit }) => {
     if (type === 'stop' && unit === 'migrate.service' && exit?.status === 0) succeeded.add(content);
   });
   onProcess('start', ({ unit, content }) => {
@@ -154,29 +153,4 @@ export const dependencyServesFirst: Invariant = (story) => {
     const served = author.written.slice(stood).some((spec) => succeeded.has(spec.content));
     return !served && `${unit} starts before its dependency has served`;
   })(story);
-};
-
-/** Long enough for a standby to take over from a leader whose fault has just ended. */
-const STATUS_LAG_MS = TTL_MS;
-
-/** Only time without a fault counts towards the lag, since a fault may keep the news from the store. */
-export const readyMeansRunning: Invariant = (story) => {
-  const { world } = story;
-  let wrongSince = new Map<string, number>();
-  const look = () => {
-    const now = world.clock.now();
-    const claimed = world.units().flatMap(({ spec: { unitName, replicas } }) => {
-      const { status, reason } = world.readiness(unitName) ?? {};
-      if (status !== 'True' || reason !== 'Running') return [];
-      return replicas
-        ? Array.from({ length: replicas }, (_, index) => instanceName(unitName, `${index + 1}`))
-        : unitName;
-    });
-    const absent = claimed.filter((unit) => world.hostsOf(unit).length === 0);
-    wrongSince = new Map(absent.map((unit) => [unit, wrongSince.get(unit) ?? now]));
-    const overdue = absent.find((unit) => now - Math.max(wrongSince.get(unit), story.faultsEnd) > STATUS_LAG_MS);
-    if (overdue) world.violate(`${overdue} is called Ready, but runs nowhere`);
-    else world.clock.after(1000, look);
-  };
-  look();
 };

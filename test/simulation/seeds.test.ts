@@ -10,7 +10,7 @@ describe('the fault simulation', () => {
     expect(story.world.history.length).toBeGreaterThan(10);
   });
 
-  it.each([1, 6, 7])('replays seed %i exactly', async (seed) => {
+  it.each([1, 6, 7, 9])('replays seed %i exactly', async (seed) => {
     const [first, second] = [new Story(seed), new Story(seed)];
     await first.run();
     await second.run();

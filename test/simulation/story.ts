@@ -8,7 +8,8 @@ import { Author } from './author.ts';
 import { GENRES, type Genre } from './genres.ts';
 import { RELEASED } from './released-agents.ts';
 import { verifyOn } from './signatures.ts';
-import { isFenced, isGlobal, isJob, service, UNIT_NAMES } from './workload.ts';
+import { isAtWork, isFrozen, meetsCondition } from './truth.ts';
+import { isFenced, isGlobal, isJob, PLACEMENT_WORKLOAD, type Workload } from './workload.ts';
 import { TTL_MS, World, type WorldOptions } from './world.ts';
 
 const EVENTS = 10;
@@ -16,6 +17,7 @@ const EVENTS = 10;
 /** One seed's run: a workload, random events, healing, and then the demand that all is well. */
 export class Story {
   readonly world: World;
+  readonly workload: Workload;
   readonly author: Author;
   /** The versions that its agents may run. */
   readonly versions: readonly AgentVersion[];
@@ -23,6 +25,9 @@ export class Story {
   readonly strict = new Set<string>();
   /** The Units for which a restart was requested, once for each request. */
   readonly restarts: string[] = [];
+  readonly runRequests: { token: string; at: number }[] = [];
+  /** The Units whose processes were killed or frozen, which may fail the rollout of a good revision. */
+  readonly harmed = new Set<string>();
   /** Hosts whose fence has ever run out. */
   readonly fenceRanOut = new Set<FakeHost>();
   released = false;
@@ -31,7 +36,7 @@ export class Story {
   editing = true;
   backup;
   readonly #genre: Genre;
-  readonly #faultyUntil = new Map<string, number>();
+  readonly #faults: { victim: string; from: number; to: number }[] = [];
   #version = 0;
 
   constructor(seed: number, trace?: WorldOptions['trace']) {
@@ -42,7 +47,8 @@ export class Story {
     const random = seededRandom(-seed);
     const signed = random() < 1 / 3 || this.#genre.always === 'signed';
     const mixed = random() < 1 / 3 || this.#genre.always === 'mixed versions';
-    this.author = new Author(signed);
+    this.workload = this.#genre.workload?.(mixed) ?? PLACEMENT_WORKLOAD;
+    this.author = new Author(this.workload, signed);
     this.versions = mixed ? [CURRENT, ...RELEASED] : [CURRENT];
     const machines = {};
     for (const [name, zone] of Object.entries({ m1: 'a', m2: 'a', m3: 'b', m4: 'b' })) {
@@ -69,8 +75,10 @@ export class Story {
     for (const { name, version } of world.machines.values())
       world.say(`${name} runs ${version.name}${this.strict.has(name) ? ', and requires signatures' : ''}`);
     const everyOther = (first: number) =>
-      UNIT_NAMES.filter((_, index) => index % 2 === first).map((name) => this.author.draft(name));
+      this.workload.names.filter((_, index) => index % 2 === first).map((name) => this.author.draft(name));
     try {
+      for (const [name, paths] of Object.entries(this.workload.hostFiles ?? {}))
+        for (const path of paths) await world.machine(name).host.files.write(path, '');
       await world.clock.advance(1000);
       await world.apply(...everyOther(0));
       await world.clock.advance(this.pick([0, 5, 3000]));
@@ -118,7 +126,7 @@ export class Story {
         ]);
     const ms = Math.ceil(from + this.world.random() * (to - from));
     const end = begin();
-    this.#faultyUntil.set(victim, clock.now() + ms);
+    this.#faults.push({ victim, from: clock.now(), to: clock.now() + ms });
     clock.after(ms, () => {
       this.world.say(`<<< ${victim} recovers`);
       end();
@@ -130,9 +138,10 @@ export class Story {
   async faultInSteps(victims: string[], what: string, steps: () => Promise<void>) {
     if (victims.some((victim) => this.hadFault(victim, 0))) return undefined;
     this.world.say(`>>> ${what}`);
-    for (const victim of victims) this.#faultyUntil.set(victim, Infinity);
+    const faults = victims.map((victim) => ({ victim, from: this.world.clock.now(), to: Infinity }));
+    this.#faults.push(...faults);
     await steps();
-    for (const victim of victims) this.#faultyUntil.set(victim, this.world.clock.now());
+    for (const fault of faults) fault.to = this.world.clock.now();
     return `${victims.join(' and ')} recovered`;
   }
 
@@ -143,34 +152,48 @@ export class Story {
   }
 
   hadFault(victim: string, withinMs: number) {
-    return (this.#faultyUntil.get(victim) ?? -Infinity) + withinMs >= this.world.clock.now();
+    return this.faultEndOf(victim) + withinMs >= this.world.clock.now();
+  }
+
+  faultEndOf(victim: string) {
+    return this.#faults.findLast((fault) => fault.victim === victim)?.to ?? -Infinity;
+  }
+
+  /** Whether a fault may have kept from the store what happened on this machine at that time. */
+  wasUnheardAt(machine: string, at: number) {
+    return this.#faults.some(
+      ({ victim, from, to }) => [machine, 'the store'].includes(victim) && from <= at + 1000 && at <= to,
+    );
   }
 
   /** When the last fault so far ends, or ended. */
   get faultsEnd() {
-    return Math.max(0, ...this.#faultyUntil.values());
+    return this.faultsEndBesides([]);
+  }
+
+  faultsEndBesides(victims: readonly string[]) {
+    return Math.max(0, ...this.#faults.map(({ victim, to }) => (victims.includes(victim) ? 0 : to)));
   }
 
   /** Lets the faults end, undoes what users left unworkable, and waits for the hosts to run exactly what is wanted. */
   async #heal() {
     const { world } = this;
     await world.clock.advance(Math.max(0, this.faultsEnd + 1 - world.clock.now()));
+    if (this.#genre.lingerMs) await world.clock.advance(this.#genre.lingerMs);
     world.say('>>> healed');
     this.accepted = true;
     for (const name of world.machines.keys()) await world.editMachine(name, { drain: false, unschedulable: false });
-    for (const name of UNIT_NAMES) {
+    for (const name of this.workload.names) {
       const { content } = this.author.latest(name);
-      await world.apply(this.author.draft(name, content.includes('false') ? service(this.nextVersion()) : content));
+      const mended = this.workload.mended(name, content, () => this.nextVersion());
+      await world.apply(this.author.draft(name, mended));
     }
     const specs = () => world.units().map(({ spec }) => spec);
     const written = specs();
     for (const end = world.clock.now() + 20 * TTL_MS; this.#discrepancy(); await world.clock.advance(1000)) {
       if (world.clock.now() > end) throw new Error(`no convergence: ${this.#discrepancy()}\n${world.describe()}`);
       await world.acceptStore();
-      // A job that a fault cut off is reported and never repeated by itself. That takes its user.
-      for (const name of UNIT_NAMES.filter(
-        (each) => isJob(each) && /^(Failed|RolloutFailed)$/.test(world.readiness(each)?.reason ?? ''),
-      )) {
+      for (const name of this.workload.names.filter((each) => this.#needsRestart(each))) {
         this.restarts.push(name);
         await world.restart(name);
       }
@@ -178,18 +201,31 @@ export class Story {
     if (!sameJson(specs(), written)) throw new Error("a controller wrote a user's spec");
   }
 
+  /** A job or a rollout that a fault cut off is reported and never repeated by itself. That takes its user. */
+  #needsRestart(name: string) {
+    const reason = this.world.readiness(name)?.reason ?? '';
+    if (isJob(name)) return /^(Failed|RolloutFailed)$/.test(reason);
+    return this.harmed.has(name) && /^Rollout(Failed|Reverted)$/.test(reason);
+  }
+
   #discrepancy() {
     const { world } = this;
     if (!world.allReady()) return 'not all Units are Ready';
     for (const unit of world.units()) {
+      // A timer's job comes and goes.
+      if (unit.spec.desiredState === 'loaded') continue;
+      const machines = [...world.machines.values()];
+      const fit = machines.filter(({ host }) => meetsCondition(host, unit.spec.content));
       for (const name of compileUnit(unit).instances.keys()) {
-        const hosts = world.hostsOf(name);
-        const wanted = isJob(name) ? 0 : isGlobal(name) ? world.machines.size : 1;
+        const hosts = machines.filter(({ host }) => isAtWork(host, name)).map((machine) => machine.name);
+        const wanted = isJob(name) ? 0 : isGlobal(name) ? fit.length : 1;
         if (hosts.length !== wanted) return `${name} runs on [${hosts}]`;
-        const stale = hosts.find(
-          (host) => world.machine(host).host.systemd.processes.get(name)?.content !== unit.spec.content,
-        );
+        const stale = hosts.find((host) => {
+          const process = world.machine(host).host.systemd.processes.get(name);
+          return process && process.content !== unit.spec.content;
+        });
         if (stale) return `${name} runs an old revision on ${stale}`;
+        if (hosts.some((host) => isFrozen(world.machine(host).host, name))) return `${name} is frozen`;
         if (name.startsWith('side') && hosts[0] !== world.hostsOf(name.replace('side', 'web'))[0])
           return `${name} is not beside its target`;
       }
@@ -201,7 +237,7 @@ export class Story {
     const { world } = this;
     world.say('>>> everything is deleted');
     world.listeners.length = 0;
-    for (const name of UNIT_NAMES) await world.delete('Unit', objectNameFor(name));
+    for (const name of this.workload.names) await world.delete('Unit', objectNameFor(name));
     const traces = () => [
       ...world.assignments(),
       ...[...world.machines.values()].flatMap(({ host }) => [

@@ -1,5 +1,15 @@
 import type { UnitSpec } from '../../src/crd/unit.ts';
-import { unitDraft } from '../support/objects.ts';
+
+/** The Units of a story, and what their user knows about them. */
+export interface Workload {
+  readonly names: readonly string[];
+  /** The files that each machine has from the start. */
+  readonly hostFiles?: Record<string, readonly string[]>;
+  /** A Unit as it is first written, or with other content. */
+  specOf(unitName: string, content?: string): Partial<UnitSpec>;
+  /** This content if it can become Ready, or else a new version that can. */
+  mended(unitName: string, content: string, nextVersion: () => number): string;
+}
 
 export const service = (version: number | string, extra = '') =>
   `[Service]\n${extra}ExecStart=/bin/serve v${version}\n`;
@@ -22,12 +32,14 @@ const SPECS: Record<string, Partial<UnitSpec>> = {
 
 export const UNIT_NAMES = Object.keys(SPECS);
 
-export function initialDraft(unitName: string) {
-  return unitDraft(unitName, { content: service(0), ...SPECS[unitName] });
-}
+export const PLACEMENT_WORKLOAD: Workload = {
+  names: UNIT_NAMES,
+  specOf: (unitName, content) => ({ ...SPECS[unitName], content: content ?? SPECS[unitName].content ?? service(0) }),
+  mended: (_, content, nextVersion) => (content.includes('false') ? service(nextVersion()) : content),
+};
 
 export const isFenced = (unit: string) => /^(lock|queue)/.test(unit);
-export const isGlobal = (unit: string) => unit === 'log.service';
+export const isGlobal = (unit: string) => /^(log|gpu)\./.test(unit);
 export const isJob = (unit: string) => unit === 'migrate.service';
 export const waits = (unit: string) => unit === 'disk.service';
 

@@ -10,6 +10,7 @@ import type { Unit } from '../../src/crd/unit.ts';
 import { type Logger, noLog } from '../../src/runtime/context.ts';
 import type { Edit } from '../../src/store/store.ts';
 import type { Host } from '../../src/systemd/host.ts';
+import type { UnitState } from '../../src/systemd/systemd.ts';
 import { objectNameFor } from '../../src/unit/object-names.ts';
 import { FakeHost, type FakeHostOptions, type FakeProcess } from '../support/fake-host.ts';
 import { MemoryStore } from '../support/memory-store.ts';
@@ -24,6 +25,8 @@ export interface ProcessEvent extends FakeProcess {
   readonly type: 'start' | 'stop';
   readonly machine: string;
   readonly at: number;
+  /** How it ended, unless the power went. */
+  readonly exit: UnitState['exit'];
 }
 
 type MachineOptions = Partial<Pick<AgentSettings, 'metadata' | 'verify'>> &
@@ -236,8 +239,10 @@ export class SimulatedMachine {
   poweredOn = true;
 
   constructor(world: World, name: string, { metadata = {}, verify, version = CURRENT, ...options }: MachineOptions) {
-    const record = (type: ProcessEvent['type']) => (process: FakeProcess) =>
-      world.record({ ...process, type, machine: name, at: world.clock.now() });
+    const record = (type: ProcessEvent['type']) => (process: FakeProcess) => {
+      const exit = this.host.systemd.inMemory(process.unit)?.exit;
+      world.record({ ...process, type, machine: name, at: world.clock.now(), exit });
+    };
     this.name = name;
     this.version = version;
     this.#world = world;
