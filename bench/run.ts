@@ -8,6 +8,7 @@ import { denseHost } from './rows/dense-host.ts';
 import { kubernetesScale } from './rows/kubernetes-scale.ts';
 import { otherStores, PEER_ROWS, peers } from './rows/peers.ts';
 import { plan } from './rows/plan.ts';
+import { probes } from './rows/probes.ts';
 import { ETCD_SCALE_ROWS, etcdScale } from './rows/scale.ts';
 import { FULL, type Sizes, SMALL } from './sizes.ts';
 
@@ -28,6 +29,7 @@ const BENCHMARKS: readonly Benchmark[] = [
   { rows: PEER_ROWS, needs: [...HOSTS, 'nomad'], run: peers },
   { rows: ['stores'], needs: [...HOSTS, ...KUBERNETES], run: otherStores },
   { rows: ['dense'], needs: HOSTS, run: denseHost },
+  { rows: ['probes'], needs: ['root', 'systemd', 'perl'], run: probes },
   { rows: ETCD_SCALE_ROWS, needs: ETCD, run: etcdScale },
   { rows: ['kubernetes'], needs: [...ETCD, ...KUBERNETES], run: kubernetesScale },
 ];

@@ -49,7 +49,10 @@ export async function bareWorkers(defer: Defer): Promise<{ folder: string; servi
 
 type Processes = Pick<System, 'control' | 'workers'>;
 
-const SERVICES = {
+/** Paths within a worker, by name. */
+type Cgroups = Readonly<Record<string, string>>;
+
+const SERVICES: Cgroups = {
   systemd: 'init.scope',
   'dbus-daemon': 'system.slice/dbus.service',
   journald: 'system.slice/systemd-journald.service',
@@ -57,13 +60,13 @@ const SERVICES = {
 };
 
 /** Milliseconds of CPU time so far, for each control process and for each part of the workers. */
-function cpuProfile({ control, workers }: Processes): Record<string, number> {
+function cpuProfile({ control, workers }: Processes, more: Cgroups): Record<string, number> {
   const state = process.env.TESTHOST_STATE ?? '/run/testhost';
   const cgroups = workers.map(({ hostname }) => readFileSync(join(state, hostname, 'cgroup'), 'utf8').trim());
   const usage = (file: string) => (existsSync(file) ? /usage_usec (\d+)/.exec(readFileSync(file, 'utf8'))?.[1] : 0);
   const onWorkers = (path: string) =>
     sum(cgroups.map((cgroup) => Number(usage(join(cgroup, path, 'cpu.stat'))) / 1000));
-  const services = Object.entries(SERVICES).map(([name, path]) => [name, onWorkers(path)] as const);
+  const services = Object.entries({ ...SERVICES, ...more }).map(([name, path]) => [name, onWorkers(path)] as const);
   return Object.fromEntries([
     ...Object.entries(control).map(([name, pid]) => [name, cpuMs(pid)]),
     ...services,
@@ -72,11 +75,15 @@ function cpuProfile({ control, workers }: Processes): Record<string, number> {
 }
 
 /** Does the work, and gives the CPU time that it took beside its result. */
-export async function profiled<T>(system: Processes, work: () => Promise<T>): Promise<[T, Record<string, number>]> {
-  const before = cpuProfile(system);
+export async function profiled<T>(
+  system: Processes,
+  work: () => Promise<T>,
+  more: Cgroups = {},
+): Promise<[T, Record<string, number>]> {
+  const before = cpuProfile(system, more);
   const result = await work();
   return [
     result,
-    Object.fromEntries(Object.entries(cpuProfile(system)).map(([name, ms]) => [name, ms - before[name]])),
+    Object.fromEntries(Object.entries(cpuProfile(system, more)).map(([name, ms]) => [name, ms - before[name]])),
   ];
 }
