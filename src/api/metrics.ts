@@ -1,13 +1,31 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
-import type { InstanceCounts, Metrics } from '../runtime/context.ts';
+import type { InstanceCounts, InstanceUsage, Metrics, UnitFigures } from '../runtime/context.ts';
 import { VERSION } from '../version.ts';
 
 const SHORT_BUCKETS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10];
 const LONG_BUCKETS = [0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300];
 
-export interface PrometheusMetrics extends Metrics {
+export interface PrometheusMetrics extends Required<Metrics> {
   storeRequest(operation: string, seconds: number, failed: boolean): void;
   text(): Promise<string>;
+}
+
+type Series<T> = readonly [metric: Counter | Gauge, read: (item: T) => number | boolean | undefined];
+
+/** Replaces every sample, so that what is gone or unknown has none. */
+function refill<T>(
+  series: readonly Series<T>[],
+  items: Iterable<T>,
+  labelsOf: (item: T) => Record<string, string>,
+): void {
+  for (const [metric] of series) metric.reset();
+  for (const item of items) {
+    for (const [metric, read] of series) {
+      const value = Number(read(item));
+      // A counter throws on a negative number, and others than the leader can write a status.
+      if (value >= 0) metric.inc(labelsOf(item), value);
+    }
+  }
 }
 
 /** Everything is counted when it happens or when it is scraped. prom-client's default metrics would keep a timer. */
@@ -37,6 +55,24 @@ export function prometheusMetrics(): PrometheusMetrics {
   gauge('flotilla_build_info', 'Always 1.', 'version').set({ version: VERSION }, 1);
   const counters = new Map<string, (() => InstanceCounts) | undefined>();
 
+  const unitGauge = (name: string, help: string): Gauge => gauge(`flotilla_unit_${name}`, help, 'unit');
+  const unitSeries: Series<UnitFigures>[] = [
+    [unitGauge('ready', '1 while the Unit is Ready.'), (unit) => unit.ready],
+    [unitGauge('available', '1 while enough of its instances serve.'), (unit) => unit.available],
+    [unitGauge('desired', 'Instances that should exist.'), (unit) => unit.desired],
+    [unitGauge('serving', 'Instances that do their job now.'), (unit) => unit.serving],
+    [counter('flotilla_unit_restarts_total', 'Restarts that no user asked for.', 'unit'), (unit) => unit.restarts],
+    [unitGauge('last_run_failed', "1 while an instance's last run is a failure."), (unit) => unit.lastRunFailed],
+    [unitGauge('last_success_timestamp_seconds', 'When a run last ended well.'), (unit) => unit.lastSuccessSeconds],
+  ];
+  // Not `instance`: Prometheus gives that label to the target.
+  const usageSeries: Series<InstanceUsage>[] = [
+    [counter('flotilla_instance_cpu_seconds_total', 'CPU time used.', 'unit', 'name'), (each) => each.cpuSeconds],
+    [gauge('flotilla_instance_memory_bytes', 'Memory in use.', 'unit', 'name'), (each) => each.memoryBytes],
+  ];
+  let listUnits: (() => Iterable<UnitFigures>) | undefined;
+  let readUsage: (() => Promise<readonly InstanceUsage[]>) | undefined;
+
   return {
     queueDepth: (controller, keys) => depth.set({ controller }, keys),
     reconciled(controller, seconds, failed): void {
@@ -50,7 +86,17 @@ export function prometheusMetrics(): PrometheusMetrics {
     leading: (isLeader) => leader.set(Number(isLeader)),
     instances: (scope, count) => void counters.set(scope, count),
     becameReady: (seconds) => ready.observe(seconds),
-    text(): Promise<string> {
+    units(list): void {
+      listUnits = list;
+    },
+    usage(read): void {
+      readUsage = read;
+    },
+    async text(): Promise<string> {
+      // The only wait comes first, so that no other scrape runs between a reset and its refill.
+      const usage = (await readUsage?.()) ?? [];
+      refill(usageSeries, usage, ({ unit, name }) => ({ unit, name }));
+      refill(unitSeries, listUnits?.() ?? [], ({ unit }) => ({ unit }));
       instances.reset();
       for (const [scope, count] of counters) {
         for (const [state, number] of Object.entries(count?.() ?? {})) instances.set({ scope, state }, number);

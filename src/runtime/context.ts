@@ -12,6 +12,28 @@ export interface Logger {
 
 export type InstanceCounts = Readonly<Record<'ready' | 'starting' | 'failed' | 'pending' | 'lost', number>>;
 
+/** What is unknown, or does not apply to the Unit, is left out. */
+export interface UnitFigures {
+  readonly unit: string;
+  readonly ready: boolean;
+  readonly available?: boolean;
+  readonly desired?: number;
+  readonly serving?: number;
+  readonly restarts?: number;
+  readonly lastRunFailed?: boolean;
+  /** Since the epoch. */
+  readonly lastSuccessSeconds?: number;
+}
+
+export interface InstanceUsage {
+  readonly unit: string;
+  /** The systemd name. */
+  readonly name: string;
+  readonly cpuSeconds: number | undefined;
+  readonly memoryBytes: number | undefined;
+}
+
+/** Users of the library implement this, so a method that is added must be optional. */
 export interface Metrics {
   queueDepth(controller: string, depth: number): void;
   reconciled(controller: string, seconds: number, failed: boolean): void;
@@ -20,6 +42,10 @@ export interface Metrics {
   instances(scope: 'cluster' | 'machine', count: (() => InstanceCounts) | undefined): void;
   /** From the leader first seeing a Unit's generation to that generation being Ready. */
   becameReady(seconds: number): void;
+  /** The leader's figures for each Unit. `list` is called only when somebody asks. */
+  units?(list: (() => Iterable<UnitFigures>) | undefined): void;
+  /** What an agent's instances use. `read` asks systemd; it ends within seconds and never rejects. */
+  usage?(read: (() => Promise<readonly InstanceUsage[]>) | undefined): void;
 }
 
 /** What every long-running part is given, so that the simulation can replace all of it. */

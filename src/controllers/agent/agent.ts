@@ -24,6 +24,7 @@ import { prefetch, type Sources } from './sources/prefetch.ts';
 import { Revisions } from './sources/revisions.ts';
 import { Records } from './state/records.ts';
 import type { AgentSettings } from './state/settings.ts';
+import { usageReader } from './status/usage.ts';
 import { Warnings } from './status/warnings.ts';
 import { StatusWriter } from './status/writer.ts';
 
@@ -131,6 +132,7 @@ export class Agent {
     const unlock = await retry(this.#context, 'start the agent', signal, () => this.#start()).catch(() => {});
     if (!unlock) return;
     metrics.instances('machine', () => this.#statuses.counts());
+    metrics.usage?.(usageReader(this.#host.systemd, this.#records, this.#context, signal));
     try {
       const parts = [
         this.#heartbeat,
@@ -146,6 +148,7 @@ export class Agent {
       await (signal.aborted ? this.#shutDown() : this.#depart(signal));
     } finally {
       metrics.instances('machine', undefined);
+      metrics.usage?.(undefined);
       unlock();
     }
   }

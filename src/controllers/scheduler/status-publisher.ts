@@ -10,6 +10,7 @@ import type { Context, InstanceCounts } from '../../runtime/context.ts';
 import type { Term } from '../../runtime/leader-election.ts';
 import { runTogether } from '../../runtime/wait.ts';
 import { WorkQueue } from '../../runtime/work-queue.ts';
+import { unitFigures } from './unit-figures.ts';
 
 /** The least time between two writes of one Unit's status, however many of its instances report. */
 const MIN_INTERVAL_MS = 300;
@@ -70,11 +71,16 @@ export class StatusPublisher {
   async run(signal: AbortSignal): Promise<void> {
     const { metrics } = this.#context;
     metrics.instances('cluster', () => this.#count());
-    await runTogether(signal, [
-      (running) => this.#unitQueue.run(running),
-      (running) => this.#machineQueue.run(running),
-    ]);
-    metrics.instances('cluster', undefined);
+    metrics.units?.(() => unitFigures(this.#caches.units));
+    try {
+      await runTogether(signal, [
+        (running) => this.#unitQueue.run(running),
+        (running) => this.#machineQueue.run(running),
+      ]);
+    } finally {
+      metrics.instances('cluster', undefined);
+      metrics.units?.(undefined);
+    }
   }
 
   async #writeUnit(name: string, signal: AbortSignal): Promise<number | undefined> {
