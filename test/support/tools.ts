@@ -6,7 +6,13 @@ import { fileURLToPath } from 'node:url';
 export const REPO_ROOT = fileURLToPath(new URL('../..', import.meta.url));
 
 /** The project's own pinned programs come before the machine's. */
-const FOLDERS = [join(REPO_ROOT, '.tools/env/bin'), ...(process.env.PATH ?? '').split(delimiter), '/usr/sbin', '/sbin'];
+const FOLDERS = [
+  join(REPO_ROOT, '.tools/env/bin'),
+  join(REPO_ROOT, '.tools/bin'),
+  ...(process.env.PATH ?? '').split(delimiter),
+  '/usr/sbin',
+  '/sbin',
+];
 
 const FROM_CONDA = /^(etcd|etcdctl|kube.*|consul|nomad)$/;
 const DEBIAN_PACKAGES: Record<string, string> = {
@@ -68,6 +74,7 @@ function problemsWith(need: Need): string[] {
 }
 
 function missingProgram(name: string): string {
+  if (name === 'promtool') return `${name} is missing: on Debian, run scripts/install-tools ${name}`;
   const remedy = FROM_CONDA.test(name)
     ? `install micromamba, then run scripts/install-tools ${name}`
     : `sudo apt-get install ${DEBIAN_PACKAGES[name] ?? name}`;
