@@ -4,8 +4,8 @@ import { withTimeout } from '../../../runtime/wait.ts';
 import type { Systemd } from '../../../systemd/systemd.ts';
 import type { Records } from '../state/records.ts';
 
-/** Well within the 10 s that Prometheus gives a scrape by default. */
-const TIMEOUT_MS = 3000;
+/** Half of what Prometheus gives a scrape by default. A thousand units on a busy host need more than 3 s. */
+const TIMEOUT_MS = 5000;
 /** The calls share a queue with those that start and stop units, and must not fill it. */
 const CONCURRENT_READS = 8;
 
