@@ -32,7 +32,7 @@ export async function openHost(options: HostOptions, { clock }: Context): Promis
   const bootID = await readID(files, '/proc/sys/kernel/random/boot_id', 'boot');
   const { bus, ...folders } = user ? await userLayout(files, env) : SYSTEM_LAYOUT;
   const systemd = new DBusSystemd(join(hostRoot, bus), clock);
-  const probes = new HostProbes({ systemd, clock, user, hostRoot, folder: `${folders.runtime}/probes` });
+  const probes = new HostProbes({ systemd, clock, user, hostRoot, runtime: folders.runtime });
   return {
     systemd,
     files,

@@ -1,11 +1,11 @@
 import { existsSync, readlinkSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import type { Clock } from '../runtime/clock.ts';
 import { RESERVED_PREFIX } from '../unit/compile.ts';
 import type { Check } from '../unit/probes.ts';
 import type { ProbeResult } from './host.ts';
+import { probeExec, SYSTEM_FOLDERS } from './probe-exec.ts';
 import { failed, LOOPBACK, noAnswer, PASSED, probeNetwork } from './probe-network.ts';
-import { describeExit } from './systemd.ts';
 import { execStart, type Properties, runOnHost, type Transients, UNOBTRUSIVE } from './transient.ts';
 
 export interface ProbeParts {
@@ -13,26 +13,10 @@ export interface ProbeParts {
   readonly clock: Clock;
   readonly user: boolean;
   readonly hostRoot: string;
-  /** Where the host keeps the proxies' sockets. */
-  readonly folder: string;
+  /** The agent's folder for what a reboot removes. */
+  readonly runtime: string;
 }
 
-/** What an `exec` probe takes over from its unit, with the D-Bus signature of each. */
-const INHERITED = {
-  User: 's',
-  Group: 's',
-  SupplementaryGroups: 'as',
-  DynamicUser: 'b',
-  Environment: 'as',
-  EnvironmentFiles: 'a(sb)',
-  WorkingDirectory: 's',
-  RootDirectory: 's',
-  PrivateTmp: 'b',
-  PrivateNetwork: 'b',
-};
-
-/** With these statuses systemd says that it could not start a command. */
-const SETUP_STATUSES = { first: 200, last: 245, program: 203 };
 const PROXY = '/lib/systemd/systemd-socket-proxyd';
 const HELPER_TIMEOUT_MS = 10_000;
 
@@ -48,41 +32,14 @@ export class HostProbes {
   }
 
   async run(check: Check, timeoutMs: number, signal: AbortSignal): Promise<ProbeResult> {
-    if (check.type === 'exec') return this.#exec(check, timeoutMs, signal);
-    if (await this.#isOnHostNetwork()) return probeNetwork(check, undefined, timeoutMs, this.#parts.clock, signal);
+    const { systemd, clock, user, runtime } = this.#parts;
+    // Where a user's manager keeps the other folders differs by version.
+    const folders = user ? { Runtime: dirname(runtime) } : SYSTEM_FOLDERS;
+    if (check.type === 'exec') return probeExec(systemd, check, folders, timeoutMs, signal);
+    if (await this.#isOnHostNetwork()) return probeNetwork(check, undefined, timeoutMs, clock, signal);
     return check.type === 'http'
       ? this.#throughProxy(check, timeoutMs, signal)
       : this.#knock(check.port, timeoutMs, signal);
-  }
-
-  async #exec(
-    { unitName, command }: Extract<Check, { type: 'exec' }>,
-    timeoutMs: number,
-    signal: AbortSignal,
-  ): Promise<ProbeResult> {
-    const { systemd } = this.#parts;
-    const settings = await Promise.all(
-      Object.entries(INHERITED).map(async ([name, signature]) => {
-        const value = await systemd.property(unitName, name, signal);
-        // systemd shows with "!" what it is given with "-".
-        const given = name === 'WorkingDirectory' ? String(value).replace(/^!/, '-') : value;
-        return [name, [signature, given]] as const;
-      }),
-    );
-    const properties: Properties = {
-      ...Object.fromEntries(settings.filter(([, [, value]]) => value && String(value) !== '')),
-      JoinsNamespaceOf: ['as', [unitName]],
-      StandardOutput: ['s', 'null'],
-    };
-    const { job, result, exit } = await runOnHost(systemd, command, timeoutMs, properties, signal);
-    const [program] = command;
-    if (job === 'done') return PASSED;
-    if (result === 'timeout') return failed(`${program}: ${noAnswer(timeoutMs)}`);
-    if (!exit) throw new Error(`systemd did not run ${program}: ${result ?? job}`);
-    if (exit.killed || exit.status < SETUP_STATUSES.first || exit.status > SETUP_STATUSES.last)
-      return failed(`${program}: ${describeExit(exit)}`);
-    const why = exit.status === SETUP_STATUSES.program ? 'is missing or not executable' : 'cannot be started';
-    return { outcome: 'broken', cause: `${program} ${why} (${describeExit(exit)})` };
   }
 
   /** A namespace has the same number wherever it is seen from. */
@@ -118,10 +75,10 @@ export class HostProbes {
     timeoutMs: number,
     signal: AbortSignal,
   ): Promise<ProbeResult> {
-    const { systemd, clock, hostRoot, folder } = this.#parts;
+    const { systemd, clock, hostRoot, runtime } = this.#parts;
     const { port } = check;
     const name = `${RESERVED_PREFIX}proxy-${port}`;
-    const path = `${folder}/${port}`;
+    const path = `${runtime}/probes/${port}`;
     if (!this.#starting.has(port) && !existsSync(join(hostRoot, path))) {
       this.#starting.set(
         port,

@@ -49,7 +49,7 @@ export interface UnitState {
   /** Automatic restarts since the last `resetFailed`. */
   readonly restarts: number;
   readonly lastEvent: UnitEvent | undefined;
-  /** The last few that this connection knows of, oldest first. systemd forgets each when the next run begins. */
+  /** The last few that this connection knows of, since it last asked for a job, oldest first. systemd keeps none. */
   readonly ends: readonly RunEnd[];
   /** When a unit that is `activating` began to be, in milliseconds on the wall clock. */
   readonly startedAt: number | undefined;

@@ -44,6 +44,8 @@ export class UnitLog {
   #exited = false;
   /** Whether a run has begun since the last job ended. The next job to end is then the one that started it. */
   #began = false;
+  /** The invocation whose start was cancelled. It may well end with status 0. */
+  #cutOff: string | undefined;
   #ends: readonly RunEnd[] = [];
   /** Counts signals, to tell whether one arrived during a call. */
   signals = 0;
@@ -89,10 +91,11 @@ export class UnitLog {
     this.set('SubState', subState);
   }
 
-  /** Called before a job is asked for, so that no earlier event is taken for its outcome. */
+  /** Called before a job is asked for, so that no earlier event or end is taken for its outcome. */
   expectJob(): void {
     this.#lastJob = undefined;
     this.#exited = false;
+    this.#ends = [];
   }
 
   /** A finished job does not say what type it was. */
@@ -104,6 +107,7 @@ export class UnitLog {
     const beganRun = this.#began;
     this.#lastJob = { path, result, leftDown: this.#isDown(), beganRun };
     this.#began = false;
+    if (beganRun && result === 'canceled') this.#cutOff = this.#text('InvocationID');
     if (beganRun || !this.#isDown()) return;
     const start = { exit: undefined, command: undefined, restarted: false, startedAt: undefined, endedAt: now };
     if (result === 'dependency' || result === 'assert') this.#add({ ...start, id: `${path} ${now}`, result });
@@ -115,7 +119,8 @@ export class UnitLog {
   noteEnd(): void {
     const id = this.#text('InvocationID');
     if (id === '' || !this.has('Result') || this.#isRunning()) return;
-    const result = this.#text('Result');
+    const said = this.#text('Result');
+    const result = said === 'success' && id === this.#cutOff ? 'canceled' : said;
     this.#add({
       id,
       result: result === 'exec-condition' ? 'skipped' : result,

@@ -125,7 +125,10 @@ describe('units', () => {
 
   test('reports how a unit failed, was skipped or is not ready yet', async () => {
     const cases = {
-      'missing.service': ['[Service]\nExecStart=/absent\n', { outcome: 'Failed', message: 'exit-code, status 203' }],
+      'missing.service': [
+        '[Service]\nExecStart=/absent\n',
+        { outcome: 'Failed', message: 'exit-code, status 203 (ExecStart=/absent)' },
+      ],
       'empty.service': ['[Service]\nUser=root\n', { outcome: 'Failed', reason: 'BadUnitFile' }],
       'brief.service': ['[Service]\nExecStart=/bin/true\n', { outcome: 'Failed', reason: 'Exited', exitStatus: 0 }],
       'loop.service': [
@@ -271,7 +274,7 @@ describe('trouble', () => {
     await launch({ 'new.service': SERVICE });
     expect(await host.pid('web.service')).toBe(pid);
     await host.systemctl('kill', '--signal=KILL', 'web.service');
-    await reports('web.service', { outcome: 'Failed', message: 'killed by signal 9' });
+    await reports('web.service', { outcome: 'Failed', message: 'killed by signal 9 (ExecStart=/bin/sleep infinity)' });
   });
 
   test.each([

@@ -75,13 +75,54 @@ describe.runIf(canRunHosts('etcd', 'nft'))('health', () => {
 
   test.concurrent('an exit with status 0 under Restart=always neither moves nor reverts', async () => {
     const poller = (content: string) =>
-      unitManifest('poller', { update: { onFailure: 'revert' }, reschedule: { afterFailures: 2 }, content });
+      unitManifest('poller', {
+        update: { onFailure: 'revert', minReadySeconds: 5, progressDeadlineSeconds: 10 },
+        reschedule: { afterFailures: 2 },
+        content,
+      });
     await deploy('poller', poller(service(cluster, 'stays')));
-    await deploy('poller', poller(script('polls', 'sleep 1', 'Restart=always\nRestartSec=3')));
+    await deploy(
+      'poller',
+      poller(
+        script(
+          'polls',
+          'sleep 1',
+          'Restart=always\nRestartSec=1\nExecStartPre=/bin/sleep 1\nExecStopPost=/bin/sleep 1',
+        ),
+      ),
+    );
     await untilStarts('poller', 6);
     expect(new Set(starts(cluster, 'poller').map(({ machine }) => machine)).size).toBe(1);
     expect(versionsOf(cluster, 'poller').lastIndexOf('stays')).toBe(0);
     expect(await readiness(cluster, 'units', 'poller')).toMatch(/^True/);
+  });
+
+  test.concurrent("a mended revision is not charged with the last one's crashes", async () => {
+    const mended = (content: string) => unitManifest('mended', { update: { onFailure: 'revert' }, content });
+    const loop = '[Unit]\nStartLimitIntervalSec=0\n[Service]\nExecStart=/bin/false\nRestart=always\nRestartSec=20ms\n';
+    await cluster.apply(mended(loop));
+    await untilUnit(cluster, 'mended', /^False CrashLoop/);
+    await cluster.apply(mended(SLEEPER));
+    await cluster.flotilla('rollout', 'status', 'mended');
+  });
+
+  test.concurrent('an unmet Condition costs one of the services that sockets have started', async () => {
+    const common = { replicas: 3, placement: { machineID: 'a' } };
+    const echo = (content: string) => template('echo', { ...common, desiredState: 'loaded', content });
+    const socket = { ...common, unitName: 'echo@.socket', content: '[Socket]\nListenStream=/run/echo-%i\n' };
+    await cluster.apply(echo(SLEEPER), unitManifest('echo-socket', socket));
+    await cluster.wait('echo', 'echo-socket');
+    await cluster.machines.a.systemctl('start', ...[1, 2, 3].map((n) => `echo@${n}.service`));
+    const states = async () => (await cluster.get('assignments')).filter(({ spec }) => spec.unit === 'echo');
+    await eventually(async () => (await states()).every(({ status }) => status.serving));
+    await cluster.apply(echo(needs('/nonexistent')));
+    await untilUnit(cluster, 'echo', /^False ConditionNotMet/);
+    await consistently(async () => expect(await running(cluster, 'echo@*.service')).toHaveLength(2), 2000, 500);
+  });
+
+  test.concurrent('an Assert that fails is named', async () => {
+    await cluster.apply(unitManifest('asserts', { content: `[Unit]\nAssertPathExists=/nonexistent\n${SLEEPER}` }));
+    await untilUnit(cluster, 'asserts', /^False.*Assert/);
   });
 
   test.concurrent('one crash is counted, and is no loop', async () => {

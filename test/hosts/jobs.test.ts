@@ -111,6 +111,15 @@ describe.runIf(canRunHosts('etcd', 'nft'))('jobs', () => {
     await cluster.flotilla('delete', 'stale', 'stale-timer');
   });
 
+  test.concurrent('a requested run that is stopped midway has failed, although it exits with 0', async () => {
+    const content = `[Service]\nType=oneshot\nExecStart=/bin/sh -c 'trap "exit 0" TERM; ${recordStart(cluster)}; sleep 600 & wait'\n`;
+    await timed('polite', 'OnActiveSec=1h', content);
+    const outcome = cluster.attempt('run', 'polite', '--wait');
+    await eventually(() => runs('polite') === 1);
+    await (await hostOf(cluster, 'polite.timer')).systemctl('stop', 'polite.service');
+    expect(await outcome).toMatchObject({ code: 1, stderr: expect.stringContaining('stopped before it had ended') });
+  });
+
   test.concurrent('a quick job that systemd retries succeeds', async () => {
     const command = `test -e /run/tried-%i || { touch /run/tried-%i; exit 1; }`;
     const content = `[Service]\nType=oneshot\nExecStart=/bin/sh -c '${command}'\nRestart=on-failure\n`;

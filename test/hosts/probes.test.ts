@@ -72,15 +72,20 @@ describe.runIf(canRunHosts('etcd', 'nft'))('probes', () => {
     'an exec probe runs as the service does: %s',
     async (user) => {
       const name = `as-${user.split('=')[1]}`;
+      const marks = '"$RUNTIME_DIRECTORY/ok" "$STATE_DIRECTORY/ok"';
+      const folders = `RuntimeDirectory=${name}\nStateDirectory=${name}\nExecStartPre=/bin/sh -c 'touch ${marks}'\n`;
       const script = 'test "$(id -u)" = "$(cat /tmp/uid)" -a "$(id -u)" != 0 -a "$PWD $A $0" = "/usr one \\$A%n;1"';
       await cluster.apply(
         template(name, {
           replicas: 1,
-          readinessProbe: { exec: { command: ['/bin/sh', '-c', script, '$A%n;%i'] } },
-          content: `${SLEEPER}${user}\nPrivateTmp=yes\nWorkingDirectory=-/usr\nEnvironment=A=one\nExecStartPre=/bin/sh -c 'id -u >/tmp/uid'\n`,
+          readinessProbe: {
+            exec: { command: ['/bin/sh', '-c', `cat ${marks} && kill -0 $MAINPID && ${script}`, '$A%n;%i'] },
+          },
+          content: `${SLEEPER}${folders}${user}\nPrivateTmp=yes\nWorkingDirectory=-/usr\nEnvironment=A=one\nExecStartPre=/bin/sh -c 'id -u >/tmp/uid'\n`,
         }),
       );
       await cluster.wait(name);
+      await (await hostOf(cluster, `${name}@1`)).exec('cat', `/run/${name}/ok`, `/var/lib/${name}/ok`);
     },
   );
 

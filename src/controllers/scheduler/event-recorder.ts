@@ -12,7 +12,7 @@ export class EventRecorder {
   readonly #caches: Caches;
   readonly #sink: EventSink;
   /** What was last said of each Assignment and each Unit, so that nothing is said twice. */
-  readonly #outcomes = new Map<string, string>();
+  readonly #outcomes = new Map<string, { readonly outcome: string; readonly failures: number }>();
   readonly #unschedulable = new Set<string>();
 
   constructor(caches: Caches, sink: EventSink) {
@@ -53,10 +53,13 @@ export class EventRecorder {
           ? 'Unhealthy'
           : undefined;
     // Each failed run is news, and so is each crash until they have become a loop.
-    const occasion = state === 'Failed' ? status.lastRun?.endTime : status.failures;
-    const outcome = [state, trouble, occasion, desiredState, status.revision, status.restart, status.bootID].join();
-    const isNews = this.#outcomes.get(name) !== outcome && this.#caches.assignments.synced;
-    this.#outcomes.set(name, outcome);
+    const run = state === 'Failed' ? status.lastRun?.endTime : undefined;
+    const outcome = [state, trouble, run, desiredState, status.revision, status.restart, status.bootID].join();
+    const { failures = 0 } = status;
+    const known = this.#outcomes.get(name);
+    const changed = known?.outcome !== outcome || (state === 'Ready' && failures > known.failures);
+    const isNews = changed && this.#caches.assignments.synced;
+    this.#outcomes.set(name, { outcome, failures });
     if (!isNews) return;
     const again = status.lastCrash ? ` again, after a failure: ${status.lastCrash}` : '';
     if (state === 'Ready' && desiredState === 'launched')

@@ -56,9 +56,10 @@ export class DisruptionBudget {
     return health?.state === 'Ready' && (health.available || this.#hasLasted(since));
   }
 
-  /** Whether it has been available on its present run, whatever it is now. */
-  wasAvailable(instance: Instance): boolean {
-    return (instance.current?.longestReadyMs ?? -1) >= this.#minReadyMs || this.isAvailable(instance);
+  /** Since when it has had to become available: from its change or, if it has been so since, from its last break. */
+  awaitedSince({ current }: Instance): number {
+    const proven = (current?.longestReadyMs ?? -1) >= this.#minReadyMs;
+    return (proven ? current?.brokenAt : current?.triedSince) ?? this.#now;
   }
 
   mayDisturb(instance: Instance): boolean {

@@ -98,8 +98,8 @@ function judgeTrial(
   if (crashing) return { message: `${where(crashing)} keeps failing: ${detailOf(crashing)}` };
 
   const seconds = spec.update?.progressDeadlineSeconds ?? UNIT_DEFAULTS.progressDeadlineSeconds;
-  const dueAt = ({ current }: Instance): number => (current?.triedSince ?? now) + seconds * 1000;
-  const unproven = watched.filter((instance) => !isSkipped(instance) && !budget.wasAvailable(instance));
+  const dueAt = (instance: Instance): number => budget.awaitedSince(instance) + seconds * 1000;
+  const unproven = watched.filter((each) => !isSkipped(each) && !isStaged(each) && !budget.isAvailable(each));
   // One that became Ready in time may take its minReadySeconds, but gets no second try past the deadline.
   const late = unproven.find((instance) => (instance.current?.readySince ?? now) >= dueAt(instance));
   if (late)

@@ -16,6 +16,8 @@ export interface AssignmentView {
   readonly triedSince: number;
   /** The longest that it was Ready with them before a break. Undefined if there was none. */
   readonly longestReadyMs: number | undefined;
+  /** When the last such break came. */
+  readonly brokenAt: number | undefined;
   /** Since when its agent has called it Ready, without a break or a crash. */
   readonly readySince: number | undefined;
 }
@@ -30,7 +32,9 @@ export function viewAssignment(
     previous?.spec.revision === spec.revision &&
     previous.spec.restart === spec.restart &&
     previous.spec.staged === spec.staged &&
-    previous.spec.desiredState === spec.desiredState;
+    previous.spec.desiredState === spec.desiredState &&
+    // A staged revision begins to run with no change of the spec.
+    (!spec.staged || previous.assignment.status?.revision === status?.revision);
   const before = previous?.assignment.status;
   const unbroken = sameRun && before?.bootID === status?.bootID && (before?.failures ?? 0) >= (status?.failures ?? 0);
   const carried = unbroken && status?.outcome === 'Ready' ? previous.readySince : undefined;
@@ -43,17 +47,18 @@ export function viewAssignment(
     retired: isRetired(assignment),
     takesRoom: !isFinished(assignment),
     triedSince: sameRun ? previous.triedSince : now,
-    longestReadyMs: sameRun ? longestSpell(previous, carried === undefined, now) : undefined,
+    ...(sameRun ? spells(previous, carried === undefined, now) : UNBROKEN),
     readySince: carried ?? (ready ? now : undefined),
   };
 }
 
-function longestSpell(
-  { longestReadyMs, readySince }: AssignmentView,
-  broken: boolean,
-  now: number,
-): number | undefined {
-  return broken && readySince !== undefined ? Math.max(longestReadyMs ?? 0, now - readySince) : longestReadyMs;
+type Spells = Pick<AssignmentView, 'longestReadyMs' | 'brokenAt'>;
+
+const UNBROKEN: Spells = { longestReadyMs: undefined, brokenAt: undefined };
+
+function spells({ longestReadyMs, brokenAt, readySince }: AssignmentView, broken: boolean, now: number): Spells {
+  if (!broken || readySince === undefined) return { longestReadyMs, brokenAt };
+  return { longestReadyMs: Math.max(longestReadyMs ?? 0, now - readySince), brokenAt: now };
 }
 
 export function repelledFamilies({ conflicts, replaces }: Repulsion): readonly string[] {

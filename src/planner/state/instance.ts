@@ -1,7 +1,7 @@
 import type { JobRecord } from '../../crd/assignment.ts';
 import { type InstanceHealth, instanceHealth, type Proof } from '../../crd/health.ts';
 import { jobRecordFor, type WantedRun } from '../../crd/job.ts';
-import type { UnitReason } from '../../crd/reasons.ts';
+import { hasReason, type UnitReason } from '../../crd/reasons.ts';
 import type { DesiredState } from '../../crd/unit.ts';
 import type { Rules } from '../../unit/rules.ts';
 import { isJob } from '../../unit/workload.ts';
@@ -90,10 +90,10 @@ export function servesRejected(instance: Instance): boolean {
   return health?.state === 'Failed' && health.serving;
 }
 
-/** Whether a job is under way on its machine, be it of an earlier revision. */
+/** Whether a job is under way on its machine, be it of an earlier revision. One that waits to be retried is not. */
 export function isJobUnderway({ current, machine }: Instance): boolean {
   const status = machine?.live ? current?.assignment.status : undefined;
-  return status?.job?.state === 'Started' && (status.outcome === 'Pending' || status.activeState === 'activating');
+  return status?.job?.state === 'Started' && status.outcome === 'Pending' && !hasReason(status, 'Restarting');
 }
 
 /** Whether a timer or the like has started its job, which has not ended. */

@@ -82,13 +82,15 @@ export function viewUnit(
 
 /** Whether others may depend on it for what has run before: launched, and with an instance that serves. */
 export function serves(unit: UnitView | undefined): boolean {
-  if (!unit?.valid || unit.desiredState !== 'launched') return false;
-  return (unit.status?.serving ?? 0) > 0 && validUnitHealth({ ...unit.object, status: unit.status }) !== UNSEEN;
+  if (!unit?.status?.serving) return false;
+  // What an invalid Unit ran stays as it is, so a typo in it holds up no failover.
+  if (!unit.valid) return true;
+  return unit.desiredState === 'launched' && validUnitHealth({ ...unit.object, status: unit.status }) !== UNSEEN;
 }
 
 /** Whether they may for a new revision too: it is also Ready at its present generation and restart request. */
 export function isUp(unit: UnitView | undefined): boolean {
   return (
-    unit !== undefined && serves(unit) && validUnitHealth({ ...unit.object, status: unit.status }).state === 'ready'
+    unit?.valid === true && serves(unit) && validUnitHealth({ ...unit.object, status: unit.status }).state === 'ready'
   );
 }

@@ -144,6 +144,60 @@ describe('a requested run', () => {
   });
 });
 
+describe('a launched job that something else starts too', () => {
+  test('is left to end that run before it runs again', async () => {
+    const { assign, host, clock, desk } = await agentWorld();
+    await assign(WEB, { content: JOB });
+    await clock.advance(30_000);
+    host.systemd.enqueue('start', WEB);
+    const { invocationID } = host.systemd.processes.get(WEB);
+    await assign(WEB, { restart: 'now' });
+    expect(host.systemd.processes.get(WEB).invocationID).toBe(invocationID);
+    await clock.advance(60_000);
+    expect(desk.status(WEB).job).toMatchObject({ restart: 'now', state: 'Succeeded' });
+  });
+
+  test('has failed only until such a run succeeds', async () => {
+    const { assign, host, clock, desk } = await agentWorld();
+    await assign(WEB, { content: JOB });
+    host.systemd.endProcess(WEB, 1);
+    await clock.advance(1000);
+    expect(desk.status(WEB).outcome).toBe('Failed');
+    host.systemd.enqueue('start', WEB);
+    await clock.advance(30_000);
+    expect(desk.status(WEB)).toMatchObject({ outcome: 'Ready', job: { state: 'Succeeded' } });
+  });
+});
+
+test("a trigger's run that a power cut ends has failed", async () => {
+  const { launch, host, settle, reboot, desk } = await agentWorld();
+  await launch(WEB, { content: JOB, desiredState: 'loaded' });
+  host.systemd.enqueue('start', WEB);
+  await settle();
+  await reboot();
+  expect(desk.status(WEB)).toMatchObject({ outcome: 'Failed', message: expect.stringContaining('cut off') });
+});
+
+test('a job that waits to be retried has not failed, and a service that does is not Ready once launched', async () => {
+  const { assign, host, clock, desk } = await agentWorld();
+  const retried = 'ExecStart=/bin/false\nRestart=on-failure\nRestartSec=120\n';
+  await assign('job.service', { content: `[Service]\nType=oneshot\n${retried}` });
+  await assign(WEB, { content: `[Service]\n${retried}`, desiredState: 'loaded' });
+  host.systemd.enqueue('start', WEB);
+  await clock.advance(20_000);
+  await assign(WEB, { desiredState: 'launched' });
+  for (const name of ['job.service', WEB])
+    expect(desk.status(name)).toMatchObject({ outcome: 'Pending', reason: 'Restarting' });
+});
+
+test('a change that a Condition stops stays a failure of a global unit through a reboot', async () => {
+  const { launch, assign, reboot, desk } = await agentWorld();
+  await launch(WEB, { global: true, persistent: true });
+  await assign(WEB, { content: `[Unit]\nConditionPathExists=/absent\n${SERVICE}` });
+  await reboot();
+  expect(desk.status(WEB)).toMatchObject({ outcome: 'Failed', reason: 'ConditionNotMet' });
+});
+
 test('a unit that failed and was then stopped is as it should be', async () => {
   const { assign, launch, killAgent, startAgent, desk } = await agentWorld();
   await assign(WEB, { content: '[Service]\nExecStart=/bin/false\nRestart=always\n' });

@@ -4,13 +4,14 @@ import { isDown, type UnitState } from '../../../systemd/systemd.ts';
 import { isJob, parseWorkload } from '../../../unit/workload.ts';
 import { isFenced, type UnitRecord } from '../state/records.ts';
 import { type Ending, ended, idleRun, type Run, running } from '../state/run.ts';
-import { causeOfEnd, DEPENDENCY_FAILED } from './cause.ts';
-import { CUT_OFF } from './request.ts';
+import { CUT_OFF, causeOfEnd, causeOfNoStart } from './cause.ts';
 
 export interface Moment {
   readonly bootID: string;
   readonly uptime: number;
 }
+
+export const SUCCEEDED: Ending = { kind: 'Succeeded', message: 'the job succeeded', result: 'success', exitStatus: 0 };
 
 export const INTERRUPTED: Ending = {
   kind: 'Interrupted',
@@ -45,9 +46,8 @@ function afterRequest(run: Run, state: UnitState, job: boolean, uptime: number):
     case 'skipped':
       return ended(run, SKIPPED, uptime);
     case 'dependency':
-      return ended(run, { kind: 'NotStarted', message: DEPENDENCY_FAILED }, uptime);
     case 'failed':
-      return ended(run, { kind: 'NotStarted', message: 'systemd could not start it; its journal says why' }, uptime);
+      return ended(run, { kind: 'NotStarted', message: causeOfNoStart(state) }, uptime);
     case 'done':
       return isDown(state) ? afterRun(run, state, job, false, uptime) : running(run);
     default:
@@ -56,16 +56,14 @@ function afterRequest(run: Run, state: UnitState, job: boolean, uptime: number):
   }
 }
 
-const SKIPPED: Ending = { kind: 'Skipped', message: 'a condition of the unit is not met on this machine' };
+export const SKIPPED: Ending = { kind: 'Skipped', message: 'a condition of the unit is not met on this machine' };
 
 function afterRun(run: Run, state: UnitState, job: boolean, fenced: boolean, uptime: number): Run {
   const { lastEvent } = state;
   const hasFailed = state.activeState === 'failed';
   if (lastEvent === 'skipped') return ended(run, SKIPPED, uptime);
   if (lastEvent === 'stopped') return job ? ended(run, INTERRUPTED, uptime, 1) : { ...run, phase: 'stopped' };
-  if (job && !hasFailed) {
-    return ended(run, { kind: 'Succeeded', message: 'the job succeeded', result: 'success', exitStatus: 0 }, uptime);
-  }
+  if (job && !hasFailed) return ended(run, SUCCEEDED, uptime);
   // Unwitnessed, a stop by hand looks like an exit, and the fence's kill like a crash.
   if (!job && lastEvent === undefined && (!hasFailed || fenced)) return { ...run, phase: 'stopped' };
   return ended(run, { kind: hasFailed ? 'Failed' : 'Exited', ...causeOfEnd(state) }, uptime, 1);

@@ -10,7 +10,7 @@ import { STOPPING, type StatusUpdate } from '../state/reasons.ts';
 import { failuresOf, type TrackedRecord, type UnitRecord } from '../state/records.ts';
 import { claimed, type Ending, ended, idleRun, type Run, running } from '../state/run.ts';
 import type { Vitals } from '../state/vitals.ts';
-import { INTERRUPTED } from './observe.ts';
+import { INTERRUPTED, SUCCEEDED } from './observe.ts';
 import { nextRequest } from './request.ts';
 import { withCrash } from './vitals.ts';
 
@@ -143,15 +143,20 @@ function planLaunched(snapshot: RunSnapshot, run: Run, fresh: Run, change: Chang
 }
 
 function planJob(snapshot: RunSnapshot, run: Run, fresh: Run, change: Change | undefined): RunPlan {
-  const { stored, uptime } = snapshot;
+  const { stored, uptime, state } = snapshot;
   const job = stored?.job;
   const recorded = jobRecordFor(stored, fresh);
   const known = run.launched && (!change || change.staged) && run.phase !== 'stopped';
   if (known && run.phase === 'claimed' && (!recorded || recorded.state === 'Started')) {
     if (change) return { run: claimed(fresh) };
-    return recorded ? launch(snapshot, run, run, 'the job is due') : { run };
+    // A run that a trigger has begun ends first, unless it is only one more retry of a failure.
+    const busy = state.activeState === 'activating' && !state.ends.at(-1)?.restarted;
+    return recorded && !busy ? launch(snapshot, run, run, 'the job is due') : { run };
   }
   if (known && run.phase !== 'claimed') {
+    const { lastRun } = snapshot.record.vitals;
+    const madeGood = lastRun?.triggered && lastRun.result === 'Succeeded' && run.ending?.kind !== 'Succeeded';
+    if (madeGood && run.phase === 'ended') return { run: ended({ ...run, failures: 0 }, SUCCEEDED, uptime) };
     const neverRan = !change && run.phase === 'ended' && run.ending.kind === 'NotStarted';
     return neverRan ? retry(snapshot, run, 'it could not be started before', 'start') : { run };
   }
@@ -166,8 +171,7 @@ function planJob(snapshot: RunSnapshot, run: Run, fresh: Run, change: Change | u
 }
 
 function storedEnding({ job, reason, message, result, exitStatus }: AssignmentStatus): Ending {
-  if (job?.state === 'Succeeded')
-    return { kind: 'Succeeded', message: 'the job succeeded', result: 'success', exitStatus: 0 };
+  if (job?.state === 'Succeeded') return SUCCEEDED;
   if (job?.state === 'Started' || reason === 'Interrupted') return INTERRUPTED;
   return { kind: 'Failed', message: (reason === 'Failed' && message) || 'the job failed', result, exitStatus };
 }

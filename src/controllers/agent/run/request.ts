@@ -4,8 +4,7 @@ import type { AssignmentStatus } from '../../../crd/assignment.ts';
 import { isAnswered } from '../../../crd/runs.ts';
 import { isDown, type UnitState } from '../../../systemd/systemd.ts';
 import type { Vitals } from '../state/vitals.ts';
-
-export const CUT_OFF = 'the job was cut off and its result is unknown';
+import { CUT_OFF } from './cause.ts';
 
 export interface RequestStep {
   readonly request: Vitals['request'];

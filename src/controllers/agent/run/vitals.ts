@@ -1,13 +1,12 @@
 /** Keeps a unit's vitals up to date with what systemd and the probes say. */
 
 import type { Assignment } from '../../../crd/assignment.ts';
-import { timestamp } from '../../../crd/conditions.ts';
-import type { RunRecord } from '../../../crd/runs.ts';
 import { isActive, isBetweenRestarts, type RunEnd, type UnitState } from '../../../systemd/systemd.ts';
 import { isJob, parseWorkload } from '../../../unit/workload.ts';
 import type { TrackedRecord, UnitRecord } from '../state/records.ts';
 import type { Cause, Probed, Vitals } from '../state/vitals.ts';
 import { causeOf } from './cause.ts';
+import { withEnd, withStoredRuns } from './last-run.ts';
 
 /** A crash that comes this long after the one before is the first again. */
 const STREAK_MS = 300_000;
@@ -29,19 +28,18 @@ export interface Observation {
 export function observeVitals({ record, state, assignment, probed, uptime }: Observation): Vitals {
   const job = isJob(parseWorkload(record.revision));
   let vitals = vitalsOf({ ...record, vitals: record.vitals ?? firstVitals(record, state, assignment) });
-  // The store remembers what a reboot took. A launched job's result is its own run's, and no earlier one's.
-  const { lastRun, lastSuccessTime } = (job && assignment?.status) || {};
-  if (record.run.phase === 'claimed') vitals = { ...vitals, lastRun: undefined };
-  else if (!vitals.lastRun && (!record.vitals || record.run.phase === 'idle')) vitals = { ...vitals, lastRun };
-
+  if (job) vitals = withStoredRuns(vitals, record, assignment?.status);
   for (const end of unseenEnds(vitals, state)) {
     const crashed = end.restarted && end.result !== 'success' && end.result !== 'skipped';
     if (crashed) vitals = withCrash(vitals, causeOf(end), uptime);
-    if (job || !record.run.launched) vitals = withRun(vitals, record, end);
+    if (job || !record.run.launched) vitals = withEnd(vitals, record, end);
   }
   const added = state.restarts - (state.restarts >= vitals.seenRestarts ? vitals.seenRestarts : 0);
   const active = isActive(state);
-  const lapsed = record.run.ending?.kind === 'Skipped' && vitals.activeAs === vitals.of;
+  const { digest, restart, phase, ending } = record.run;
+  const version = [digest, restart].join();
+  // It ran as it is now, so no change is to blame for the Condition.
+  const lapsed = (ending?.kind ?? vitals.lastRun?.result) === 'Skipped' && vitals.activeAs === version;
   const stopping = state.activeState === 'deactivating' || state.job === 'stop';
   const since = vitals.stopping?.since ?? uptime;
   return {
@@ -53,9 +51,8 @@ export function observeVitals({ record, state, assignment, probed, uptime }: Obs
     seenRun: state.ends.findLast(({ startedAt }) => startedAt !== undefined)?.id ?? vitals.seenRun,
     crashes: vitals.crashes && aged(vitals.crashes, state, uptime),
     untried: vitals.untried && !active,
-    activeAs: active && record.run.phase === 'running' ? vitals.of : lapsed ? undefined : vitals.activeAs,
+    activeAs: active && phase !== 'requested' ? version : lapsed ? undefined : vitals.activeAs,
     stopping: stopping ? { since, slow: uptime - since >= SLOW_STOP_MS } : undefined,
-    lastSuccessTime: vitals.lastSuccessTime ?? lastSuccessTime,
   };
 }
 
@@ -72,7 +69,6 @@ export function vitalsOf({ run, revision, vitals }: TrackedRecord): Vitals {
     probing: run.digest === workload.digest ? probing : vitals.probing,
     restarts: 0,
     crashes: undefined,
-    activeAs: vitals.of.startsWith(`${run.bootID},`) || vitals.of === '' ? vitals.activeAs : undefined,
     // A job's failure stands until a run succeeds, but a service gets a new chance with each change.
     lastRun: isJob(workload) ? vitals.lastRun : undefined,
   };
@@ -118,36 +114,6 @@ function aged(crashes: Crashes, state: UnitState, uptime: number): Crashes {
   const cause = pausing && end?.command ? causeOf(end) : crashes.cause;
   return { ...crashes, cause, recent: crashes.recent && !over, waiting: pausing && uptime >= crashes.at + PAUSE_MS };
 }
-
-function withRun(vitals: Vitals, record: UnitRecord, end: RunEnd): Vitals {
-  const time = (ms: number | undefined): string | undefined => (ms === undefined ? undefined : timestamp(new Date(ms)));
-  const result = end.result === 'success' ? 'Succeeded' : end.result === 'skipped' ? 'Skipped' : 'Failed';
-  const { message, exitStatus } = causeOf(end);
-  const lastRun: RunRecord = {
-    result,
-    startTime: time(end.startedAt),
-    endTime: time(end.endedAt),
-    ...(result === 'Failed' && { message, exitStatus }),
-    triggered: wasTriggered(record, end) || undefined,
-  };
-  const { request } = vitals;
-  const answer = { state: result === 'Failed' ? result : 'Succeeded', message: ANSWERS[result] ?? message } as const;
-  return {
-    ...vitals,
-    lastRun,
-    lastSuccessTime: result === 'Succeeded' ? lastRun.endTime : vitals.lastSuccessTime,
-    request:
-      request?.asked && !end.restarted ? { token: request.token, ...answer, exitStatus: lastRun.exitStatus } : request,
-  };
-}
-
-/** An end from before the unit had vitals may be that of a launch which has been stopped since. */
-function wasTriggered({ run, vitals }: UnitRecord, { id, startedAt }: RunEnd): boolean {
-  if (!run.launched) return vitals !== undefined;
-  return run.phase === 'ended' && id !== run.invocation && startedAt !== undefined;
-}
-
-const ANSWERS = { Succeeded: 'the job succeeded', Skipped: 'a Condition skipped the job', Failed: undefined };
 
 function probedOf({ probed }: Vitals, { invocationID }: UnitState, uptime: number): Probed {
   // What an earlier agent found of liveness may be long past, so it restarts nothing.

@@ -40,7 +40,7 @@ export const vitalsSchema = z.object({
     .optional(),
   /** It was placed here and has never been active. */
   untried: z.boolean(),
-  /** The run in which it was last active. */
+  /** The run digest and restart request with which it was last active. */
   activeAs: z.string().optional(),
   stopping: z.object({ since: z.number(), slow: z.boolean() }).optional(),
   lastRun: runRecord.optional(),

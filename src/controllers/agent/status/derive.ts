@@ -2,14 +2,16 @@
 
 import { isActive, isBetweenRestarts, isDown, type UnitState } from '../../../systemd/systemd.ts';
 import { changeOf } from '../../../unit/change.ts';
+import { lastValue } from '../../../unit/syntax.ts';
 import { isJob, parseWorkload } from '../../../unit/workload.ts';
 import { causeOfEnd } from '../run/cause.ts';
+import { SKIPPED } from '../run/observe.ts';
 import type { RunPlan } from '../run/plan.ts';
 import { SLOW_STOP_MS } from '../run/vitals.ts';
 import { failed, pending, ready, refused, STOPPING, type StatusUpdate } from '../state/reasons.ts';
 import type { TrackedRecord } from '../state/records.ts';
 import type { Ending } from '../state/run.ts';
-import { isLooping, type Vitals } from '../state/vitals.ts';
+import { type Cause, isLooping, type Vitals } from '../state/vitals.ts';
 import { PATIENT_ATTEMPTS } from './observations.ts';
 
 const READY: StatusUpdate = { outcome: 'Ready' };
@@ -58,11 +60,25 @@ function health(record: TrackedRecord, state: UnitState, isTriggered: () => bool
     if (!loaded && (state.job === 'stop' || state.job === 'restart')) return STOPPING;
     return ofProbes(vitals) ?? READY;
   }
+  if (isBetweenRestarts(state) && state.result !== 'success') return ofPause(causeOfEnd(state), pending);
   if (loaded) return ofLoaded(record, state, isTriggered);
-  // A program that does its work and exits, for `Restart=always` to start it again.
-  if (isBetweenRestarts(state) && !vitals.probing?.readinessProbe) return READY;
+  if (isBetweenRuns(record, state)) return READY;
   if (isDown(state)) return pending('Stopped', 'it is not running');
   return pending(activeState === 'deactivating' ? 'Stopping' : 'Starting', `it is ${activeState} (${subState})`);
+}
+
+/** A program that does its work and exits, for `Restart=` to start it again, serves throughout. */
+function isBetweenRuns({ revision, vitals }: TrackedRecord, state: UnitState): boolean {
+  if (vitals.probing?.readinessProbe || state.result !== 'success' || vitals.stopping?.slow) return false;
+  const end = state.ends.at(-1);
+  if (state.activeState !== 'deactivating')
+    return !isDown(state) && end?.restarted === true && end.result === 'success';
+  const policy = lastValue(parseWorkload(revision).entries, 'Service', 'Restart');
+  return state.job === '' && (policy === 'always' || policy === 'on-success');
+}
+
+function ofPause(cause: Cause, outcome: typeof failed): StatusUpdate {
+  return { ...cause, ...outcome('Restarting', `${cause.message}; systemd will restart it`) };
 }
 
 /** One crash that a prompt restart follows is no failure yet. */
@@ -75,11 +91,10 @@ function ofCrashes({ run, assignment, vitals, revision }: TrackedRecord, state: 
   if (job && (isDown(state) || lastRun?.result !== 'Failed')) return undefined;
   const { cause, count, waiting } = crashes;
   if (isLooping(vitals)) return { ...cause, ...failed('CrashLoop', `it keeps failing: ${cause.message}`) };
-  const spent = !job && count >= (assignment.spec.maxFailures ?? Infinity);
-  if (isBetweenRestarts(state) && state.result !== 'success') {
-    const outcome = waiting || spent || (count > 1 && !job) ? failed : pending;
-    return { ...cause, ...outcome('Restarting', `${cause.message}; systemd will restart it`) };
-  }
+  if (job) return undefined;
+  const spent = count >= (assignment.spec.maxFailures ?? Infinity);
+  if (isBetweenRestarts(state) && state.result !== 'success')
+    return ofPause(cause, waiting || spent || count > 1 ? failed : pending);
   return spent && !isDown(state)
     ? { ...cause, ...failed('Restarting', `${cause.message}; it was restarted`) }
     : undefined;
@@ -92,8 +107,12 @@ function ofProbes({ probing, probed }: Vitals): StatusUpdate | undefined {
   return pending('Probing', probed?.trouble ?? 'its readiness probe has not passed yet');
 }
 
-function ofLoaded({ vitals: { lastRun } }: TrackedRecord, state: UnitState, isTriggered: () => boolean): StatusUpdate {
+function ofLoaded(record: TrackedRecord, state: UnitState, isTriggered: () => boolean): StatusUpdate {
+  const { lastRun, activeAs } = record.vitals;
   if (state.loadState !== 'loaded') return pending('Loading', `systemd has it as ${state.loadState}`);
+  // It ran until a change, and now its trigger starts nothing.
+  if (lastRun?.result === 'Skipped' && activeAs !== undefined && !isJob(parseWorkload(record.revision)))
+    return failed('ConditionNotMet', SKIPPED.message);
   const triggered = isTriggered();
   // The start limit fails a unit without a run.
   const untold = state.activeState === 'failed' && (lastRun === undefined || lastRun.result === 'Succeeded');

@@ -1,9 +1,9 @@
 /** The facts that stand in a unit's status whatever its outcome. */
 
-import { timestamp } from '../../../crd/conditions.ts';
 import { ifUsed } from '../../../crd/workload.ts';
 import { isActive, isBetweenRestarts, type UnitState } from '../../../systemd/systemd.ts';
 import { isJob, parseWorkload } from '../../../unit/workload.ts';
+import { timeOf } from '../run/last-run.ts';
 import type { StatusUpdate } from '../state/reasons.ts';
 import { failuresOf, type UnitRecord } from '../state/records.ts';
 import { isWell } from '../state/vitals.ts';
@@ -69,8 +69,4 @@ function runs({ revision, vitals }: UnitRecord, state: UnitState): Facts {
       },
     }),
   };
-}
-
-function timeOf(ms: number | undefined): string | undefined {
-  return ms === undefined ? undefined : timestamp(new Date(ms));
 }
