@@ -120,6 +120,9 @@ spec:
                 staged:
                   description: Write a new revision, but leave the running process until `restart` changes.
                   type: boolean
+                resumes:
+                  description: It was running, and is only `loaded` until its dependencies serve.
+                  type: boolean
                 suspended:
                   description: Report on the unit, but do not touch it.
                   type: boolean

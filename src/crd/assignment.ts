@@ -20,6 +20,7 @@ const assignmentSpec = z.object({
     .boolean()
     .optional()
     .describe('Write a new revision, but leave the running process until `restart` changes.'),
+  resumes: z.boolean().optional().describe('It was running, and is only `loaded` until its dependencies serve.'),
   suspended: z.boolean().optional().describe('Report on the unit, but do not touch it.'),
   global: z.boolean().optional().describe('One of the copies of a global unit.'),
   machineOf: names.describe('Units that it shares the machine with.'),

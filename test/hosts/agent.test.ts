@@ -137,7 +137,7 @@ describe('units', () => {
       ],
       'skipped.service': [
         `[Unit]\nConditionPathExists=/absent\n${SERVICE}`,
-        { outcome: 'Ready', reason: 'ConditionNotMet' },
+        { outcome: 'Refused', reason: 'ConditionNotMet' },
       ],
       'silent.service': [`${SERVICE}Type=notify\n`, { outcome: 'Pending', activeState: 'activating' }],
       'job.service': [touching('/run/job'), { outcome: 'Ready', exitStatus: 0, job: { state: 'Succeeded' } }],

@@ -12,7 +12,7 @@ import { currentJobRecord, type Instance, isJobUnderway } from '../state/instanc
 import { evictionFailure } from './neighbours.ts';
 import { featureFailure } from './selectors.ts';
 
-type Run = Partial<Pick<AssignmentSpec, 'revision' | 'restart' | 'run' | 'staged' | 'desiredState'>>;
+type Run = Partial<Pick<AssignmentSpec, 'revision' | 'restart' | 'run' | 'resumes' | 'staged' | 'desiredState'>>;
 
 /** Call it as soon as the instance's place is decided, so that what it now claims is not promised to another. */
 export function updateInPlace(
@@ -31,6 +31,7 @@ export function updateInPlace(
     return;
   }
   const run = nextRun(round, unitPlan, instance, current);
+  if (run.desiredState || unit.desiredState !== 'launched') run.resumes = undefined;
   const requested = runToHand(instance, run.revision ?? current.spec.revision);
   if (requested !== undefined) run.run = requested;
   // A signed revision includes the terms among these settings, so the two change together.
@@ -72,7 +73,8 @@ function nextRun(
   if (!starting && !outdated) return {};
   if (dependency && rollout.state !== 'reverting') {
     instance.pending ??= dependency;
-    return {};
+    const resumed = starting && spec.resumes && !instance.misplaced ? dependency.meanwhile : undefined;
+    return resumed ? { desiredState: 'launched', revision: resumed } : {};
   }
   const unsupported = machine && featureFailure(rollout, machine);
   if (unsupported) {

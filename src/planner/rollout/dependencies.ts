@@ -8,7 +8,9 @@ import { isUp, serves, type UnitView, type ValidUnit } from '../state/unit-view.
 export const CYCLE = 'DependencyCycle';
 
 export interface UnmetDependency extends PendingReason {
-  /** The revision with which an instance that needs a new place may start all the same. */
+  /** Whether the Unit has been running an earlier revision, which a failover should bring back. */
+  readonly resumes?: boolean;
+  /** That revision, once every dependency serves. */
   readonly meanwhile?: string | undefined;
 }
 
@@ -23,7 +25,13 @@ export function unmetDependency(state: ClusterState, unit: ValidUnit, revision: 
   if (reference === undefined) return undefined;
   const message = `waits for ${reference}, which ${whyUnmet(state.units.resolve(reference), isMet === isUp)}`;
   const served = dependsOn.every((each) => serves(state.units.resolve(each)));
-  return { reason: 'WaitingForDependency', message, meanwhile: served ? runningRevision(state, unit) : undefined };
+  const running = runningRevision(state, unit);
+  return {
+    reason: 'WaitingForDependency',
+    message,
+    resumes: running !== undefined,
+    meanwhile: served ? running : undefined,
+  };
 }
 
 /** Each run of a job is a new one. */

@@ -52,11 +52,13 @@ function listed<T>(items: readonly T[]): readonly T[] | undefined {
 export function newSpec(unitPlan: UnitPlan, instance: Instance, machine: string, policy: LossPolicy): AssignmentSpec {
   const { unit, name, rules } = instance;
   const { dependency, rollout } = unitPlan;
+  const waits = dependency !== undefined && !dependency.meanwhile;
   return {
     machine,
     unitName: name,
     revision: dependency?.meanwhile ?? rollout.revision,
-    desiredState: dependency && !dependency.meanwhile ? 'loaded' : unit.desiredState,
+    desiredState: waits ? 'loaded' : unit.desiredState,
+    resumes: (waits && dependency.resumes) || undefined,
     restart: unit.restart,
     global: rules.global || undefined,
     ...settingsOf(instance, policy),
