@@ -165,7 +165,7 @@ export class FakeHost {
         call(signal, undefined, () => names.some((name) => this.systemd.inMemory(name)?.definition.fragmentPath)),
       enqueue: (type, name, signal) =>
         call(signal, `${type} ${name}`, () => {
-          heard.set(name, { ...heard.get(name), lastEvent: undefined });
+          heard.set(name, { ...heard.get(name), lastEvent: undefined, ends: [] });
           this.systemd.enqueue(type, name);
         }),
       resetFailed: (name, signal) => call(signal, `reset ${name}`, () => this.systemd.resetFailed(name)),
