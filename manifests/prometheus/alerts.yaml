@@ -17,9 +17,11 @@ groups:
         annotations:
           summary: "{{ $labels.unit }} has not been Ready for 30 minutes."
 
-      # A Unit that was stopped on purpose is not Available either, but it is Ready.
+      # A Unit that was stopped on purpose is not Available either, but it is Ready. Nor is a job that still runs.
       - alert: FlotillaUnitUnavailable
-        expr: max by (unit) (flotilla_unit_available) == 0 and max by (unit) (flotilla_unit_ready) == 0
+        expr: |
+          max by (unit) (flotilla_unit_available) == 0 and max by (unit) (flotilla_unit_ready) == 0
+          unless max by (unit) (flotilla_unit_run_underway) == 1
         for: 5m
         labels: { severity: critical }
         annotations:

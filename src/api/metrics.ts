@@ -62,6 +62,7 @@ export function prometheusMetrics(): PrometheusMetrics {
     [unitGauge('desired', 'Instances that should exist.'), (unit) => unit.desired],
     [unitGauge('serving', 'Instances that do their job now.'), (unit) => unit.serving],
     [counter('flotilla_unit_restarts_total', 'Restarts that no user asked for.', 'unit'), (unit) => unit.restarts],
+    [unitGauge('run_underway', '1 while a run of the job is under way.'), (unit) => unit.runUnderway],
     [unitGauge('last_run_failed', "1 while an instance's last run is a failure."), (unit) => unit.lastRunFailed],
     [unitGauge('last_success_timestamp_seconds', 'When a run last ended well.'), (unit) => unit.lastSuccessSeconds],
   ];

@@ -50,9 +50,10 @@ export function instanceHealth(
 ): InstanceHealth {
   const { spec, status } = assignment;
   const state = stateOf(assignment, bootID, wanted);
-  const current = status?.bootID === bootID && spec.desiredState === wanted.desiredState && !isRetired(assignment);
+  if (!status) return { state, converged: false, serving: false, available: false, down: false };
+  const current = status.bootID === bootID && spec.desiredState === wanted.desiredState && !isRetired(assignment);
   const unwell = current && hasReason(currentStatus(assignment), ...UNWELL);
-  const well = status !== undefined && isWell(spec, status);
+  const well = isWell(spec, status);
   // A unit that is only loaded has a job to do only if a trigger gives it one.
   const stopped = spec.desiredState === 'loaded' && !isUp(status) && !hasReason(status, 'Idle', 'Triggered');
   return {
@@ -60,14 +61,14 @@ export function instanceHealth(
     converged: state === 'Ready' || state === 'Skipped' || unwell,
     serving: !stopped && (state === 'Ready' || (well && status.bootID === bootID)),
     available: state === 'Ready' && (!proof || proof.readyMs >= proof.minReadyMs),
-    down: status !== undefined && !well,
+    down: !well,
   };
 }
 
 type Wanted = WantedRun & { readonly desiredState: DesiredState };
 
-function isUp(status: AssignmentStatus | undefined): boolean {
-  return status?.activeState === 'active' || status?.activeState === 'reloading';
+function isUp({ activeState }: AssignmentStatus): boolean {
+  return activeState === 'active' || activeState === 'reloading';
 }
 
 /** The outcome may be about a revision that has yet to start, while an earlier one runs on. */

@@ -20,6 +20,7 @@ export interface UnitFigures {
   readonly desired?: number;
   readonly serving?: number;
   readonly restarts?: number;
+  readonly runUnderway?: boolean;
   readonly lastRunFailed?: boolean;
   /** Since the epoch. */
   readonly lastSuccessSeconds?: number;

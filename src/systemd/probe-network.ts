@@ -69,11 +69,12 @@ async function get(
     headers: { host: `${LOOPBACK}:${port}`, 'user-agent': 'flotilla-probe', accept: '*/*', ...given },
     agent: false,
     rejectUnauthorized: false,
-    signal,
   });
+  // The `signal` option would build an Error for each probe that has ended.
+  signal.addEventListener('abort', () => request.destroy());
   // An error after the response has begun reaches its reader too.
   request.on('error', () => {}).end();
-  const response: IncomingMessage = (await once(request, 'response', { signal }))[0];
+  const response: IncomingMessage = (await once(request, 'response'))[0];
   let bytes = 0;
   for await (const chunk of response) {
     bytes += chunk.length;

@@ -14,7 +14,9 @@ test('the rules name only series and labels that are exported', async () => {
   const metrics = prometheusMetrics();
   metrics.instances('cluster', () => ({ ready: 0, starting: 0, failed: 0, pending: 0, lost: 0 }));
   const counts = { desired: 1, serving: 1, restarts: 0, lastSuccessSeconds: 1 };
-  metrics.units(() => [{ unit: 'a', ready: true, available: true, lastRunFailed: false, ...counts }]);
+  metrics.units(() => [
+    { unit: 'a', ready: true, available: true, runUnderway: false, lastRunFailed: false, ...counts },
+  ]);
   const text = await metrics.text();
   for (const { alert, expr } of rules) {
     const selectors = expr.match(/\bflotilla\w+(\{.*?\})?/g) ?? [];
@@ -69,6 +71,10 @@ const STORIES: Record<string, Story> = {
       'flotilla_unit_available{unit="a",instance="y"}': '_ _ _ 0+0x9',
     },
     firing: { '4m': [], '5m': ['UnitUnavailable'] },
+  },
+  'a job takes its time': {
+    series: { ready: '0+0x20', available: '0+0x20', run_underway: '1+0x20' },
+    firing: { '20m': [] },
   },
   'a Unit is stopped on purpose, after a run that failed': {
     series: { ready: '1+0x60', available: '0+0x60', serving: '0+0x60', last_run_failed: '1+0x60' },

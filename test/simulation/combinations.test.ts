@@ -122,6 +122,23 @@ describe('dependsOn', () => {
     expect(seenAtUpdate).toEqual(['m2', 'm2']);
   });
 
+  it('brings back what ran once its dependency serves again, while a new revision still waits', async () => {
+    const machines = Object.fromEntries(['m1', 'm2', 'm3'].map((name) => [name, {}]));
+    const app = { content: service(1), dependsOn: ['db@.service'] };
+    const world = await deployed({ 'db@.service': { replicas: 2 }, 'app.service': app }, { machines });
+    await world.editUnit('db@.service', { content: broken(2) });
+    await world.until(() => world.readiness('db@.service')?.reason === 'RolloutFailed');
+    await world.editUnit('app.service', { content: service(2) });
+    const { systemd } = world.machine(world.hostsOf('db@2.service')[0]).host;
+    systemd.endProcess('db@2.service', 1);
+    world.machine(world.hostsOf('app.service')[0]).powerOff();
+    await world.clock.advance(2 * TTL_MS);
+    expect(world.hostsOf('app.service')).toEqual([]);
+    systemd.enqueue('start', 'db@2.service');
+    await world.until(() => world.hostsOf('app.service').length === 1);
+    expect(world.history.at(-1)).toMatchObject({ unit: 'app.service', content: service(1) });
+  });
+
   it('does not stop a fenced unit for a drain while it could not start again', async () => {
     const world = await deployed({
       'app.service': { onMachineLoss: 'fence', dependsOn: ['db.service'] },

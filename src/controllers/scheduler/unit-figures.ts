@@ -14,7 +14,7 @@ export function* unitFigures(units: Caches['units']): Generator<UnitFigures> {
       yield { unit, ready };
       continue;
     }
-    const { desired, serving, restarts, lastRun, lastSuccessTime = '' } = object.status;
+    const { desired, serving, restarts, runningSince, lastRun, lastSuccessTime = '' } = object.status;
     yield {
       unit,
       ready,
@@ -22,6 +22,7 @@ export function* unitFigures(units: Caches['units']): Generator<UnitFigures> {
       desired,
       serving,
       restarts,
+      runUnderway: runningSince || lastRun ? runningSince !== undefined : undefined,
       lastRunFailed: lastRun && lastRun.result === 'Failed',
       lastSuccessSeconds: Date.parse(lastSuccessTime) / 1000 || undefined,
     };

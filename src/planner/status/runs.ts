@@ -38,8 +38,7 @@ function lastRunOf(instance: Instance): UnitStatus['lastRun'] {
 /** The last run of a timer's job that has moved since: its new machine knows nothing of it. */
 export function inheritedRun(instance: Instance): UnitStatus['lastRun'] {
   const { name, unit, current } = instance;
-  if (hasOlderAgent(instance)) return undefined;
   const stored = unit.status?.lastRun;
-  const inherits = unit.desiredState === 'loaded' && isJob(unit.compiled) && !current?.assignment.status?.lastRun;
-  return inherits && !unit.compiled.rules.global && stored?.instance === name ? stored : undefined;
+  if (stored?.instance !== name || current?.assignment.status?.lastRun || hasOlderAgent(instance)) return undefined;
+  return unit.desiredState === 'loaded' && isJob(unit.compiled) && !unit.compiled.rules.global ? stored : undefined;
 }
