@@ -42,3 +42,8 @@ export function inheritedRun(instance: Instance): UnitStatus['lastRun'] {
   if (stored?.instance !== name || current?.assignment.status?.lastRun || hasOlderAgent(instance)) return undefined;
   return unit.desiredState === 'loaded' && isJob(unit.compiled) && !unit.compiled.rules.global ? stored : undefined;
 }
+
+export function hasFailedElsewhere(instance: Instance): boolean {
+  const run = inheritedRun(instance);
+  return run?.result === 'Failed' && run.triggered === true;
+}

@@ -6,7 +6,7 @@ import { type FilePlan, planFiles } from '../files/plan.ts';
 import { observeRun } from '../run/observe.ts';
 import { inStartOrder, isTriggered } from '../run/ordering.ts';
 import { planRun } from '../run/plan.ts';
-import { nextChangeMs, observeVitals, vitalsOf } from '../run/vitals.ts';
+import { nextChangeMs, observeVitals, vitalsAfter } from '../run/vitals.ts';
 import { isForeign, isOverridden, type Resident, residentOf, whoHasName } from '../state/admission.ts';
 import { failed, pending, STOPPING, UNLOADED } from '../state/reasons.ts';
 import { nameOf, type TrackedRecord, type UnitRecord } from '../state/records.ts';
@@ -147,10 +147,11 @@ export class Pass {
     const reset = plan.pardoned || (task !== undefined && task.type !== 'stop' && ranBefore);
     if (reset) await host.systemd.resetFailed(name, this.#signal);
     const { run, vitals = record.vitals } = task ?? plan;
-    const current = { ...record, run, vitals: vitalsOf({ ...record, run, vitals }) };
-    if (reset) current.vitals = { ...current.vitals, seenRestarts: 0 };
-    // What is about to stop is probed no longer.
-    if (task) current.vitals = { ...current.vitals, probed: undefined };
+    const current = {
+      ...record,
+      run,
+      vitals: vitalsAfter({ ...record, run, vitals }, { reset, asked: task !== undefined }),
+    };
     if (run !== known.run || !sameJson(current.vitals, known.vitals)) await records.save(current);
     prober.follow(name, current.vitals);
     if (task) this.#request(sync, task.type, task.reason);

@@ -56,8 +56,14 @@ export function observeVitals({ record, state, assignment, probed, uptime }: Obs
   };
 }
 
+/** Once a plan is carried out. A `reset` clears systemd's count, and what is `asked` to stop is probed no longer. */
+export function vitalsAfter(record: TrackedRecord, { reset, asked }: Record<'reset' | 'asked', boolean>): Vitals {
+  const vitals = vitalsOf(record);
+  return { ...vitals, seenRestarts: reset ? 0 : vitals.seenRestarts, probed: asked ? undefined : vitals.probed };
+}
+
 /** The record's vitals, begun afresh if it has gone on to another run. */
-export function vitalsOf({ run, revision, vitals }: TrackedRecord): Vitals {
+function vitalsOf({ run, revision, vitals }: TrackedRecord): Vitals {
   const of = [run.bootID, run.digest, run.restart, run.launched].join();
   if (vitals.of === of) return vitals;
   const workload = parseWorkload(revision);
