@@ -34,7 +34,7 @@ export interface Proof {
 }
 
 /** The agent has done all that was asked, but the unit does not do its job. */
-const UNWELL = ['Probing', 'ProbeFailing', 'Unresponsive', 'CrashLoop', 'LastRunFailed'] as const;
+const UNWELL = ['Probing', 'CannotProbe', 'ProbeFailing', 'Unresponsive', 'CrashLoop', 'LastRunFailed'] as const;
 
 /** The boot that a machine is in. Undefined for a machine that is not live. */
 export function liveBoot(machine: Machine | undefined): string | undefined {

@@ -72,7 +72,11 @@ export const INSTANCE_REASONS = {
   Triggered: ['Its trigger has started it, and it has not ended or become active yet.'],
   RestartPending: ['A manual update is on the host.', '`flotilla restart` when it suits you.'],
   Starting: ['systemd is starting it. A job is so until it ends.', 'If it lasts, read `flotilla logs`.'],
-  Probing: ['Its readiness probe has not run yet, or cannot run.', 'If it lasts, the message says why.'],
+  Probing: ['Its readiness probe has not run yet.'],
+  CannotProbe: [
+    'It is not known to serve, and the agent cannot run its readiness probe. A rollout waits.',
+    'Mend what the message names on the host.',
+  ],
   ProbeFailing: [
     'Its readiness probe fails. Nothing is stopped for that.',
     'The message has the cause. Mend the service or the probe.',

@@ -100,6 +100,39 @@ describe('MachineOf', () => {
   });
 });
 
+describe('a rollout with a deadline', () => {
+  const web = {
+    readinessProbe: { tcpSocket: { port: 80 } },
+    update: { onFailure: 'revert', progressDeadlineSeconds: 20 },
+  };
+  const serving = (version) => `[Service]\nEnvironment=V=${version}\nExecStart=/bin/answer 80 200\n`;
+  const versions = (world) => world.history.filter(({ type }) => type === 'start').map(({ content }) => content);
+
+  it('waits for an agent that cannot probe, and then goes on', async () => {
+    const world = await deployed({ 'web.service': { ...web, content: serving(1) } }, { machines: { m1: {} } });
+    world.machine('m1').host.probeFault = 'no proxy';
+    await world.editUnit('web.service', { content: serving(2) });
+    await world.clock.advance(MINUTE);
+    expect(world.readiness('web.service').message).toContain('no proxy');
+    world.machine('m1').host.probeFault = undefined;
+    await world.until(() => world.allReady());
+    expect(versions(world)).toEqual([serving(1), serving(2)]);
+  });
+
+  it('fails on an instance that was available, and has not served for that long since', async () => {
+    const patient = { ...web.update, minReadySeconds: 5 };
+    const spec = { ...web, update: patient, placement: { global: true }, content: serving(1) };
+    const world = await deployed({
+      'web.service': { ...spec, readinessProbe: { httpGet: { port: 80 }, periodSeconds: 1 } },
+    });
+    await world.editUnit('web.service', { content: serving(2) });
+    await world.until(() => versions(world).length === 5);
+    world.machine('m1').host.systemd.freeze('web.service');
+    await world.until(() => world.readiness('web.service')?.reason === 'RolloutReverted');
+    expect(world.readiness('web.service').message).toContain('on m1 was not Ready within 20 s');
+  });
+});
+
 describe('dependsOn', () => {
   it('lets a group move although one member depends on another', async () => {
     const app = { placement: { machineOf: ['db@%i.service'] }, dependsOn: ['db@.service'] };

@@ -2,8 +2,9 @@ import { currentStatus } from '../../crd/assignment.ts';
 import { answersRestart } from '../../crd/job.ts';
 import { type Scheduling, UNIT_DEFAULTS } from '../../crd/unit.ts';
 import { isJob } from '../../unit/workload.ts';
+import { isUnprobed } from '../state/assignment-view.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
-import { currentJobRecord, failureOf, type Instance, isReady, isSkipped } from '../state/instance.ts';
+import { copiesOf, currentJobRecord, failureOf, type Instance, isReady, isSkipped } from '../state/instance.ts';
 import type { Moment } from '../state/moment.ts';
 import type { ValidUnit } from '../state/unit-view.ts';
 import type { DisruptionBudget } from './disruption-budget.ts';
@@ -38,7 +39,11 @@ export function deriveRollout(
   const job = isJob(unit.compiled);
   const { failedRollout } = unit.status?.scheduling ?? {};
   const { onFailure = UNIT_DEFAULTS.onFailure } = unit.spec.update ?? {};
-  const good = lastGoodOf(unit, instances, date);
+  const good = lastGoodOf(
+    unit,
+    instances.flatMap((instance) => copiesOf(state, instance)),
+    date,
+  );
   const { lastGoodRevision } = good;
   const placed = instances.filter((instance) => instance.machine?.live || currentJobRecord(instance));
   const updated = placed.filter(isUpdated);
@@ -99,9 +104,14 @@ function judgeTrial(
 
   const seconds = spec.update?.progressDeadlineSeconds ?? UNIT_DEFAULTS.progressDeadlineSeconds;
   const dueAt = (instance: Instance): number => budget.awaitedSince(instance) + seconds * 1000;
-  const unproven = watched.filter((each) => !isSkipped(each) && !isStaged(each) && !budget.isAvailable(each));
-  // One that became Ready in time may take its minReadySeconds, but gets no second try past the deadline.
-  const late = unproven.find((instance) => (instance.current?.readySince ?? now) >= dueAt(instance));
+  const unproven = watched.filter(
+    (each) => !isSkipped(each) && !isStaged(each) && !isUnprobed(each.current?.assignment) && !budget.isAvailable(each),
+  );
+  // One that is Ready may take its minReadySeconds, but after a break it gets no second try past the deadline.
+  const late = unproven.find((instance) => {
+    const { readySince, brokenAt } = instance.current ?? {};
+    return (readySince === undefined || brokenAt !== undefined) && (readySince ?? now) >= dueAt(instance);
+  });
   if (late)
     return { message: [`${where(late)} was not Ready within ${seconds} s`, detailOf(late)].filter(Boolean).join(': ') };
   const first = unproven.map(dueAt).reduce((soonest, at) => (at > now ? Math.min(soonest, at) : soonest), Infinity);

@@ -1,6 +1,7 @@
 import { type Assignment, type AssignmentSpec, isRetired } from '../../crd/assignment.ts';
 import { reportedState } from '../../crd/health.ts';
 import { isFinished } from '../../crd/job.ts';
+import { hasReason } from '../../crd/reasons.ts';
 import { familiesOf } from '../../unit/glob.ts';
 import type { Repulsion } from '../../unit/rules.ts';
 
@@ -35,6 +36,8 @@ export function viewAssignment(
     previous.spec.desiredState === spec.desiredState &&
     // A staged revision begins to run with no change of the spec.
     (!spec.staged || previous.assignment.status?.revision === status?.revision);
+  // The time in which it could not be probed is not held against it.
+  const sameTrial = sameRun && !isUnprobed(previous.assignment);
   const before = previous?.assignment.status;
   const unbroken = sameRun && before?.bootID === status?.bootID && (before?.failures ?? 0) >= (status?.failures ?? 0);
   const carried = unbroken && status?.outcome === 'Ready' ? previous.readySince : undefined;
@@ -46,8 +49,8 @@ export function viewAssignment(
     spec,
     retired: isRetired(assignment),
     takesRoom: !isFinished(assignment),
-    triedSince: sameRun ? previous.triedSince : now,
-    ...(sameRun ? spells(previous, carried === undefined, now) : UNBROKEN),
+    triedSince: sameTrial ? previous.triedSince : now,
+    ...(sameTrial ? spells(previous, carried === undefined, now) : UNBROKEN),
     readySince: carried ?? (ready ? now : undefined),
   };
 }
@@ -59,6 +62,10 @@ const UNBROKEN: Spells = { longestReadyMs: undefined, brokenAt: undefined };
 function spells({ longestReadyMs, brokenAt, readySince }: AssignmentView, broken: boolean, now: number): Spells {
   if (!broken || readySince === undefined) return { longestReadyMs, brokenAt };
   return { longestReadyMs: Math.max(longestReadyMs ?? 0, now - readySince), brokenAt: now };
+}
+
+export function isUnprobed(assignment: Assignment | undefined): boolean {
+  return hasReason(assignment?.status, 'CannotProbe');
 }
 
 export function repelledFamilies({ conflicts, replaces }: Repulsion): readonly string[] {

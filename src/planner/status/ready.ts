@@ -89,7 +89,7 @@ function progress(
   if (outdated > 0)
     return working('RollingOut', `${total - outdated}/${total} updated, ${ready}${status?.message ? detail : ''}`);
   if (slow) {
-    const unwell = healthOf(slow)?.converged && status?.reason !== 'Probing';
+    const unwell = healthOf(slow)?.converged && !hasReason(status, 'Probing', 'CannotProbe');
     const special = status?.outcome === 'Refused' ? 'Refused' : status?.reason === 'SlowStop' ? 'SlowStop' : undefined;
     return working(special ?? (unwell ? 'NotServing' : 'Starting'), ready + detail);
   }

@@ -95,7 +95,10 @@ describe('probes', () => {
     const { host, clock, desk, starts } = await probed({ readinessProbe: http, livenessProbe: http });
     host.probeFault = 'no proxy';
     await clock.advance(120_000);
-    expect(desk.status(WEB)).toMatchObject({ outcome: 'Ready', warnings: [expect.stringContaining('no proxy')] });
+    expect(desk.status(WEB)).toMatchObject({
+      outcome: 'Ready',
+      warnings: Array(2).fill(expect.stringContaining('no proxy')),
+    });
     host.probeFault = undefined;
     await clock.advance(30_000);
     expect([desk.status(WEB).warnings, starts(WEB)]).toEqual([undefined, 1]);

@@ -11,7 +11,6 @@ interface Target {
   readonly name: string;
   readonly probing: Probing;
   readonly stop: AbortController;
-  readonly troubles: Map<ProbeKind, string>;
   probed: Probed;
 }
 
@@ -43,7 +42,7 @@ export class Prober {
     known?.stop.abort();
     this.#targets.delete(name);
     if (!probing || !probed) return;
-    const target = { name, probing, probed, stop: new AbortController(), troubles: new Map() };
+    const target = { name, probing, probed, stop: new AbortController() };
     this.#targets.set(name, target);
     for (const kind of PROBE_KINDS) {
       const probe = probing[kind];
@@ -72,33 +71,30 @@ export class Prober {
       const began = clock.now();
       const result = await this.#attempt(target, kind, probe);
       signal.throwIfAborted();
-      if (result) streak = nextStreak(streak, result);
-      const [trouble] = target.troubles.values();
-      this.#update(target, {
-        ...(result ? judge(target.probed, kind, settings, result, streak) : target.probed),
-        trouble,
-      });
+      const { probed } = target;
+      const unable = 'trouble' in result;
+      if (!unable) streak = nextStreak(streak, result);
+      const trouble = { ...probed.trouble, [kind]: unable ? result.trouble : undefined };
+      this.#update(target, { ...(unable ? probed : judge(probed, kind, settings, result, streak)), trouble });
       const pauseMs = isComingUp() && streak <= 0 ? Math.min(FIRST_RETRY_MS * 2 ** count, periodMs) : periodMs;
       await sleep(clock, began + pauseMs - clock.now(), signal);
     }
   }
 
-  /** Nothing, if the attempt says nothing about the unit. */
+  /** Trouble says nothing about the unit. */
   async #attempt(
-    { name, probing, stop, troubles }: Target,
+    { name, probing, stop }: Target,
     kind: ProbeKind,
     probe: Probe,
-  ): Promise<ProbeResult | undefined> {
+  ): Promise<ProbeResult | { readonly trouble: string }> {
     try {
       const check = checkOf(kind, probe, probing.ports, name);
       const result = await this.#host.probe(check, settingsOf(probe).timeoutSeconds * 1000, stop.signal);
       // A mistyped command is no reason to restart a service.
       if (result.outcome === 'broken' && kind === 'livenessProbe') throw new Error(result.cause);
-      troubles.delete(kind);
       return result;
     } catch (error) {
-      troubles.set(kind, `its ${kind} cannot run: ${messageOf(error)}`);
-      return undefined;
+      return { trouble: `its ${kind} cannot run: ${messageOf(error)}` };
     }
   }
 

@@ -16,8 +16,8 @@ const probed = z.object({
   unready: z.string().optional(),
   /** The same for liveness, once it has reached its threshold. */
   unresponsive: z.string().optional(),
-  /** Why a probe cannot run. */
-  trouble: z.string().optional(),
+  /** Why each probe cannot run. */
+  trouble: z.object({ readinessProbe: z.string().optional(), livenessProbe: z.string().optional() }).optional(),
 });
 export type Probed = z.infer<typeof probed>;
 

@@ -103,8 +103,9 @@ function ofCrashes({ run, assignment, vitals, revision }: TrackedRecord, state: 
 function ofProbes({ probing, probed }: Vitals): StatusUpdate | undefined {
   if (probed?.unresponsive) return pending('Unresponsive', `its liveness probe fails: ${probed.unresponsive}`);
   if (!probing?.readinessProbe || probed?.readiness === 'passing') return undefined;
+  if (probed?.trouble?.readinessProbe) return pending('CannotProbe', probed.trouble.readinessProbe);
   if (probed?.unready) return pending('ProbeFailing', `its readiness probe fails: ${probed.unready}`);
-  return pending('Probing', probed?.trouble ?? 'its readiness probe has not passed yet');
+  return pending('Probing', 'its readiness probe has not passed yet');
 }
 
 function ofLoaded(record: TrackedRecord, state: UnitState, isTriggered: () => boolean): StatusUpdate {

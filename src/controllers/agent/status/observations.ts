@@ -16,7 +16,7 @@ type Facts = Omit<StatusUpdate, 'outcome'>;
 export function observations(record: UnitRecord, state: UnitState, ignoredLines: readonly string[] | undefined): Facts {
   const { run, vitals } = record;
   const { loadState, activeState, subState } = state;
-  const trouble = vitals?.probed?.trouble;
+  const troubles = Object.values(vitals?.probed?.trouble ?? {}).filter((each) => each !== undefined);
   return {
     revision: run.revision,
     restart: run.restart,
@@ -29,7 +29,7 @@ export function observations(record: UnitRecord, state: UnitState, ignoredLines:
     lastCrash: vitals?.crashes?.cause.message,
     nextElapse: timeOf(state.nextElapse),
     // Without the key, the stored ones stay.
-    ...((ignoredLines || trouble) && { warnings: ifUsed([...(trouble ? [trouble] : []), ...(ignoredLines ?? [])]) }),
+    ...((ignoredLines || troubles.length > 0) && { warnings: ifUsed([...troubles, ...(ignoredLines ?? [])]) }),
     ...jobRecord(record),
     ...runs(record, state),
   };
