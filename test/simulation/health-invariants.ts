@@ -134,7 +134,11 @@ export const livenessSparesTheLiving = onProcess('stop', (event, { world, restar
   const { systemd } = world.machine(machine).host;
   const { job, definition } = systemd.inMemory(unit);
   const restarted = exit && job?.type === 'restart' && definition.content === content;
-  const excused = systemd.frozen.has(invocationID) || restarts.includes(templateOf(unit) ?? unit);
+  // Restart= may bring it onto a new file before its agent has carried out that change, which is then still owed.
+  const stops = world.history.filter((each) => each.type === 'stop' && each.unit === unit && each.machine === machine);
+  const earlier = stops.slice(0, -1).findLast((each) => each.content !== content || !endedByItself(each));
+  const owed = earlier !== undefined && endedByItself(earlier);
+  const excused = owed || systemd.frozen.has(invocationID) || restarts.includes(templateOf(unit) ?? unit);
   return portOf(content) && restarted && !excused && `${unit} is restarted on ${machine} although it answers`;
 });
 
