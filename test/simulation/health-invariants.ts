@@ -116,8 +116,9 @@ export const loopWritesLittle: Invariant = (story) => {
     if (!isCrash(event) || story.versions.length > 1) return false;
     const crashes = world.history.filter((each) => each.content === content && isCrash(each));
     const first = crashes.find((each) => each.unit === unit && each.machine === machine);
-    if (!loopingContent(story, world.machine(machine), unit) || at - first.at < LOOP_ONSET_MS + WRITE_WINDOW_MS)
-      return false;
+    // After a boot the loop begins anew.
+    const loopMs = Math.min(at - first.at, world.machine(machine).host.uptime());
+    if (!loopingContent(story, world.machine(machine), unit) || loopMs < LOOP_ONSET_MS + WRITE_WINDOW_MS) return false;
     const recent = writes.filter((write) => write.at > at - WRITE_WINDOW_MS);
     const own = recent.filter((write) => write.name === unit && write.machine === machine).length;
     // The instances that crash share the writes to their Unit.

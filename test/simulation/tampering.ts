@@ -48,6 +48,8 @@ const tamperWithAssignment: Event = async (story) => {
     { persistent: !target.spec.persistent, restart: 'forged' },
   ]);
   await world.edit('Assignment', target.metadata.name, ({ spec }) => ({ spec: { ...spec, ...fields } }));
+  // The agent rejects it, and that fails a rollout that is under way.
+  story.harmed.add(revisionOf(target).unitName);
   return `the Assignment ${target.metadata.name} is given ${JSON.stringify(fields)}`;
 };
 
