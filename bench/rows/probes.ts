@@ -69,7 +69,7 @@ function measure({ probes: { units, settleSeconds, seconds } }: Sizes, inPod: bo
         names.push(`web-${port}`);
         await store.create(draft(UnitKind, { name: `web-${port}` }, { content, ...probe }), never);
       }
-      // Units that start together are probed together, which would share the cost of waking up.
+      // The worst case: units that start together are probed together, which shares the cost of waking up.
       await sleep(PERIOD_MS / units);
     }
     await cluster.wait(...names);

@@ -128,6 +128,7 @@ describe.runIf(canRunHosts('etcd', 'nft'))('jobs', () => {
   });
 
   test('a failure outlasts a drain and a reboot, and neither repeats a requested run', async () => {
+    await cluster.flotilla('delete', '--all');
     await timed('nightly', 'OnActiveSec=1h');
     expect((await cluster.attempt('run', 'nightly', '--wait')).code).toBe(3);
     const first = await hostOf(cluster, 'nightly.timer');

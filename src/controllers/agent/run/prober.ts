@@ -76,8 +76,10 @@ export class Prober {
       if (!unable) streak = nextStreak(streak, result);
       const trouble = { ...probed.trouble, [kind]: unable ? result.trouble : undefined };
       this.#update(target, { ...(unable ? probed : judge(probed, kind, settings, result, streak)), trouble });
-      const pauseMs = isComingUp() && streak <= 0 ? Math.min(FIRST_RETRY_MS * 2 ** count, periodMs) : periodMs;
-      await sleep(clock, began + pauseMs - clock.now(), signal);
+      const retrying = isComingUp() && streak <= 0;
+      const due = began + (retrying ? Math.min(FIRST_RETRY_MS * 2 ** count, periodMs) : periodMs);
+      // Waking up costs more than a request, so those of one second go together.
+      await sleep(clock, (probe.httpGet && !retrying ? Math.round(due / 1000) * 1000 : due) - clock.now(), signal);
     }
   }
 
