@@ -9,6 +9,13 @@ const WEB = 'web.service';
 const ONE = 'one.service';
 const forever = new AbortController().signal;
 
+async function namesakeOf(host, clock, kind) {
+  const other = new FakeHost(clock, { machineID: kind === 'another host' ? undefined : host.machineID });
+  const notes = '/var/lib/flotilla/agent.json';
+  if (kind === 'a copy of its disk') await other.files.write(notes, host.files.peek(notes) ?? '');
+  return other;
+}
+
 describe('joining and leaving', () => {
   test('registers its Machine, and again if that is deleted', async () => {
     const { desk, store, settle, host, process } = await agentWorld({}, { metadata: { region: 'eu' } });
@@ -66,9 +73,7 @@ describe('joining and leaving', () => {
       const { launch, spawn, clock, host, desk, process } = await agentWorld();
       await launch(WEB);
       const { holderIdentity } = desk.lease.spec;
-      const other = new FakeHost(clock, { machineID: kind === 'another host' ? undefined : host.machineID });
-      const notes = '/var/lib/flotilla/agent.json';
-      if (kind === 'a copy of its disk') await other.files.write(notes, host.files.peek(notes) ?? '');
+      const other = await namesakeOf(host, clock, kind);
       const second = spawn(kind === 'the same host' ? host : other);
       await clock.advance(120_000);
       expect([second.agent.readiness(), second.writes, other.running()]).toEqual([
@@ -77,6 +82,28 @@ describe('joining and leaving', () => {
         [],
       ]);
       expect([desk.lease.spec.holderIdentity, process.agent.readiness()]).toEqual([holderIdentity, undefined]);
+    },
+  );
+
+  test.each(['another host', 'a copy of its disk'])(
+    'an agent of the same name on %s gains nothing by being the first back after an outage of the store',
+    async (kind) => {
+      const { launch, spawn, clock, host, desk, process, killAgent } = await agentWorld();
+      await launch(WEB);
+      const { holderIdentity } = desk.lease.spec;
+      const second = spawn(await namesakeOf(host, clock, kind));
+      await clock.advance(20_000);
+      for (const each of [process, second]) each.broken.add('all');
+      await clock.advance(60_000);
+      second.broken.clear();
+      await clock.advance(3000);
+      process.broken.clear();
+      await clock.advance(60_000);
+      expect([desk.lease.spec.holderIdentity, second.writes]).toEqual([holderIdentity, []]);
+
+      await killAgent();
+      await clock.advance(20_000);
+      expect(second.agent.readiness()).toBeUndefined();
     },
   );
 

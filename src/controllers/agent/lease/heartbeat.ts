@@ -35,6 +35,14 @@ export interface HeartbeatParts {
 /** Another agent holds this machine's Lease. */
 class Clash extends Error {}
 
+/** Another's Lease, which has been seen at this version in every look from `since` to `lookedAt`. */
+interface Rival {
+  readonly version: string;
+  readonly since: number;
+  /** Undefined once a look has failed. */
+  readonly lookedAt: number | undefined;
+}
+
 /** Holds the machine's Lease. */
 export class Heartbeat {
   readonly #parts: HeartbeatParts;
@@ -46,7 +54,7 @@ export class Heartbeat {
   #deadline = 0;
   #doubts = 0;
   #doubtsCleared = 0;
-  #rival: { readonly version: string; readonly since: number } | undefined;
+  #rival: Rival | undefined;
   #problem: string | undefined = 'has not reached the store yet';
   #wake = (): void => {};
 
@@ -93,22 +101,20 @@ export class Heartbeat {
     const { clock, random } = this.#parts.context;
     for (let failures = 0; ; ) {
       const { ttlSeconds } = this.#parts.settings();
-      const intervalMs = (ttlSeconds * 1000) / 3;
+      const { intervalMs, attemptMs, retryMs } = rhythm(ttlSeconds);
       const started = clock.now();
       try {
-        await withTimeout(clock, Math.max(intervalMs, 1000), signal, (attempt) =>
-          this.#renew(ttlSeconds, false, attempt),
-        );
+        await withTimeout(clock, attemptMs, signal, (attempt) => this.#renew(ttlSeconds, false, attempt));
         failures = 0;
         this.#problem = undefined;
       } catch (error) {
         signal.throwIfAborted();
         failures++;
+        if (this.#rival && !(error instanceof Clash)) this.#rival = { ...this.#rival, lookedAt: undefined };
         this.#complain(error);
       }
       if (failures === 0 && this.#doubtsCleared !== this.#doubts) continue;
-      const pauseMs =
-        failures > 0 ? backoff(failures, random, Math.min(intervalMs / 2, 1000)) : started + intervalMs - clock.now();
+      const pauseMs = failures > 0 ? backoff(failures, random, retryMs) : started + intervalMs - clock.now();
       await scoped(signal, (pause, wake) => {
         this.#wake = () => wake(undefined);
         return sleep(clock, pauseMs, pause).catch(() => {});
@@ -203,8 +209,7 @@ export class Heartbeat {
   async #outwait({ metadata, spec }: Lease): Promise<void> {
     const { context, host, guard, settings } = this.#parts;
     const now = context.clock.now();
-    if (this.#rival?.version !== metadata.resourceVersion)
-      this.#rival = { version: metadata.resourceVersion, since: now };
+    this.#rival = lookAgain(this.#rival, metadata.resourceVersion, now, settings().ttlSeconds);
     const durationMs = (spec.leaseDurationSeconds ?? 0) * 1000;
     const [machineID] = spec.holderIdentity?.split('/') ?? [];
     // This installation in another boot: either a reboot, or a copy of the disk. One missed renewal tells which.
@@ -232,6 +237,18 @@ export class Heartbeat {
       log[grave ? 'error' : 'warn']({ problem }, "cannot hold the machine's Lease; retrying");
     this.#problem = problem;
   }
+}
+
+function rhythm(ttlSeconds: number): { intervalMs: number; attemptMs: number; retryMs: number } {
+  const intervalMs = (ttlSeconds * 1000) / 3;
+  return { intervalMs, attemptMs: Math.max(intervalMs, 1000), retryMs: Math.min(intervalMs / 2, 1000) };
+}
+
+/** Whatever kept this agent from looking may have kept the holder from renewing, so its silence counts afresh. */
+function lookAgain(rival: Rival | undefined, version: string, now: number, ttlSeconds: number): Rival {
+  const { attemptMs, retryMs } = rhythm(ttlSeconds);
+  const watched = rival?.lookedAt !== undefined && now - rival.lookedAt <= attemptMs + retryMs;
+  return { version, since: watched && rival.version === version ? rival.since : now, lookedAt: now };
 }
 
 function heartbeatOf(lease: Lease | undefined): number {
