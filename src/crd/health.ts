@@ -55,7 +55,7 @@ export function instanceHealth(
   const unwell = current && hasReason(currentStatus(assignment), ...UNWELL);
   const well = isWell(spec, status);
   // A unit that is only loaded has a job to do only if a trigger gives it one.
-  const stopped = spec.desiredState === 'loaded' && !isUp(status) && !hasReason(status, 'Idle', 'Triggered');
+  const stopped = spec.desiredState === 'loaded' && !isActive(status) && !hasReason(status, 'Idle', 'Triggered');
   return {
     state,
     converged: state === 'Ready' || state === 'Skipped' || unwell,
@@ -67,13 +67,14 @@ export function instanceHealth(
 
 type Wanted = WantedRun & { readonly desiredState: DesiredState };
 
-function isUp({ activeState }: AssignmentStatus): boolean {
-  return activeState === 'active' || activeState === 'reloading';
+/** As `systemctl is-active` has it. */
+export function isActive({ activeState }: Pick<AssignmentStatus, 'activeState'>): boolean {
+  return activeState === 'active' || activeState === 'reloading' || activeState === 'refreshing';
 }
 
 /** The outcome may be about a revision that has yet to start, while an earlier one runs on. */
 function isWell(spec: AssignmentSpec, status: AssignmentStatus): boolean {
-  return outcomeOf(spec, status) === 'Ready' || (isUp(status) && status.serving !== false);
+  return outcomeOf(spec, status) === 'Ready' || (isActive(status) && status.serving !== false);
 }
 
 function stateOf(assignment: Assignment, bootID: string | undefined, wanted: Wanted): InstanceState {

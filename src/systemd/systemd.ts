@@ -107,13 +107,14 @@ export function isDown({ activeState, job }: UnitState): boolean {
   return job === '' && (activeState === 'inactive' || activeState === 'failed');
 }
 
-export function isActive({ activeState }: UnitState): boolean {
-  return activeState === 'active' || activeState === 'reloading' || activeState === 'refreshing';
-}
-
 /** In the pause of `Restart=`. */
 export function isBetweenRestarts({ subState }: Pick<UnitState, 'subState'>): boolean {
   return subState.includes('auto-restart');
+}
+
+/** In the pause of `Restart=`, after a run that failed. */
+export function awaitsRetry(state: UnitState): boolean {
+  return isBetweenRestarts(state) && state.result !== 'success';
 }
 
 export function describeExit({ status, killed }: Exit): string {

@@ -2,6 +2,7 @@
 import { describe, expect, test } from 'vitest';
 import { etcdStore, unitManifest } from '../support/cluster.ts';
 import { consistently, eventually } from '../support/eventually.ts';
+import { SERVICE } from '../support/objects.ts';
 import {
   canRunHosts,
   hostOf,
@@ -18,8 +19,6 @@ import {
 } from '../support/scenario.ts';
 import { useCluster } from '../support/use-cluster.ts';
 
-const SLEEPER = '[Service]\nExecStart=/bin/sleep infinity\n';
-
 describe.runIf(canRunHosts('etcd', 'nft'))('health', () => {
   const cluster = useCluster({ store: etcdStore(), ttlSeconds: 10, machines: { a: {}, b: {} } });
   const script = (version: string, commands: string, more: string) =>
@@ -30,10 +29,10 @@ describe.runIf(canRunHosts('etcd', 'nft'))('health', () => {
   };
   const untilStarts = (name: string, count: number) =>
     eventually(() => expect(starts(cluster, name).length).toBeGreaterThanOrEqual(count));
-  const needs = (path: string) => `[Unit]\nConditionPathExists=${path}\n${SLEEPER}`;
+  const needs = (path: string) => `[Unit]\nConditionPathExists=${path}\n${SERVICE}`;
 
   test.concurrent('a stop that hangs after a delete is a problem to status', async () => {
-    const content = `${SLEEPER}ExecStop=/bin/sleep infinity\nTimeoutStopSec=infinity\n`;
+    const content = `${SERVICE}ExecStop=/bin/sleep infinity\nTimeoutStopSec=infinity\n`;
     await deploy('stuck', unitManifest('stuck', { content }));
     const host = await hostOf(cluster, 'stuck');
     await cluster.flotilla('delete', 'stuck');
@@ -48,7 +47,7 @@ describe.runIf(canRunHosts('etcd', 'nft'))('health', () => {
 
   test.concurrent('a crash loop is not Ready, and does not stay the last good revision', async () => {
     const web = (content: string) => template('loop', { replicas: 2, update: { minReadySeconds: 1 }, content });
-    await deploy('loop', web(SLEEPER));
+    await deploy('loop', web(SERVICE));
     const { lastGoodRevision } = (await unitStatus(cluster, 'loop')).scheduling;
     await cluster.apply(web(script('bad', 'sleep 4; exit 1', 'Restart=always')));
     await untilStarts('loop', 8);
@@ -102,7 +101,7 @@ describe.runIf(canRunHosts('etcd', 'nft'))('health', () => {
     const loop = '[Unit]\nStartLimitIntervalSec=0\n[Service]\nExecStart=/bin/false\nRestart=always\nRestartSec=20ms\n';
     await cluster.apply(mended(loop));
     await untilUnit(cluster, 'mended', /^False CrashLoop/);
-    await cluster.apply(mended(SLEEPER));
+    await cluster.apply(mended(SERVICE));
     await cluster.flotilla('rollout', 'status', 'mended');
   });
 
@@ -110,7 +109,7 @@ describe.runIf(canRunHosts('etcd', 'nft'))('health', () => {
     const common = { replicas: 3, placement: { machineID: 'a' } };
     const echo = (content: string) => template('echo', { ...common, desiredState: 'loaded', content });
     const socket = { ...common, unitName: 'echo@.socket', content: '[Socket]\nListenStream=/run/echo-%i\n' };
-    await cluster.apply(echo(SLEEPER), unitManifest('echo-socket', socket));
+    await cluster.apply(echo(SERVICE), unitManifest('echo-socket', socket));
     await cluster.wait('echo', 'echo-socket');
     await cluster.machines.a.systemctl('start', ...[1, 2, 3].map((n) => `echo@${n}.service`));
     const states = async () => (await cluster.get('assignments')).filter(({ spec }) => spec.unit === 'echo');
@@ -121,12 +120,12 @@ describe.runIf(canRunHosts('etcd', 'nft'))('health', () => {
   });
 
   test.concurrent('an Assert that fails is named', async () => {
-    await cluster.apply(unitManifest('asserts', { content: `[Unit]\nAssertPathExists=/nonexistent\n${SLEEPER}` }));
+    await cluster.apply(unitManifest('asserts', { content: `[Unit]\nAssertPathExists=/nonexistent\n${SERVICE}` }));
     await untilUnit(cluster, 'asserts', /^False.*Assert/);
   });
 
   test.concurrent('one crash is counted, and is no loop', async () => {
-    await deploy('once', unitManifest('once', { content: `${SLEEPER}Restart=always\n` }));
+    await deploy('once', unitManifest('once', { content: `${SERVICE}Restart=always\n` }));
     await (await hostOf(cluster, 'once')).systemctl('kill', '--signal=KILL', 'once');
     await eventually(async () => expect(await unitStatus(cluster, 'once')).toMatchObject({ restarts: 1, ready: 1 }));
     expect(await cluster.flotilla('get', 'assignments', 'once')).toContain('last crash: killed by signal 9');
@@ -136,7 +135,7 @@ describe.runIf(canRunHosts('etcd', 'nft'))('health', () => {
     ['replicas', (content) => template('unmet1', { replicas: 3, content }), 'unmet1', 3],
     ['global copies', (content) => unitManifest('unmet2', { placement: { global: true }, content }), 'unmet2', 2],
   ])('a revision with an unmet Condition costs one of its %s', async (_, manifest, name, count) => {
-    await deploy(name, manifest(SLEEPER));
+    await deploy(name, manifest(SERVICE));
     const before = await running(cluster, `${name}*`);
     await cluster.apply(manifest(needs('/nonexistent')));
     await untilUnit(cluster, name, /^False RolloutFailed.*condition/);
@@ -173,10 +172,10 @@ describe.runIf(canRunHosts('etcd', 'nft'))('health', () => {
   });
 
   test.concurrent('a line that systemd ignores is a warning until it is mended', async () => {
-    await deploy('typo', unitManifest('typo', { content: `${SLEEPER}Usr=nobody\nMemoryMax=512Mi\n` }));
+    await deploy('typo', unitManifest('typo', { content: `${SERVICE}Usr=nobody\nMemoryMax=512Mi\n` }));
     const warnings = [expect.stringMatching(/line 3: .*Usr=/), expect.stringMatching(/line 4: .*MemoryMax=.*512Mi/)];
     await eventually(async () => expect((await unitStatus(cluster, 'typo')).warnings).toEqual(warnings));
-    await deploy('typo', unitManifest('typo', { content: `${SLEEPER}User=nobody\nMemoryMax=512M\n` }));
+    await deploy('typo', unitManifest('typo', { content: `${SERVICE}User=nobody\nMemoryMax=512M\n` }));
     await eventually(async () => expect((await unitStatus(cluster, 'typo')).warnings).toBeUndefined());
   });
 
@@ -201,7 +200,7 @@ describe.runIf(canRunHosts('etcd', 'nft'))('health', () => {
     const db = (version: string, replicas = 2) =>
       template('db', { replicas, update: { minReadySeconds: 300 }, content: service(cluster, version) });
     await cluster.flotilla('delete', '--all');
-    await cluster.apply(db('v1', 0), unitManifest('app', { dependsOn: ['db'], content: SLEEPER }));
+    await cluster.apply(db('v1', 0), unitManifest('app', { dependsOn: ['db'], content: SERVICE }));
     await untilUnit(cluster, 'app', /waits for db, which has no instance/);
     await deploy('app', db('v1'));
     await cluster.apply(db('v2'));

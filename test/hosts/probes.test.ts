@@ -3,6 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { answering } from '../support/answering.ts';
 import { etcdStore, unitManifest } from '../support/cluster.ts';
 import { consistently, eventually } from '../support/eventually.ts';
+import { SERVICE } from '../support/objects.ts';
 import {
   canRunHosts,
   crashAgent,
@@ -17,8 +18,6 @@ import {
   versionsOf,
 } from '../support/scenario.ts';
 import { useCluster } from '../support/use-cluster.ts';
-
-const SLEEPER = '[Service]\nExecStart=/bin/sleep infinity\n';
 
 describe.runIf(canRunHosts('etcd', 'nft'))('probes', () => {
   const cluster = useCluster({ store: etcdStore(), machines: { a: {}, b: {} } });
@@ -49,7 +48,7 @@ describe.runIf(canRunHosts('etcd', 'nft'))('probes', () => {
       unitManifest('hangs', {
         placement: { global: true },
         readinessProbe: { exec: { command: ['sleep', '600'] }, timeoutSeconds: 600 },
-        content: SLEEPER,
+        content: SERVICE,
       }),
       unitManifest('frozen', {
         ports: [{ name: 'http', port: 8090 }],
@@ -81,7 +80,7 @@ describe.runIf(canRunHosts('etcd', 'nft'))('probes', () => {
           readinessProbe: {
             exec: { command: ['/bin/sh', '-c', `cat ${marks} && kill -0 $MAINPID && ${script}`, '$A%n;%i'] },
           },
-          content: `${SLEEPER}${folders}${user}\nPrivateTmp=yes\nWorkingDirectory=-/usr\nEnvironment=A=one\nExecStartPre=/bin/sh -c 'id -u >/tmp/uid'\n`,
+          content: `${SERVICE}${folders}${user}\nPrivateTmp=yes\nWorkingDirectory=-/usr\nEnvironment=A=one\nExecStartPre=/bin/sh -c 'id -u >/tmp/uid'\n`,
         }),
       );
       await cluster.wait(name);
@@ -93,7 +92,7 @@ describe.runIf(canRunHosts('etcd', 'nft'))('probes', () => {
     const quick = { periodSeconds: 1, failureThreshold: 1 };
     const readinessProbe = { ...quick, exec: { command: ['test', '!', '-e', '/run/unwell'] } };
     const livenessProbe = { ...quick, exec: { command: ['/mistyped'] } };
-    await cluster.apply(unitManifest('moody', { readinessProbe, livenessProbe, content: SLEEPER }));
+    await cluster.apply(unitManifest('moody', { readinessProbe, livenessProbe, content: SERVICE }));
     await cluster.wait('moody');
     const [before, host] = [await running(cluster, 'moody*'), await hostOf(cluster, 'moody')];
     await host.write('/run/unwell', '');
@@ -108,7 +107,7 @@ describe.runIf(canRunHosts('etcd', 'nft'))('probes', () => {
   });
 
   test.concurrent('no two instances on a machine claim one port', async () => {
-    await cluster.apply(template('claims', { replicas: 3, ports: [{ name: 'dns', port: 53 }], content: SLEEPER }));
+    await cluster.apply(template('claims', { replicas: 3, ports: [{ name: 'dns', port: 53 }], content: SERVICE }));
     await untilUnit(cluster, 'claims', /^False Unschedulable.*2 have port 53 taken/);
     await eventually(async () => expect(await machinesOf(cluster, 'claims@')).toEqual(['a', 'b']));
   });
@@ -131,7 +130,7 @@ describe.runIf(canRunHosts('etcd', 'nft'))('probes', () => {
 
   test('a drain stops no copy for a replacement that does not serve', async () => {
     const readinessProbe = { exec: { command: ['test', '-e', '/run/well'] }, periodSeconds: 1 };
-    await cluster.apply(unitManifest('picky', { readinessProbe, content: SLEEPER }));
+    await cluster.apply(unitManifest('picky', { readinessProbe, content: SERVICE }));
     const host = await hostOf(cluster, 'picky');
     await host.write('/run/well', '');
     await cluster.wait('picky');

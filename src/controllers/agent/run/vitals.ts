@@ -1,7 +1,8 @@
 /** Keeps a unit's vitals up to date with what systemd and the probes say. */
 
 import type { Assignment } from '../../../crd/assignment.ts';
-import { isActive, isBetweenRestarts, type RunEnd, type UnitState } from '../../../systemd/systemd.ts';
+import { isActive } from '../../../crd/health.ts';
+import { awaitsRetry, type RunEnd, type UnitState } from '../../../systemd/systemd.ts';
 import { isJob, parseWorkload } from '../../../unit/workload.ts';
 import type { TrackedRecord, UnitRecord } from '../state/records.ts';
 import type { Cause, Probed, Vitals } from '../state/vitals.ts';
@@ -113,7 +114,7 @@ function settledAt({ at, gapMs }: Crashes): number {
 }
 
 function aged(crashes: Crashes, state: UnitState, uptime: number): Crashes {
-  const pausing = isBetweenRestarts(state) && state.result !== 'success';
+  const pausing = awaitsRetry(state);
   const over = uptime >= settledAt(crashes) && !pausing && state.activeState !== 'failed';
   // The command that failed can be read only during a pause, which may be seen later than the crash.
   const end = state.ends.at(-1);

@@ -1,6 +1,7 @@
 /** What to say about a unit that has a record. */
 
-import { isActive, isBetweenRestarts, isDown, type UnitState } from '../../../systemd/systemd.ts';
+import { isActive } from '../../../crd/health.ts';
+import { awaitsRetry, isDown, type UnitState } from '../../../systemd/systemd.ts';
 import { changeOf } from '../../../unit/change.ts';
 import { lastValue } from '../../../unit/syntax.ts';
 import { isJob, parseWorkload } from '../../../unit/workload.ts';
@@ -60,7 +61,7 @@ function health(record: TrackedRecord, state: UnitState, isTriggered: () => bool
     if (!loaded && (state.job === 'stop' || state.job === 'restart')) return STOPPING;
     return ofProbes(vitals) ?? READY;
   }
-  if (isBetweenRestarts(state) && state.result !== 'success') return ofPause(causeOfEnd(state), pending);
+  if (awaitsRetry(state)) return ofPause(causeOfEnd(state), pending);
   if (loaded) return ofLoaded(record, state, isTriggered);
   if (isBetweenRuns(record, state)) return READY;
   if (isDown(state)) return pending('Stopped', 'it is not running');
@@ -93,8 +94,7 @@ function ofCrashes({ run, assignment, vitals, revision }: TrackedRecord, state: 
   if (isLooping(vitals)) return { ...cause, ...failed('CrashLoop', `it keeps failing: ${cause.message}`) };
   if (job) return undefined;
   const spent = count >= (assignment.spec.maxFailures ?? Infinity);
-  if (isBetweenRestarts(state) && state.result !== 'success')
-    return ofPause(cause, waiting || spent || count > 1 ? failed : pending);
+  if (awaitsRetry(state)) return ofPause(cause, waiting || spent || count > 1 ? failed : pending);
   return spent && !isDown(state)
     ? { ...cause, ...failed('Restarting', `${cause.message}; it was restarted`) }
     : undefined;

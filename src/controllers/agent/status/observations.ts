@@ -1,7 +1,8 @@
 /** The facts that stand in a unit's status whatever its outcome. */
 
+import { isActive } from '../../../crd/health.ts';
 import { ifUsed } from '../../../crd/workload.ts';
-import { isActive, isBetweenRestarts, type UnitState } from '../../../systemd/systemd.ts';
+import { isBetweenRestarts, type UnitState } from '../../../systemd/systemd.ts';
 import { isJob, parseWorkload } from '../../../unit/workload.ts';
 import { timeOf } from '../run/last-run.ts';
 import type { StatusUpdate } from '../state/reasons.ts';

@@ -1,3 +1,4 @@
+import { messageOf } from '../../../crd/errors.ts';
 import type { Context } from '../../../runtime/context.ts';
 import { WorkQueue } from '../../../runtime/work-queue.ts';
 import type { Host, IgnoredLine } from '../../../systemd/host.ts';
@@ -52,7 +53,7 @@ export class Warnings {
 
     const paths = batch.flatMap((record) => fileOf(record) ?? []);
     const lines = await this.#host.ignoredLines(paths, signal).catch((error: unknown) => {
-      if (!signal.aborted) log.warn({ error: String(error) }, 'cannot check the unit files for ignored lines');
+      if (!signal.aborted) log.warn({ error: messageOf(error) }, 'cannot check the unit files for ignored lines');
     });
     if (!lines) {
       this.#pausedUntil = clock.now() + RETRY_MS;
