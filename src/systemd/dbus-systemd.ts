@@ -5,7 +5,7 @@ import { scoped, untilAborted } from '../runtime/wait.ts';
 import { splitUnitName } from '../unit/name.ts';
 import { Bus, type Call, type Signal, unwrap } from './bus.ts';
 import { COMMAND_SETTINGS, failedCommand } from './commands.ts';
-import { isBetweenRestarts, type JobType, Refusal, type Systemd, type UnitState, type Usage } from './systemd.ts';
+import { type JobType, Refusal, type Systemd, type UnitState, type Usage } from './systemd.ts';
 import { encodeProperties, type Properties, type TransientEnd, type Transients } from './transient.ts';
 import { ELAPSES, KEPT, type Row, RUN_TIMES, UnitLog } from './unit-log.ts';
 
@@ -69,7 +69,7 @@ export class DBusSystemd implements Systemd, Transients {
       await this.#complete(log, row, signal);
       // For an end that came before this connection.
       if (log.signals === signals && row.job === '') log.noteEnd();
-      if (row.activeState === 'failed' || isBetweenRestarts(row)) await this.#blame(log, row, signal);
+      await this.#blame(name, log, signal);
       return [name, log.state(row)];
     });
     return new Map(await Promise.all(states));
@@ -138,6 +138,7 @@ export class DBusSystemd implements Systemd, Transients {
   }
 
   async daemonReload(signal: AbortSignal): Promise<void> {
+    await Promise.allSettled([...this.#logs].map(([name, log]) => this.#blame(name, log, signal)));
     await this.#call({ ...MANAGER, member: 'Reload' }, signal, RELOAD_TIMEOUT_MS);
   }
 
@@ -177,13 +178,13 @@ export class DBusSystemd implements Systemd, Transients {
     await Promise.all([...own.map((each) => read(section, each)), ...times.map((each) => read('Unit', each))]);
   }
 
-  /** Finds the command that failed. No signal carries it, and systemd keeps it only until the next start. */
-  async #blame(log: UnitLog, { id, path }: Row, signal: AbortSignal): Promise<void> {
-    const { end } = log;
-    if (!end || end.result === 'success' || end.command !== undefined) return;
-    const settings = COMMAND_SETTINGS[splitUnitName(id).type] ?? [];
-    const lists = await Promise.all(settings.map((setting) => this.#get(path, sectionOf(id), setting, signal)));
-    const culprit = failedCommand(settings, lists, end.result);
+  /** Finds the command that failed. No signal carries it, and systemd keeps it only until a start or reload. */
+  async #blame(name: string, log: UnitLog, signal: AbortSignal): Promise<void> {
+    const end = log.unexplained;
+    if (!end) return;
+    const settings = COMMAND_SETTINGS[splitUnitName(name).type] ?? [];
+    const lists = await Promise.all(settings.map((setting) => this.property(name, setting, signal)));
+    const culprit = failedCommand(settings, lists, end);
     if (culprit && log.end?.id === end.id) log.amend(end.id, culprit);
   }
 

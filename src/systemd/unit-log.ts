@@ -137,6 +137,13 @@ export class UnitLog {
     return this.#ends.find(({ id }) => id === this.#text('InvocationID'));
   }
 
+  /** The end of the present invocation, if it failed and the command to blame is not known yet. */
+  get unexplained(): RunEnd | undefined {
+    const { end } = this;
+    const failed = this.#text('ActiveState') === 'failed' || this.#isPausing();
+    return failed && end?.result !== 'success' && end?.command === undefined ? end : undefined;
+  }
+
   amend(id: string, facts: Partial<RunEnd>): void {
     this.#ends = this.#ends.map((end) => (end.id === id ? { ...end, ...facts } : end));
   }

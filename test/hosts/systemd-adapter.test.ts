@@ -10,6 +10,26 @@ afterAll(() => machine.down());
 
 describe('the system manager', () => {
   hostContract({ connect: () => openTestHost(machine), eventually });
+
+  test.each([
+    ['pre', 'ExecStartPre=/bin/false\nExecStart=/bin/sleep 600', 'ExecStartPre=/bin/false'],
+    ['post', 'ExecStartPost=/bin/false\nExecStart=/bin/sleep 600', 'ExecStartPost=/bin/false'],
+    ['second', 'Type=oneshot\nExecStart=/bin/true\nExecStart=/bin/false', 'ExecStart=/bin/false'],
+  ])('reads which of several commands failed before it reloads, and never guesses: %s', async (id, lines, command) => {
+    const [host, later] = [await openTestHost(machine), await openTestHost(machine)];
+    const [name, { signal }] = [`${id}.service`, new AbortController()];
+    const ends = async ({ systemd }) => (await systemd.states([name], signal)).get(name).ends;
+    await machine.write(`/run/systemd/system/${name}`, `[Service]\n${lines}\n`);
+    await host.systemd.enqueue('start', name, signal);
+    await eventually(async () => expect(await machine.activeState(name)).toBe('failed'));
+    // Signals come before the answer to any later call.
+    await host.systemd.isShuttingDown(signal);
+    await host.systemd.daemonReload(signal);
+    expect(await ends(host)).toMatchObject([{ command, exit: { status: 1, killed: false } }]);
+    expect(await ends(later)).toMatchObject([{ result: 'exit-code', command: undefined }]);
+    host.close();
+    later.close();
+  });
 });
 
 describe('a user manager', () => {

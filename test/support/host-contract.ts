@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { afterEach, beforeEach, expect, test } from 'vitest';
 import { deadlinePath, FENCE_UNIT, fenceFiles, gracePath } from '../../src/controllers/agent/fence/fence-unit.ts';
 import type { Host } from '../../src/systemd/host.ts';
@@ -14,6 +15,7 @@ export interface HostFixture {
 
 let ports = 0;
 const signal = new AbortController().signal;
+setMaxListeners(0, signal);
 const oneshot = (command: string) => `[Service]\nType=oneshot\nExecStart=${command}\n`;
 
 /** What the agent relies on. The real adapter and the stand-in both pass it. */
@@ -190,6 +192,14 @@ export function hostContract(fixture: HostFixture) {
     await run('start', name);
     const end = { result: 'exit-code', command: 'ExecStart=/bin/false', exit: { status: 1, killed: false } };
     expect([(await state(name)).ends, (await state(name, other)).ends]).toMatchObject([[end], [end]]);
+  });
+
+  test("names the only command of a service after someone else's reload, too", async () => {
+    const name = await write('[Service]\nExecStart=/bin/false\n');
+    await other.systemd.enqueue('start', name, signal);
+    await fixture.eventually(async () => expect((await state(name, other)).activeState).toBe('failed'));
+    await other.systemd.daemonReload(signal);
+    expect((await state(name)).ends).toMatchObject([{ command: 'ExecStart=/bin/false', exit: { status: 1 } }]);
   });
 
   test.each([
