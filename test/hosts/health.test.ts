@@ -157,7 +157,16 @@ describe.runIf(canRunHosts('etcd', 'nft'))('health', () => {
     expect(await unitStatus(cluster, 'driver')).toMatchObject({ desired: 1, serving: 1, skipped: 1 });
   });
 
-  test.concurrent.each([
+  test.concurrent('a line that systemd ignores is a warning until it is mended', async () => {
+    await deploy('typo', unitManifest('typo', { content: `${SERVICE}Usr=nobody\nMemoryMax=512Mi\n` }));
+    const warnings = [expect.stringMatching(/line 3: .*Usr=/), expect.stringMatching(/line 4: .*MemoryMax=.*512Mi/)];
+    await eventually(async () => expect((await unitStatus(cluster, 'typo')).warnings).toEqual(warnings));
+    await deploy('typo', unitManifest('typo', { content: `${SERVICE}User=nobody\nMemoryMax=512M\n` }));
+    await eventually(async () => expect((await unitStatus(cluster, 'typo')).warnings).toBeUndefined());
+  });
+
+  // Not beside the others: a daemon reload for one of them could make systemd forget the command.
+  test.each([
     ['post', 'ExecStart=/bin/sleep infinity', 'ExecStartPost', 117],
     ['pre', 'ExecStart=/bin/sleep infinity', 'ExecStartPre', 113],
     ['job', 'Type=oneshot\nExecStart=/bin/true', 'ExecStartPost', 117],
@@ -169,14 +178,6 @@ describe.runIf(canRunHosts('etcd', 'nft'))('health', () => {
     await untilUnit(cluster, name, /^False Failed/);
     const cause = `exit-code, status ${status} (${setting}=/bin/sh -c "exit ${status}")`;
     expect(await cluster.flotilla('describe', name)).toContain(cause);
-  });
-
-  test.concurrent('a line that systemd ignores is a warning until it is mended', async () => {
-    await deploy('typo', unitManifest('typo', { content: `${SERVICE}Usr=nobody\nMemoryMax=512Mi\n` }));
-    const warnings = [expect.stringMatching(/line 3: .*Usr=/), expect.stringMatching(/line 4: .*MemoryMax=.*512Mi/)];
-    await eventually(async () => expect((await unitStatus(cluster, 'typo')).warnings).toEqual(warnings));
-    await deploy('typo', unitManifest('typo', { content: `${SERVICE}User=nobody\nMemoryMax=512M\n` }));
-    await eventually(async () => expect((await unitStatus(cluster, 'typo')).warnings).toBeUndefined());
   });
 
   test('a crash loop costs less than one write a second', async () => {
