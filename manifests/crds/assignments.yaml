@@ -114,6 +114,24 @@ spec:
                 restart:
                   description: Each new value restarts the unit once.
                   type: string
+                reload:
+                  description: Each new value reloads the unit once, if it runs.
+                  type: string
+                reloadsFiles:
+                  description: A revision that changes only `files` is reloaded, not restarted.
+                  type: boolean
+                stop:
+                  description: A user has stopped it, so no other unit pulls it in. Each new value ends its process once.
+                  type: string
+                moving:
+                  description: It is retired in order to run elsewhere, so a job that runs may end first.
+                  type: boolean
+                ticksSince:
+                  description: "For a timer that has moved: its ticks up to this time are done, and a later one that it missed is due."
+                  type: string
+                lastTrigger:
+                  description: "For a timer that has moved: when it last fired."
+                  type: string
                 run:
                   description: Each new value runs a loaded job once.
                   type: string
@@ -226,6 +244,18 @@ spec:
                   type: string
                 restart:
                   description: The last restart request that was carried out.
+                  type: string
+                reload:
+                  description: The last reload request that was carried out.
+                  type: string
+                stop:
+                  description: The last stop request that was carried out.
+                  type: string
+                ticksSince:
+                  description: "For a timer, where a successor's ticks begin: the `ticksSince` of the next Assignment."
+                  type: string
+                lastTrigger:
+                  description: When the timer last fired, here or on an earlier machine.
                   type: string
                 loadState:
                   description: systemd's load state.

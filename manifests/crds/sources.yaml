@@ -84,6 +84,9 @@ spec:
                 adopt:
                   description: Treat every object in the folder as created by this Source, whoever made it.
                   type: boolean
+                suspend:
+                  description: Fetch and apply nothing. What it has created stays, and may be edited.
+                  type: boolean
                 intervalSeconds:
                   description: How often to fetch. Default 60.
                   type: integer

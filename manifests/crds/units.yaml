@@ -288,6 +288,27 @@ spec:
                       enum:
                         - halt
                         - revert
+                    reload:
+                      description: Reload a service, and do not restart it, when only `files` changed.
+                      type: boolean
+                    canary:
+                      description: "Update so many instances, then wait for `flotilla rollout promote`. Default 0: no wait."
+                      type: integer
+                      minimum: 0
+                      maximum: 10000
+                      format: int64
+                    maxFailed:
+                      description: How many failed instances a rollout passes over. Default 0.
+                      type: integer
+                      minimum: 0
+                      maximum: 10000
+                      format: int64
+                    paceCreate:
+                      description: First starts keep to `maxUnavailable` too, and halt at a failure.
+                      type: boolean
+                    paceDelete:
+                      description: So do the stops of scaling down, stopping, unloading and deleting.
+                      type: boolean
                 reschedule:
                   description: Opts in to moving an instance that keeps failing.
                   type: object
@@ -764,6 +785,32 @@ spec:
                     restart:
                       description: The restart request that this status accounts for.
                       type: string
+                    requests:
+                      description: The other requests that it accounts for, by annotation.
+                      type: object
+                      additionalProperties:
+                        type: string
+                    history:
+                      description: The last 10 revisions, oldest first. One that comes back moves to the end.
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - number
+                          - revision
+                          - time
+                        properties:
+                          number:
+                            type: integer
+                            description: Grows with each change of the revision.
+                            format: int64
+                          revision:
+                            type: string
+                            description: The Revision's name.
+                          time:
+                            type: string
+                            description: When the spec came to describe it.
+                        x-kubernetes-preserve-unknown-fields: true
                     lastGoodRevision:
                       description: The last revision that was Ready.
                       type: string

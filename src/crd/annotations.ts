@@ -3,6 +3,18 @@ import { GROUP } from './resource.ts';
 /** On a Unit: each new value restarts every instance once, at the pace of a rollout. */
 export const RESTART = `${GROUP}/restart`;
 
+/** On a Unit, as `INSTANCE=TOKEN,…`: each new token restarts that one instance of a template. */
+export const RESTART_INSTANCES = `${GROUP}/restart-instances`;
+
+/** On a Unit: each new value reloads every running instance once, at the pace of a rollout. */
+export const RELOAD = `${GROUP}/reload`;
+
+/** On a Unit that is `loaded`: each new value stops, once, what a trigger or another unit has started. */
+export const STOP = `${GROUP}/stop`;
+
+/** On a Unit: the revision that may go on past its canaries. */
+export const PROMOTE = `${GROUP}/promote`;
+
 /** On a Unit: each new value runs a job that is `loaded`, such as a timer's, once. */
 export const RUN = `${GROUP}/run`;
 

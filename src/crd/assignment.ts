@@ -15,6 +15,18 @@ const assignmentSpec = z.object({
     '`inactive` retires the Assignment for good: the agent unloads the unit and confirms.',
   ),
   restart: z.string().optional().describe('Each new value restarts the unit once.'),
+  reload: z.string().optional().describe('Each new value reloads the unit once, if it runs.'),
+  reloadsFiles: z.boolean().optional().describe('A revision that changes only `files` is reloaded, not restarted.'),
+  stop: z
+    .string()
+    .optional()
+    .describe('A user has stopped it, so no other unit pulls it in. Each new value ends its process once.'),
+  moving: z.boolean().optional().describe('It is retired in order to run elsewhere, so a job that runs may end first.'),
+  ticksSince: z
+    .string()
+    .optional()
+    .describe('For a timer that has moved: its ticks up to this time are done, and a later one that it missed is due.'),
+  lastTrigger: z.string().optional().describe('For a timer that has moved: when it last fired.'),
   run: z.string().optional().describe('Each new value runs a loaded job once.'),
   staged: z
     .boolean()
@@ -63,6 +75,10 @@ const assignmentStatus = z.object({
   message: text('The cause, for people.'),
   revision: text('The revision that runs. It lags the spec while a new one is staged or rejected.'),
   restart: text('The last restart request that was carried out.'),
+  reload: text('The last reload request that was carried out.'),
+  stop: text('The last stop request that was carried out.'),
+  ticksSince: text("For a timer, where a successor's ticks begin: the `ticksSince` of the next Assignment."),
+  lastTrigger: text('When the timer last fired, here or on an earlier machine.'),
   loadState: text("systemd's load state."),
   activeState: text("systemd's active state."),
   subState: text("systemd's sub-state."),

@@ -1,12 +1,15 @@
-/** What a program supports beyond store format 1. A feature has the name of the Unit's field that needs it. */
+/** What a program supports beyond store format 1. A feature of the Workload has the name of its field. */
 import { LEADER_FEATURES, LEADER_VERSION } from './annotations.ts';
 import { EXTENSIONS } from './extensions.ts';
 import type { Lease } from './lease.ts';
 
-/** The one feature that is no field: the annotation that runs a loaded job. */
+/** The annotation that runs a loaded job. */
 export const RUN_FEATURE = 'run';
 
-export const FEATURES: readonly string[] = [...Object.keys(EXTENSIONS), RUN_FEATURE];
+/** Changes by unit type, and their controls: reloads, stops, canaries, the history, delivered templates. */
+export const CHANGES_FEATURE = 'changes';
+
+export const FEATURES: readonly string[] = [...Object.keys(EXTENSIONS), RUN_FEATURE, CHANGES_FEATURE];
 
 /** It has none, but keeps the fields that it does not know: after a rollback, a newer version's list is still there. */
 const VERSION_WITHOUT_FEATURES = '0.1.0';

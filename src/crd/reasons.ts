@@ -8,6 +8,7 @@ const CONDITION = 'Meet the Condition and `flotilla restart`, or choose the mach
 const SIGNATURE = "Sign it again with `flotilla sign`, or mend the agent's `--allowed-signers`.";
 const LAST_RUN = 'Read `flotilla logs`, mend the cause, and `flotilla run` it or wait for its trigger.';
 const SLOW_STOP = 'Wait for `TimeoutStopSec=`, or end it on the host with `systemctl kill --signal=KILL`.';
+const BUSY = 'End what uses it on the host; `fuser -vm` names the users of a mount. The agent keeps trying.';
 const AGENT_LOG = "If it lasts, check the agent's log and its way to the store.";
 
 /** Of the conditions Ready, Reconciling and Stalled. */
@@ -23,10 +24,16 @@ export const UNIT_REASONS = {
   Starting: ['An instance is starting, or has not been probed yet.', "If it lasts, see the instance's reason."],
   NotServing: ['An instance runs, but fails a probe.', 'The message has the cause. Mend the service or the probe.'],
   RollingOut: ['Instances take a change in turn.', 'Follow it with `flotilla rollout status`.'],
+  AwaitingPromotion: ['The canaries run the new revision.', '`flotilla rollout promote`, or `flotilla rollout undo`.'],
+  WouldDisrupt: [
+    "A restart would take down more of another Unit's instances on one machine than its `maxUnavailable` allows.",
+    "Raise that Unit's `maxUnavailable`, spread its instances, or drop its `BindsTo=` or `PartOf=`.",
+  ],
   RestartPending: ['A manual update is on the hosts.', '`flotilla restart` when it suits you.'],
   Moving: ['An instance is on its way to another machine.', 'The message says what it waits for.'],
   Stopping: ['Instances that are no longer wanted are stopping.'],
   SlowStop: ['An instance has been stopping for over 30 s.', SLOW_STOP],
+  CannotStop: ['An instance cannot be stopped.', BUSY],
   Retrying: ['An instance failed, and `reschedule` retries or moves it.', 'If it lasts, read `flotilla logs`.'],
   Refused: ['A machine turned an instance away, and another will be tried.', "See the instance's reason."],
   Unschedulable: ['No machine fits.', 'The message counts the causes. Add a machine, or loosen a rule or a claim.'],
@@ -109,6 +116,13 @@ export const INSTANCE_REASONS = {
   ],
   Stopping: ['It is being stopped.'],
   SlowStop: ['It has been stopping for over 30 s.', SLOW_STOP],
+  CannotStop: ["Its stop fails, or a unit of the host's needs the mount. It is never forced.", BUSY],
+  Reloading: ['systemd is reloading or remounting it.'],
+  ReloadFailed: [
+    'Its reload or remount failed. It runs on as it was.',
+    'Read `flotilla logs`, and apply mended files. The agent keeps trying.',
+  ],
+  WaitingForRun: ['A job is running. The change takes effect when it has ended.'],
   Loading: ['systemd has not loaded its file yet.'],
   Changing: ['Its Assignment has just changed.'],
   Admitting: ['The agent reads its revision and looks for another copy.', AGENT_LOG],
@@ -120,11 +134,20 @@ export const INSTANCE_REASONS = {
     'Wait: up to 125 s after a restore, and otherwise a TTL plus 5 s.',
   ],
   WaitingForLoad: ['A unit that it needs is about to arrive on the machine.'],
-  WaitingForUnit: ['A unit that it requires has failed, is suspended or is being removed.', 'Look at that unit.'],
-  WaitingForStop: ['An earlier copy, or a unit that conflicts, is still stopping.', 'If it lasts, look at that unit.'],
+  WaitingForUnit: [
+    'A unit that it requires has failed, or is stopped, suspended or being removed.',
+    'Look at that unit.',
+  ],
+  WaitingForStop: [
+    'An earlier copy, or a unit that is being removed, is still stopping.',
+    'If it lasts, look at that unit.',
+  ],
   Suspended: ['Its Unit is suspended, so it is not loaded.', '`flotilla resume`.'],
   Held: ['The agent distrusts the store.', 'If the store is right, `flotilla accept-store`.'],
-  Conflict: ['A unit on the machine conflicts with it, or has one of its ports.', 'Nothing: another machine is tried.'],
+  Conflict: [
+    'A unit on the machine conflicts with it, or has one of its ports.',
+    'A newcomer tries another machine. Otherwise stop one of the two.',
+  ],
   Duplicate: ['It is assigned to another machine too.', 'Nothing: the leader retires one of the two.'],
   NameTaken: ['The host has its own unit, alias or mask of that name.', "Change `unitName`, or remove the host's."],
   UnsupportedFeature: ['The agent is too old for a field of the revision.', 'Upgrade the agent.'],
@@ -169,6 +192,7 @@ export type MachineReason = keyof typeof MACHINE_REASONS;
 
 export const SOURCE_REASONS = {
   Synced: ['`status.commit` is applied.'],
+  Suspended: ['`spec.suspend` is set, so nothing is fetched or applied.', '`flotilla resume source/NAME`.'],
   FetchFailed: [
     'git failed or took over two minutes. It is tried again within 15 s.',
     'Check `repo`, `ref` and the credentials.',

@@ -14,6 +14,7 @@ const sourceSpec = z.object({
     .boolean()
     .optional()
     .describe('Treat every object in the folder as created by this Source, whoever made it.'),
+  suspend: z.boolean().optional().describe('Fetch and apply nothing. What it has created stays, and may be edited.'),
   intervalSeconds: z.int().min(1).max(86_400).optional().describe('How often to fetch. Default 60.'),
 });
 export type SourceSpec = z.infer<typeof sourceSpec>;

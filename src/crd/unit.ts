@@ -2,7 +2,7 @@ import { conditions } from './conditions.ts';
 import { EXTENSIONS } from './extensions.ts';
 import { LIMITS } from './limits.ts';
 import { quantities } from './quantity.ts';
-import type { Kind, Resource } from './resource.ts';
+import { type Kind, type Resource, stringMap } from './resource.ts';
 import { runFields, runRecord } from './runs.ts';
 import { z } from './zod.ts';
 
@@ -109,6 +109,21 @@ const update = z.object({
     .describe(
       '`halt` (default) stops at the first failure. `revert` also returns the instances to the last revision that was Ready.',
     ),
+  reload: z.boolean().optional().describe('Reload a service, and do not restart it, when only `files` changed.'),
+  canary: z
+    .int()
+    .min(0)
+    .max(LIMITS.instances)
+    .optional()
+    .describe('Update so many instances, then wait for `flotilla rollout promote`. Default 0: no wait.'),
+  maxFailed: z
+    .int()
+    .min(0)
+    .max(LIMITS.instances)
+    .optional()
+    .describe('How many failed instances a rollout passes over. Default 0.'),
+  paceCreate: z.boolean().optional().describe('First starts keep to `maxUnavailable` too, and halt at a failure.'),
+  paceDelete: z.boolean().optional().describe('So do the stops of scaling down, stopping, unloading and deleting.'),
 });
 
 const reschedule = z.object({
@@ -167,6 +182,17 @@ export type UnitSpec = z.infer<typeof unitSpec>;
 const scheduling = z.object({
   revision: z.string().optional().describe('The revision that the spec describes.'),
   restart: z.string().optional().describe('The restart request that this status accounts for.'),
+  requests: stringMap.optional().describe('The other requests that it accounts for, by annotation.'),
+  history: z
+    .array(
+      z.object({
+        number: z.int().describe('Grows with each change of the revision.'),
+        revision: z.string().describe("The Revision's name."),
+        time: z.string().describe('When the spec came to describe it.'),
+      }),
+    )
+    .optional()
+    .describe('The last 10 revisions, oldest first. One that comes back moves to the end.'),
   lastGoodRevision: z.string().optional().describe('The last revision that was Ready.'),
   probation: z
     .object({

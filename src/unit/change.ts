@@ -1,13 +1,17 @@
 import type { AssignmentSpec } from '../crd/assignment.ts';
 import { answersRestart } from '../crd/job.ts';
 import type { ChangeAction } from './drivers/driver.ts';
-import type { ParsedWorkload } from './workload.ts';
+import type { Fingerprint, ParsedWorkload } from './workload.ts';
 
 /** What a process was started from. A digest that is unknown differs from every other. */
 export interface Running {
   readonly digest: string | undefined;
+  readonly fingerprint?: Fingerprint | undefined;
   readonly restart?: string | undefined;
+  readonly reload?: string | undefined;
 }
+
+type Wanted = Pick<AssignmentSpec, 'restart' | 'staged' | 'reload' | 'reloadsFiles'>;
 
 export interface Change {
   readonly action: ChangeAction;
@@ -17,13 +21,26 @@ export interface Change {
 }
 
 /** What an Assignment asks of what runs, if anything. The agent acts on it; `plan` and `accept-store` predict by it. */
-export function changeOf(
-  running: Running,
-  wanted: Pick<AssignmentSpec, 'restart' | 'staged'>,
-  { digest, driver }: ParsedWorkload,
-): Change | undefined {
-  const action = driver.onChange;
-  if (!answersRestart(running, wanted)) return { action, cause: 'a restart was requested', staged: false };
-  if (running.digest === digest) return undefined;
-  return { action, cause: 'its revision changed', staged: Boolean(wanted.staged) };
+export function changeOf(running: Running, wanted: Wanted, workload: ParsedWorkload): Change | undefined {
+  const { digest, driver } = workload;
+  const edit = running.digest === digest ? undefined : actionOfEdit(running, wanted, workload);
+  if (!answersRestart(running, wanted)) {
+    return { action: driver.onRestartRequest, cause: 'a restart was requested', staged: false };
+  }
+  if (edit) return { action: edit, cause: 'its revision changed', staged: Boolean(wanted.staged) };
+  const reloads = wanted.reload !== undefined && wanted.reload !== running.reload;
+  return reloads
+    ? { action: driver.onSoftChange ?? 'none', cause: 'a reload was requested', staged: false }
+    : undefined;
+}
+
+function actionOfEdit(
+  { fingerprint: from }: Running,
+  wanted: Wanted,
+  { driver, fingerprint: to }: ParsedWorkload,
+): ChangeAction {
+  if (from?.fixed !== to.fixed) return driver.onChange;
+  if (from.soft === to.soft) return 'none';
+  const { onSoftChange = driver.onChange } = driver;
+  return onSoftChange === 'reload' && !wanted.reloadsFiles ? 'restart' : onSoftChange;
 }

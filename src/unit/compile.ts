@@ -2,6 +2,7 @@ import { LIMITS } from '../crd/limits.ts';
 import { revisionOf } from '../crd/revision.ts';
 import type { UnitSpec } from '../crd/unit.ts';
 import { workloadOf } from '../crd/workload.ts';
+import { canReload } from './drivers/service.ts';
 import { contentError, quote, suggestion, UnitError } from './error.ts';
 import { instanceName, isTemplate, splitUnitName, unitNameProblem } from './name.ts';
 import { unitNameOf } from './object-names.ts';
@@ -17,7 +18,7 @@ export interface CompiledUnit extends ParsedWorkload {
   readonly unitName: string;
   /** With specifiers still in them. */
   readonly rules: Rules;
-  /** Each instance's systemd name, with its own rules. A unit that is no template is its own only instance. */
+  /** Each instance's systemd name, with its own rules. A unit that is no template, or one that is delivered as a template, is its own only instance. */
   readonly instances: ReadonlyMap<string, Rules>;
   /** For the library's callers, who get this from `readInputs`. */
   readonly job: boolean;
@@ -40,7 +41,9 @@ export function compileUnit(unit: { metadata: { name: string }; spec: UnitSpec }
   checkRules(rules);
   checkLossPolicy(spec, rules, entries);
 
-  const names = instanceNames(unitName, spec);
+  checkReload(spec, workload);
+
+  const names = isDeliveredTemplate(unitName, spec, rules) ? [unitName] : instanceNames(unitName, spec);
   checkRuleVolume(rules, names);
   const instances = new Map(names.map((name) => [name, resolveRules(rules, name)]));
   for (const resolved of instances.values()) checkResolvedRules(resolved);
@@ -75,6 +78,29 @@ function checkSize({ content, files = {} }: UnitSpec): void {
   if (bytes > LIMITS.unitBytes) {
     throw new UnitError('spec', `content and files hold ${bytes} bytes; the limit is ${LIMITS.unitBytes}`);
   }
+}
+
+/** A template with no instances of its own, beside a socket with Accept=yes: systemd makes one for each connection. */
+function isDeliveredTemplate(
+  unitName: string,
+  { replicas, instances = [], desiredState }: UnitSpec,
+  rules: Rules,
+): boolean {
+  if (!isTemplate(unitName) || !unitName.endsWith('.service') || replicas !== undefined || instances.length > 0)
+    return false;
+  const { global, machineOf } = rules;
+  const isPlain = (name: string): boolean => !name.includes('%i') && !isTemplate(name);
+  return global
+    ? desiredState === 'loaded'
+    : machineOf.every(isPlain) && machineOf.some((name) => name.endsWith('.socket'));
+}
+
+function checkReload({ update }: UnitSpec, workload: ParsedWorkload): void {
+  if (update?.reload && (isJob(workload) || !canReload(workload.entries)))
+    throw new UnitError(
+      'spec.update.reload',
+      'needs a service that stays up and has ExecReload= or Type=notify-reload',
+    );
 }
 
 function instanceNames(unitName: string, { replicas, instances = [] }: UnitSpec): string[] {

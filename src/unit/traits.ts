@@ -31,7 +31,7 @@ export function runDigest(
   return sha256(JSON.stringify([settings, sortedEntries(files), ...newer])).slice(0, 20);
 }
 
-function affectsProcess({ section, key }: Entry): boolean {
+export function affectsProcess({ section, key }: Entry): boolean {
   if (section === 'Install' || section.startsWith('X-') || key.startsWith('X-')) return false;
   return !(section === 'Unit' && (key === 'Description' || key === 'Documentation'));
 }

@@ -1,9 +1,10 @@
+import { canonicalJson, sha256 } from '../crd/json.ts';
 import { type RevisionSpec, revisionName, workloadIn } from '../crd/revision.ts';
-import type { Driver } from './drivers/driver.ts';
+import type { Aspects, Driver } from './drivers/driver.ts';
 import { driverFor } from './drivers/select.ts';
 import { expandSpecifiers } from './name.ts';
 import { type Entry, listValue, parseUnitFile } from './syntax.ts';
-import { runDigest } from './traits.ts';
+import { affectsProcess, runDigest } from './traits.ts';
 
 /** A revision, read. The planner and the agent both decide from this, so they agree on what it is. */
 export interface ParsedWorkload {
@@ -12,10 +13,14 @@ export interface ParsedWorkload {
   readonly entries: readonly Entry[];
   /** The run digest. */
   readonly digest: string;
+  readonly fingerprint: Fingerprint;
   readonly driver: Driver;
   /** What the leader and an agent must support in order to run it. */
   readonly features: readonly string[];
 }
+
+/** Digests of the driver's aspects. Hosts hold them; were their form to change, a change would only cost a restart. */
+export type Fingerprint = Readonly<Record<keyof Aspects, string>>;
 
 const parsed = new WeakMap<RevisionSpec, ParsedWorkload>();
 
@@ -25,16 +30,23 @@ export function parseWorkload(revision: RevisionSpec): ParsedWorkload {
   if (known) return known;
   const { unitName, content, files, extensions } = workloadIn(revision);
   const entries = parseUnitFile(content);
+  const driver = driverFor(unitName, entries);
+  const { fixed, soft = [] } = driver.aspects({ settings: entries.filter(affectsProcess), files, extensions });
   const workload = {
     revision,
     revisionName: revisionName(revision),
     entries,
     digest: runDigest(entries, files, extensions),
-    driver: driverFor(unitName, entries),
+    fingerprint: { fixed: digestOf(fixed), soft: digestOf(soft) },
+    driver,
     features: Object.keys(extensions),
   };
   parsed.set(revision, workload);
   return workload;
+}
+
+function digestOf(aspect: unknown): string {
+  return sha256(canonicalJson({ aspect })).slice(0, 20);
 }
 
 export function isJob({ driver }: ParsedWorkload): boolean {

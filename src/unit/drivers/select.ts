@@ -1,7 +1,8 @@
 import { splitUnitName, UNIT_TYPES } from '../name.ts';
 import type { Entry } from '../syntax.ts';
-import { continuous, type Driver } from './driver.ts';
-import { automount, mount } from './mount.ts';
+import { continuous, type Driver, inPlace } from './driver.ts';
+import { slice, target } from './group.ts';
+import { automount, mount, swap } from './mount.ts';
 import { definesJob, job, service } from './service.ts';
 import { socket } from './socket.ts';
 import { path, timer } from './timer.ts';
@@ -13,10 +14,10 @@ const DRIVERS: Readonly<Record<(typeof UNIT_TYPES)[number], Driver>> = {
   path,
   mount,
   automount,
-  swap: continuous,
-  target: continuous,
-  slice: continuous,
-  device: continuous,
+  swap,
+  target,
+  slice,
+  device: inPlace,
 };
 
 /** The one place where a unit's suffix decides how it is run. Validation refuses a suffix that has no driver. */

@@ -1,9 +1,33 @@
+import { sortedEntries } from '../../crd/json.ts';
+import { matchesAny } from '../glob.ts';
 import { type Entry, lastValue, parseBoolean } from '../syntax.ts';
-import { continuous, type Driver } from './driver.ts';
+import { continuous, type Driver, valuesOf } from './driver.ts';
 
-export const service: Driver = continuous;
+export const service: Driver = {
+  ...continuous,
+  onSoftChange: 'reload',
+  aspects: ({ settings, files, extensions }) => {
+    // systemd hands these to a process only when it starts.
+    const readAtStart = settings.filter(({ key }) => /^(EnvironmentFile|LoadCredential\w*)$/.test(key));
+    const isReadAtStart = ([name]: [string, string]): boolean =>
+      readAtStart.some(({ value }) => value.includes('flotilla/files/') && isNamedBy(value, name));
+    return { fixed: [valuesOf(settings), sortedEntries(files).filter(isReadAtStart), extensions], soft: files };
+  },
+};
 
-export const job: Driver = { ...continuous, lifetime: 'once', onChange: 'rerun' };
+/** A path may name the file, a glob of files, or their whole folder. */
+function isNamedBy(path: string, file: string): boolean {
+  const [, , last = ''] = path.slice(path.indexOf('flotilla/files/')).split('/').slice(1);
+  return last === '' || last.includes('%') || matchesAny([last], file);
+}
+
+export function canReload(entries: readonly Entry[]): boolean {
+  return (
+    Boolean(lastValue(entries, 'Service', 'ExecReload')) || lastValue(entries, 'Service', 'Type') === 'notify-reload'
+  );
+}
+
+export const job: Driver = { ...continuous, lifetime: 'once', onChange: 'rerun', onRestartRequest: 'rerun' };
 
 /** A job is a oneshot that does not stay active. With RemainAfterExit=yes it is set-up instead. */
 export function definesJob(entries: readonly Entry[]): boolean {

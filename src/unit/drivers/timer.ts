@@ -1,11 +1,14 @@
-import { continuous, type Driver, namedService } from './driver.ts';
+import { continuous, type Driver, namedService, valuesOf } from './driver.ts';
 
-export const timer: Driver = {
-  ...continuous,
-  triggers: (unitName, entries) => namedService(unitName, entries, 'Timer', 'Unit'),
-};
+function trigger(section: string): Driver {
+  return {
+    ...continuous,
+    onChange: 'rearm',
+    aspects: ({ settings }) => ({ fixed: valuesOf(settings, section) }),
+    triggers: (unitName, entries) => namedService(unitName, entries, section, 'Unit'),
+  };
+}
 
-export const path: Driver = {
-  ...continuous,
-  triggers: (unitName, entries) => namedService(unitName, entries, 'Path', 'Unit'),
-};
+export const timer = trigger('Timer');
+
+export const path = trigger('Path');

@@ -12,7 +12,7 @@ const PENDING_DELAY_MS = 750;
 const CONCURRENCY = 16;
 
 /** Fields that keep their value until an update names them. They outlast a reboot, in the store. */
-type Lasting = 'job' | 'lastRun' | 'lastSuccessTime' | 'runRequest' | 'warnings';
+type Lasting = 'job' | 'lastRun' | 'lastSuccessTime' | 'runRequest' | 'warnings' | 'ticksSince' | 'lastTrigger';
 
 /** Names every other field that this version owns, so that those of newer versions are all that is kept. */
 const BLANK: Record<Exclude<keyof StatusUpdate, 'outcome' | Lasting>, undefined> = {
@@ -20,6 +20,8 @@ const BLANK: Record<Exclude<keyof StatusUpdate, 'outcome' | Lasting>, undefined>
   message: undefined,
   revision: undefined,
   restart: undefined,
+  reload: undefined,
+  stop: undefined,
   loadState: undefined,
   activeState: undefined,
   subState: undefined,

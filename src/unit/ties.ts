@@ -1,0 +1,40 @@
+/** How a unit file ties its unit to others on the same host. */
+import { splitUnitName } from './name.ts';
+import { lastValue } from './syntax.ts';
+import { requiredUnits } from './traits.ts';
+import { type ParsedWorkload, unitsNamed } from './workload.ts';
+
+/** Nothing that requires one of these may run on while it is away: it would write to the folder beneath. */
+export function holdsData(unitName: string): boolean {
+  return ['mount', 'automount', 'swap'].includes(splitUnitName(unitName).type);
+}
+
+/**
+ * The units whose restart takes this one down too. `Requires=` does so only for a mount: the agent restarts any other
+ * unit without those that require it. A socket takes its service along as well, which only the socket's file says.
+ */
+export function restartsWith(workload: ParsedWorkload, unitName: string): string[] {
+  const bound = ['BindsTo', 'PartOf', 'StopPropagatedFrom'].flatMap((key) =>
+    unitsNamed(workload, unitName, 'Unit', key),
+  );
+  const folders = [
+    ...unitsNamed(workload, unitName, 'Unit', 'RequiresMountsFor'),
+    ...['WorkingDirectory', 'RootDirectory'].flatMap((key) => lastValue(workload.entries, 'Service', key) ?? []),
+  ];
+  const mounts = [...requiredUnits(unitName, workload.entries).filter(holdsData), ...folders.flatMap(mountsAbove)];
+  return [...new Set([...bound, ...mounts])];
+}
+
+/** The mount units that a path may lie on: `srv.mount` and `srv-data.mount` for /srv/data. */
+function mountsAbove(path: string): string[] {
+  const escaped = (character: string): string => Buffer.from(character).toString('hex').replace(/../g, '\\x$&');
+  const parts = path.startsWith('/') ? path.split('/').filter(Boolean) : [];
+  const names = parts.map((part) => part.replace(/[^A-Za-z0-9:_.]/gu, escaped));
+  return names.map(
+    (_, index) =>
+      `${names
+        .slice(0, index + 1)
+        .join('-')
+        .replace(/^\./, escaped)}.mount`,
+  );
+}
