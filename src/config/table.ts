@@ -91,7 +91,11 @@ export const SERVER_SETTINGS = {
 } as const satisfies SettingGroup;
 
 export const AGENT_SETTINGS = {
-  name: { argument: 'name', read: value.machineName, description: "the Machine's name; by default the host name" },
+  name: {
+    argument: 'name',
+    read: value.machineName,
+    description: "the Machine's name; by default the one that it has had, or else the host name",
+  },
   metadata: {
     argument: 'k=v,...',
     read: value.pairs,

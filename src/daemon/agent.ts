@@ -1,24 +1,22 @@
-import { hostname } from 'node:os';
 import type { AGENT_SETTINGS, Settings } from '../config/table.ts';
 import { Agent } from '../controllers/agent/agent.ts';
 import type { AgentSettings } from '../controllers/agent/state/settings.ts';
 import { readSigners, type Verify, verifier } from '../signing/verify.ts';
 import { openHost } from '../systemd/open-host.ts';
 import type { CommonSettings, Daemon, Part } from './daemon.ts';
-import { defaultAddress, nameFromHostname } from './identity.ts';
+import { defaultAddress, hostOptionsOf } from './identity.ts';
+import { machineNameOf } from './machine-name.ts';
 
 type Own = CommonSettings & Settings<typeof AGENT_SETTINGS>;
-
-export function machineNameOf({ name }: Own): string {
-  return name ?? nameFromHostname(hostname());
-}
 
 export async function agentPart({
   settings,
   backend,
   context,
-}: Omit<Daemon<Own>, 'add'>): Promise<Required<Part<Own>>> {
-  const fixed = { name: machineNameOf(settings), ttlSeconds: settings.ttl };
+}: Omit<Daemon<Own>, 'add'>): Promise<Required<Part<Own>> & { readonly name: string }> {
+  const host = await openHost(hostOptionsOf(settings), context);
+  const name = await machineNameOf(settings.name, host, backend.store, context);
+  const fixed = { name, ttlSeconds: settings.ttl };
   let checking: { readonly source: string; readonly verify: Verify } | undefined;
   // A new function makes the agent judge every revision again, so there is one only when the signers have changed.
   const verifierFor = async (file: string): Promise<Verify> => {
@@ -31,10 +29,9 @@ export async function agentPart({
     return { ...fixed, address: settings.address ?? defaultAddress(), metadata, verify };
   };
   const initial = await agentSettingsOf(settings);
-  const { user, stateDir, machineId: machineID, machineIdFile: machineIDFile } = settings;
-  const host = await openHost({ user, stateDir, machineID, machineIDFile }, context);
   const agent = new Agent({ store: backend.store, context, host, settings: initial });
   return {
+    name,
     run: (signal) => agent.run(signal),
     readiness: () => agent.readiness(),
     reload: async (latest) => agent.reconfigure(await agentSettingsOf(latest)),

@@ -1,14 +1,23 @@
 /** What a daemon calls itself when its settings do not say. */
 import { existsSync, readFileSync } from 'node:fs';
 import { type NetworkInterfaceInfo, networkInterfaces } from 'node:os';
+import type { AGENT_SETTINGS, Settings } from '../config/table.ts';
+import type { HostOptions } from '../systemd/open-host.ts';
 
-/** A host name as a Machine's name. */
-export function nameFromHostname(hostname: string): string {
+export function hostOptionsOf(
+  settings: Pick<Settings<typeof AGENT_SETTINGS>, 'user' | 'stateDir' | 'machineId' | 'machineIdFile'>,
+): HostOptions {
+  const { user, stateDir, machineId: machineID, machineIdFile: machineIDFile } = settings;
+  return { user, stateDir, machineID, machineIDFile };
+}
+
+/** A host name as a Machine's name. `fallback` is for one that gives none. */
+export function nameFromHostname(hostname: string, fallback = ''): string {
   const labels = hostname
     .toLowerCase()
     .split('.')
     .map((label) => label.replace(/[^a-z0-9-]/g, '-').replace(/^-+|-+$/g, ''));
-  const name = labels.filter(Boolean).join('.');
+  const name = labels.filter(Boolean).join('.') || fallback;
   if (name === '') throw new Error(`the host name ${JSON.stringify(hostname)} gives no Machine name: use --name`);
   return name;
 }

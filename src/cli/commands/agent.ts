@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { loadSettings } from '../../config/resolve.ts';
 import { AGENT_SETTINGS, DAEMON_SETTINGS } from '../../config/table.ts';
-import { agentPart, machineNameOf } from '../../daemon/agent.ts';
+import { agentPart } from '../../daemon/agent.ts';
 import { COMMON_SETTINGS, runDaemon } from '../../daemon/daemon.ts';
 import { addPresence } from '../../daemon/presence.ts';
 import { tuneForAgent } from '../../daemon/tune-v8.ts';
@@ -16,8 +16,9 @@ export function define(command: Command): void {
       () => loadSettings({ ...COMMON_SETTINGS, ...AGENT_SETTINGS }, command.opts()),
       ({ healthListen }) => healthListen !== undefined,
       async (daemon) => {
-        daemon.add(await agentPart(daemon));
-        await addPresence(daemon, { roles: ['agent'], name: machineNameOf(daemon.settings) });
+        const agent = await agentPart(daemon);
+        daemon.add(agent);
+        await addPresence(daemon, { roles: ['agent'], name: agent.name });
       },
     );
   });

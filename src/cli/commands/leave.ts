@@ -2,9 +2,13 @@ import { hostname } from 'node:os';
 import type { Command } from 'commander';
 import { loadSettings } from '../../config/resolve.ts';
 import { AGENT_SETTINGS } from '../../config/table.ts';
+import { readTraces } from '../../controllers/agent/lease/machine-name.ts';
 import { findCondition } from '../../crd/conditions.ts';
 import { type Machine, MachineKind, type MachineSpec } from '../../crd/machine.ts';
-import { nameFromHostname } from '../../daemon/identity.ts';
+import { hostOptionsOf, nameFromHostname } from '../../daemon/identity.ts';
+import { systemClock } from '../../runtime/clock.ts';
+import { noLog, noMetrics } from '../../runtime/context.ts';
+import type { HostOptions } from '../../systemd/open-host.ts';
 import { addStoreOptions, withBackend } from '../connect.ts';
 import { editObjects } from '../editing.ts';
 import { addWaitOptions, judgeMachine, type WaitFlags, waitFor } from '../waiting.ts';
@@ -33,8 +37,17 @@ export function define(command: Command): void {
 }
 
 async function thisMachine(command: Command): Promise<string> {
-  const { name } = await loadSettings({ name: AGENT_SETTINGS.name }, command.opts());
-  return name ?? nameFromHostname(hostname());
+  const { name, user, stateDir, machineId, machineIdFile } = AGENT_SETTINGS;
+  const settings = await loadSettings({ name, user, stateDir, machineId, machineIdFile }, command.opts());
+  // Only the agent's own user can read its notes.
+  const noted = (): Promise<string | undefined> => notedName(hostOptionsOf(settings)).catch(() => undefined);
+  return settings.name ?? (await noted()) ?? nameFromHostname(hostname());
+}
+
+async function notedName(options: HostOptions): Promise<string | undefined> {
+  const { openHost } = await import('../../systemd/open-host.ts');
+  const host = await openHost(options, { clock: systemClock, log: noLog, metrics: noMetrics, random: Math.random });
+  return (await readTraces(host).finally(() => host.close())).noted;
 }
 
 // A request left on a dead machine would stop its units on the day that it comes back.

@@ -172,6 +172,7 @@ export class Heartbeat {
       ? this.#leases.update(current, { spec, annotations }, signal)
       : this.#leases.create({ name: machineLeaseName(settings().name), annotations }, spec, signal));
     await guard.renewed(count, Number(lease.metadata.resourceVersion), !current);
+    guard.rememberName(settings().name);
 
     const regained = !this.confirmed;
     this.#lease = lease;

@@ -1,5 +1,6 @@
 import PQueue from 'p-queue';
 import { messageOf } from '../../../crd/errors.ts';
+import { sameJson, tryParseJson } from '../../../crd/json.ts';
 import { FENCE_GRACE_SECONDS, RESTART_GRACE_SECONDS } from '../../../crd/lease.ts';
 import type { AgentReport } from '../../../crd/machine.ts';
 import { z } from '../../../crd/zod.ts';
@@ -12,6 +13,8 @@ const memory = z.looseObject({
   /** Tells this installation from one that merely has the same machine ID. */
   token: z.string(),
   store: z.string().optional(),
+  /** The Machine whose Lease it last held, and the machine ID that it had then. */
+  machine: z.object({ id: z.string(), name: z.string() }).optional(),
   /** Grows whenever another store is accepted. Records of earlier eras prove nothing against it. */
   era: z.int(),
   heartbeat: z.int(),
@@ -46,11 +49,9 @@ export class StoreGuard {
 
   /** Call after the records are loaded: they stand in for a memory that was lost. */
   async load(): Promise<void> {
-    const { files, folders, bootID } = this.#host;
-    const text =
-      (await files.read(`${folders.runtime}/agent.json`)) ?? (await files.read(`${folders.state}/agent.json`));
+    const { bootID } = this.#host;
     const latest = this.#records.all().sort((a, b) => b.seen.era - a.seen.era)[0]?.seen;
-    this.#memory = parseMemory(text) ?? { ...this.#memory, store: latest?.store, era: latest?.era ?? 0 };
+    this.#memory = (await readMemory(this.#host)) ?? { ...this.#memory, store: latest?.store, era: latest?.era ?? 0 };
     const { quiet } = this.#memory;
     if (quiet && quiet.bootID !== bootID) this.#memory.quiet = { ...quiet, bootID, until: quiet.ms };
     await this.flush();
@@ -112,6 +113,14 @@ export class StoreGuard {
     void this.#save(heartbeat % BEATS_PER_FLUSH === 1);
   }
 
+  /** Call once the Lease is held, so that a name which clashes is never kept. */
+  rememberName(name: string): void {
+    const machine = { id: this.#host.machineID, name };
+    if (sameJson(machine, this.#memory.machine)) return;
+    this.#memory = { ...this.#memory, machine };
+    void this.flush();
+  }
+
   /** Takes effect at once, before the promise settles. Each new loss restarts the quiet time, also during a hold. */
   distrust(why: string): Promise<void> {
     if (!this.#memory.hold && this.#records.size > 0) {
@@ -138,9 +147,9 @@ export class StoreGuard {
     await this.flush();
   }
 
-  /** After a leave, the machine may join any cluster. */
+  /** After a leave, the machine may join any cluster, under any name. */
   forgetStore(): Promise<void> {
-    this.#memory = { ...this.#memory, store: undefined, hold: undefined };
+    this.#memory = { ...this.#memory, store: undefined, machine: undefined, hold: undefined };
     return this.flush();
   }
 
@@ -171,10 +180,7 @@ export class StoreGuard {
   }
 }
 
-function parseMemory(text: string | undefined): Memory | undefined {
-  try {
-    return memory.parse(JSON.parse(text ?? ''));
-  } catch {
-    return undefined;
-  }
+export async function readMemory({ files, folders }: Host): Promise<Memory | undefined> {
+  const text = (await files.read(`${folders.runtime}/agent.json`)) ?? (await files.read(`${folders.state}/agent.json`));
+  return memory.safeParse(tryParseJson(text)).data;
 }
