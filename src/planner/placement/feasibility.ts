@@ -62,8 +62,8 @@ export class Feasibility {
     return room ?? passing;
   }
 
-  /** The best machine for the group, other than `except`. */
-  best(group: readonly Member[], except?: MachineView): MachineView | undefined {
+  /** The best machine for the group, other than `except`. With `mayStack`, its Units' other instances do not count. */
+  best(group: readonly Member[], except?: MachineView, { mayStack = false } = {}): MachineView | undefined {
     const judge = (machine: MachineView): FilterFailure | undefined =>
       machine === except ? being('where it is', { general: false }) : this.failureOn(group, machine);
     const pin = group.find(({ instance }) => instance.rules.machineID !== undefined)?.instance.rules.machineID;
@@ -73,7 +73,9 @@ export class Feasibility {
     const spread = lead && this.#round.planOf(lead).spread;
     // An instance does not crowd the place that it is leaving.
     spread?.shift(lead?.machine, undefined);
-    const best = this.#scorer(group, spread?.keys ?? []).best(this.#shapeOf(group), spread, judge);
+    const plans = mayStack ? [] : group.map(({ instance }) => this.#round.planOf(instance));
+    const replicated = [...new Set(plans)].flatMap((plan) => (plan.instances.length > 1 ? plan.spread : []));
+    const best = this.#scorer(group, spread?.keys ?? []).best(this.#shapeOf(group), { spread, replicated }, judge);
     spread?.shift(undefined, lead?.machine);
     return best;
   }

@@ -53,8 +53,12 @@ export function rebalance(
     let blocked = false;
     for (let offer = groups.pop(); offer; offer = moved ? undefined : groups.pop()) {
       const { members } = offer;
-      const to = feasibility.best(members, from);
-      if (!to || loadOf(to) + members.length >= loadOf(from) || worsensSpread(round, offer, to)) continue;
+      const narrows = (to: MachineView): boolean => loadOf(to) + members.length < loadOf(from);
+      // The emptiest is found at less cost, and if it does not narrow the gap, no other does.
+      const emptiest = feasibility.best(members, from, { mayStack: true });
+      if (!emptiest || !narrows(emptiest)) continue;
+      const to = worsensSpread(round, offer, emptiest) ? feasibility.best(members, from) : emptiest;
+      if (!to || !narrows(to) || worsensSpread(round, offer, to)) continue;
       const instances = members.map(({ instance }) => instance);
       moved = migrate(round, instances, to, `${from.name} is being rebalanced`);
       blocked ||= !moved;
@@ -72,7 +76,7 @@ function worsensSpread(round: Round, { members, machine: from }: GroupPlacement,
   return members.some(({ instance }) => {
     const { spread } = round.planOf(instance);
     spread.shift(from, undefined);
-    const worse = spread.compare(to, from) > 0;
+    const worse = spread.compare(to, from) > 0 || spread.countOn(to) > spread.countOn(from);
     spread.shift(undefined, from);
     return worse;
   });

@@ -4,35 +4,55 @@ import type { Spread } from '../round/spread.ts';
 import type { MachineView } from '../state/machine-view.ts';
 import type { FilterFailure } from './filter-failure.ts';
 
-interface Entry {
-  readonly machine: MachineView;
-  /** The load when it was queued. It is queued again if that has changed by the time it comes up. */
-  readonly load: number;
-  readonly domain: TinyQueue<Entry>;
+/** What a group would rather keep away from. */
+export interface Crowds {
+  /** Of the Unit whose `spreadBy` counts. */
+  readonly spread: Spread | undefined;
+  /** Of each of its Units that has other instances. */
+  readonly replicated: readonly Spread[];
 }
 
-function byLoadThenName(a: Entry, b: Entry): number {
-  return a.load - b.load || compareText(a.machine.name, b.machine.name);
+/** A machine, with its figures as they were when it was queued. It is queued again if they change before it comes up. */
+interface Entry {
+  readonly machine: MachineView;
+  /** How many instances of the group's own Units it has. */
+  readonly siblings: number;
+  readonly load: number;
+  readonly domain: Domain;
 }
 
 /**
- * The machines that pass one selector, best first: least crowded for `spreadBy`, then fewest units, then by name.
- * It lasts for one round and serves every instance with that selector, so a placement does not scan the cluster.
+ * The machines with one combination of values of the spread keys. Those that turn out to have siblings go into a heap
+ * of their own, so that the next Unit has to put back only them.
+ */
+interface Domain {
+  readonly open: TinyQueue<Entry>;
+  readonly shared: TinyQueue<Entry>;
+}
+
+function byRank(a: Entry, b: Entry): number {
+  return a.siblings - b.siblings || a.load - b.load || compareText(a.machine.name, b.machine.name);
+}
+
+/**
+ * The machines that pass one selector, best first: least crowded for `spreadBy`, then fewest instances of the same Unit,
+ * then fewest units, then by name. It lasts for one round and serves every instance with that selector, so a placement
+ * does not scan the cluster.
  */
 export class Scorer {
-  /** One heap for each combination of values of the spread keys. */
-  readonly #domains: TinyQueue<Entry>[];
+  readonly #domains: Domain[];
   /** Machines that failed for a reason that holds for every instance of the present shape. */
   #setAside: Entry[] = [];
   #shape = '';
+  #replicated: readonly Spread[] = [];
 
   constructor(machines: readonly MachineView[], spreadKeys: readonly string[]) {
-    const domains = new Map<string, TinyQueue<Entry>>();
+    const domains = new Map<string, Domain>();
     for (const machine of machines) {
       const key = spreadKeys.length > 0 ? JSON.stringify(spreadKeys.map((each) => machine.metadata(each))) : '';
-      const domain = domains.get(key) ?? new TinyQueue<Entry>([], byLoadThenName);
+      const domain = domains.get(key) ?? { open: new TinyQueue([], byRank), shared: new TinyQueue([], byRank) };
       domains.set(key, domain);
-      domain.push({ machine, load: machine.load, domain });
+      enqueue(machine, domain, 0);
     }
     this.#domains = [...domains.values()];
   }
@@ -40,38 +60,65 @@ export class Scorer {
   /** The best machine that `judge` finds no fault with. Instances of one `shape` have equal rules and resources. */
   best(
     shape: string,
-    spread: Spread | undefined,
+    { spread, replicated }: Crowds,
     judge: (machine: MachineView) => FilterFailure | undefined,
   ): MachineView | undefined {
-    if (shape !== this.#shape) this.#requeue(this.#setAside);
+    if (shape !== this.#shape) requeue(this.#setAside);
     this.#shape = shape;
+    this.#turnTo(replicated);
     const passedOver: Entry[] = [];
     let top = this.#top(spread);
     for (; top; top = this.#top(spread)) {
       const failure = judge(top.machine);
       if (!failure) break;
-      top.domain.pop();
+      heapOf(top).pop();
       (failure.general ? this.#setAside : passedOver).push(top);
     }
-    this.#requeue(passedOver);
+    requeue(passedOver);
     return top?.machine;
+  }
+
+  #turnTo(replicated: readonly Spread[]): void {
+    const before = this.#replicated;
+    if (before.length === replicated.length && before.every((each, index) => each === replicated[index])) return;
+    this.#replicated = replicated;
+    for (const domain of this.#domains) {
+      for (let entry = domain.shared.pop(); entry; entry = domain.shared.pop()) enqueue(entry.machine, domain, 0);
+    }
   }
 
   #top(spread: Spread | undefined): Entry | undefined {
     let best: Entry | undefined;
     for (const domain of this.#domains) {
-      let top = domain.peek();
-      while (top && top.load !== top.machine.load) {
-        domain.pop();
-        this.#requeue([top]);
-        top = domain.peek();
-      }
-      if (top && (!best || (spread?.compare(top.machine, best.machine) || byLoadThenName(top, best)) < 0)) best = top;
+      const top = this.#topOf(domain);
+      if (top && (!best || (spread?.compare(top.machine, best.machine) || byRank(top, best)) < 0)) best = top;
     }
     return best;
   }
 
-  #requeue(entries: Entry[]): void {
-    for (const { machine, domain } of entries.splice(0)) domain.push({ machine, load: machine.load, domain });
+  #topOf(domain: Domain): Entry | undefined {
+    for (;;) {
+      const top = domain.open.peek() ?? domain.shared.peek();
+      if (!top) return undefined;
+      const { machine } = top;
+      let siblings = 0;
+      for (const each of this.#replicated) siblings += each.countOn(machine);
+      if (top.siblings === siblings && top.load === machine.load) return top;
+      heapOf(top).pop();
+      enqueue(machine, domain, siblings);
+    }
   }
+}
+
+function heapOf({ domain, siblings }: Entry): TinyQueue<Entry> {
+  return siblings > 0 ? domain.shared : domain.open;
+}
+
+function enqueue(machine: MachineView, domain: Domain, siblings: number): void {
+  const entry = { machine, siblings, load: machine.load, domain };
+  heapOf(entry).push(entry);
+}
+
+function requeue(entries: Entry[]): void {
+  for (const { machine, domain } of entries.splice(0)) enqueue(machine, domain, 0);
 }
