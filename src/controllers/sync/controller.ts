@@ -22,6 +22,9 @@ const CONCURRENT_SYNCS = 16;
 const RETRY_SECONDS = 15;
 const MAX_MESSAGE_LENGTH = 4000;
 
+const SUSPENDED = 'suspended';
+type Outcome = SyncResult | typeof SUSPENDED;
+
 /** Keeps every Source applied. To be run by the leader only. */
 export function sourceController(store: Store, context: Context): Task {
   return (signal) => new SourceController(store, context).run(signal);
@@ -76,6 +79,10 @@ class SourceController {
       await this.#record(entry.object, { failure: 'Refused', message: entry.problem }, signal);
       return undefined;
     }
+    if (entry.object.spec.suspend) {
+      await this.#record(entry.object, SUSPENDED, signal);
+      return undefined;
+    }
     const result = await this.#sync(entry.object, signal);
     if (!result) return undefined;
     await this.#record(entry.object, result, signal);
@@ -111,14 +118,15 @@ class SourceController {
     });
   }
 
-  async #record(judged: Resource, result: SyncResult, signal: AbortSignal): Promise<void> {
+  async #record(judged: Resource, result: Outcome, signal: AbortSignal): Promise<void> {
     const { name } = judged.metadata;
     const current = await this.#store.get('Source', name, signal);
     if (!current || versionOf(current) !== versionOf(judged)) return;
     const status = statusOf(current, result, this.#context.clock.date());
     if (sameJson(status, current.status)) return;
     await this.#store.updateStatus(current, status, signal);
-    if (result.failure) this.#context.log.warn({ source: name, error: result.message }, 'cannot sync');
+    if (result === SUSPENDED) this.#context.log.info({ source: name }, 'suspended');
+    else if (result.failure) this.#context.log.warn({ source: name, error: result.message }, 'cannot sync');
     else this.#context.log.info({ source: name, commit: result.commit }, 'synced a commit');
   }
 }
@@ -127,21 +135,25 @@ function versionOf(source: Resource | undefined): string | undefined {
   return source && `${source.metadata.uid}/${source.metadata.generation}`;
 }
 
-function statusOf(source: Resource, result: SyncResult, now: Date): SourceStatus {
+function statusOf(source: Resource, result: Outcome, now: Date): SourceStatus {
   const { generation } = source.metadata;
   const previous = readStatus(SourceKind, source);
-  const health: Health<SourceReason> = result.failure
-    ? {
-        state: result.failure === 'Refused' ? 'stalled' : 'working',
-        reason: result.failure,
-        message: result.message.slice(0, MAX_MESSAGE_LENGTH),
-      }
-    : { state: 'ready', reason: 'Synced', message: `applied commit ${result.commit}` };
+  const health = healthAfter(result);
+  const attempt = result === SUSPENDED ? undefined : result;
   return {
     ...previous,
     observedGeneration: generation,
     conditions: healthConditions(health, previous?.conditions, generation, now),
-    commit: result.failure ? previous?.commit : result.commit,
-    lastError: result.failure && health.message,
+    commit: attempt && !attempt.failure ? attempt.commit : previous?.commit,
+    lastError: attempt?.failure && health.message,
   };
+}
+
+function healthAfter(result: Outcome): Health<SourceReason> {
+  if (result === SUSPENDED) {
+    return { state: 'working', reason: 'Suspended', message: 'suspended: nothing is fetched, applied or pruned' };
+  }
+  if (!result.failure) return { state: 'ready', reason: 'Synced', message: `applied commit ${result.commit}` };
+  const state = result.failure === 'Refused' ? 'stalled' : 'working';
+  return { state, reason: result.failure, message: result.message.slice(0, MAX_MESSAGE_LENGTH) };
 }
