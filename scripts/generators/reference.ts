@@ -59,7 +59,15 @@ const FORMS = [
   ],
   [
     'Folders',
-    '`.yaml`, `.yml`, `.json` and unit files, in name order; `-R` also reads the folders inside. Hidden and other files are ignored.',
+    '`.yaml`, `.yml`, `.json` and unit files, in name order; `-R` also reads the folders inside. Hidden files, backups and documents are ignored.',
+  ],
+  [
+    'Lookalikes',
+    'Skipped with a warning: Quadlet, `.scope` and `.nspawn` files, a misspelt ending, any other file that begins like a unit file or a manifest, and `.d`, `.wants`, `.requires` and `.upholds` folders.',
+  ],
+  [
+    'Links',
+    'Followed. A link to a unit file that is read too is an alias, and is skipped with a warning: write `Alias=`. `web@1.service -> web@.service` is an instance.',
   ],
   ["Other programs' YAML", 'Skipped with a warning in a folder, and an error in a file that you name.'],
 ];
@@ -69,6 +77,7 @@ const REFUSED = [
   '- two objects with one name, or two Units with one systemd name;',
   '- a line that systemd would skip, which is nearly always a broken continuation;',
   '- text in a legacy encoding, indentation that mixes tabs and spaces, or a number such as `010`;',
+  '- a mask, which is a link to `/dev/null`;',
   '- a drop-in folder beside its unit, or a `kustomization.yaml` that changes its resources. For the latter, run',
   '  `kubectl kustomize DIR | flotilla apply -f -`.',
 ].join('\n');

@@ -30,6 +30,8 @@ export interface Policy {
   readonly adopt?: boolean | undefined;
   /** The places in the source that could hold objects and gave none, each with its cause. */
   readonly gaps?: readonly string[] | undefined;
+  /** The systemd names of the source's alias links. */
+  readonly aliases?: readonly string[] | undefined;
 }
 
 /**
@@ -60,7 +62,7 @@ export function planChanges(drafts: readonly Declared[], stored: readonly Resour
   const dropped = policy.prune ? stored.filter((each) => !keys.has(keyOf(each)) && isHeldBy(each, policy.owner)) : [];
   const changes = [
     ...declared.map((draft) => declare(draft, byKey.get(keyOf(draft)), holders, policy)).sort(inWritingOrder),
-    ...dropped.map((object) => drop(object, policy.owner)).sort(inWritingOrder),
+    ...dropped.map((object) => drop(object, policy)).sort(inWritingOrder),
   ];
   checkUnitNames(changes, stored);
   checkGaps(changes, policy);
@@ -153,8 +155,13 @@ function declare(draft: Declared, before: Resource | undefined, holders: Holders
   return { action, before, after, note: `${syncedBy} ${consequence}` };
 }
 
-function drop(before: Resource, owner: Owner): Change {
+function drop(before: Resource, { owner, aliases }: Policy): Change {
   if (isSuspendedByHand(before, owner)) return { action: 'suspended', before, after: before };
+  // Version 0.1.0 made a Unit of such a link, and an upgrade alone must not stop it.
+  if (aliases?.includes(systemdNameOf(before) ?? '')) {
+    const note = 'its file is an alias link, so it is neither updated nor pruned; `flotilla delete` removes it';
+    return { action: 'unchanged', before, after: before, note };
+  }
   // Deleting a Machine that has joined would let its `wait` instances go, away from their data.
   if (before.kind === 'Machine' && isRecord(before.status) && before.status.agent !== undefined) {
     const after = releaseObject(before, owner, true);

@@ -36,18 +36,27 @@ export function addApplyOptions(command: Command, { required = true } = {}): Com
   );
 }
 
-export async function readApplyRequest(command: Command): Promise<ApplyRequest & { readonly inputs: Input[] }> {
+export async function readApplyRequest(
+  command: Command,
+  { quietFolders = false } = {},
+): Promise<ApplyRequest & { readonly inputs: Input[] }> {
   const flags = command.opts<ApplyFlags>();
   const { filename = [], prune, allowEmpty, adopt } = flags;
   if (flags.owner === '') throw usageError('--owner needs a name');
   const gaps: string[] = [];
-  const inputs = await readFileOptions(flags, { allowEmpty, onGap: (gap) => gaps.push(gap) });
+  const aliases: string[] = [];
+  const inputs = await readFileOptions(flags, {
+    allowEmpty,
+    quietFolders,
+    onGap: (gap) => gaps.push(gap),
+    onAlias: (name) => aliases.push(name),
+  });
   const id = flags.owner === undefined ? await identityOfFiles(flags) : `owner ${flags.owner}`;
   if (prune && id === undefined) throw usageError('--prune needs --owner NAME when it reads standard input or a pipe');
   const empty = prune && !allowEmpty && filename.find((path) => !inputs.some((input) => isFrom(input, path)));
   if (empty) throw new Error(`found no objects in ${empty}, so nothing is pruned; --allow-empty prunes all the same`);
   const owner = { via: 'apply', id: id ?? 'standard input' } as const;
-  return { inputs, drafts: inputs.map(declaredBy), policy: { owner, prune, allowEmpty, adopt, gaps } };
+  return { inputs, drafts: inputs.map(declaredBy), policy: { owner, prune, allowEmpty, adopt, gaps, aliases } };
 }
 
 function isFrom({ origin }: Input, path: string): boolean {

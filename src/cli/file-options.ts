@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
 import { type Command, Option } from 'commander';
 import type { Input } from '../input/input.ts';
-import type { Warn } from '../input/problems.ts';
+import type { ReadOptions } from '../input/read.ts';
 import { warn } from './terminal.ts';
 
 export interface FileFlags {
@@ -22,10 +22,10 @@ export function addRecursiveOption(command: Command): Command {
 /** Reads what `-f` names. Finding no object there is an error, unless `allowEmpty` is set. */
 export async function readFileOptions(
   { filename = [], recursive }: FileFlags,
-  { allowEmpty, onGap }: { readonly allowEmpty?: boolean | undefined; readonly onGap?: Warn } = {},
+  { allowEmpty, ...options }: ReadOptions & { readonly allowEmpty?: boolean | undefined } = {},
 ): Promise<Input[]> {
   const { readInputs } = await import('../input/read.ts');
-  const inputs = await readInputs(filename, { recursive, warn, onGap });
+  const inputs = await readInputs(filename, { ...options, recursive, warn });
   if (inputs.length > 0 || allowEmpty) return inputs;
   throw nothingFound({ filename, recursive });
 }

@@ -1,14 +1,26 @@
 import { createReadStream, type Dirent } from 'node:fs';
-import { readdir, realpath, stat } from 'node:fs/promises';
-import { isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { open, readdir, realpath, stat } from 'node:fs/promises';
+import { basename, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { getSystemErrorMap } from 'node:util';
 import { compareText } from '../crd/json.ts';
 import { hasUnitSuffix } from '../unit/name.ts';
+import { withoutAliases } from './aliases.ts';
 import { INPUT_LIMITS } from './limits.ts';
 import { type Report, Unreadable } from './problems.ts';
+import {
+  isBystander,
+  isInputName,
+  unitOfDropIns,
+  whyFolderIsSkipped,
+  whyNameIsSkipped,
+  whyTextIsSkipped,
+} from './strays.ts';
 import { decodeText } from './text.ts';
 
 export const STDIN = '<stdin>';
+
+/** How much of a file with another name is read, to tell whether it was meant for us. */
+const HEAD_BYTES = 4096;
 
 export interface InputFile {
   /** As messages show it. */
@@ -16,19 +28,19 @@ export interface InputFile {
   readonly text: string;
   /** Found in a folder, not named by the user, so it may be meant for another program. */
   readonly found: boolean;
+  /** Where it is once links are followed. A pipe is nowhere. */
+  readonly real?: string | undefined;
 }
 
 export interface FileOptions {
   /** Also read the folders inside a folder. */
   readonly recursive?: boolean | undefined;
+  /** Otherwise, say nothing of the folders that this leaves out. */
+  readonly quietFolders?: boolean | undefined;
   /** A git checkout. Paths are relative to it, and no path or link may lead out of it or into its `.git`. */
   readonly root?: string | undefined;
   /** What `-` reads. Default: standard input. */
   readonly stdin?: AsyncIterable<Buffer> | undefined;
-}
-
-export function isManifestName(name: string): boolean {
-  return /\.(ya?ml|json)$/i.test(name);
 }
 
 /** Reads files and folders in a fixed order. What cannot be read goes to the report. */
@@ -36,7 +48,8 @@ export async function loadFiles(paths: readonly string[], options: FileOptions, 
   const root = options.root === undefined ? undefined : await realpath(options.root);
   const loader = new Loader({ ...options, root }, report);
   for (const path of new Set(paths)) await loader.addNamed(path);
-  return loader.files;
+  await loader.reportUnread();
+  return withoutAliases(loader.files, report);
 }
 
 class Loader {
@@ -45,6 +58,8 @@ class Loader {
   readonly #report: Report;
   /** Files by the path that reached them, since links give one file several unit names. Folders by real path. */
   readonly #seen = new Set<string>();
+  /** Folders with inputs, inside a folder that was not read recursively. */
+  readonly #unread: string[] = [];
   #bytes = 0;
 
   constructor(options: FileOptions, report: Report) {
@@ -54,12 +69,20 @@ class Loader {
 
   async addNamed(path: string): Promise<void> {
     if (path === '-' && this.#options.root === undefined) {
-      return this.#reporting(STDIN, () => this.#read(STDIN, this.#options.stdin ?? process.stdin, false));
+      return this.#reporting(STDIN, () => this.#read(STDIN, this.#options.stdin ?? process.stdin, { found: false }));
     }
     await this.#reporting(path, async () => {
+      await this.#refuseMask(path);
       const location = await this.#locate(path);
       await ((await stat(location)).isDirectory() ? this.#addFolder(path) : this.#addFile(path, location, false));
     });
+  }
+
+  /** Call last, since a folder that one path leaves out may be named by another. */
+  async reportUnread(): Promise<void> {
+    for (const path of this.#unread) {
+      if (!this.#seen.has((await this.#real(path)) ?? '')) this.#skip(path, 'it is a folder, which only -R reads');
+    }
   }
 
   async #addFolder(path: string): Promise<void> {
@@ -78,29 +101,63 @@ class Loader {
 
   async #addEntry(path: string, entry: Dirent, siblings: ReadonlySet<string>): Promise<void> {
     const { name } = entry;
-    const [, stem = '', extension] = /^(.*)\.(d|wants|requires|txt)$/.exec(name) ?? [];
-    if (extension === 'd' && hasUnitSuffix(stem) && siblings.has(stem)) {
-      throw new Unreadable(`drop-ins are not delivered; move their settings into ${stem}`);
+    const owner = unitOfDropIns(name);
+    if (owner && siblings.has(owner)) {
+      throw new Unreadable(`drop-ins are not delivered; move their settings into ${owner}`);
     }
-    if (isInputName(stem) || (!isInputName(name) && isInputName(name.toLowerCase()))) {
-      return this.#report.warning({ file: path }, 'skipped: its name does not end in .yaml, .json or a unit type');
-    }
+    const why = whyFolderIsSkipped(name);
+    if (why) return this.#skip(path, why);
     const target = entry.isSymbolicLink() ? await stat(this.#resolve(path)).catch(() => entry) : entry;
     if (target.isSymbolicLink() && this.#options.recursive && !isInputName(name)) {
       return this.#report.gap({ file: path }, 'it is a link that leads nowhere');
     }
-    if (target.isDirectory()) return this.#options.recursive ? this.#addFolder(path) : undefined;
-    if (!isInputName(name)) return;
+    if (target.isDirectory()) return this.#options.recursive ? this.#addFolder(path) : this.#passFolder(path);
+    if (!isInputName(name)) return this.#passFile(path, target.isFile());
+    await this.#refuseMask(path);
     const location = await this.#locate(path);
     if (!(await stat(location)).isFile()) throw new Unreadable('is not a regular file');
     await this.#addFile(path, location, true);
   }
 
-  async #addFile(path: string, location: string, found: boolean): Promise<void> {
-    if (this.#firstVisit(this.#resolve(path))) await this.#read(path, createReadStream(location), found);
+  /** What cannot be looked at is no problem here, since it was never asked for. */
+  async #passFolder(path: string): Promise<void> {
+    if (this.#options.quietFolders) return;
+    const names = await this.#locate(path)
+      .then((location) => readdir(location))
+      .catch(() => []);
+    if (names.some((name) => !name.startsWith('.') && isInputName(name))) this.#unread.push(path);
   }
 
-  async #read(path: string, stream: AsyncIterable<Buffer>, found: boolean): Promise<void> {
+  async #passFile(path: string, isRegular: boolean): Promise<void> {
+    const name = basename(path);
+    if (isBystander(name)) return;
+    const head = async (): Promise<string> => (isRegular ? readHead(await this.#locate(path)) : '');
+    const why = whyNameIsSkipped(name) ?? whyTextIsSkipped(await head().catch(() => ''));
+    if (why) this.#skip(path, why);
+  }
+
+  #skip(file: string, why: string): void {
+    this.#report.warning({ file }, `skipped: ${why}`);
+  }
+
+  async #refuseMask(path: string): Promise<void> {
+    if (!hasUnitSuffix(basename(path)) || (await this.#real(path)) !== '/dev/null') return;
+    throw new Unreadable(
+      'is a mask (a link to /dev/null), and masks are not delivered; remove it, or give the Unit desiredState: inactive',
+    );
+  }
+
+  #real(path: string): Promise<string | undefined> {
+    return realpath(this.#resolve(path)).catch(() => undefined);
+  }
+
+  async #addFile(path: string, location: string, found: boolean): Promise<void> {
+    if (!this.#firstVisit(this.#resolve(path))) return;
+    const real = await this.#real(path);
+    await this.#read(path, createReadStream(location), { found, real });
+  }
+
+  async #read(path: string, stream: AsyncIterable<Buffer>, where: Pick<InputFile, 'found' | 'real'>): Promise<void> {
     const { fileBytes, totalBytes, files } = INPUT_LIMITS;
     const chunks: Buffer[] = [];
     let size = 0;
@@ -113,7 +170,7 @@ class Loader {
     if (this.#bytes > totalBytes || this.files.length >= files) {
       this.#report.fatal({ file: path }, `the input is over the limit of ${files} files or ${totalBytes} bytes`);
     }
-    this.files.push({ path, text: decodeText(Buffer.concat(chunks)), found });
+    this.files.push({ path, text: decodeText(Buffer.concat(chunks)), ...where });
   }
 
   #resolve(path: string): string {
@@ -146,6 +203,12 @@ class Loader {
   }
 }
 
-function isInputName(name: string): boolean {
-  return isManifestName(name) || hasUnitSuffix(name);
+async function readHead(location: string): Promise<string> {
+  const file = await open(location);
+  try {
+    const { buffer, bytesRead } = await file.read({ buffer: Buffer.alloc(HEAD_BYTES) });
+    return new TextDecoder().decode(buffer.subarray(0, bytesRead));
+  } finally {
+    await file.close();
+  }
 }

@@ -41,15 +41,22 @@ export class Unreadable extends Error {
 
 export type Warn = (warning: string) => void;
 
+export interface Listeners {
+  /** Hears of what was skipped, and of likely mistakes that stop nothing. */
+  readonly warn?: Warn | undefined;
+  /** Also hears of what was skipped although it may stand for objects. Pruning must not count those as gone. */
+  readonly onGap?: Warn | undefined;
+  /** Also hears the systemd name of each alias link that was skipped. */
+  readonly onAlias?: ((unitName: string) => void) | undefined;
+}
+
 /** Gathers problems, so that one run names them all. */
 export class Report {
   readonly #problems: Problem[] = [];
-  readonly #warn: Warn | undefined;
-  readonly #onGap: Warn | undefined;
+  readonly #listeners: Listeners;
 
-  constructor(warn?: Warn, onGap?: Warn) {
-    this.#warn = warn;
-    this.#onGap = onGap;
+  constructor(listeners: Listeners = {}) {
+    this.#listeners = listeners;
   }
 
   problem({ file, line }: Origin, message: string): void {
@@ -63,13 +70,18 @@ export class Report {
   }
 
   warning(origin: Origin, message: string): void {
-    this.#warn?.(formatProblem({ ...origin, message }));
+    this.#listeners.warn?.(formatProblem({ ...origin, message }));
   }
 
   /** For a place that could hold objects and gives none. */
   gap(origin: Origin, cause: string): void {
     this.warning(origin, `skipped: ${cause}`);
-    this.#onGap?.(formatProblem({ ...origin, message: cause }));
+    this.#listeners.onGap?.(formatProblem({ ...origin, message: cause }));
+  }
+
+  alias(origin: Origin, unitName: string, cause: string): void {
+    this.warning(origin, `skipped: ${cause}`);
+    this.#listeners.onAlias?.(unitName);
   }
 
   throwIfAny(): void {

@@ -1,28 +1,24 @@
 import { basename } from 'node:path';
 import { hasUnitSuffix } from '../unit/name.ts';
-import { type FileOptions, type InputFile, isManifestName, loadFiles, STDIN } from './files.ts';
+import { type FileOptions, type InputFile, loadFiles, STDIN } from './files.ts';
 import type { Input } from './input.ts';
 import { INPUT_LIMITS } from './limits.ts';
 import { readDocument } from './manifest.ts';
-import { formatOrigin, Report, Unreadable, type Warn } from './problems.ts';
+import { formatOrigin, type Listeners, Report, Unreadable } from './problems.ts';
+import { isManifestName } from './strays.ts';
 import { joinTriggers, readUnitFile } from './unit-file.ts';
 import { parseDocuments } from './yaml.ts';
 
 const LFS_POINTER = 'version https://git-lfs.github.com/spec/';
 
-export interface ReadOptions extends FileOptions {
-  /** Hears of what was skipped, and of likely mistakes that stop nothing. */
-  readonly warn?: Warn | undefined;
-  /** Also hears of what was skipped although it may stand for objects. Pruning must not count those as gone. */
-  readonly onGap?: Warn | undefined;
-}
+export type ReadOptions = FileOptions & Listeners;
 
 /**
  * Reads manifests, unit files and folders of them; `-` is standard input. Returns every object, which may be none,
  * or throws an InputError that lists every problem.
  */
 export async function readInputs(paths: readonly string[], options: ReadOptions = {}): Promise<Input[]> {
-  const report = new Report(options.warn, options.onGap);
+  const report = new Report(options);
   return parseFiles(await loadFiles(paths, options, report), report);
 }
 

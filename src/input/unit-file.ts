@@ -3,7 +3,7 @@ import { draft } from '../crd/resource.ts';
 import { type Placement, UnitKind, type UnitSpec } from '../crd/unit.ts';
 import { compileUnit } from '../unit/compile.ts';
 import { UnitError } from '../unit/error.ts';
-import { instanceName, isTemplate, withUnitSuffix } from '../unit/name.ts';
+import { instanceName, isTemplate, splitUnitName, withUnitSuffix } from '../unit/name.ts';
 import { objectNameFor } from '../unit/object-names.ts';
 import { triggeredUnit } from '../unit/traits.ts';
 import type { InputFile } from './files.ts';
@@ -34,22 +34,33 @@ export function joinTriggers(inputs: readonly Input[], report: Report): Input[] 
   for (const input of inputs) {
     if (input.kind !== 'Unit') continue;
     const target = triggeredUnit(input.compiled.unitName, input.compiled.entries);
-    if (target && isTemplate(target) && !isTemplate(input.compiled.unitName)) {
-      report.warning(
-        input.origin,
-        `it starts instances of ${target}, which the host must have: templates are not delivered`,
-      );
+    const { instance, type } = splitUnitName(input.compiled.unitName);
+    // Only a socket makes instances as it goes.
+    if (target && isTemplate(target) && instance !== '' && type !== 'socket') {
+      report.warning(input.origin, `it starts ${target}, which is a template; name one of its instances`);
     } else if (target) triggers.set(target, [...(triggers.get(target) ?? []), input]);
   }
   return inputs.map((input) => {
-    const own = input.kind === 'Unit' && input.imported && triggers.get(input.compiled.unitName);
+    const own = input.kind === 'Unit' && triggers.get(input.compiled.unitName);
     if (!own) return input;
+    if (!input.imported) {
+      checkDelivery(input, own, report);
+      return input;
+    }
     const { metadata, spec } = input.draft;
     const placement = placementBeside(input, own);
     const { content, ...naming } = spec;
     const joined: UnitSpec = { ...naming, desiredState: 'loaded', content, ...(placement && { placement }) };
     return imported(metadata.name, joined, input.origin, report) ?? input;
   });
+}
+
+/** A manifest gets no defaults, and a template without instances reaches no host. */
+function checkDelivery({ compiled, origin }: UnitInput, triggers: readonly UnitInput[], report: Report): void {
+  const socket = triggers.map((each) => each.compiled.unitName).find((name) => !isTemplate(name));
+  if (socket === undefined || compiled.instances.size > 0) return;
+  const cure = `give it desiredState: loaded, and machineOf: [${socket}] or, beside a global socket, global: true`;
+  report.warning(origin, `${socket} starts instances of ${compiled.unitName}, which is on no machine; ${cure}`);
 }
 
 function placementBeside({ compiled }: UnitInput, triggers: readonly UnitInput[]): Placement | undefined {

@@ -10,7 +10,7 @@ import { findCondition } from '../../src/crd/conditions.ts';
 import { draft } from '../../src/crd/resource.ts';
 import { SourceKind } from '../../src/crd/source.ts';
 import { systemClock } from '../../src/runtime/clock.ts';
-import { eventually } from '../support/eventually.ts';
+import { consistently, eventually } from '../support/eventually.ts';
 import { writeFiles } from '../support/folder.ts';
 import { Repository } from '../support/git.ts';
 import { MemoryStore } from '../support/memory-store.ts';
@@ -152,6 +152,15 @@ describe.runIf(requires('git'))('syncing a repository', () => {
     expect(units()).toEqual({ a: service(1) });
   });
 
+  it('does not prune a Unit whose file is an alias link', async () => {
+    const sync = syncer();
+    repo.commit({ 'web.service': service(1), 'www.service': service(1) });
+    await sync();
+    repo.commit({ 'web.service': service(2), 'www.service': { link: 'web.service' } });
+    await sync();
+    expect(units()).toEqual({ web: service(2), www: service(1) });
+  });
+
   it('runs no hook or filter, and ignores the repository that it was started from', async () => {
     repo.commit({ 'a.service': service('$Id$'), '.gitattributes': '* filter=mark ident' });
     const mark = join(folder, 'mark');
@@ -235,6 +244,23 @@ describe.runIf(requires('git'))('the Source controller', () => {
     renameSync(`${repo.path}.away`, repo.path);
     await until('s', 'Ready', 'Synced');
     expect([status('s').commit, status('s').lastError, units()]).toEqual([fixed, undefined, { a: service(2) }]);
+  });
+
+  it('neither applies nor prunes for a suspended Source, and catches up once it is resumed', async () => {
+    const first = repo.commit({ 'a.service': service(1), 'b.service': service(1) });
+    const spec = { repo: repo.path, prune: true, intervalSeconds: 1 };
+    await create('s', spec);
+    await until('s', 'Ready', 'Synced');
+    await store.update(store.peek('Source', 's'), { spec: { ...spec, suspend: true } }, signal);
+    await until('s', 'Reconciling', 'Suspended');
+
+    repo.commit({ 'a.service': service(2), 'b.service': null });
+    await consistently(() => expect(units()).toEqual({ a: service(1), b: service(1) }), 1500);
+    expect(status('s')).toMatchObject({ commit: first, observedGeneration: 2 });
+
+    await store.update(store.peek('Source', 's'), { spec }, signal);
+    await until('s', 'Ready', 'Synced');
+    expect(units()).toEqual({ a: service(2) });
   });
 
   it('is held up by no invalid, hanging or refused Source, and keeps passwords out of logs and status', async () => {

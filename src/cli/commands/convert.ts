@@ -26,7 +26,7 @@ export function define(command: Command): void {
         process.stdout.write(await convertFleetSettings(filename));
         return;
       }
-      const report = new Report(warn);
+      const report = new Report({ warn });
       const files = (await loadFiles(filename, flags, report)).map((file) => ({ ...file, dump: parseDump(file.text) }));
       const inputs = parseFiles(
         files.filter(({ dump }) => !dump),

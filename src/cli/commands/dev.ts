@@ -39,7 +39,8 @@ export function define(command: Command): void {
 async function runDev(command: Command, stopped: AbortController): Promise<void> {
   const flags = command.opts<DevFlags>();
   const kept = keptStoreFile(flags.store, process.env.FLOTILLA_STORE);
-  const request = flags.filename && (await readApplyRequest(command));
+  // `npm start` applies the top of examples/, and leaves its folders for later.
+  const request = flags.filename && (await readApplyRequest(command, { quietFolders: true }));
   const launcher = findLauncher();
   const { runCluster } = await import('../dev/cluster.ts');
 

@@ -30,6 +30,7 @@ interface Contents {
   readonly commit: string;
   readonly inputs: readonly Input[];
   readonly gaps: readonly string[];
+  readonly aliases: readonly string[];
 }
 
 /** Who `flotilla sync` is. The ref is left out, so that moving on to the next tag prunes what that tag dropped. */
@@ -66,9 +67,9 @@ export class Syncer {
       const checkout = this.#checkout;
       commit = await this.#bounded(signal, (bounded) => checkout.fetch(location, bounded));
       if (this.#last?.commit !== commit) this.#last = await this.#read(checkout, commit, location, signal);
-      const { inputs, gaps } = this.#last;
+      const { inputs, gaps, aliases } = this.#last;
       await supportedIdentity(this.#store, signal);
-      const policy = { owner: { via: 'sync', id: this.#id }, prune, allowEmpty, adopt, gaps } as const;
+      const policy = { owner: { via: 'sync', id: this.#id }, prune, allowEmpty, adopt, gaps, aliases } as const;
       const hooks = { random: this.#context.random, report: this.#hooks.report };
       await applyObjects(this.#store, { drafts: inputs.map(declaredBy), policy }, hooks, signal);
       return { commit };
@@ -95,14 +96,16 @@ export class Syncer {
     await this.#bounded(signal, (bounded) => checkout.open(commit, bounded));
     const exists = await lstat(join(checkout.tree, path)).then(Boolean, () => false);
     const gaps: string[] = [];
+    const aliases: string[] = [];
     const options = {
       root: checkout.tree,
       recursive: true,
       warn: this.#hooks.warn,
       onGap: (gap: string) => gaps.push(gap),
+      onAlias: (name: string) => aliases.push(name),
     };
     const inputs = exists ? await readInputs([path], options) : [];
-    if (inputs.length > 0 || this.#spec.allowEmpty) return { commit, inputs, gaps };
+    if (inputs.length > 0 || this.#spec.allowEmpty) return { commit, inputs, gaps, aliases };
     const what = exists ? `found no objects in ${path}/` : `has no folder ${path}/`;
     throw new Refusal(`${what}; nothing changes unless an empty folder is allowed`);
   }

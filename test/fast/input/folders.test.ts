@@ -76,9 +76,19 @@ describe('a service that comes with its trigger', () => {
     expect(specs['a@.service'].placement).toEqual({ machineOf: ['a@%i.timer'] });
   });
 
-  test('gets a warning if it is the template of a socket with Accept=yes', async () => {
-    const { warnings } = await readFolder({ 'a@.service': SERVICE, 'a.socket': '[Socket]\nAccept=yes' });
-    expect(warnings).toEqual([expect.stringContaining('a.socket: it starts instances of a@.service')]);
+  test.each([
+    ['', { machineOf: ['a.socket'] }],
+    ['[X-Fleet]\nGlobal=yes', { global: true }],
+  ])('is delivered as a template beside a socket with Accept=yes %j', async (more, placement) => {
+    const files = { 'a@.service': SERVICE, 'a.socket': `[Socket]\nAccept=yes\n${more}` };
+    const { inputs, specs, warnings } = await readFolder(files);
+    expect(specs['a@.service']).toEqual({ unitName: 'a@.service', ...loaded(placement) });
+    expect([[...inputs[1].compiled.instances.keys()], warnings]).toEqual([['a@.service'], []]);
+  });
+
+  test('gets a warning if it is a manifest of such a template that reaches no machine', async () => {
+    const files = { 'a.json': manifest('a', { unitName: 'a@.service' }), 'a.socket': '[Socket]\nAccept=yes' };
+    expect((await readFolder(files)).warnings).toEqual([expect.stringContaining('machineOf: [a.socket]')]);
   });
 
   test('is left as written if it is a manifest', async () => {
@@ -117,6 +127,42 @@ describe('a folder', () => {
   });
 
   test.each([
+    ['db.container', '', 'Quadlet'],
+    ['db.POD', '', 'Quadlet'],
+    ['vm.nspawn', '', '.nspawn files are not delivered'],
+    ['web.servce', '', 'did you mean web.service?'],
+    ['web.serivce', '', 'did you mean web.service?'],
+    ['WEB.SERVICE', '', 'did you mean WEB.service?'],
+    ['web.service ', '', 'did you mean web.service?'],
+    ['tick.timr', `# soon\n${TIMER}`, 'reads like a unit file'],
+    ['web.service.j2', SERVICE, 'reads like a unit file'],
+    ['web', SERVICE, 'reads like a unit file'],
+    ['web.yam', '---\napiVersion: flotilla.dev/v1\nkind: Unit', 'reads like a manifest'],
+    ['b.service.d/x.conf', SERVICE, 'drop-ins are not delivered'],
+    ['service.d/x.conf', SERVICE, 'drop-ins are not delivered'],
+    ['multi-user.target.wants/a.service', { link: '../a.service' }, 'WantedBy=multi-user.target'],
+    ['b.service.upholds/a.service', { link: '../a.service' }, 'UpheldBy=b.service'],
+  ])('says that it skips %j', async (name, entry, cause) => {
+    const { names, warnings } = await readFolder({ 'a.service': SERVICE, [name]: entry }, { recursive: true });
+    expect([names, warnings]).toEqual([['a.service'], [expect.stringContaining(cause)]]);
+    expect(warnings[0]).toContain(`${name.split('/')[0]}: skipped`);
+  });
+
+  test('is silent about what nobody would expect to be applied', async () => {
+    const names = ['a.service.bak', '#a.service#', 'a.service.dpkg-old', 'README', 'a.service.md', 'meson.build'];
+    const others = { 'fix.patch': '', 'a.toml': '[package]', 'conf.d/a.conf': 'server {}', 'a.png': '\0\xff' };
+    const files = { ...Object.fromEntries(names.map((name) => [name, SERVICE])), ...others };
+    for (const recursive of [false, true]) expect((await readFolder(files, { recursive })).warnings).toEqual([]);
+  });
+
+  test('names a folder of units inside it, unless that is read too', async () => {
+    const root = folderWith({ 'in/a.service': SERVICE });
+    expect((await readFolder({}, { root })).warnings).toEqual(['in: skipped: it is a folder, which only -R reads']);
+    await readInputs(['.', 'in'], { root, warn: expect.unreachable });
+  });
+
+  test.each([
+    [{ 'off.service': { link: '/dev/null' } }, 'off.service: is a mask'],
     [{ 'a.yaml': manifest('a').replace('flotilla', 'flotila') }, 'apiVersion: must be'],
     [{ 'a.yaml': 'metadata: {name: a}\nspec: {content: a}' }, 'kind: must be'],
     [{ 'a.yaml': manifest('a').slice(0, -1) }, 'a.yaml:2: '],
@@ -139,6 +185,30 @@ describe('a folder', () => {
 });
 
 describe('links', () => {
+  test('that are aliases make no second Unit, however the files are named', async () => {
+    const root = folderWith({
+      'web.service': SERVICE,
+      'a.service': { link: 'www.service' },
+      'www.service': { link: 'web.service' },
+    });
+    for (const paths of [['.'], ['a.service', 'web.service', 'www.service']]) {
+      const warnings: string[] = [];
+      const inputs = await readInputs(paths, { root, warn: (each) => warnings.push(each) });
+      expect(inputs.map(({ compiled }) => compiled.unitName)).toEqual(['web.service']);
+      expect(warnings).toEqual(['a', 'www'].map((name) => expect.stringContaining(`Alias=${name}.service`)));
+    }
+  });
+
+  test('to a file that is not read itself are that file, under their own name', async () => {
+    const { names, warnings } = await readFolder({
+      '.lib/a.service': SERVICE,
+      '.lib/b-v2.service': SERVICE,
+      'a.service': { link: '.lib/a.service' },
+      'b.service': { link: '.lib/b-v2.service' },
+    });
+    expect([names, warnings]).toEqual([['a.service', 'b.service'], []]);
+  });
+
   test('that lead nowhere are named, since a folder of Units may be missing', async () => {
     const root = folderWith({ 'a.service': SERVICE });
     symlinkSync('unmounted', join(root, 'more'));
