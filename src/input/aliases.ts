@@ -1,13 +1,17 @@
 import { basename } from 'node:path';
 import { hasUnitSuffix, isTemplate, splitUnitName } from '../unit/name.ts';
-import type { InputFile } from './files.ts';
 import type { Report } from './problems.ts';
+
+interface Located {
+  readonly path: string;
+  readonly real?: string | undefined;
+}
 
 /**
  * Leaves out each link to a unit file that is read under its own name too. To systemd that is one unit with two names,
  * and a second Unit would run the program twice. A link that gives a template an instance is a unit of its own.
  */
-export function withoutAliases(files: readonly InputFile[], report: Report): InputFile[] {
+export function withoutAliases<File extends Located>(files: readonly File[], report: Report): File[] {
   const originals = new Set(files.flatMap(({ path, real }) => (basename(real ?? '') === basename(path) ? real : [])));
   return files.filter(({ path, real }) => {
     const [name, target] = [basename(path), basename(real ?? '')];
