@@ -1,9 +1,11 @@
 import type { Command } from 'commander';
 import { listDeclarable } from '../../apply/apply.ts';
-import { planChanges } from '../../apply/changes.ts';
+import { planChanges, subjectOf } from '../../apply/changes.ts';
 import { diffOf } from '../../apply/diff.ts';
 import { Exit } from '../../config/exit.ts';
 import { messageOf } from '../../crd/errors.ts';
+import { keyOf } from '../../crd/resource.ts';
+import { summarizeEdit } from '../../planner/preview/edit-summary.ts';
 import { addApplyOptions, readApplyRequest } from '../apply-options.ts';
 import { addStoreOptions, withBackend } from '../connect.ts';
 import { print } from '../terminal.ts';
@@ -22,5 +24,10 @@ export function define(command: Command): void {
 async function findDiffs(command: Command): Promise<string[]> {
   const { drafts, policy } = await readApplyRequest(command);
   const stored = await withBackend(command, ({ store }, signal) => listDeclarable(store, signal));
-  return planChanges(drafts, stored, policy).flatMap((change) => diffOf(change) ?? []);
+  return planChanges(drafts, stored, policy).flatMap((change) => {
+    const diff = diffOf(change);
+    if (!diff || subjectOf(change).kind !== 'Unit') return diff ?? [];
+    // `patch` and its like pass over what stands before a header.
+    return `# ${keyOf(subjectOf(change))}: ${summarizeEdit(change.before, change.after)}\n${diff}`;
+  });
 }

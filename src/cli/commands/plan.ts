@@ -19,7 +19,9 @@ interface Flags {
 
 export function define(command: Command): void {
   addApplyOptions(command)
-    .description('Show which instances `apply` would start, restart, move, stop or leave pending, and why.')
+    .description(
+      'Show which instances `apply` would start, restart, reload, remount, re-arm, move, stop or leave pending, and why.',
+    )
     .addOption(
       new Option('--offline', "use no store; the files' Machines are the cluster, and Ready").conflicts('prune'),
     )
@@ -31,6 +33,7 @@ export function define(command: Command): void {
       : await withBackend(command, ({ store }, signal) => predictOnline(store, request, signal));
     if (output) await printData(output, prediction);
     else print(format(prediction));
+    for (const warning of output ? [] : (prediction.warnings ?? [])) warn(warning);
     const { length } = prediction.pending;
     if (failOnPending && length > 0) throw new Exit(1, `${counted(length, 'instance')} would be pending`);
   });

@@ -1,14 +1,17 @@
 import type { Assignment, AssignmentSpec } from '../../crd/assignment.ts';
 import { stamp, timestamp } from '../../crd/conditions.ts';
-import { FEATURES } from '../../crd/features.ts';
+import { CHANGES_FEATURE, FEATURES } from '../../crd/features.ts';
 import { compareText } from '../../crd/json.ts';
 import { LeaseKind, machineLeaseName } from '../../crd/lease.ts';
 import type { MachineStatus } from '../../crd/machine.ts';
 import { type Draft, decode, draft, keyOf, type Resource } from '../../crd/resource.ts';
 import { RevisionKind } from '../../crd/revision.ts';
-import { changeOf } from '../../unit/change.ts';
 import { type ParsedWorkload, parseWorkload } from '../../unit/workload.ts';
+import { MultiMap } from '../state/multimap.ts';
+import { takenAlong } from './along.ts';
 import { DryRun } from './dry-run.ts';
+import { type Effect, effectOf, type Lookup } from './effect.ts';
+import { warningsAbout } from './warnings.ts';
 
 /** Objects as they will be once written, and objects to delete. */
 export interface Proposal {
@@ -20,7 +23,7 @@ export interface InstanceChange {
   /** The systemd name. */
   readonly unit: string;
   /** `load` puts it on a machine unstarted; `update` rewrites its files without a restart; `unload` removes one that was not running. */
-  readonly action: 'start' | 'load' | 'restart' | 'update' | 'move' | 'stop' | 'unload';
+  readonly action: 'start' | 'load' | Effect | 'move' | 'stop' | 'unload';
   readonly machine: string;
   /** For a move, the machine that it leaves. */
   readonly from?: string;
@@ -33,6 +36,8 @@ export interface Prediction {
   /** Instances that will wait: for a machine, a move, a dependency, or a mistake to be mended. */
   readonly pending: readonly { readonly unit: string; readonly reason: string }[];
   readonly changes: readonly InstanceChange[];
+  /** Units that need each other and will be apart, or that exclude each other and will be together. */
+  readonly warnings?: readonly string[];
 }
 
 /** Where the scheduler comes to rest after a proposal, if every unit starts when asked. `stored` holds all kinds. */
@@ -53,10 +58,13 @@ export function preview(stored: readonly Resource[], proposal: Proposal = {}, da
       ? [{ unit: status.unitName ?? name, reason: health.message }, ...pending]
       : pending,
   );
+  const lookup = lookupIn(dryRun, byKey);
+  const changes = changesBetween(before, after, dryRun, lookup).sort(byUnitThenMachine);
   return {
     placements: after.map(({ unitName, machine }) => ({ unit: unitName, machine })).sort(byUnitThenMachine),
     pending: pending.sort((a, b) => compareText(a.unit, b.unit)),
-    changes: changesBetween(before, after, dryRun, byKey).sort(byUnitThenMachine),
+    changes,
+    warnings: warningsAbout(after, new Set(changes.map(({ unit }) => unit)), dryRun.state, lookup),
   };
 }
 
@@ -102,42 +110,44 @@ class ByPlace<Value> {
   }
 }
 
+function lookupIn({ state }: DryRun, stored: ReadonlyMap<string, Resource>): Lookup {
+  const earlier = new Map<string, ParsedWorkload | undefined>();
+  return {
+    workload(revision, { unit: name }) {
+      const unit = state.units.get(name);
+      if (unit?.valid && unit.compiled.revisionName === revision) return unit.compiled;
+      if (!earlier.has(revision)) {
+        const object = stored.get(`revision/${revision}`);
+        const decoded = object && decode(RevisionKind, object);
+        earlier.set(revision, decoded?.valid ? parseWorkload(decoded.object.spec) : undefined);
+      }
+      return earlier.get(revision);
+    },
+    hasDrivers: (machine) => state.machine(machine).facts.features.includes(CHANGES_FEATURE),
+  };
+}
+
 function changesBetween(
   before: readonly Assignment[],
   after: readonly AssignmentSpec[],
-  { actions, state }: DryRun,
-  stored: ReadonlyMap<string, Resource>,
+  { actions }: DryRun,
+  lookup: Lookup,
 ): InstanceChange[] {
   const reasons = new ByPlace<string>();
   for (const { type, spec, reason } of actions.toReversed()) if (type !== 'delete') reasons.set(spec, reason);
-  const change = (spec: AssignmentSpec, action: InstanceChange['action']): InstanceChange => ({
+  const change = (spec: AssignmentSpec, action: InstanceChange['action'], note?: string): InstanceChange => ({
     unit: spec.unitName,
     action,
     machine: spec.machine,
-    reason: reasons.get(spec) ?? '',
+    reason: [reasons.get(spec), note].filter(Boolean).join('; '),
   });
-  const workloadNamed = (revision: string, { unit: name }: AssignmentSpec): ParsedWorkload | undefined => {
-    const unit = state.units.get(name);
-    if (unit?.valid && unit.compiled.revisionName === revision) return unit.compiled;
-    const object = stored.get(`revision/${revision}`);
-    const decoded = object && decode(RevisionKind, object);
-    return decoded?.valid ? parseWorkload(decoded.object.spec) : undefined;
-  };
-  const restarts = ({ spec, status }: Assignment, next: AssignmentSpec): boolean => {
-    const workload = workloadNamed(next.revision, next);
-    // The process may lag behind a staged revision.
-    const digest = workloadNamed((spec.staged && status?.revision) || spec.revision, spec)?.digest;
-    const change = workload && changeOf({ digest, restart: spec.restart }, next, workload);
-    if (!change || change.staged) return false;
-    // A unit that is only loaded restarts too, if its trigger has started it.
-    return next.desiredState === 'launched' || (change.action === 'restart' && status?.activeState === 'active');
-  };
 
   const was = new ByPlace<Assignment>();
   for (const assignment of before) was.set(assignment.spec, assignment);
   const kept = new Set(after.map((spec) => was.get(spec)));
   const gone = new Set(before.map(({ spec }) => spec).filter((spec) => !kept.has(was.get(spec))));
   const origins = new Map([...gone].flatMap((spec) => (spec.global ? [] : [[spec.unitName, spec] as const])));
+  const staying = new MultiMap<Assignment>();
   const changes = after.flatMap((next): InstanceChange | [] => {
     const old = was.get(next);
     const launched = next.desiredState === 'launched';
@@ -145,9 +155,33 @@ function changesBetween(
     if (origin && gone.delete(origin))
       return { ...change(origin, 'move'), machine: next.machine, from: origin.machine };
     if (old?.spec.desiredState !== next.desiredState) return change(next, launched ? 'start' : old ? 'stop' : 'load');
-    if (old.spec === next) return [];
-    if (restarts(old, next)) return change(next, 'restart');
-    return old.spec.revision === next.revision ? [] : change(next, 'update');
+    staying.add(next.machine, old);
+    const effect = old.spec === next ? undefined : effectOf(old, next, lookup);
+    return effect ? change(next, effect.action, effect.note) : [];
   });
-  return [...changes, ...[...gone].map((spec) => change(spec, spec.desiredState === 'launched' ? 'stop' : 'unload'))];
+  return [
+    ...withTakenAlong(changes, staying, lookup),
+    ...[...gone].map((spec) => change(spec, spec.desiredState === 'launched' ? 'stop' : 'unload')),
+  ];
+}
+
+/** A restart that another brings about takes the place of whatever less was planned for that instance. */
+function withTakenAlong(
+  changes: readonly InstanceChange[],
+  staying: MultiMap<Assignment>,
+  lookup: Lookup,
+): InstanceChange[] {
+  const restarted = new Map<string, string[]>();
+  for (const { action, machine, unit } of changes) {
+    if (action === 'restart') restarted.set(machine, [...(restarted.get(machine) ?? []), unit]);
+  }
+  const along = new Map(
+    [...restarted].map(([machine, names]) => [machine, takenAlong(names, [...staying.get(machine)], lookup)]),
+  );
+  return [
+    ...changes.filter(({ machine, unit }) => !along.get(machine)?.has(unit)),
+    ...[...along].flatMap(([machine, reasons]) =>
+      [...reasons].map(([unit, reason]): InstanceChange => ({ unit, action: 'restart', machine, reason })),
+    ),
+  ];
 }

@@ -1,0 +1,55 @@
+/** What an edit does to an instance that stays where it is. */
+import type { Assignment, AssignmentSpec } from '../../crd/assignment.ts';
+import { isActive } from '../../crd/health.ts';
+import { changeOf } from '../../unit/change.ts';
+import type { ChangeAction } from '../../unit/drivers/driver.ts';
+import { isJob, type ParsedWorkload } from '../../unit/workload.ts';
+
+export type Effect = 'restart' | 'reload' | 'remount' | 're-arm' | 'update';
+
+export const EFFECTS: Readonly<Record<ChangeAction, Effect>> = {
+  restart: 'restart',
+  rerun: 'restart',
+  rearm: 're-arm',
+  reload: 'reload',
+  remount: 'remount',
+  none: 'update',
+};
+
+export const NOTHING_RESTARTS = 'nothing restarts';
+export const STAGED = `${NOTHING_RESTARTS} until \`flotilla restart\``;
+
+/** What the preview knows of the cluster. */
+export interface Lookup {
+  workload(revision: string, spec: AssignmentSpec): ParsedWorkload | undefined;
+  /** Whether its agent tells the unit types apart. An older one restarts whatever changes. */
+  hasDrivers(machine: string): boolean;
+}
+
+/** `note` adds to the planner's reason. */
+export function effectOf(
+  old: Assignment,
+  next: AssignmentSpec,
+  lookup: Lookup,
+): { readonly action: Effect; readonly note?: string } | undefined {
+  const { spec, status } = old;
+  const idle = (note: string) => (spec.revision === next.revision ? undefined : { action: 'update' as const, note });
+  const workload = lookup.workload(next.revision, next);
+  // The process may lag behind a staged revision.
+  const { digest, fingerprint } = lookup.workload((spec.staged && status?.revision) || spec.revision, spec) ?? {};
+  const running = { digest, fingerprint, restart: spec.restart, reload: spec.reload };
+  const hasDrivers = lookup.hasDrivers(next.machine);
+  const change = workload && changeOf(running, hasDrivers ? next : { ...next, reload: undefined }, workload);
+  if (!change) return idle(NOTHING_RESTARTS);
+  if (change.staged) return idle(STAGED);
+  // A unit that is only loaded is affected too, if its trigger has started it. A job is then left to finish.
+  if (next.desiredState !== 'launched' && !isUp(old, workload)) return idle(NOTHING_RESTARTS);
+  const action = EFFECTS[change.action];
+  if (action !== 'restart' && !hasDrivers) return { action: 'restart', note: 'its agent is too old to do less' };
+  return action === 'update' ? idle(NOTHING_RESTARTS) : { action };
+}
+
+/** Whether it has a process, or the like, that lasts. */
+export function isUp({ spec, status }: Assignment, workload: ParsedWorkload): boolean {
+  return !isJob(workload) && (spec.desiredState === 'launched' || isActive(status ?? {}));
+}
