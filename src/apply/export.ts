@@ -1,8 +1,8 @@
-import { RESTART, RUN } from '../crd/annotations.ts';
 import { isDeclared, MachineKind, SELF_REGISTERED } from '../crd/machine.ts';
 import { type Draft, decode, type Resource, specOf } from '../crd/resource.ts';
 import { compareObjects, userPart } from './changes.ts';
 import { without } from './fields.ts';
+import { ONE_OFF } from './ownership.ts';
 
 /** Requests that are carried out once. Restoring a backup must not make them again. */
 const MACHINE_REQUESTS = ['leave', 'acceptStore', 'rebalance'];
@@ -22,7 +22,7 @@ function manifestOf(object: Resource): Draft {
   const { name, labels, annotations } = object.metadata;
   return userPart({
     ...object,
-    metadata: { name, labels: without(labels, [SELF_REGISTERED]), annotations: without(annotations, [RESTART, RUN]) },
+    metadata: { name, labels: without(labels, [SELF_REGISTERED]), annotations: without(annotations, ONE_OFF) },
     spec: object.kind === 'Machine' ? without(specOf(object), MACHINE_REQUESTS) : object.spec,
   });
 }

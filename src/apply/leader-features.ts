@@ -1,22 +1,32 @@
 import { LEADER_VERSION } from '../crd/annotations.ts';
-import { leaderFeatures } from '../crd/features.ts';
-import { isHeld, LEADER_LEASE, LeaseKind } from '../crd/lease.ts';
+import { CHANGES_FEATURE, leaderFeatures } from '../crd/features.ts';
+import { isRecord } from '../crd/json.ts';
+import { isHeld, LEADER_LEASE, type Lease, LeaseKind } from '../crd/lease.ts';
+import { requestsOf } from '../crd/requests.ts';
 import { type Draft, keyOf, specOf } from '../crd/resource.ts';
 import { extensionsOf } from '../crd/workload.ts';
 import { Collection } from '../store/collection.ts';
 import type { Store } from '../store/store.ts';
 
-/** Refuses a Unit with a field that the sitting leader would ignore: it would run the rest and call it Ready. */
+const NEWER_UPDATE_FIELDS = ['reload', 'canary', 'maxFailed', 'paceCreate', 'paceDelete'] as const;
+
+/** Refuses an object with a field that the sitting leader would ignore: it would run the rest and call it Ready. */
 export async function checkLeaderFeatures(store: Store, drafts: readonly Draft[], signal: AbortSignal): Promise<void> {
-  const units = drafts.filter(({ kind }) => kind === 'Unit');
-  const needs = units.flatMap((draft) =>
-    Object.keys(extensionsOf(specOf(draft))).map((feature) => ({
-      feature,
-      subject: keyOf(draft),
-      what: `spec.${feature}`,
-    })),
-  );
-  await checkLeaderSupports(store, needs, signal);
+  await checkLeaderSupports(store, drafts.flatMap(needsOf), signal);
+}
+
+/** A field that is written out at its default asks for nothing. */
+function needsOf(draft: Draft): Need[] {
+  const spec = specOf(draft);
+  const need = (what: string, feature = CHANGES_FEATURE): Need => ({ feature, subject: keyOf(draft), what });
+  if (draft.kind === 'Source') return spec.suspend ? [need('spec.suspend')] : [];
+  if (draft.kind !== 'Unit') return [];
+  const update = isRecord(spec.update) ? spec.update : {};
+  return [
+    ...Object.keys(extensionsOf(spec)).map((feature) => need(`spec.${feature}`, feature)),
+    ...NEWER_UPDATE_FIELDS.filter((field) => update[field]).map((field) => need(`spec.update.${field}`)),
+    ...Object.keys(requestsOf(draft.metadata.annotations) ?? {}).map((key) => need(`the annotation ${key}`)),
+  ];
 }
 
 export interface Need {
@@ -26,9 +36,20 @@ export interface Need {
   readonly what: string;
 }
 
+/** While there is no leader, the next one is given the benefit of the doubt. */
+export async function isSupported(store: Store, feature: string, signal: AbortSignal): Promise<boolean> {
+  const lease = await sittingLeader(store, signal);
+  return !lease || leaderFeatures(lease).includes(feature);
+}
+
+async function sittingLeader(store: Store, signal: AbortSignal): Promise<Lease | undefined> {
+  const lease = await new Collection(store, LeaseKind).get(LEADER_LEASE, signal);
+  return lease && isHeld(lease) ? lease : undefined;
+}
+
 export async function checkLeaderSupports(store: Store, needs: readonly Need[], signal: AbortSignal): Promise<void> {
-  const lease = needs.length > 0 && (await new Collection(store, LeaseKind).get(LEADER_LEASE, signal));
-  if (!lease || !isHeld(lease)) return;
+  const lease = needs.length > 0 && (await sittingLeader(store, signal));
+  if (!lease) return;
   const supported = leaderFeatures(lease);
   const unmet = needs.find(({ feature }) => !supported.includes(feature));
   if (!unmet) return;

@@ -5,11 +5,19 @@ import { KINDS } from '../crd/kinds.ts';
 import { SELF_REGISTERED } from '../crd/machine.ts';
 import { type Draft, specOf, stringMap } from '../crd/resource.ts';
 import { UnitKind } from '../crd/unit.ts';
-import { signedFields } from '../crd/workload.ts';
+import { ifUsed, signedFields } from '../crd/workload.ts';
 import { compileUnit } from '../unit/compile.ts';
 import { UnitError } from '../unit/error.ts';
 import { type Fields, fieldsOf, merge, without } from './fields.ts';
-import { BOOKKEEPING, CREATED_BY, DECLARED_BY, type Declaration, declarationOf, type Owner } from './ownership.ts';
+import {
+  BOOKKEEPING,
+  CREATED_BY,
+  DECLARED_BY,
+  type Declaration,
+  declarationOf,
+  ONE_OFF,
+  type Owner,
+} from './ownership.ts';
 
 export interface MergeOptions {
   readonly owner: Owner;
@@ -24,11 +32,19 @@ export function mergeObject(draft: Draft, stored: Draft | undefined, { owner, cl
   const earlier = additive ? {} : (previous?.fields ?? {});
   const spec = specOf(draft);
   const labels = without(draft.metadata.labels, [SELF_REGISTERED]);
-  const { [RESTART]: restart, ...annotations } = without(draft.metadata.annotations, BOOKKEEPING);
+  const annotations = without(draft.metadata.annotations, [...BOOKKEEPING, ...ONE_OFF]);
+  const asked = Object.entries(draft.metadata.annotations ?? {}).filter(([key]) => ONE_OFF.includes(key));
+  const { [RESTART]: restart, ...requests } = Object.fromEntries(asked);
+  const askedBefore: Record<string, string | undefined> = { ...previous?.requests, [RESTART]: previous?.restart };
 
   // Only `suspend: true` is recorded, so that a file's `suspend: false` cannot pass for the cause of a suspension.
   const recorded = spec.suspend === true ? spec : without(spec, ['suspend']);
-  const declaration: Declaration = { by: owner.id, fields: fieldsOf({ spec: recorded, labels, annotations }), restart };
+  const declaration: Declaration = {
+    by: owner.id,
+    fields: fieldsOf({ spec: recorded, labels, annotations }),
+    restart,
+    requests: ifUsed(requests),
+  };
   return {
     apiVersion: draft.apiVersion,
     kind: draft.kind,
@@ -39,9 +55,9 @@ export function mergeObject(draft: Draft, stored: Draft | undefined, { owner, cl
         ...mergeStrings(
           without(stored?.metadata.annotations, claim ? [DECLARED_BY.sync] : []),
           annotations,
-          earlier.annotations,
+          without(earlier.annotations, ONE_OFF),
         ),
-        ...(restart !== undefined && restart !== previous?.restart && { [RESTART]: restart }),
+        ...Object.fromEntries(asked.filter(([key, value]) => value !== askedBefore[key])),
         ...(claim && { [CREATED_BY]: owner.id }),
         [DECLARED_BY[owner.via]]: JSON.stringify(declaration),
       },

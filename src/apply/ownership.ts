@@ -1,8 +1,9 @@
 /** What `apply` and `sync` remember on an object: who made it, and which fields each of them last declared. */
 
-import { BATCH, KUBECTL_LAST_APPLIED } from '../crd/annotations.ts';
+import { BATCH, KUBECTL_LAST_APPLIED, RESTART, RUN } from '../crd/annotations.ts';
 import { tryParseJson } from '../crd/json.ts';
-import { type Draft, GROUP } from '../crd/resource.ts';
+import { REQUESTS } from '../crd/requests.ts';
+import { type Draft, GROUP, stringMap } from '../crd/resource.ts';
 import { z } from '../crd/zod.ts';
 import { fieldTree } from './fields.ts';
 
@@ -20,11 +21,16 @@ export const DECLARED_BY = { apply: `${GROUP}/applied`, sync: `${GROUP}/synced` 
 /** Annotations that are no part of what a user declares: they are never diffed, exported or taken from a file. */
 export const BOOKKEEPING = [CREATED_BY, DECLARED_BY.apply, DECLARED_BY.sync, BATCH, KUBECTL_LAST_APPLIED];
 
+/** Requests that are carried out once. No merge undoes or repeats one, and no backup holds one. */
+export const ONE_OFF = [RESTART, RUN, ...REQUESTS];
+
 const declaration = z.object({
   by: z.string(),
   fields: fieldTree,
   /** The restart request that the source declared, which counts only when it changes. */
   restart: z.string().optional(),
+  /** The same for its other requests, by annotation. */
+  requests: stringMap.optional(),
 });
 export type Declaration = z.infer<typeof declaration>;
 

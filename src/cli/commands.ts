@@ -77,18 +77,27 @@ export const COMMAND_GROUPS: Readonly<Record<string, readonly CommandEntry[]>> =
     },
     {
       name: 'restart',
-      summary: 'Restart each instance once, at the pace of a rollout',
+      summary: 'Restart each instance once, at the pace of a rollout, or only one',
       load: () => import('./commands/restart.ts'),
+    },
+    {
+      name: 'reload',
+      summary: 'Reload each running instance once, at the pace of a rollout',
+      load: () => import('./commands/reload.ts'),
     },
     { name: 'run', summary: "Run a job now, a timer's too", load: () => import('./commands/run.ts') },
     { name: 'scale', summary: "Set the number of a template's instances", load: () => import('./commands/scale.ts') },
-    { name: 'rollout', summary: 'Follow a rolling update', load: () => import('./commands/rollout.ts') },
+    {
+      name: 'rollout',
+      summary: 'Follow, promote or undo a rolling update',
+      load: () => import('./commands/rollout.ts'),
+    },
     {
       name: 'suspend',
-      summary: 'Keep hands off Units, for a repair by hand',
+      summary: 'Keep hands off Units or Sources, for a repair by hand',
       load: () => import('./commands/suspend.ts'),
     },
-    { name: 'resume', summary: 'Manage suspended Units again', load: () => import('./commands/resume.ts') },
+    { name: 'resume', summary: 'Manage suspended Units or Sources again', load: () => import('./commands/resume.ts') },
     {
       name: 'release',
       summary: 'Let an instance with onMachineLoss: wait leave its machine',

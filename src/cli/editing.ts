@@ -1,11 +1,14 @@
 /** What the commands that change one field of a Unit or a Machine have in common. */
 import { randomBytes } from 'node:crypto';
 import type { Command } from 'commander';
+import { without } from '../apply/fields.ts';
+import { checkLeaderSupports } from '../apply/leader-features.ts';
 import { declarationOf } from '../apply/ownership.ts';
 import { timestamp } from '../crd/conditions.ts';
+import { CHANGES_FEATURE } from '../crd/features.ts';
 import { sameJson } from '../crd/json.ts';
 import { MachineKind, type MachineSpec } from '../crd/machine.ts';
-import { type Kind, keyOf, type Resource } from '../crd/resource.ts';
+import { decode, type Kind, keyOf, type Resource } from '../crd/resource.ts';
 import { type Unit, UnitKind, type UnitSpec } from '../crd/unit.ts';
 import { Collection } from '../store/collection.ts';
 import type { Edit, Store } from '../store/store.ts';
@@ -17,7 +20,7 @@ import { addTimeoutOption, untilRolledOut, type WaitFlags, waitFor } from './wai
 export interface Change<Spec, Status> {
   readonly kind: Kind<Spec, Status>;
   /** For the report, such as `stopped`. */
-  readonly done: string;
+  readonly done: string | ((before: Resource<Spec, Status>) => string);
   /** May be called again, if another writer came between. */
   readonly edit: (current: Resource<Spec, Status>) => Edit<Spec>;
   /** What to warn of, given the object as it was before the edit. */
@@ -28,25 +31,35 @@ export interface Change<Spec, Status> {
 export async function editObjects<Spec extends Record<string, unknown>, Status>(
   store: Store,
   names: readonly string[],
+  change: Change<Spec, Status>,
+  signal: AbortSignal,
+): Promise<Resource<Spec, Status>[]> {
+  return editFound(store, await findObjects(store, { kind: change.kind.name, names }, signal), change, signal);
+}
+
+async function editFound<Spec extends Record<string, unknown>, Status>(
+  store: Store,
+  objects: readonly Resource[],
   { kind, done, edit, caution }: Change<Spec, Status>,
   signal: AbortSignal,
 ): Promise<Resource<Spec, Status>[]> {
   const collection = new Collection(store, kind);
   const results: Resource<Spec, Status>[] = [];
-  for (const found of await findObjects(store, { kind: kind.name, names }, signal)) {
+  for (const found of objects) {
     let fields: string[] = [];
-    let changed = false;
+    let report: string | undefined;
     let warning: string | undefined;
     const editIfNeeded = (current: Resource<Spec, Status>): Edit<Spec> | undefined => {
       const change = edit(current);
       const { spec = current.spec, annotations } = change;
-      fields = Object.keys(spec).filter((field) => !sameJson(spec[field], current.spec[field]));
-      changed = fields.length > 0 || annotations !== undefined;
+      fields = Object.keys({ ...current.spec, ...spec }).filter((field) => !sameJson(spec[field], current.spec[field]));
+      const changed = fields.length > 0 || annotations !== undefined;
+      report = changed ? (typeof done === 'string' ? done : done(current)) : undefined;
       warning = changed ? caution?.(current) : undefined;
       return changed ? change : undefined;
     };
     const result = await collection.modify(found.metadata.name, editIfNeeded, signal);
-    print(`${keyOf(result)} ${changed ? done : 'unchanged'}`);
+    print(`${keyOf(result)} ${report ?? 'unchanged'}`);
     if (warning) warn(warning);
     const synced = declarationOf(result, 'sync');
     const undone = fields.find((field) => synced?.fields.spec?.[field]);
@@ -66,24 +79,58 @@ export function placesGivenUp(unit: Unit): string | undefined {
   return `${keyOf(unit)} has onMachineLoss: wait, but an instance that is unloaded gives up its machine, and may later start away from its data; \`flotilla stop\` keeps the places`;
 }
 
-export type UnitChange = Change<UnitSpec, NonNullable<Unit['status']>>;
+export interface UnitChange extends Change<UnitSpec, NonNullable<Unit['status']>> {
+  /** Throws if it makes no sense for this Unit. All are asked before any is changed. */
+  readonly check?: (unit: Unit) => void;
+  /** Whether the edit sets one of the newer requests, which an older leader would ignore. */
+  readonly isRequest?: (unit: Unit) => boolean;
+}
+
+/** A change that depends on more than each Unit itself. */
+export type PreparedChange = (store: Store, units: readonly Unit[], signal: AbortSignal) => Promise<UnitChange>;
+
+/** The edit that sets or removes one annotation. It is empty if there is nothing to do. */
+export function annotated({ metadata }: Resource, key: string, value: string | undefined): Edit<never> {
+  if (metadata.annotations?.[key] === value) return {};
+  return { annotations: { ...without(metadata.annotations, [key]), ...(value !== undefined && { [key]: value }) } };
+}
 
 export function addUnitWaitOptions(command: Command): Command {
   return addStoreOptions(addTimeoutOption(command.option('--wait', 'wait until it is Ready or Stalled', false), '5m'));
 }
 
-export function changeUnits(command: Command, names: readonly string[], change: UnitChange): Promise<void> {
-  return withBackend(command, async ({ store }, signal) => {
-    const units = await editObjects(store, names, change, signal);
-    for (const unit of units.filter(({ spec }) => spec.suspend)) {
-      inform(`${keyOf(unit)} is suspended: nothing about it changes until \`flotilla resume\``);
-    }
-    await waitFor(store, units, untilRolledOut, command.opts<WaitFlags>(), signal);
-  });
+export function changeUnits(
+  command: Command,
+  names: readonly string[],
+  change: UnitChange | PreparedChange,
+): Promise<void> {
+  return withBackend(command, ({ store }, signal) => changeUnitsIn(store, command, names, change, signal));
+}
+
+export async function changeUnitsIn(
+  store: Store,
+  command: Command,
+  names: readonly string[],
+  given: UnitChange | PreparedChange,
+  signal: AbortSignal,
+): Promise<void> {
+  const found = await findObjects(store, { kind: 'Unit', names }, signal);
+  const valid = found.map((each) => decode(UnitKind, each)).flatMap((each) => (each.valid ? each.object : []));
+  const change = typeof given === 'function' ? await given(store, valid, signal) : given;
+  const needs = valid
+    .filter((unit) => change.isRequest?.(unit))
+    .map((unit) => ({ feature: CHANGES_FEATURE, subject: keyOf(unit), what: 'the request' }));
+  await checkLeaderSupports(store, needs, signal);
+  for (const unit of valid) change.check?.(unit);
+  const units = await editFound(store, found, change, signal);
+  for (const unit of units.filter(({ spec }) => spec.suspend)) {
+    inform(`${keyOf(unit)} is suspended: nothing about it changes until \`flotilla resume\``);
+  }
+  await waitFor(store, units, untilRolledOut, command.opts<WaitFlags>(), signal);
 }
 
 /** Defines `COMMAND UNIT… [--wait]`. */
-export function defineUnitCommand(command: Command, change: UnitChange): void {
+export function defineUnitCommand(command: Command, change: UnitChange | PreparedChange): void {
   addUnitWaitOptions(command)
     .argument('<unit...>', "a Unit's name or its systemd name")
     .action((names: string[]) => changeUnits(command, names, change));

@@ -16,7 +16,7 @@ import {
 } from '../crd/resource.ts';
 import type { Store } from '../store/store.ts';
 import { quote, suggestion } from '../unit/error.ts';
-import { splitUnitName, templateOf, withUnitSuffix } from '../unit/name.ts';
+import { hasUnitSuffix, instanceName, isTemplate, splitUnitName, templateOf, withUnitSuffix } from '../unit/name.ts';
 
 export interface Target {
   readonly kind: KindName;
@@ -54,7 +54,7 @@ export function systemdNameOf(object: Resource): string | undefined {
 }
 
 export interface FindOptions {
-  /** Let an instance's name stand for its Unit. For commands that change nothing. */
+  /** Let an instance's name stand for its Unit. For commands that change nothing, or only that instance. */
   readonly byInstance?: boolean;
   readonly ignoreMissing?: boolean | undefined;
 }
@@ -82,6 +82,17 @@ export async function findObjects(
   return [...found.values()];
 }
 
+export async function findUnit(
+  store: Store,
+  name: string,
+  signal: AbortSignal,
+  options?: FindOptions,
+): Promise<Resource> {
+  const [unit] = await findObjects(store, { kind: 'Unit', names: [name] }, signal, options);
+  if (!unit) throw notFound('Unit', name, []);
+  return unit;
+}
+
 /** The objects that go by this name, other than as their `metadata.name`. */
 export function select(kind: KindName, name: string, all: readonly Resource[]): Resource[] {
   const unitName = withUnitSuffix(name);
@@ -100,9 +111,16 @@ export function select(kind: KindName, name: string, all: readonly Resource[]): 
 }
 
 function unitOfInstance(name: string, units: readonly Resource[]): Resource | undefined {
-  const unitName = withUnitSuffix(name);
-  const [unit] = select('Unit', templateOf(unitName) ?? unitName, units);
-  return unit && listsInstance(unit, unitName) ? unit : undefined;
+  const unit = templateMeant(name, units);
+  return unit && listsInstance(unit, withUnitSuffix(name)) ? unit : undefined;
+}
+
+/** For `web@2`: the Unit of `web@.service`, or else a template whose Unit is called `web`. */
+function templateMeant(name: string, units: readonly Resource[]): Resource | undefined {
+  const { prefix, instance } = splitUnitName(withUnitSuffix(name));
+  if (!instance) return undefined;
+  const called = units.find((each) => each.metadata.name === prefix && isTemplate(systemdNameOf(each) ?? ''));
+  return select('Unit', instanceName(withUnitSuffix(name), ''), units)[0] ?? (hasUnitSuffix(name) ? undefined : called);
 }
 
 function abbreviates(prefix: string, id: string | undefined): boolean {
@@ -110,6 +128,11 @@ function abbreviates(prefix: string, id: string | undefined): boolean {
 }
 
 function notFound(kind: KindName, name: string, all: readonly Resource[]): Error {
+  const template = kind === 'Unit' ? templateMeant(name, all) : undefined;
+  if (template) {
+    const list = `\`flotilla get assignments ${template.metadata.name}\` lists those that it has`;
+    return new Error(`${quote(name)} not found: ${keyOf(template)} has no such instance; ${list}`);
+  }
   const unitNames = all.flatMap((object) => systemdNameOf(object) ?? []);
   const sibling = unitNames.find((each) => splitUnitName(each).prefix === splitUnitName(withUnitSuffix(name)).prefix);
   const known = [...all.map(({ metadata }) => metadata.name), ...unitNames];

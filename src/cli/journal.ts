@@ -1,10 +1,11 @@
 /** The command that shows a unit's output, wherever it runs. */
+import { readdirSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
 import { isHost } from '../config/values.ts';
 import { LOG_DIRECTORY } from '../crd/annotations.ts';
 import type { Machine } from '../crd/machine.ts';
 import { quote } from '../unit/error.ts';
-import { unitNameProblem } from '../unit/name.ts';
+import { instanceName, isTemplate, templateOf, unitNameProblem } from '../unit/name.ts';
 
 export interface JournalOptions {
   readonly follow?: boolean | undefined;
@@ -31,10 +32,11 @@ export function journalCommand(
 
   const folder = annotations?.[LOG_DIRECTORY];
   if (folder && isAbsolute(folder) && agent?.address === '127.0.0.1') {
-    return ['tail', `--lines=${lines}`, ...(follow ? ['-F'] : []), '--', join(folder, `${unitName}.log`)];
+    return ['tail', `--lines=${lines}`, ...(follow ? ['-F'] : []), '--', ...logFiles(folder, unitName)];
   }
   // Either may match: the agent may drive the system's manager or a user's.
-  const selection = [`--unit=${unitName}`, `--user-unit=${unitName}`, `--lines=${lines}`];
+  const pattern = isTemplate(unitName) ? instanceName(unitName, '*') : unitName;
+  const selection = [`--unit=${pattern}`, `--user-unit=${pattern}`, `--lines=${lines}`];
   const journalctl: CommandLine = ['journalctl', '--no-pager', ...selection, ...(follow ? ['--follow'] : [])];
   const command: CommandLine = sudo ? ['sudo', ...journalctl] : journalctl;
   if (local) return command;
@@ -44,4 +46,12 @@ export function journalCommand(
   // The remote shell reads the command once more. No word holds a single quote.
   const remote = command.map((word) => `'${word}'`).join(' ');
   return ['ssh', '-n', ...(sshUser ? ['-l', sshUser] : []), '--', agent.address, remote];
+}
+
+/** A template that is delivered as such has a file for each instance that its socket has started. */
+function logFiles(folder: string, unitName: string): string[] {
+  if (!isTemplate(unitName)) return [join(folder, `${unitName}.log`)];
+  const files = readdirSync(folder).filter((name) => templateOf(name.replace(/\.log$/, '')) === unitName);
+  if (files.length === 0) throw new Error(`no instance of ${unitName} has written anything yet`);
+  return files.map((name) => join(folder, name));
 }

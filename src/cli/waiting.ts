@@ -1,8 +1,9 @@
 import type { Command } from 'commander';
 import { Exit } from '../config/exit.ts';
-import { INVALID, UNSEEN, unitHealth } from '../crd/health.ts';
+import { healthOf, INVALID, UNSEEN, unitHealth } from '../crd/health.ts';
 import { type Machine, MachineKind } from '../crd/machine.ts';
-import { decode, keyOf, type Resource } from '../crd/resource.ts';
+import { decode, keyOf, type Resource, readStatus } from '../crd/resource.ts';
+import { SourceKind } from '../crd/source.ts';
 import { systemClock } from '../runtime/clock.ts';
 import { TimeoutError, withTimeout } from '../runtime/wait.ts';
 import type { Store } from '../store/store.ts';
@@ -99,8 +100,20 @@ function judgeUnit(unit: Resource | undefined, isFatal: (stalledReason: string) 
   if (!unit) return DELETED;
   const { state, reason, message } = unitHealth(unit);
   if (state === 'ready') return { state: 'done', message: message ? `Ready (${message})` : 'Ready' };
+  if (reason === 'AwaitingPromotion') {
+    const { name } = unit.metadata;
+    const ways = `\`flotilla rollout promote ${name}\` goes on, \`flotilla rollout undo ${name}\` goes back`;
+    return { state: 'waiting', message: `${reason}: ${message}; ${ways}` };
+  }
   return { state: state === 'stalled' && isFatal(reason) ? 'failed' : 'waiting', message: message || reason };
 }
+
+/** Until a Source has applied its commit. Fails if that needs a new commit or spec. */
+export const untilSynced: Judge = (source) => {
+  if (!source) return DELETED;
+  const { state, message } = healthOf({ ...source, status: readStatus(SourceKind, source) });
+  return { state: state === 'ready' ? 'done' : state === 'stalled' ? 'failed' : 'waiting', message };
+};
 
 /** A judge that sees only valid Machines. */
 export function judgeMachine(judge: (machine: Machine) => Progress, onceDeleted = DELETED): Judge {

@@ -7,8 +7,9 @@ import { diffOf } from '../../src/apply/diff.ts';
 import { exportObjects } from '../../src/apply/export.ts';
 import { formatDocuments } from '../../src/apply/format.ts';
 import { printable } from '../../src/config/printable.ts';
-import { BATCH, RESTART } from '../../src/crd/annotations.ts';
+import { BATCH, RESTART, RUN } from '../../src/crd/annotations.ts';
 import { MachineKind, SELF_REGISTERED } from '../../src/crd/machine.ts';
+import { REQUESTS } from '../../src/crd/requests.ts';
 import { draft } from '../../src/crd/resource.ts';
 import { SourceKind } from '../../src/crd/source.ts';
 import { UnitKind } from '../../src/crd/unit.ts';
@@ -313,16 +314,20 @@ describe('syncing', () => {
     expect(specOf('a')).toEqual({ content });
   });
 
-  it('passes on a restart request from git once, and then leaves later ones alone', async () => {
-    const asking = (value) => [unit('a', {}, { annotations: { [RESTART]: value } })];
-    await sync(asking('1'));
-    await edit('a', {}, { [RESTART]: 'by hand' });
-    await sync(asking('1'));
-    expect(annotationsOf('a')[RESTART]).toBe('by hand');
-    await sync(asking('2'));
-    await sync([unit('a')]);
-    expect(annotationsOf('a')[RESTART]).toBe('2');
-  });
+  it.each([RESTART, RUN, ...REQUESTS])(
+    'passes on %s from git once, leaves later ones alone and exports none',
+    async (key) => {
+      const asking = (value) => [unit('a', {}, { annotations: { [key]: value } })];
+      await sync(asking('1'));
+      await edit('a', {}, { [key]: 'by hand' });
+      await sync(asking('1'));
+      expect(annotationsOf('a')[key]).toBe('by hand');
+      await sync(asking('2'));
+      await sync([unit('a')]);
+      expect(annotationsOf('a')[key]).toBe('2');
+      expect(exportObjects(store.all('Unit'))[0].metadata.annotations).toBeUndefined();
+    },
+  );
 
   it("refuses another repository's object until it is adopted", async () => {
     await sync([unit('a'), unit('b')]);

@@ -3,6 +3,7 @@ import { pluralOf } from '../../crd/kinds.ts';
 import { bootsFor } from '../boots.ts';
 import { addStoreOptions, withBackend } from '../connect.ts';
 import { findObjects, parseTarget, specText } from '../find.ts';
+import { readHistory } from '../history.ts';
 import { inform, print } from '../terminal.ts';
 import { sortObjects } from '../views/columns.ts';
 import { describeObject } from '../views/description.ts';
@@ -24,10 +25,12 @@ export function define(command: Command): void {
         const field = ['Unit', 'Machine', 'Revision'].includes(kind) ? kind.toLowerCase() : undefined;
         const assignments = field ? (await store.list('Assignment', {}, signal)).items : [];
         const bootOf = await bootsFor(store, field ? assignments : objects, signal);
-        const descriptions = objects.map((object) => {
+        const descriptions: string[] = [];
+        for (const object of objects) {
           const own = assignments.filter((each) => field && specText(each, field) === object.metadata.name);
-          return describeObject(object, own, bootOf);
-        });
+          const history = kind === 'Unit' ? (await readHistory(store, object, signal)).entries : [];
+          descriptions.push(describeObject(object, own, bootOf, history));
+        }
         print(descriptions.join('\n\n\n'));
       });
     });

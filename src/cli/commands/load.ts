@@ -1,2 +1,7 @@
-// Both verbs of fleet set the desired state `loaded`.
-export { define } from './stop.ts';
+import type { Command } from 'commander';
+import { defineUnitCommand, setUnitFields } from '../editing.ts';
+
+// Unlike `stop`, it leaves alone what a trigger has started.
+export function define(command: Command): void {
+  defineUnitCommand(command, setUnitFields('set to loaded', { desiredState: 'loaded' }));
+}

@@ -1,24 +1,70 @@
 import type { Command } from 'commander';
-import { RESTART } from '../../crd/annotations.ts';
+import { listsInstance } from '../../apply/unit-names.ts';
+import { RESTART, RESTART_INSTANCES } from '../../crd/annotations.ts';
+import { formatInstanceRestarts, instanceRestarts } from '../../crd/requests.ts';
 import { keyOf } from '../../crd/resource.ts';
 import { type Unit, UnitKind } from '../../crd/unit.ts';
+import type { Store } from '../../store/store.ts';
 import { compileUnit } from '../../unit/compile.ts';
-import { defineUnitCommand, requestToken } from '../editing.ts';
+import { instanceName, isTemplate, splitUnitName, withUnitSuffix } from '../../unit/name.ts';
+import { unitNameOf } from '../../unit/object-names.ts';
+import { withBackend } from '../connect.ts';
+import { addUnitWaitOptions, annotated, changeUnitsIn, requestToken, type UnitChange } from '../editing.ts';
+import { findUnit, systemdNameOf } from '../find.ts';
 import type { WaitFlags } from '../waiting.ts';
 
 export function define(command: Command): void {
+  addUnitWaitOptions(command)
+    .argument('<unit...>', "a Unit's name or its systemd name, or one instance, such as web@2")
+    .action((names: string[]) =>
+      withBackend(command, async ({ store }, signal) => {
+        const targets = await findTargets(store, names, signal);
+        await changeUnitsIn(store, command, [...targets.keys()], restarting(command, targets), signal);
+      }),
+    );
+}
+
+/** By Unit: the instances that were named, or nothing if the whole Unit was. */
+type Targets = ReadonlyMap<string, readonly string[] | undefined>;
+
+async function findTargets(store: Store, names: readonly string[], signal: AbortSignal): Promise<Targets> {
+  const targets = new Map<string, readonly string[] | undefined>();
+  for (const name of names) {
+    const unit = await findUnit(store, name, signal, { byInstance: true });
+    const instance = isTemplate(systemdNameOf(unit) ?? '') && splitUnitName(withUnitSuffix(name)).instance;
+    const others = targets.has(unit.metadata.name) ? targets.get(unit.metadata.name) : [];
+    targets.set(unit.metadata.name, instance && others ? [...new Set([...others, instance])] : undefined);
+  }
+  return targets;
+}
+
+function restarting(command: Command, targets: Targets): UnitChange {
   const token = requestToken();
-  defineUnitCommand(command, {
+  const instancesOf = ({ metadata }: Unit): readonly string[] | undefined => targets.get(metadata.name);
+  const nameOf = (unit: Unit, instance: string): string => instanceName(unitNameOf(unit), instance);
+  return {
     kind: UnitKind,
-    done: 'restart requested',
-    edit(unit) {
+    done(unit) {
+      const names = instancesOf(unit)?.map((instance) => nameOf(unit, instance));
+      return names ? `restart requested for ${names.join(', ')}` : 'restart requested';
+    },
+    isRequest: (unit) => instancesOf(unit) !== undefined,
+    check(unit) {
       // Waiting would end in a success that says nothing about a run.
       const pointless = command.opts<WaitFlags>().wait && whyNothingRuns(unit);
       if (pointless) throw new Error(pointless);
-      return { annotations: { ...unit.metadata.annotations, [RESTART]: token } };
+    },
+    edit(unit) {
+      const instances = instancesOf(unit);
+      if (!instances) return annotated(unit, RESTART, token);
+      const tokens = new Map(
+        [...instanceRestarts(unit.metadata.annotations)].filter(([each]) => listsInstance(unit, nameOf(unit, each))),
+      );
+      for (const instance of instances) tokens.set(instance, token);
+      return annotated(unit, RESTART_INSTANCES, formatInstanceRestarts(tokens));
     },
     caution: whyNothingRuns,
-  });
+  };
 }
 
 function whyNothingRuns(unit: Unit): string | undefined {

@@ -1,12 +1,17 @@
 import type { Command } from 'commander';
 import { addStoreOptions, withBackend } from '../connect.ts';
 import { findObjects } from '../find.ts';
+import { defineHistory } from '../rollout/history.ts';
+import { definePromote } from '../rollout/promote.ts';
+import { defineUndo } from '../rollout/undo.ts';
 import { addTimeoutOption, untilRolledOut, type WaitFlags, waitFor } from '../waiting.ts';
 
 export function define(command: Command): void {
   const status = command
     .command('status')
-    .description('Show the progress of a rollout until it is done. Fails if it stalls.')
+    .description(
+      'Show the progress of a rollout until it is done. Waits on while canaries await promotion. Fails if it stalls.',
+    )
     .argument('<unit...>', "a Unit's name or its systemd name");
   addStoreOptions(addTimeoutOption(status, '1h')).action((names: string[], flags: WaitFlags) =>
     withBackend(status, async ({ store }, signal) => {
@@ -14,4 +19,7 @@ export function define(command: Command): void {
       await waitFor(store, units, untilRolledOut, flags, signal);
     }),
   );
+  defineHistory(command.command('history'));
+  defineUndo(command.command('undo'));
+  definePromote(command.command('promote'));
 }

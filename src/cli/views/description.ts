@@ -1,9 +1,14 @@
+import { without } from '../../apply/fields.ts';
 import { formatDocuments } from '../../apply/format.ts';
+import { ONE_OFF } from '../../apply/ownership.ts';
+import { AssignmentKind } from '../../crd/assignment.ts';
 import { conditions } from '../../crd/conditions.ts';
 import { withoutCredentials } from '../../crd/credentials.ts';
 import { isRecord } from '../../crd/json.ts';
-import { GROUP, type Resource } from '../../crd/resource.ts';
+import { GROUP, type Resource, readStatus } from '../../crd/resource.ts';
 import type { BootOf } from '../boots.ts';
+import { specText } from '../find.ts';
+import { formatHistory, type HistoryEntry } from '../history.ts';
 import { formatObjects, sortObjects, VIEWS } from './columns.ts';
 import { formatAge, formatTable, section } from './text.ts';
 
@@ -11,9 +16,15 @@ import { formatAge, formatTable, section } from './text.ts';
 const TOOL_ANNOTATIONS = ['kubectl.kubernetes.io/', `${GROUP}/`];
 
 /** An object for people: its summary, then its parts. The contents of `files` and any credentials are left out. */
-export function describeObject(object: Resource, instances: readonly Resource[], bootOf: BootOf): string {
+export function describeObject(
+  object: Resource,
+  instances: readonly Resource[],
+  bootOf: BootOf,
+  history: readonly HistoryEntry[],
+): string {
   const { content, files, signature, repo, unreadable, ...spec } = recordOf(object.spec);
   const { conditions: listed, ...status } = recordOf(object.status);
+  if (history.length > 0) status.scheduling = without(recordOf(status.scheduling), ['history']);
   const { labels, annotations = {} } = object.metadata;
   const notes = Object.entries(annotations).filter(([key]) => !TOOL_ANNOTATIONS.some((each) => key.startsWith(each)));
   const shownSpec = {
@@ -29,6 +40,9 @@ export function describeObject(object: Resource, instances: readonly Resource[],
       'Instances',
       instances.length > 0 ? formatObjects('Assignment', sortObjects(instances), true, bootOf) : '',
     ),
+    ...section('Last trigger', triggerTable(instances)),
+    ...section('History', formatHistory(history)),
+    ...section('Requests', formatTable(Object.entries(annotations).filter(([key]) => ONE_OFF.includes(key)))),
     ...section('Labels', yamlOf(labels ?? {})),
     ...section('Annotations', yamlOf(Object.fromEntries(notes))),
     ...section('Spec', yamlOf(shownSpec)),
@@ -54,6 +68,15 @@ function conditionTable(listed: unknown): string {
     each.message,
   ]);
   return rows.length > 0 ? formatTable([['TYPE', 'STATUS', 'REASON', 'AGE', 'MESSAGE'], ...rows]) : '';
+}
+
+function triggerTable(instances: readonly Resource[]): string {
+  return formatTable(
+    sortObjects(instances).flatMap((each) => {
+      const time = readStatus(AssignmentKind, each)?.lastTrigger;
+      return time ? [[specText(each, 'unitName'), specText(each, 'machine'), time, `${formatAge(time)} ago`]] : [];
+    }),
+  );
 }
 
 function yamlOf(fields: object): string {

@@ -1,0 +1,69 @@
+/** What going back to an earlier revision makes of a Unit. */
+import { EXTENSIONS } from '../crd/extensions.ts';
+import { sameJson } from '../crd/json.ts';
+import { type Draft, keyOf, specOf } from '../crd/resource.ts';
+import { type RevisionSpec, workloadIn } from '../crd/revision.ts';
+import { type Unit, UnitKind, type UnitSpec } from '../crd/unit.ts';
+import { ifUsed, withoutDefaults } from '../crd/workload.ts';
+import { compileUnit } from '../unit/compile.ts';
+import { isTemplate } from '../unit/name.ts';
+import { unitNameOf } from '../unit/object-names.ts';
+import { Refusal } from './changes.ts';
+import { type Fields, fieldsOf, without } from './fields.ts';
+import { problemOf } from './merge-object.ts';
+import { DECLARED_BY, declarationOf } from './ownership.ts';
+
+export interface Undone {
+  readonly spec: UnitSpec;
+  readonly annotations: Record<string, string> | undefined;
+}
+
+/** Only what a revision holds goes back. Placement, counts and the pace stay as they are. */
+export function undo(unit: Unit, revision: RevisionSpec): Undone {
+  const spec = specWith(unit, revision);
+  const refuse = (why: string): Refusal =>
+    new Refusal(`${keyOf(unit)}: that revision does not fit the rest of the spec: ${why}; apply its manifest instead`);
+  const problem = problemOf({ ...unit, spec });
+  if (problem) throw refuse(problem);
+  // The fields of newer versions are kept, which parsing alone would strip.
+  const undone = { ...UnitKind.spec.parse(spec), ...spec };
+  const { instances, unitName } = compileUnit({ ...unit, spec: undone });
+  if (instances.size === 0 && (unitName !== unitNameOf(unit) || Boolean(ifUsed(unit.spec.instances)))) {
+    throw refuse(`${unitName} would have no instances`);
+  }
+  return { spec: undone, annotations: withDeclared(unit, spec) };
+}
+
+function specWith(unit: Unit, revision: RevisionSpec): Record<string, unknown> {
+  const { unitName, content, files, terms, extensions } = workloadIn(revision);
+  const { signed } = revision;
+  const counts = !isTemplate(unitName) || terms.instances.length === 0 ? {} : { replicas: undefined };
+  const spec = {
+    ...without(specOf(unit), Object.keys(EXTENSIONS)),
+    ...extensions,
+    unitName: unitName === unitNameOf(unit) ? unit.spec.unitName : unitName,
+    content,
+    files: ifUsed(files),
+    signature: signed?.signature,
+    ...(signed && { ...withoutDefaults(terms), ...counts }),
+  };
+  return Object.fromEntries(Object.entries(spec).filter(([, value]) => value !== undefined));
+}
+
+/**
+ * Counts what came back as declared by the Unit's sources. Their next run then removes what its files lack, and yields
+ * the revision that they describe, not a blend of the two.
+ */
+function withDeclared(unit: Draft, spec: Record<string, unknown>): Undone['annotations'] {
+  const before = specOf(unit);
+  const restored = fieldsOf(
+    Object.fromEntries(Object.entries(spec).filter(([key, each]) => !sameJson(each, before[key]))),
+  );
+  const records = (['apply', 'sync'] as const).flatMap((via) => {
+    const declaration = declarationOf(unit, via);
+    if (!declaration) return [];
+    const fields: Fields = { ...declaration.fields, spec: { ...declaration.fields.spec, ...restored } };
+    return [[DECLARED_BY[via], JSON.stringify({ ...declaration, fields })] as const];
+  });
+  return records.length > 0 ? { ...unit.metadata.annotations, ...Object.fromEntries(records) } : undefined;
+}
