@@ -15,10 +15,16 @@ data:
         holding[condition.type] = condition
       end
     end
-    local requested = (obj.metadata.annotations or {})["flotilla.dev/restart"] or ""
+    local annotations = obj.metadata.annotations or {}
+    local scheduling = status.scheduling or {}
+    local behind = (scheduling.restart or "") ~= (annotations["flotilla.dev/restart"] or "")
+    for _, request in ipairs({ "restart-instances", "reload", "stop", "promote" }) do
+      local key = "flotilla.dev/" .. request
+      behind = behind or ((scheduling.requests or {})[key] or "") ~= (annotations[key] or "")
+    end
     local invalid = holding.Stalled and holding.Stalled.reason == "Invalid"
-    if obj.kind == "Unit" and not invalid and ((status.scheduling or {}).restart or "") ~= requested then
-      return { status = "Progressing", message = "Waiting for Flotilla to see the restart request" }
+    if obj.kind == "Unit" and not invalid and behind then
+      return { status = "Progressing", message = "Waiting for Flotilla to see the request" }
     end
     if holding.Stalled then
       return { status = "Degraded", message = holding.Stalled.message }

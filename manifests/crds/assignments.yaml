@@ -205,6 +205,27 @@ spec:
                   description: The agent retries a failed unit until it has failed this often.
                   type: integer
                   format: int64
+                renamedTo:
+                  description: It is retired to make way for the instance of this name.
+                  type: string
+                stopSeen:
+                  description: The value of `flotilla.dev/stop` that it has accounted for.
+                  type: string
+                removalPace:
+                  description: The Unit's `paceDelete`, which must outlast the Unit.
+                  type: object
+                  required:
+                    - maxUnavailable
+                    - deadlineSeconds
+                  properties:
+                    maxUnavailable:
+                      type: string
+                      description: A count or a percentage, as in the Unit.
+                    deadlineSeconds:
+                      type: integer
+                      description: How long one stop may hold up the next.
+                      format: int64
+                  x-kubernetes-preserve-unknown-fields: true
                 succeeds:
                   description: The UID of the Assignment that this one may overlap with during a move.
                   type: string

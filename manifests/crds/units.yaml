@@ -835,7 +835,7 @@ spec:
                           description: When it has proved itself.
                       x-kubernetes-preserve-unknown-fields: true
                     failedRollout:
-                      description: Halts the rollout until the revision changes or a restart is requested.
+                      description: Halts the rollout until the revision changes or a restart or reload is requested.
                       type: object
                       required:
                         - revision
@@ -847,10 +847,51 @@ spec:
                         restart:
                           description: The restart request in force at the time.
                           type: string
+                        reload:
+                          description: The reload request in force at the time.
+                          type: string
+                        names:
+                          description: "If instances were being renamed: a digest of the new names."
+                          type: string
                         message:
                           type: string
                           description: What failed.
                       x-kubernetes-preserve-unknown-fields: true
+                    matchedRules:
+                      description: "For a global unit: a digest of the last placement rules that one of its copies passed."
+                      type: string
+                    inTransit:
+                      description: What instances that stop first take along to their next Assignment.
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - unit
+                          - from
+                          - revision
+                        properties:
+                          unit:
+                            type: string
+                            description: The instance that is to have it.
+                          from:
+                            type: string
+                            description: The UID of the Assignment that left it.
+                          revision:
+                            type: string
+                            description: The revision of that Assignment.
+                          machine:
+                            description: "For an instance that is being renamed: the machine that it returns to."
+                            type: string
+                          stop:
+                            description: As in the Assignment.
+                            type: string
+                          ticksSince:
+                            description: As in the Assignment.
+                            type: string
+                          lastTrigger:
+                            description: As in the Assignment.
+                            type: string
+                        x-kubernetes-preserve-unknown-fields: true
                     pending:
                       description: The first few instances that wait to be placed, moved or started.
                       type: array

@@ -48,6 +48,15 @@ const assignmentSpec = z.object({
     .describe('Present when fenced: how long after the lease runs out its processes are killed.'),
   persistent: z.boolean().optional().describe('Keep it on disk and enabled.'),
   maxFailures: z.int().optional().describe('The agent retries a failed unit until it has failed this often.'),
+  renamedTo: z.string().optional().describe('It is retired to make way for the instance of this name.'),
+  stopSeen: z.string().optional().describe('The value of `flotilla.dev/stop` that it has accounted for.'),
+  removalPace: z
+    .object({
+      maxUnavailable: z.string().describe('A count or a percentage, as in the Unit.'),
+      deadlineSeconds: z.int().describe('How long one stop may hold up the next.'),
+    })
+    .optional()
+    .describe("The Unit's `paceDelete`, which must outlast the Unit."),
   succeeds: z.string().optional().describe('The UID of the Assignment that this one may overlap with during a move.'),
 });
 export type AssignmentSpec = z.infer<typeof assignmentSpec>;

@@ -3,8 +3,10 @@ import { RESTART } from './annotations.ts';
 import { type Assignment, type AssignmentSpec, type AssignmentStatus, currentStatus, isRetired } from './assignment.ts';
 import { type Condition, findCondition, type Health } from './conditions.ts';
 import { jobRecordFor, type WantedRun } from './job.ts';
+import { sameJson } from './json.ts';
 import { isMachineReady, type Machine } from './machine.ts';
 import { hasReason, type UnitReason } from './reasons.ts';
+import { requestsOf } from './requests.ts';
 import { decode, type Resource } from './resource.ts';
 import { type DesiredState, UnitKind, type UnitStatus } from './unit.ts';
 
@@ -136,8 +138,10 @@ export function healthOf({ metadata: { generation }, status }: Resource<unknown,
 /** manifests/argocd/argocd-cm.yaml says the same in Lua; a test holds the two equal. */
 export function validUnitHealth(unit: Resource<unknown, UnitStatus>): Health {
   const health = healthOf(unit);
-  // A restart request leaves the generation as it is, so the status names the one that it accounts for.
-  const behind = (unit.status?.scheduling?.restart ?? '') !== (unit.metadata.annotations?.[RESTART] ?? '');
+  // A request leaves the generation as it is, so the status names those that it accounts for.
+  const { restart = '', requests = {} } = unit.status?.scheduling ?? {};
+  const { annotations } = unit.metadata;
+  const behind = restart !== (annotations?.[RESTART] ?? '') || !sameJson(requests, requestsOf(annotations) ?? {});
   return behind && health.reason !== INVALID ? UNSEEN : health;
 }
 

@@ -29,6 +29,10 @@ export const UNIT_REASONS = {
     "A restart would take down more of another Unit's instances on one machine than its `maxUnavailable` allows.",
     "Raise that Unit's `maxUnavailable`, spread its instances, or drop its `BindsTo=` or `PartOf=`.",
   ],
+  RenameRefused: [
+    'An instance cannot take its new name safely, so it runs on under the old one.',
+    'Do what the message says, or change the name back.',
+  ],
   RestartPending: ['A manual update is on the hosts.', '`flotilla restart` when it suits you.'],
   Moving: ['An instance is on its way to another machine.', 'The message says what it waits for.'],
   Stopping: ['Instances that are no longer wanted are stopping.'],

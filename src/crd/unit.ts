@@ -179,6 +179,17 @@ const unitSpec = z.object({
 });
 export type UnitSpec = z.infer<typeof unitSpec>;
 
+const transit = z.object({
+  unit: z.string().describe('The instance that is to have it.'),
+  from: z.string().describe('The UID of the Assignment that left it.'),
+  revision: z.string().describe('The revision of that Assignment.'),
+  machine: z.string().optional().describe('For an instance that is being renamed: the machine that it returns to.'),
+  stop: z.string().optional().describe('As in the Assignment.'),
+  ticksSince: z.string().optional().describe('As in the Assignment.'),
+  lastTrigger: z.string().optional().describe('As in the Assignment.'),
+});
+export type Transit = z.infer<typeof transit>;
+
 const scheduling = z.object({
   revision: z.string().optional().describe('The revision that the spec describes.'),
   restart: z.string().optional().describe('The restart request that this status accounts for.'),
@@ -207,10 +218,20 @@ const scheduling = z.object({
     .object({
       revision: z.string().describe('The revision that failed.'),
       restart: z.string().optional().describe('The restart request in force at the time.'),
+      reload: z.string().optional().describe('The reload request in force at the time.'),
+      names: z.string().optional().describe('If instances were being renamed: a digest of the new names.'),
       message: z.string().describe('What failed.'),
     })
     .optional()
-    .describe('Halts the rollout until the revision changes or a restart is requested.'),
+    .describe('Halts the rollout until the revision changes or a restart or reload is requested.'),
+  matchedRules: z
+    .string()
+    .optional()
+    .describe('For a global unit: a digest of the last placement rules that one of its copies passed.'),
+  inTransit: z
+    .array(transit)
+    .optional()
+    .describe('What instances that stop first take along to their next Assignment.'),
   pending: z
     .array(z.object({ unit: z.string().describe('The instance.'), reason: z.string().describe('What it waits for.') }))
     .optional()

@@ -1,13 +1,15 @@
 import { compareText } from '../crd/json.ts';
 import type { RevisionSpec } from '../crd/revision.ts';
 import { Feasibility, type Member } from './placement/feasibility.ts';
-import { collectGarbage } from './placement/gc.ts';
-import { placeGlobal, removeInTurn } from './placement/globals.ts';
+import { deleteStopped, retireUnwanted } from './placement/gc.ts';
+import { placeGlobal } from './placement/globals.ts';
 import { connectedGroups } from './placement/groups.ts';
 import { placeGroup } from './placement/placement.ts';
 import { rebalance } from './placement/rebalance.ts';
+import { dropStrays, dropSurplus } from './placement/removals.ts';
 import { updateInPlace } from './placement/updates.ts';
 import type { Action } from './round/actions.ts';
+import { renameRefusal } from './round/former-names.ts';
 import { Round } from './round/round.ts';
 import { startUnitPlan, type UnitPlan } from './round/unit-plan.ts';
 import type { ClusterState } from './state/cluster-state.ts';
@@ -15,10 +17,10 @@ import { currentJobRecord, type PendingReason } from './state/instance.ts';
 import type { MachineView } from './state/machine-view.ts';
 import type { Moment } from './state/moment.ts';
 import { type MachineReport, reportMachine } from './status/machine.ts';
-import { reportInvalid, reportUnit, type UnitReport } from './status/unit.ts';
+import { reportUnit, reportUnplanned, type UnitReport } from './status/unit.ts';
 
 export interface Plan {
-  /** Revisions to store before any Assignment names them. */
+  /** Revisions to store, each before any Assignment names it. */
   readonly revisions: ReadonlyMap<string, RevisionSpec>;
   readonly actions: readonly Action[];
   readonly units: readonly UnitReport[];
@@ -35,14 +37,16 @@ export function planRound(state: ClusterState, moment: Moment, paced = true): Pl
   const round = new Round(state, moment, paced);
   const feasibility = new Feasibility(round);
   const scope = state.takeScope(moment.now);
-  for (const name of scope) collectGarbage(round, name);
+  const retired = scope.flatMap((name) => retireUnwanted(round, name));
 
   const units = scope.flatMap((name) => state.units.get(name) ?? []);
+  const problems = new Map(units.map((unit) => [unit, unit.valid ? renameRefusal(state, unit) : unit.problem]));
   const valid = units
-    .filter((unit) => unit.valid)
+    .flatMap((unit) => (unit.valid && problems.get(unit) === undefined ? unit : []))
     .sort((a, b) => compareText(a.compiled.unitName, b.compiled.unitName));
   const unitPlans = valid.map((unit) => startUnitPlan(state, unit, moment));
   for (const unitPlan of unitPlans) round.unitPlans.set(unitPlan.unit.name, unitPlan);
+  deleteStopped(round, retired);
   for (const unitPlan of unitPlans) dropSurplus(round, unitPlan);
 
   // In a contest for a machine, global units come first, then instances that run nowhere, then those that move.
@@ -51,6 +55,7 @@ export function planRound(state: ClusterState, moment: Moment, paced = true): Pl
     if (unit.compiled.rules.global) placeGlobal(round, feasibility, unitPlan);
     else for (const instance of instances) if (currentJobRecord(instance)) updateInPlace(round, instance);
   }
+  for (const unitPlan of unitPlans) dropStrays(round, unitPlan);
   const groups = connectedGroups(round);
   const runsNowhere = (group: readonly Member[]): boolean => group.some(({ instance }) => !instance.current);
   const ordered = [...groups.filter(runsNowhere), ...groups.filter((group) => !runsNowhere(group))];
@@ -60,7 +65,7 @@ export function planRound(state: ClusterState, moment: Moment, paced = true): Pl
   const actions = round.finish();
   const reports = [
     ...unitPlans.map((unitPlan) => conclude(round, unitPlan)),
-    ...units.flatMap((unit) => (unit.valid ? [] : reportInvalid(unit))),
+    ...[...problems].flatMap(([unit, problem]) => (problem === undefined ? [] : reportUnplanned(unit, problem))),
   ];
   for (const name of scope) {
     if (!round.unitPlans.has(name))
@@ -74,40 +79,25 @@ export function planRound(state: ClusterState, moment: Moment, paced = true): Pl
   };
 }
 
-function dropSurplus(round: Round, unitPlan: UnitPlan): void {
-  if (unitPlan.unit.spec.suspend) return;
-  for (const view of unitPlan.duplicates) round.retire(view, 'the instance has another Assignment');
-  const why = unitPlan.unit.compiled.rules.global ? 'the Unit is now global' : 'the Unit is no longer global';
-  for (const stray of unitPlan.strays) removeInTurn(round, stray, unitPlan.budget.mayMakeWay(stray), why);
-}
-
 /** Reports on a Unit, and notes what should bring it back to the planner. */
 function conclude(round: Round, unitPlan: UnitPlan): UnitReport {
   const { state, moment } = round;
-  const { unit, instances, budget, rollout, reschedule, wantsRoom } = unitPlan;
-  const report = reportUnit(state, unitPlan);
+  const { unit, instances, budget, rollout, reschedule, wantsRoom, awaits } = unitPlan;
+  const report = reportUnit(state, unitPlan, moment.date);
   const pendingReasons = new Map<string, PendingReason>();
   for (const { name, pending } of instances) if (pending) pendingReasons.set(name, pending);
   if (report.health.state !== 'ready' || pendingReasons.size > 0) round.wake(unit.name, budget.nextAvailableAt);
   if (rollout.state === 'progressing') round.wake(unit.name, rollout.deadline);
   for (const { until } of reschedule.avoided.values())
     round.wake(unit.name, moment.now + Date.parse(until) - moment.date.getTime());
-  state.setRequeue(unit.name, { wantsRoom, wakeAt: round.wakeAt.get(unit.name), pendingReasons });
+  state.setRequeue(unit.name, { wantsRoom, awaits, wakeAt: round.wakeAt.get(unit.name), pendingReasons });
   return report;
 }
 
+/** Even one that no instance runs is stored, because the history names it. */
 function missingRevisions(state: ClusterState, unitPlans: readonly UnitPlan[]): Map<string, RevisionSpec> {
-  const missing = new Map<string, RevisionSpec>();
-  for (const { unit, instances } of unitPlans) {
-    const { revisionName, revision } = unit.compiled;
-    if (
-      !state.revisions.has(revisionName) &&
-      instances.some(({ current }) => current?.spec.revision === revisionName)
-    ) {
-      missing.set(revisionName, revision);
-    }
-  }
-  return missing;
+  const missing = unitPlans.filter(({ unit }) => !state.revisions.has(unit.compiled.revisionName));
+  return new Map(missing.map(({ unit: { compiled } }) => [compiled.revisionName, compiled.revision]));
 }
 
 function reportMachines(state: ClusterState, balanced: ReadonlySet<MachineView>): MachineReport[] {

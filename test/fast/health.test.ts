@@ -5,6 +5,7 @@ import { RESTART } from '../../src/crd/annotations.ts';
 import { healthConditions } from '../../src/crd/conditions.ts';
 import { instanceHealth, unitHealth } from '../../src/crd/health.ts';
 import { isFinished } from '../../src/crd/job.ts';
+import { REQUESTS } from '../../src/crd/requests.ts';
 import { decode } from '../../src/crd/resource.ts';
 import { UnitKind } from '../../src/crd/unit.ts';
 import { isUp, viewUnit } from '../../src/planner/state/unit-view.ts';
@@ -139,12 +140,17 @@ describe.runIf(requires('lua5.4'))('the commands, dependsOn, the dashboard and A
     ['whose restart request is unseen', 'ready', { requested: 'b', seen: 'a' }, 'working'],
     ['that stalled before its restart request', 'stalled', { requested: 'b' }, 'working'],
     ['whose restart request is carried out', 'ready', { requested: 'b', seen: 'b' }, 'ready'],
-  ])('%s', async (_, reported, { generation = 1, requested, seen }, state) => {
+    ...REQUESTS.flatMap((key) => [
+      [`whose ${key} is unseen`, 'ready', { key, requested: 'b', seen: 'a' }, 'working'],
+      [`whose ${key} is carried out`, 'ready', { key, requested: 'b', seen: 'b' }, 'ready'],
+    ]),
+  ])('%s', async (_, reported, { generation = 1, key = RESTART, requested, seen }, state) => {
+    const scheduling = key === RESTART ? { restart: seen } : { requests: { [key]: seen } };
     const conditions = healthConditions({ state: reported, reason: 'Why', message: '' }, undefined, 1, new Date());
     const unit = {
       ...unitDraft('web.service'),
-      metadata: { name: 'web', uid: 'u', generation, annotations: requested && { [RESTART]: requested } },
-      status: { observedGeneration: 1, serving: 1, conditions, scheduling: { restart: seen } },
+      metadata: { name: 'web', uid: 'u', generation, annotations: requested && { [key]: requested } },
+      status: { observedGeneration: 1, serving: 1, conditions, scheduling },
     };
     const entry = decode(UnitKind, unit);
     expect([unitHealth(unit).state, unitView(entry).state]).toEqual([state, state]);

@@ -131,12 +131,12 @@ describe('rollouts', () => {
     expect(world.history).toHaveLength(4);
   });
 
-  it('takes a global unit off its machines one at a time for a mistyped selector', async () => {
+  it('takes a global unit off its machines one at a time for a narrower selector', async () => {
     const world = await web({ replicas: 1, placement: { global: true } });
-    await world.editUnit(WEB, { placement: { global: true, machineMetadata: { regoin: ['eu'] } } });
+    await world.editMachine('m1', { metadata: { region: 'eu' } });
+    await world.editUnit(WEB, { placement: { global: true, machineMetadata: { region: ['eu'] } } });
     await world.until(() => world.allReady());
     expect(gaps(timesOf(world.history.filter(({ type }) => type === 'stop'))).map((gap) => gap >= 2000)).toEqual([
-      true,
       true,
     ]);
   });

@@ -6,6 +6,7 @@ import { RevisionKind, type RevisionSpec } from '../../crd/revision.ts';
 import type { Plan } from '../../planner/plan.ts';
 import type { Action } from '../../planner/round/actions.ts';
 import type { ClusterState } from '../../planner/state/cluster-state.ts';
+import { MultiMap } from '../../planner/state/multimap.ts';
 import type { Caches } from '../../runtime/caches.ts';
 import type { Term } from '../../runtime/leader-election.ts';
 import { isStoreError, StoreError } from '../../store/store.ts';
@@ -16,6 +17,10 @@ export interface Outcome {
   readonly action: Action;
   /** Undefined if it was stored. */
   readonly error: unknown;
+}
+
+function retires({ type, spec }: Action): boolean {
+  return type === 'update' && spec.desiredState === 'inactive';
 }
 
 /** Stores one plan. An action fails alone, but for the placements that follow it. */
@@ -29,6 +34,8 @@ export class PlanApplier {
   readonly #shared = new Map<string, Promise<void>>();
   /** By instance and machine. */
   readonly #placements = new Map<string, Action>();
+  /** By machine. */
+  readonly #retirements = new MultiMap<Action>();
 
   constructor(caches: Caches, state: ClusterState, term: Term, plan: Plan, signal: AbortSignal) {
     this.#caches = caches;
@@ -36,8 +43,10 @@ export class PlanApplier {
     this.#term = term;
     this.#plan = plan;
     this.#signal = signal;
-    for (const action of plan.actions)
+    for (const action of plan.actions) {
       if (action.type === 'create') this.#placements.set(`${action.spec.unitName}/${action.spec.machine}`, action);
+      if (retires(action)) this.#retirements.add(action.spec.machine, action);
+    }
   }
 
   /** Also returns the Revisions that could not be stored. */
@@ -49,7 +58,8 @@ export class PlanApplier {
       if (queue.size >= CONCURRENT_WRITES) await queue.onEmpty();
       void queue.add(task);
     };
-    for (const action of this.#plan.actions) {
+    const { actions } = this.#plan;
+    for (const action of [...actions.filter(retires), ...actions.filter((each) => !retires(each))]) {
       const record = (error: unknown): number => outcomes.push({ action, error });
       await submit(() => this.#performAfterTargets(action, []).then(() => record(undefined), record));
     }
@@ -67,7 +77,15 @@ export class PlanApplier {
         .flatMap((name) => this.#placements.get(`${name}/${machine}`) ?? [])
         .filter((target) => !followers.includes(target));
       await Promise.all(targets.map((target) => this.#performAfterTargets(target, [...followers, action])));
+      if (action.type === 'create') await this.#retireOn(machine);
       await this.#perform(action);
+    });
+  }
+
+  /** An agent must learn what goes before what comes, or a newcomer could start while its port is still taken. */
+  #retireOn(machine: string): Promise<void> {
+    return this.#once(`retirements/${machine}`, async () => {
+      await Promise.allSettled([...this.#retirements.get(machine)].map((each) => this.#performAfterTargets(each, [])));
     });
   }
 

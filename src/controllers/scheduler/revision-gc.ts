@@ -10,6 +10,7 @@ export function unusedRevisions({ revisions, assignments }: Caches, state: Clust
   for (const unit of state.units.values()) {
     const scheduling = unit.status?.scheduling;
     used.add(unit.valid && unit.compiled.revisionName).add(scheduling?.lastGoodRevision);
+    for (const { revision } of [...(scheduling?.history ?? []), ...(scheduling?.inTransit ?? [])]) used.add(revision);
     if (isOnProbation(scheduling, date)) used.add(scheduling?.probation?.previous).add(scheduling?.probation?.earlier);
   }
   for (const name of assignments.names()) {

@@ -1,29 +1,41 @@
 import { currentStatus } from '../../crd/assignment.ts';
 import { compareText } from '../../crd/json.ts';
+import { hasFormerName } from '../round/former-names.ts';
 import type { Round } from '../round/round.ts';
 import type { AssignmentView } from '../state/assignment-view.ts';
 import { isReleased } from '../state/machine-view.ts';
+import { takeTurnToStop } from './removal-pace.ts';
 
 /** Covers the host's polling of its deadline, the kill itself, and clocks that run at slightly different rates. */
 const FENCE_MARGIN_MS = 1500;
 
-/** Retires the Assignments of a Unit that nothing wants any more, and deletes retired ones that have surely stopped. */
-export function collectGarbage(round: Round, unitName: string): void {
+/**
+ * Retires the Assignments of a Unit that is deleted or inactive. Returns those that were retired before, for
+ * `deleteStopped`. What a Unit has been scaled down by, or is renaming, is for its own plan to deal with.
+ */
+export function retireUnwanted(round: Round, unitName: string): AssignmentView[] {
   const { state } = round;
   const unit = state.units.get(unitName);
+  const retired: AssignmentView[] = [];
   const doomed: [AssignmentView, string][] = [];
   for (const view of state.assignmentsOfUnit(unitName)) {
-    const owner = view.retired ? undefined : state.ownerOf(view.spec.unitName);
+    if (view.retired) retired.push(view);
+    if (view.retired || (unit?.valid && (unit.spec.suspend || hasFormerName(state, unit, view)))) continue;
+    const owner = state.ownerOf(view.spec.unitName);
     if (owner && (!owner.valid || owner.desiredState !== 'inactive')) continue;
-    if (!view.retired && unit?.valid && unit.spec.suspend) continue;
-    doomed.push([
-      view,
-      owner ? 'the Unit is inactive' : unit ? 'the Unit has no such instance' : 'the Unit was deleted',
-    ]);
+    doomed.push([view, owner || unit ? 'the Unit is inactive' : 'the Unit was deleted']);
   }
   for (const [view, reason] of doomed.sort(([a], [b]) => compareText(a.name, b.name))) {
-    if (view.retired) deleteIfStopped(round, view);
-    else round.retire(view, reason);
+    if (takeTurnToStop(round, view)) round.retire(view, reason);
+  }
+  return retired.sort((a, b) => compareText(a.name, b.name));
+}
+
+/** Deletes the retired Assignments that have surely stopped, once what they hand on is stored. */
+export function deleteStopped(round: Round, retired: readonly AssignmentView[]): void {
+  for (const view of retired) {
+    const { spec, metadata } = view.assignment;
+    if (!round.unitPlans.get(spec.unit)?.transit.unstored.has(metadata.uid)) deleteIfStopped(round, view);
   }
 }
 

@@ -1,34 +1,75 @@
 import { globalAssignmentName } from '../../unit/object-names.ts';
-import { newSpec } from '../round/assignment-spec.ts';
+import { maxUnavailableOf } from '../rollout/disruption-budget.ts';
+import { digestOfRules, hasMatched } from '../rollout/global-rules.ts';
+import { assign, newSpec } from '../round/assignment-spec.ts';
 import type { Round } from '../round/round.ts';
 import type { UnitPlan } from '../round/unit-plan.ts';
-import { currentJobRecord, type Instance, newInstance } from '../state/instance.ts';
+import { currentJobRecord, type Instance, isUnstarted, newInstance } from '../state/instance.ts';
 import { isGone } from '../state/machine-view.ts';
 import type { Feasibility } from './feasibility.ts';
-import { evict } from './moves.ts';
+import type { FilterFailure } from './filter-failure.ts';
 import { neighbourFailure, resourceFailure } from './neighbours.ts';
+import { keepForWantOfMatch, removeInTurn } from './removals.ts';
 import { featureFailure, selectorFailure } from './selectors.ts';
 import { updateInPlace } from './updates.ts';
 
 /** Puts a global unit on every live machine that passes its rules, cordoned or not, and takes it off the others. */
 export function placeGlobal(round: Round, feasibility: Feasibility, unitPlan: UnitPlan): void {
-  const { unit, names, instances } = unitPlan;
-  for (const instance of instances) {
-    reconsider(round, feasibility, unitPlan, instance);
+  const { unit, instances, budget } = unitPlan;
+  const copies = [...instances];
+  const brokenRule = (instance: Instance): FilterFailure | undefined =>
+    feasibility.brokenRule({ instance, targets: [], fixedTargets: [], missing: undefined });
+  // New copies first: one that replaces a renamed copy must count before the next is stopped.
+  if (!unit.spec.suspend) addCopies(round, unitPlan);
+  const matches = instances.some((each) => each.current && each.machine?.live && !brokenRule(each));
+  unitPlan.matchedRules = matches || copies.length === 0 ? digestOfRules(unit) : unit.status?.scheduling?.matchedRules;
+  const mistyped = !matches && !hasMatched(unit) && copies.length > maxUnavailableOf(unit, copies.length);
+
+  for (const instance of copies) {
+    const broken = isSettled(instance) ? undefined : brokenRule(instance);
+    const why = `${instance.machine?.name} ${broken?.one}`;
+    unitPlan.wantsRoom ||= broken !== undefined;
+    if (!broken) checkRoom(unitPlan, instance);
+    else if (mistyped) keepForWantOfMatch(round, instance, why);
+    else removeInTurn(round, instance, budget.mayRemove(instance), why);
     updateInPlace(round, instance);
   }
-  if (unit.spec.suspend) return;
+}
+
+/** Whether the rules have no say in where it is. */
+function isSettled(instance: Instance): boolean {
+  const { unit, current, machine } = instance;
+  if (!machine || current?.retired) return true;
+  return !isGone(machine) && Boolean(unit.spec.suspend || currentJobRecord(instance));
+}
+
+function checkRoom(unitPlan: UnitPlan, instance: Instance): void {
+  const { machine } = instance;
+  const failure = machine?.live && !isSettled(instance) ? resourceFailure([instance], machine) : undefined;
+  if (!failure) return;
+  unitPlan.wantsRoom = true;
+  instance.misplaced = true;
+  instance.pending = { reason: 'Unschedulable', message: `${machine?.name} ${failure.one}` };
+}
+
+function addCopies(round: Round, unitPlan: UnitPlan): void {
+  const { unit, names, instances, rollout, budget } = unitPlan;
+  const promised = new Set(
+    instances.flatMap(({ successor, machine }) => (successor ? `${successor.name}/${machine?.name}` : [])),
+  );
+  const proven = rollout.lastGoodRevision === unit.compiled.revisionName && hasMatched(unit);
+  const joins = proven && instances.length > 0 && !instances.some(isUnstarted);
   for (const [name, rules] of names) {
     const taken = new Map([...round.state.assignmentsOfInstance(name)].map((view) => [view.spec.machine, view]));
     for (const machine of round.machines()) {
       const present = taken.get(machine.name);
-      if (present?.spec.global && !present.retired) continue;
+      if ((present?.spec.global && !present.retired) || promised.has(`${name}/${machine.name}`)) continue;
       if (!machine.live || machine.facts.leaving || selectorFailure(rules, machine)) continue;
       const instance = newInstance(round.state, unit, name, rules, undefined);
       const repelled = neighbourFailure(instance, machine);
       const obstacle = present
         ? 'still has its old copy'
-        : (featureFailure(unitPlan.rollout, machine) ?? resourceFailure([instance], machine))?.one;
+        : (featureFailure(rollout, machine) ?? resourceFailure([instance], machine))?.one;
       unitPlan.wantsRoom ||= Boolean(repelled ?? obstacle);
       if (repelled) continue;
       instances.push(instance);
@@ -36,35 +77,10 @@ export function placeGlobal(round: Round, feasibility: Feasibility, unitPlan: Un
         instance.pending = { reason: 'Unschedulable', message: `${machine.name} ${obstacle}` };
         continue;
       }
-      const spec = newSpec(unitPlan, instance, machine.name, unit.onMachineLoss);
-      instance.current = round.create(globalAssignmentName(name, machine.name), spec, 'it is global');
-      instance.machine = machine;
-      instance.pending = unitPlan.dependency;
+      const spec = newSpec(round, instance, machine, unit.onMachineLoss, joins);
+      assign(round, instance, globalAssignmentName(name, machine.name), spec, 'it is global');
+      budget.disturb(instance);
+      instance.pending ??= unitPlan.dependency;
     }
-  }
-}
-
-function reconsider(round: Round, feasibility: Feasibility, unitPlan: UnitPlan, instance: Instance): void {
-  const { machine, unit } = instance;
-  if (!machine || (unit.spec.suspend && !isGone(machine)) || (currentJobRecord(instance) && !isGone(machine))) return;
-  const broken = feasibility.brokenRule({ instance, targets: [], fixedTargets: [], missing: undefined });
-  const failure = broken ?? (machine.live ? resourceFailure([instance], machine) : undefined);
-  if (!failure) return;
-  unitPlan.wantsRoom = true;
-  if (broken) removeInTurn(round, instance, unitPlan.budget.mayRemove(instance), `${machine.name} ${failure.one}`);
-  else {
-    instance.misplaced = true;
-    instance.pending = { reason: 'Unschedulable', message: `${machine.name} ${failure.one}` };
-  }
-}
-
-/** Takes a copy off its machine, at the pace of a rollout: the cause may be a mistyped selector. */
-export function removeInTurn(round: Round, instance: Instance, itsTurn: boolean, why: string): void {
-  if ((instance.machine && isGone(instance.machine)) || itsTurn) {
-    round.planOf(instance).budget.remove(instance);
-    evict(round, instance, why);
-  } else {
-    instance.misplaced = true;
-    instance.pending = { reason: 'RollingOut', message: `waits its turn to stop (maxUnavailable): ${why}` };
   }
 }

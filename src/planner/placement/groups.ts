@@ -11,9 +11,11 @@ export function connectedGroups(round: Round): Member[][] {
   for (const { unit, instances } of round.unitPlans.values()) {
     for (const instance of unit.compiled.rules.global ? [] : instances) {
       if (unit.spec.suspend && !instance.current) continue;
+      // Followers name what it is to be called.
+      const { name } = instance.successor ?? instance;
       // A job that has run is never placed again.
-      if (currentJobRecord(instance)) records.set(instance.name, instance);
-      else members.set(instance.name, { instance, targets: [], fixedTargets: [], missing: undefined });
+      if (currentJobRecord(instance)) records.set(name, instance);
+      else members.set(name, { instance, targets: [], fixedTargets: [], missing: undefined });
     }
   }
 

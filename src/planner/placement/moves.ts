@@ -1,7 +1,8 @@
 /** Getting a group from where it is to where it should be, within each Unit's disruption budget. */
 import type { AssignmentSpec } from '../../crd/assignment.ts';
 import { slotAssignmentName } from '../../unit/object-names.ts';
-import { newSpec, strictestPolicy } from '../round/assignment-spec.ts';
+import { isTimer } from '../rollout/transit.ts';
+import { assign, newSpec, strictestPolicy } from '../round/assignment-spec.ts';
 import type { Round } from '../round/round.ts';
 import type { AssignmentView } from '../state/assignment-view.ts';
 import {
@@ -19,7 +20,7 @@ export function migrate(round: Round, group: readonly Instance[], to: MachineVie
   const policy = strictestPolicy(group);
   const movers = group.filter(({ machine }) => machine && machine !== to);
   const arriving = group.filter(({ machine }) => machine !== to);
-  const overlap = policy === 'move' && !movers.some((each) => isJobRun(each.unit) || isTriggeredJobUnderway(each));
+  const overlap = policy === 'move' && !movers.some(mustNotOverlap);
   const hold = (pending: PendingReason): boolean => {
     for (const instance of arriving) instance.pending = pending;
     return false;
@@ -27,7 +28,7 @@ export function migrate(round: Round, group: readonly Instance[], to: MachineVie
   const reserve = (): void => {
     for (const instance of arriving) {
       const unitPlan = round.planOf(instance);
-      round.reserve(to, newSpec(unitPlan, instance, to.name, policy));
+      round.reserve(to, newSpec(round, instance, to, policy));
       unitPlan.spread.shift(instance.machine, to);
     }
   };
@@ -68,6 +69,11 @@ export function migrate(round: Round, group: readonly Instance[], to: MachineVie
   return true;
 }
 
+/** Two copies of a job would both run, and two of a timer would both fire. */
+function mustNotOverlap(instance: Instance): boolean {
+  return isJobRun(instance.unit) || isTriggeredJobUnderway(instance) || isTimer(instance);
+}
+
 /** What a group that has to stop before it moves should wait for. */
 function harmOfStopping(round: Round, arriving: readonly Instance[]): string | undefined {
   if (arriving.some(({ machine }) => machine && isGone(machine))) return undefined;
@@ -91,6 +97,7 @@ function place(round: Round, instance: Instance, group: readonly Instance[], to:
   const unitPlan = round.planOf(instance);
   const { name, current: old, machine: from } = instance;
   const first = slotAssignmentName(name, 0);
+  const fresh = newSpec(round, instance, to, strictestPolicy(group));
   if (old && from && !isDown(instance) && !isGone(from)) {
     instance.predecessor = old;
     unitPlan.budget.overlap(instance);
@@ -98,13 +105,8 @@ function place(round: Round, instance: Instance, group: readonly Instance[], to:
     evict(round, instance, why, to);
     unitPlan.budget.disturb(instance);
   }
-  const spec = {
-    ...newSpec(unitPlan, instance, to.name, strictestPolicy(group)),
-    ...carriedOver(round, instance, group),
-    succeeds: old?.assignment.metadata.uid,
-  };
-  instance.current = round.create(old?.name === first ? slotAssignmentName(name, 1) : first, spec, why);
-  instance.machine = to;
+  const spec = { ...fresh, ...carriedOver(round, instance, group), succeeds: old?.assignment.metadata.uid };
+  assign(round, instance, old?.name === first ? slotAssignmentName(name, 1) : first, spec, why);
   instance.misplaced = false;
   unitPlan.spread.shift(from, to);
 }
@@ -115,7 +117,8 @@ export function evict(round: Round, instance: Instance, why: string, to?: Machin
   if (!current) return;
   // Whatever held it in a `wait` group has let it go, so its own Assignment needs no release.
   const onMachineLoss = current.spec.onMachineLoss === 'wait' ? unit.onMachineLoss : current.spec.onMachineLoss;
-  instance.leftovers.push(round.update(current, { desiredState: 'inactive', onMachineLoss }, why, to?.name));
+  const moving = to && true;
+  instance.leftovers.push(round.update(current, { desiredState: 'inactive', onMachineLoss, moving }, why, to?.name));
   instance.current = undefined;
   instance.machine = undefined;
 }
@@ -147,7 +150,7 @@ export function handOver(round: Round, group: readonly Instance[]): void {
     if (arrived || origin.lost || isGone(origin) || unit.desiredState !== 'launched') {
       const retired = round.update(
         predecessor,
-        { desiredState: 'inactive' },
+        { desiredState: 'inactive', moving: true },
         `it now runs on ${machine?.name}`,
         machine?.name,
       );
@@ -162,7 +165,7 @@ export function handOver(round: Round, group: readonly Instance[]): void {
   }
 }
 
-function waitForLeftover({ state }: Round, { spec }: AssignmentView): PendingReason {
+export function waitForLeftover({ state }: Round, { spec }: AssignmentView): PendingReason {
   const { machine, onMachineLoss, fenceGraceSeconds } = spec;
   if (!state.machine(machine).lost)
     return { reason: 'Moving', message: `waits for its old copy on ${machine} to stop` };

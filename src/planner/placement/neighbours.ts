@@ -43,11 +43,15 @@ function cannotEvict({ name, rules }: Instance, { spec }: AssignmentView): boole
 }
 
 /** What keeps a newcomer off the machine. A retired unit still does, until it has stopped. */
-export function neighbourFailure(instance: Instance, machine: MachineView): FilterFailure | undefined {
+export function neighbourFailure(
+  instance: Instance,
+  machine: MachineView,
+  formerName?: string,
+): FilterFailure | undefined {
   const { name, rules } = instance;
   let found: { other: AssignmentView; failure: FilterFailure } | undefined;
   for (const other of machine.rivalsOf(instance.name, instance.rules)) {
-    if (!other.takesRoom || other.spec.unitName === name) continue;
+    if (!other.takesRoom || other.spec.unitName === name || other.spec.unitName === formerName) continue;
     // The message must not depend on the order in which the occupants arrived.
     if (
       found &&

@@ -70,6 +70,8 @@ function splitUp(
 function choose(feasibility: Feasibility, members: readonly Member[]): GroupPlacement | undefined {
   if (inwardConflict(members.map(({ instance }) => instance))) return undefined;
   const anchor = anchorOf(members)?.machine;
+  const former = formerMachine(feasibility, members, anchor);
+  if (former) return { members, machine: former };
   const homes = anchor ? [anchor] : homesOf(members);
   let waitsAtHome = false;
   for (const machine of homes) {
@@ -85,6 +87,23 @@ function choose(feasibility: Feasibility, members: readonly Member[]): GroupPlac
   const mayStay = (member: Member): boolean =>
     member.instance.machine === machine && (isAnchored(member.instance) || !feasibility.brokenRule(member));
   return machine && members.every(mayStay) ? { members, machine, forLackOfChoice: true } : undefined;
+}
+
+/** Where a member ran under its former name, if the group should be there. A `wait` instance has no choice. */
+function formerMachine(
+  feasibility: Feasibility,
+  members: readonly Member[],
+  anchor: MachineView | undefined,
+): MachineView | undefined {
+  for (const { instance } of members) {
+    const machine = instance.current ? undefined : instance.returnsTo;
+    if (!machine || isGone(machine) || (anchor && anchor !== machine)) continue;
+    if (instance.unit.onMachineLoss === 'wait') return machine;
+    const together = members.every((each) => (each.instance.machine ?? machine) === machine);
+    const failure = feasibility.failureOn(members, machine);
+    if (together && (!failure || failure.passing)) return machine;
+  }
+  return undefined;
 }
 
 /**
@@ -109,6 +128,8 @@ function isApart({ instance, targets }: Member): boolean {
 
 /** Whether nothing but an operator may take it off its machine. */
 export function isAnchored({ unit, current, machine }: Instance): boolean {
+  // It is stopping for its new name, which is to start on the same machine.
+  if (current?.retired) return true;
   if (!current || !machine || isGone(machine)) return false;
   if (unit.spec.suspend || machine.facts.liveness === 'unsure') return true;
   const { status } = current.assignment;

@@ -1,6 +1,6 @@
 /** The rules that look at a machine alone, and not at what runs on it. */
 
-import { missingFeature } from '../../crd/features.ts';
+import { CHANGES_FEATURE, missingFeature } from '../../crd/features.ts';
 import type { MatchExpression } from '../../crd/unit.ts';
 import { type Rules, toNumber } from '../../unit/rules.ts';
 import type { Rollout } from '../rollout/rollout.ts';
@@ -49,7 +49,8 @@ function passes({ operator, values = [] }: MatchExpression, value: string | unde
 /** An agent that lacks a feature would run only part of the Unit. What it runs already is no reason to move. */
 export function featureFailure({ features }: Rollout, { facts }: MachineView): FilterFailure | undefined {
   const missing = missingFeature(features, facts.features);
-  return missing === undefined ? undefined : lacking(`an agent that supports spec.${missing}`);
+  if (missing === undefined) return undefined;
+  return lacking(`an agent that supports ${missing === CHANGES_FEATURE ? 'templates for sockets' : `spec.${missing}`}`);
 }
 
 /** Why the machine takes no new instances, whatever their rules. */

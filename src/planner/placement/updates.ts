@@ -2,17 +2,15 @@
 
 import type { AssignmentSpec } from '../../crd/assignment.ts';
 import type { LossPolicy } from '../../crd/unit.ts';
-import { isStaged } from '../rollout/rollout.ts';
 import { runToHand } from '../rollout/run-request.ts';
-import { claimsOf, settingsOf } from '../round/assignment-spec.ts';
+import { claimsOf, settingsOf, type Terms, termsOf } from '../round/assignment-spec.ts';
 import { alreadyHas, type Round } from '../round/round.ts';
-import type { UnitPlan } from '../round/unit-plan.ts';
 import type { AssignmentView } from '../state/assignment-view.ts';
-import { currentJobRecord, type Instance, isJobUnderway } from '../state/instance.ts';
+import { currentJobRecord, type Instance, isDormant } from '../state/instance.ts';
 import { evictionFailure } from './neighbours.ts';
-import { featureFailure } from './selectors.ts';
-
-type Run = Partial<Pick<AssignmentSpec, 'revision' | 'restart' | 'run' | 'resumes' | 'staged' | 'desiredState'>>;
+import { hasTurn, nextRun, type Run, takeTurn } from './next-run.ts';
+import { renameInTurn } from './renames.ts';
+import { nextStop } from './stops.ts';
 
 /** Call it as soon as the instance's place is decided, so that what it now claims is not promised to another. */
 export function updateInPlace(
@@ -26,22 +24,49 @@ export function updateInPlace(
     if (current?.spec.desiredState === 'loaded') instance.pending ??= unitPlan.dependency;
     return;
   }
-  if (unit.spec.suspend) {
+  if (unit.spec.suspend && !current.retired) {
     instance.current = round.update(current, { suspended: true }, 'the Unit is suspended');
     return;
   }
-  const run = nextRun(round, unitPlan, instance, current);
+  const stop = current.retired ? undefined : nextStop(round, instance, current);
+  const stopping = stop !== undefined && unit.desiredState === 'loaded';
+  if (!stopping && renameInTurn(round, instance)) return;
+  const wanted: Run = stopping ? {} : nextRun(round, instance, current);
+  const terms = grantedTerms(round, instance, current, { ...wanted, ...stop }, policy);
+  // A signed revision includes the terms, so the two change together.
+  const run: Run = { ...(terms || !unit.compiled.revision.signed ? wanted : {}), ...stop };
+  if (run.revision === unit.compiled.revisionName) unitPlan.rollout.canaries?.add(instance);
   if (run.desiredState || unit.desiredState !== 'launched') run.resumes = undefined;
   const requested = runToHand(instance, run.revision ?? current.spec.revision);
   if (requested !== undefined) run.run = requested;
-  // A signed revision includes the terms among these settings, so the two change together.
-  const settingsWait =
-    unit.compiled.revision.signed !== undefined &&
-    (run.revision ?? current.spec.revision) !== unit.compiled.revisionName;
-  const settings = settingsWait ? { unit: unit.name, suspended: undefined } : settingsOf(instance, policy);
+  const settings = settingsOf(unit);
   const claims = grantedClaims(round, instance, current);
-  if ([settings, claims, run].every((fields) => alreadyHas(current.spec, fields))) return;
-  instance.current = round.update(current, { ...settings, ...claims, ...run }, describe(current, run));
+  if ([settings, terms ?? {}, claims, run].every((fields) => alreadyHas(current.spec, fields))) return;
+  instance.current = round.update(current, { ...settings, ...terms, ...claims, ...run }, describe(current, run));
+}
+
+/** Undefined while they wait their turn: a fence or `persistent` rewrites the unit's files, which can stop it. */
+function grantedTerms(
+  round: Round,
+  instance: Instance,
+  current: AssignmentView,
+  run: Run,
+  policy: LossPolicy,
+): Partial<Terms> | undefined {
+  const { unit, machine } = instance;
+  const { spec } = current;
+  const { revision = spec.revision } = run;
+  if (unit.compiled.revision.signed && revision === spec.revision && revision !== unit.compiled.revisionName) return {};
+  const terms = termsOf(round.state, unit, policy, revision);
+  const same = terms.fenceGraceSeconds === spec.fenceGraceSeconds && terms.persistent === spec.persistent;
+  if (same || run.desiredState || !machine?.live || isDormant(current)) return terms;
+  if (hasTurn(round, instance)) {
+    takeTurn(round, instance);
+    return terms;
+  }
+  const message = 'waits its turn to take the new onMachineLoss or persistent (maxUnavailable)';
+  instance.pending ??= { reason: 'RollingOut', message };
+  return undefined;
 }
 
 function grantedClaims({ state }: Round, instance: Instance, current: AssignmentView): Partial<AssignmentSpec> {
@@ -53,50 +78,12 @@ function grantedClaims({ state }: Round, instance: Instance, current: Assignment
   return evictionFailure(state, instance, current, machine) ? {} : { conflicts: claims.conflicts };
 }
 
-/** What it should run next: nothing new, until its dependencies, its agent, the rollout and the budget all allow. */
-function nextRun(
-  round: Round,
-  { rollout, budget, dependency }: UnitPlan,
-  instance: Instance,
-  { spec }: AssignmentView,
-): Run {
-  const { unit, machine } = instance;
-  const stopping = unit.desiredState === 'loaded' && spec.desiredState === 'launched';
-  const starting = unit.desiredState === 'launched' && spec.desiredState === 'loaded';
-  // A request that was never carried out must not be at some later stop.
-  if (stopping) return { desiredState: 'loaded', run: undefined };
-  const { revision } = rollout;
-  const restart = unit.restart ?? spec.restart;
-  const manual =
-    unit.spec.update?.strategy === 'manual' && rollout.state !== 'reverting' && unit.desiredState === 'launched';
-  const outdated = revision !== spec.revision || restart !== spec.restart || (isStaged(instance) && !manual);
-  if (!starting && !outdated) return {};
-  if (dependency && rollout.state !== 'reverting') {
-    instance.pending ??= dependency;
-    const resumed = starting && spec.resumes && !instance.misplaced ? dependency.meanwhile : undefined;
-    return resumed ? { desiredState: 'launched', revision: resumed } : {};
-  }
-  const unsupported = machine && featureFailure(rollout, machine);
-  if (unsupported) {
-    instance.pending ??= { reason: 'UnsupportedFeature', message: `${machine.name} ${unsupported.one}` };
-    return {};
-  }
-  if (starting) return instance.misplaced ? {} : { desiredState: 'launched', revision, restart, staged: undefined };
-
-  // While the old copy of a move still serves, the new one can change for free.
-  const free = instance.predecessor !== undefined || currentJobRecord(instance) !== undefined || !round.paced;
-  if (rollout.state === 'halted' || instance.misplaced || !machine?.live || isJobUnderway(instance)) return {};
-  const stage: Run = manual ? { revision, staged: revision !== spec.revision || spec.staged } : {};
-  if (manual && restart === spec.restart) return stage;
-  if (!free && !budget.mayDisturb(instance)) return stage;
-  if (!instance.predecessor) budget.disturb(instance);
-  return { revision, restart, staged: undefined };
-}
-
 function describe({ spec }: AssignmentView, run: Run): string {
   if (run.desiredState) return `the desired state is ${run.desiredState}`;
   if (run.revision && run.revision !== spec.revision)
     return run.staged ? 'a new revision is staged' : 'its revision changed';
+  if (run.stop && run.stop !== spec.stop) return 'a stop was requested';
+  if (run.reload && run.reload !== spec.reload) return 'a reload was requested';
   if (run.run && run.run !== spec.run) return 'a run was requested';
   return run.restart && run.restart !== spec.restart ? 'a restart was requested' : 'its settings changed';
 }

@@ -1,8 +1,10 @@
 import { type Assignment, AssignmentKind, type AssignmentStatus, currentStatus } from '../../crd/assignment.ts';
 import { timestamp } from '../../crd/conditions.ts';
+import { isActive } from '../../crd/health.ts';
 import { sameJson } from '../../crd/json.ts';
 import { type Lease, LeaseKind, machineLeaseName, machineOfLease } from '../../crd/lease.ts';
 import { MachineKind } from '../../crd/machine.ts';
+import { hasReason } from '../../crd/reasons.ts';
 import { API_VERSION, decode, type Kind, type Resource, readStatus } from '../../crd/resource.ts';
 import { RevisionKind } from '../../crd/revision.ts';
 import { UnitKind } from '../../crd/unit.ts';
@@ -125,11 +127,11 @@ export class DryRun {
       spec,
       status: before?.status,
     };
-    this.state.setAssignment(name, this.#answer(stored), this.#now);
+    this.state.setAssignment(name, this.#answer(stored, before?.spec.desiredState === 'loaded'), this.#now);
   }
 
   /** The Assignment once a live machine's agent has carried it out. */
-  #answer(assignment: Assignment): Assignment {
+  #answer(assignment: Assignment, wasLoaded = false): Assignment {
     const { spec, metadata, status: before } = assignment;
     const machine = this.state.machine(spec.machine);
     if (!machine.live) return assignment;
@@ -142,6 +144,10 @@ export class DryRun {
       outcome: spec.desiredState === 'inactive' ? 'Unloaded' : 'Ready',
       revision: spec.staged && before?.restart === spec.restart ? before?.revision : spec.revision,
       restart: spec.restart,
+      reload: spec.reload,
+      stop: spec.stop,
+      // A trigger's service stays one, and so has a rollout.
+      reason: spec.desiredState === 'loaded' && wasLoaded && isTriggered(before) ? 'Idle' : undefined,
       runRequest: spec.run === undefined ? undefined : { token: spec.run, state: 'Succeeded' },
       job: ran ? { digest: unit.compiled.digest, restart: spec.restart, state: 'Succeeded' } : before?.job,
     };
@@ -157,6 +163,10 @@ export class DryRun {
     const status = nextUnitStatus(stored, { ...report, status: { ...report.status, scheduling } }, this.#date);
     if (!sameJson(status, stored)) this.put({ ...object, status });
   }
+}
+
+function isTriggered(status: AssignmentStatus | undefined): boolean {
+  return status !== undefined && (hasReason(status, 'Idle', 'Triggered') || isActive(status));
 }
 
 function ifValid<Spec, Status>(kind: Kind<Spec, Status>, object: Resource): Resource<Spec, Status> | undefined {

@@ -1,23 +1,43 @@
+import { hasReason } from '../../crd/reasons.ts';
 import { UNIT_DEFAULTS } from '../../crd/unit.ts';
 import { isJob } from '../../unit/workload.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
-import { copiesOf, healthOf, type Instance, isDown, isJobRun, isSkipped, servesRejected } from '../state/instance.ts';
+import {
+  copiesOf,
+  healthOf,
+  type Instance,
+  isBetweenNames,
+  isDormant,
+  isDown,
+  isSkipped,
+  isUnstarted,
+  owesAnswer,
+  servesRejected,
+} from '../state/instance.ts';
 import type { ValidUnit } from '../state/unit-view.ts';
 
 export function maxUnavailableOf({ spec }: ValidUnit, instances: number): number {
-  const { maxUnavailable: max = UNIT_DEFAULTS.maxUnavailable } = spec.update ?? {};
-  return Math.max(1, typeof max === 'number' ? max : Math.floor((Number.parseInt(max, 10) * instances) / 100));
+  return shareOf(String(spec.update?.maxUnavailable ?? UNIT_DEFAULTS.maxUnavailable), instances);
+}
+
+/** A count, or a percentage of the instances. At least 1. */
+export function shareOf(max: string, instances: number): number {
+  const number = Number.parseInt(max, 10) || 1;
+  return Math.max(1, max.endsWith('%') ? Math.floor((number * instances) / 100) : number);
 }
 
 /** One Unit's disruption budget for one round. Updates, moves and removals all draw on it. */
 export class DisruptionBudget {
   /** When an instance that is Ready will have been so for long enough. */
   nextAvailableAt: number | undefined;
+  readonly max: number;
   readonly #now: number;
-  readonly #max: number;
   readonly #minReadyMs: number;
+  readonly #global: boolean;
   /** Instances that have a place, or are between two, and cannot be relied on. */
   readonly #unavailable = new Set<Instance>();
+  /** Those of them that have been started. */
+  readonly #unproven = new Set<Instance>();
   readonly #overlapping = new Set<Instance>();
   /** Instances with no place at all. They hold up no update or move, but no more may join them. */
   #stranded = 0;
@@ -28,32 +48,44 @@ export class DisruptionBudget {
     const { global } = unit.compiled.rules;
     const counted = global ? instances.filter((instance) => !isSkipped(instance)) : instances;
     this.#now = now;
-    this.#max = maxUnavailableOf(unit, counted.length);
-    this.#minReadyMs = unit.desiredState === 'launched' && !isJobRun(unit) ? minReadySeconds * 1000 : 0;
+    this.max = maxUnavailableOf(unit, counted.length);
+    this.#global = global;
+    this.#minReadyMs = isJob(unit.compiled) ? 0 : minReadySeconds * 1000;
     // A timer's job proves itself only at its next tick, and no change interrupts it.
     const isTriggeredJob = unit.desiredState === 'loaded' && isJob(unit.compiled);
-    const stands = (copy: Instance): boolean =>
-      this.isAvailable(copy) || servesRejected(copy) || (isTriggeredJob && healthOf(copy)?.converged === true);
+    const stands = (copy: Instance): boolean => {
+      const backAt = copy.current && state.takenAlong.backAt(copy.current.name);
+      if (backAt !== undefined && !this.#hasLasted(backAt)) return false;
+      return this.isAvailable(copy) || servesRejected(copy) || (isTriggeredJob && healthOf(copy)?.converged === true);
+    };
     for (const instance of counted) {
       if (instance.predecessor) this.#overlapping.add(instance);
-      if (!instance.current && instance.leftovers.length === 0) this.#stranded++;
+      if (!instance.current && instance.leftovers.length === 0 && !isBetweenNames(instance)) this.#stranded++;
+      // A copy from when the Unit was global stands in for it.
+      else if (!instance.current && instance.leftovers.some(({ retired }) => !retired)) continue;
       else if (copiesOf(state, instance).some(stands)) continue;
-      else if (!global || instance.machine?.live) this.#unavailable.add(instance);
+      else if (!global || instance.machine?.live) {
+        this.#unavailable.add(instance);
+        if (instance.machine?.live && !isUnstarted(instance)) this.#unproven.add(instance);
+      }
     }
     for (const { retired, spec } of state.assignmentsOfUnit(unit.name)) {
-      if (retired && state.machine(spec.machine).live) this.#removing++;
+      if (retired && spec.renamedTo === undefined && state.machine(spec.machine).live) this.#removing++;
     }
     // A removal is over once the stop is confirmed and as much time has passed as an update would take.
     const departed = state.lastDeparture(unit.name);
-    if (departed !== undefined && !this.#hasLasted(departed)) this.#removing++;
+    if (departed !== undefined && unit.desiredState === 'launched' && !this.#hasLasted(departed)) this.#removing++;
   }
 
-  /** Ready, and for `minReadySeconds`. */
+  /** Ready, and for `minReadySeconds`. A service that its trigger has not started can prove nothing, and need not. */
   isAvailable(instance: Instance): boolean {
     const since = instance.current?.readySince ?? this.#now;
     const health = healthOf(instance, { readyMs: this.#now - since, minReadyMs: this.#minReadyMs });
+    if (!instance.current || health?.state !== 'Ready' || owesAnswer(instance)) return false;
+    if (isDormant(instance.current)) return true;
+    if (!isJob(instance.unit.compiled) && hasReason(instance.current.assignment.status, 'Triggered')) return false;
     // Asked for its own sake too: it notes when to look again.
-    return health?.state === 'Ready' && (health.available || this.#hasLasted(since));
+    return health.available || this.#hasLasted(since);
   }
 
   /** Since when it has had to become available: from its change or, if it has been so since, from its last break. */
@@ -63,7 +95,27 @@ export class DisruptionBudget {
   }
 
   mayDisturb(instance: Instance): boolean {
-    return isDown(instance) || this.#othersUnavailable(instance) < this.#max;
+    return isDown(instance) || this.#othersUnavailable(instance) < this.#allowance;
+  }
+
+  /** Whether all of these, which serve, may go down at once. */
+  mayDisturbAll(instances: readonly Instance[]): boolean {
+    return this.#unavailable.size + instances.filter((each) => !this.#unavailable.has(each)).length <= this.#allowance;
+  }
+
+  /** For `paceCreate`. Instances that wait for their own start hold up no other's. */
+  mayStart(): boolean {
+    return this.#unproven.size < this.max;
+  }
+
+  start(instance: Instance): void {
+    this.#unproven.add(instance);
+  }
+
+  /** For `maxFailed`. */
+  passOver(instance: Instance): void {
+    this.#unavailable.delete(instance);
+    this.#unproven.delete(instance);
   }
 
   disturb(instance: Instance): void {
@@ -72,7 +124,7 @@ export class DisruptionBudget {
 
   /** A move that overlaps takes nothing down, so only their number at one time is limited. */
   mayOverlap(instance: Instance): boolean {
-    return isDown(instance) || this.#overlapping.size < this.#max;
+    return isDown(instance) || this.#overlapping.size < this.max;
   }
 
   overlap(instance: Instance): void {
@@ -81,17 +133,17 @@ export class DisruptionBudget {
 
   /** Whether it may be taken off its machine although it has nowhere to go. */
   mayRemove(instance: Instance): boolean {
-    return isDown(instance) || this.#othersUnavailable(instance) + this.#stranded + this.#removing < this.#max;
-  }
-
-  /** Whether a copy may go whose replacement is waiting for just that, and so cannot be asked to be available first. */
-  mayMakeWay(instance: Instance): boolean {
-    return isDown(instance) || this.#removing < this.#max;
+    return isDown(instance) || this.#othersUnavailable(instance) + this.#stranded + this.#removing < this.max;
   }
 
   remove(instance: Instance): void {
     this.#unavailable.delete(instance);
     this.#removing++;
+  }
+
+  /** A global unit's copy that is being removed is no instance any more, but the same edit may have taken it down. */
+  get #allowance(): number {
+    return this.max - (this.#global ? this.#removing : 0);
   }
 
   #othersUnavailable(instance: Instance): number {

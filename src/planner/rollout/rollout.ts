@@ -1,14 +1,29 @@
-import { currentStatus } from '../../crd/assignment.ts';
+import { CHANGES_FEATURE } from '../../crd/features.ts';
 import { answersRestart } from '../../crd/job.ts';
+import { sha256 } from '../../crd/json.ts';
+import { hasReason } from '../../crd/reasons.ts';
 import { type Scheduling, UNIT_DEFAULTS } from '../../crd/unit.ts';
+import { isTemplate } from '../../unit/name.ts';
 import { isJob } from '../../unit/workload.ts';
-import { isUnprobed } from '../state/assignment-view.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
-import { copiesOf, currentJobRecord, failureOf, type Instance, isReady, isSkipped } from '../state/instance.ts';
+import {
+  copiesOf,
+  currentJobRecord,
+  hasReloaded,
+  healthOf,
+  type Instance,
+  isBetweenNames,
+  isReady,
+  isSkipped,
+  isUnstarted,
+} from '../state/instance.ts';
 import type { Moment } from '../state/moment.ts';
+import { answersUnitRestart } from '../state/restart-token.ts';
 import type { ValidUnit } from '../state/unit-view.ts';
+import { Canaries, needsPromotion } from './canaries.ts';
 import type { DisruptionBudget } from './disruption-budget.ts';
 import { type LastGood, lastGoodOf, promoted } from './last-good.ts';
+import { hasCrashed, isStaged, judgeTrial } from './trial.ts';
 
 /** Where a Unit's rollout stands, and so which revision its instances should run. */
 export type Rollout = LastGood & {
@@ -16,17 +31,23 @@ export type Rollout = LastGood & {
   readonly revision: string;
   /** What an agent must support to run that revision. */
   readonly features: readonly string[];
+  /** Until a promotion, only these may have `revision`, and new placements take `fallback`. */
+  readonly canaries?: Canaries | undefined;
+  /** The last good revision, if instances can go back to it. */
+  readonly fallback?: string | undefined;
 } & (
     | { readonly state: 'complete' }
-    /** `deadline`: when the first updated instance that is not Ready runs out of time. */
-    | { readonly state: 'progressing'; readonly deadline: number | undefined }
+    | {
+        readonly state: 'progressing';
+        /** When the first updated instance that is not Ready runs out of time. */
+        readonly deadline: number | undefined;
+        /** Those that have failed, within `maxFailed`. */
+        readonly passedOver: readonly Instance[];
+      }
     | { readonly state: 'halted' | 'reverting'; readonly failure: FailedRollout }
   );
 
 type FailedRollout = NonNullable<Scheduling['failedRollout']>;
-
-/** So many crashes fail a rollout, however briefly each keeps the instance down. */
-const CRASHES_ON_TRIAL = 2;
 
 export function deriveRollout(
   state: ClusterState,
@@ -35,117 +56,135 @@ export function deriveRollout(
   budget: DisruptionBudget,
   { now, date }: Moment,
 ): Rollout {
-  const { revisionName, features } = unit.compiled;
-  const job = isJob(unit.compiled);
-  const { failedRollout } = unit.status?.scheduling ?? {};
-  const { onFailure = UNIT_DEFAULTS.onFailure } = unit.spec.update ?? {};
+  const { revisionName, unitName } = unit.compiled;
+  const features = featuresOf(unit, unit.compiled.features);
+  const { onFailure = UNIT_DEFAULTS.onFailure, maxFailed = 0 } = unit.spec.update ?? {};
   const good = lastGoodOf(
     unit,
     instances.flatMap((instance) => copiesOf(state, instance)),
     date,
   );
+  if (!isInService(unit, instances)) return { state: 'complete', revision: revisionName, features, ...good };
+
   const { lastGoodRevision } = good;
   const placed = instances.filter((instance) => instance.machine?.live || currentJobRecord(instance));
   const updated = placed.filter(isUpdated);
-  const recorded = failedRollout?.revision === revisionName && answersRestart(failedRollout, unit);
+  const recorded = recordedFailure(unit);
+  const held = needsPromotion(unit, lastGoodRevision);
 
   // A first revision has nothing to fall back on, so it need not prove itself for minReadySeconds.
   const untried = lastGoodRevision === undefined || lastGoodRevision === revisionName;
   // An instance that has crashed is Ready between its crashes, and that must not undo the failure.
   const proven = (each: Instance): boolean =>
     isSkipped(each) || (untried ? isReady(each) : budget.isAvailable(each) && !(recorded && hasCrashed(each)));
+  // That the others are away does not promote a canary.
   const done =
-    placed.length > 0 && updated.length === placed.length && updated.every((each) => proven(each) && !isStaged(each));
-  const launched = unit.desiredState === 'launched';
-  if (done || !launched) {
-    return { state: 'complete', revision: revisionName, features, ...(launched ? promoted(good, unit, date) : good) };
-  }
+    placed.length > 0 &&
+    updated.length === (held ? instances : placed).length &&
+    updated.every((each) => proven(each) && !isStaged(each)) &&
+    !instances.some(isBetweenNames);
+  if (done) return { state: 'complete', revision: revisionName, features, ...promoted(good, unit, date) };
 
   // A revision that has been Ready is not on trial again when stragglers take it, or the spec goes back to it.
   const rolling =
-    lastGoodRevision === revisionName
-      ? placed.some((instance) => !hasRestarted(instance))
-      : lastGoodRevision !== undefined || updated.length < placed.length;
+    placed.some(isAskedMore) ||
+    (lastGoodRevision !== revisionName && (lastGoodRevision !== undefined || updated.length < placed.length));
   const watched = rolling && !recorded && !unit.spec.suspend ? updated.filter(isBeingTried) : [];
-  const { message, deadline } = judgeTrial(unit, watched, budget, now);
-  const failure = recorded
-    ? failedRollout
-    : message
-      ? { revision: revisionName, restart: unit.restart, message }
-      : undefined;
-  if (!failure) return { state: 'progressing', revision: revisionName, features, ...good, deadline };
+  const { failures, deadline } = judgeTrial(unit, watched, budget, now);
+  const [message] = failures.size > maxFailed ? failures.values() : [];
+  const failure = recorded ?? (message === undefined ? undefined : newFailure(unit, instances, message));
 
-  // Going back would run a job's old revision a second time.
-  const revision =
-    !job && lastGoodRevision !== undefined && state.revisions.has(lastGoodRevision) ? lastGoodRevision : revisionName;
+  const stored = state.revisions.get(lastGoodRevision ?? '');
+  // Going back would run a job's old revision a second time. And a revision from before a rename fits no new name.
+  const usable = stored && !isJob(unit.compiled) && (stored.spec?.unitName ?? unitName) === unitName;
+  const fallback = usable ? lastGoodRevision : undefined;
+  if (!failure) {
+    const canaries = held ? new Canaries(unit, instances, lastGoodRevision) : undefined;
+    const passedOver = [...failures.keys()];
+    return {
+      state: 'progressing',
+      revision: revisionName,
+      features,
+      ...good,
+      canaries,
+      fallback,
+      deadline,
+      passedOver,
+    };
+  }
+
+  const revision = fallback ?? revisionName;
   // Only a failure that is stored is reverted: a new leader would otherwise try the bad revision again.
   const reverts = recorded && onFailure === 'revert' && revision !== revisionName;
   return {
     state: reverts ? 'reverting' : 'halted',
     revision,
-    features: state.revisions.get(revision)?.features ?? features,
+    features: usable ? featuresOf(unit, stored.features) : features,
     ...good,
     failure,
   };
 }
 
-/** Why the instances on trial fail the rollout, or else when the first of them runs out of time. */
-function judgeTrial(
-  { spec, compiled }: ValidUnit,
-  watched: readonly Instance[],
-  budget: DisruptionBudget,
-  now: number,
-): { readonly message?: string | undefined; readonly deadline?: number | undefined } {
-  const failure = watched.map(failureOf).find(Boolean);
-  if (failure || isJob(compiled)) return { message: failure };
-  const where = ({ name, machine }: Instance): string => `${name} on ${machine?.name}`;
-  const crashing = watched.find(hasCrashed);
-  if (crashing) return { message: `${where(crashing)} keeps failing: ${detailOf(crashing)}` };
+/** An older agent refuses a template that is delivered as such. */
+function featuresOf({ compiled: { unitName, instances } }: ValidUnit, needed: readonly string[]): readonly string[] {
+  return instances.has(unitName) && isTemplate(unitName) ? [...needed, CHANGES_FEATURE] : needed;
+}
 
-  const seconds = spec.update?.progressDeadlineSeconds ?? UNIT_DEFAULTS.progressDeadlineSeconds;
-  const dueAt = (instance: Instance): number => budget.awaitedSince(instance) + seconds * 1000;
-  const unproven = watched.filter(
-    (each) => !isSkipped(each) && !isStaged(each) && !isUnprobed(each.current?.assignment) && !budget.isAvailable(each),
-  );
-  // One that is Ready may take its minReadySeconds, but after a break it gets no second try past the deadline.
-  const late = unproven.find((instance) => {
-    const { readySince, brokenAt } = instance.current ?? {};
-    return (readySince === undefined || brokenAt !== undefined) && (readySince ?? now) >= dueAt(instance);
+/** Whether a change can do harm: it is launched, or a service that is there for its trigger and not merely stopped. */
+function isInService({ desiredState, compiled }: ValidUnit, instances: readonly Instance[]): boolean {
+  if (desiredState === 'launched' || isJob(compiled)) return desiredState === 'launched';
+  return instances.some((instance) => {
+    if (!instance.machine?.live || instance.current?.spec.desiredState === 'launched') return false;
+    return healthOf(instance)?.serving || !isReady(instance);
   });
-  if (late)
-    return { message: [`${where(late)} was not Ready within ${seconds} s`, detailOf(late)].filter(Boolean).join(': ') };
-  const first = unproven.map(dueAt).reduce((soonest, at) => (at > now ? Math.min(soonest, at) : soonest), Infinity);
-  return { deadline: first === Infinity ? undefined : first };
 }
 
-function hasCrashed({ current }: Instance): boolean {
-  const status = current && currentStatus(current.assignment);
-  // Until the agent has started the new run, the counts are those of the one before.
-  if (!current || status?.revision !== current.spec.revision || !answersRestart(status, current.spec)) return false;
-  return (status?.restarts ?? 0) > 0 && (status?.failures ?? 0) >= CRASHES_ON_TRIAL;
+/** Whether something other than a new revision is being rolled out to it. */
+function isAskedMore(instance: Instance): boolean {
+  const { unit, current, successor } = instance;
+  return (
+    successor !== undefined ||
+    !hasRequests(instance) ||
+    hasReason(current?.assignment.status, 'ReloadFailed') ||
+    (unit.spec.update?.paceCreate === true && isUnstarted(instance))
+  );
 }
 
-function detailOf({ current }: Instance): string | undefined {
-  const status = current && currentStatus(current.assignment);
-  return status?.message ?? status?.lastCrash;
+/** The stored failure, unless the Unit has asked for another try since. */
+function recordedFailure(unit: ValidUnit): FailedRollout | undefined {
+  const failure = unit.status?.scheduling?.failedRollout;
+  const stands =
+    failure?.revision === unit.compiled.revisionName &&
+    answersRestart(failure, unit) &&
+    (unit.reload === undefined || failure.reload === unit.reload) &&
+    (failure.names === undefined || failure.names === digestOfNames(unit));
+  return stands ? failure : undefined;
 }
 
-/** Whether its Assignment asks for the spec's revision and restart request. */
+function newFailure(unit: ValidUnit, instances: readonly Instance[], message: string): FailedRollout {
+  const { compiled, restart, reload } = unit;
+  // Other `instances` are no other revision, and changing them back must still end the halt.
+  const names = instances.some(({ successor }) => successor) ? digestOfNames(unit) : undefined;
+  return { revision: compiled.revisionName, restart, reload, names, message };
+}
+
+function digestOfNames({ compiled }: ValidUnit): string {
+  return sha256([...compiled.instances.keys()].join()).slice(0, 12);
+}
+
+/** Whether its Assignment asks for the spec's name and revision, and for what was requested of the whole Unit. */
 export function isUpdated(instance: Instance): boolean {
-  const { unit, current } = instance;
+  const { unit, current, successor } = instance;
+  if (successor) return false;
   if (currentJobRecord(instance)) return true;
-  return current?.spec.revision === unit.compiled.revisionName && hasRestarted(instance);
+  return current?.spec.revision === unit.compiled.revisionName && hasRequests(instance);
 }
 
-function hasRestarted({ unit, current }: Instance): boolean {
-  return answersRestart(current?.spec ?? {}, unit);
-}
-
-/** Whether its new revision lies on disk while the old one still runs. */
-export function isStaged({ current }: Instance): boolean {
-  return current?.spec.staged === true && current.assignment.status?.revision !== current.spec.revision;
+export function hasRequests(instance: Instance): boolean {
+  return answersUnitRestart(instance.unit, instance.current?.spec.restart) && hasReloaded(instance);
 }
 
 function isBeingTried(instance: Instance): boolean {
-  return instance.current?.spec.desiredState === 'launched' && !(isStaged(instance) && isReady(instance));
+  const { unit, current } = instance;
+  return current?.spec.desiredState === unit.desiredState && !(isStaged(instance) && isReady(instance));
 }

@@ -7,7 +7,7 @@ import type { Instance } from '../state/instance.ts';
 import type { MachineView } from '../state/machine-view.ts';
 import type { Moment } from '../state/moment.ts';
 import type { Action } from './actions.ts';
-import type { UnitPlan } from './unit-plan.ts';
+import { startUnitPlan, type UnitPlan } from './unit-plan.ts';
 
 /** One pass of planning. It collects the actions, and makes each count at once for the decisions after it. */
 export class Round {
@@ -16,6 +16,9 @@ export class Round {
   readonly paced: boolean;
   readonly unitPlans = new Map<string, UnitPlan>();
   readonly wakeAt = new Map<string, number>();
+  /** By Unit, how many more stops its `paceDelete` allows. */
+  readonly stopsLeft = new Map<string, number>();
+  readonly #bystanders = new Map<string, UnitPlan>();
   readonly #actions = new Map<string, Action>();
   readonly #reservations: AssignmentView[] = [];
   #machines: MachineView[] | undefined;
@@ -29,6 +32,16 @@ export class Round {
   planOf({ unit }: Instance): UnitPlan {
     const unitPlan = this.unitPlans.get(unit.name);
     if (!unitPlan) throw new Error(`the Unit ${unit.name} is not part of this round`);
+    return unitPlan;
+  }
+
+  /** Any valid Unit's plan. For one that is not part of this round, only its budget is of use. */
+  consult(name: string): UnitPlan | undefined {
+    const known = this.unitPlans.get(name) ?? this.#bystanders.get(name);
+    const unit = this.state.units.get(name);
+    if (known || !unit?.valid) return known;
+    const unitPlan = startUnitPlan(this.state, unit, this.moment);
+    this.#bystanders.set(name, unitPlan);
     return unitPlan;
   }
 

@@ -13,7 +13,7 @@ export interface AssignmentView {
   readonly retired: boolean;
   /** False for the mere record of a job that has ended. A retired one counts, because a timer may have run it since. */
   readonly takesRoom: boolean;
-  /** When it was first seen with its present revision, restart request and desired state. */
+  /** When it was first seen with its present revision, requests, terms and desired state. */
   readonly triedSince: number;
   /** The longest that it was Ready with them before a break. Undefined if there was none. */
   readonly longestReadyMs: number | undefined;
@@ -32,6 +32,10 @@ export function viewAssignment(
   const sameRun =
     previous?.spec.revision === spec.revision &&
     previous.spec.restart === spec.restart &&
+    previous.spec.reload === spec.reload &&
+    previous.spec.stop === spec.stop &&
+    previous.spec.fenceGraceSeconds === spec.fenceGraceSeconds &&
+    previous.spec.persistent === spec.persistent &&
     previous.spec.staged === spec.staged &&
     previous.spec.desiredState === spec.desiredState &&
     // A staged revision begins to run with no change of the spec.

@@ -2,13 +2,15 @@ import type { Assignment } from '../../crd/assignment.ts';
 import { FEATURES } from '../../crd/features.ts';
 import { compareText, sameJson } from '../../crd/json.ts';
 import type { Decoded } from '../../crd/resource.ts';
-import { type RevisionSpec, workloadIn } from '../../crd/revision.ts';
+import type { RevisionSpec } from '../../crd/revision.ts';
 import type { UnitSpec, UnitStatus } from '../../crd/unit.ts';
 import { matchesAny } from '../../unit/glob.ts';
 import { conflictBetween } from '../../unit/rules.ts';
 import { type AssignmentView, viewAssignment } from './assignment-view.ts';
 import { type MachineFacts, MachineView } from './machine-view.ts';
 import { MultiMap } from './multimap.ts';
+import { type RevisionView, viewRevision } from './revision-view.ts';
+import { TakenAlong } from './taken-along.ts';
 import { compareAge, UnitIndex } from './unit-index.ts';
 import { isUp, serves, type UnitView, viewUnit } from './unit-view.ts';
 
@@ -18,6 +20,8 @@ export interface Requeue {
   readonly wantsRoom: boolean;
   /** When time alone will change its plan. */
   readonly wakeAt: number | undefined;
+  /** Other Units whose progress could help it. */
+  readonly awaits?: ReadonlySet<string>;
   /** Why each instance waits. */
   readonly pendingReasons: ReadonlyMap<string, { readonly message: string }>;
 }
@@ -28,8 +32,8 @@ export interface Requeue {
  */
 export class ClusterState {
   readonly units = new UnitIndex();
-  /** The Revisions that are stored, with what each needs. */
-  readonly revisions = new Map<string, { readonly features: readonly string[]; readonly ports: readonly number[] }>();
+  readonly revisions = new Map<string, RevisionView>();
+  readonly takenAlong = new TakenAlong();
   readonly machines = new Map<string, MachineView>();
   /** Machines that are being drained or rebalanced, or have just stopped being so. */
   readonly busyMachines = new Set<MachineView>();
@@ -50,9 +54,9 @@ export class ClusterState {
 
   /** Call it before `setUnit`, which asks what the Revisions need. */
   addRevision(name: string, spec: RevisionSpec | undefined): void {
-    const features = spec ? Object.keys(workloadIn(spec).extensions) : [];
-    this.revisions.set(name, { features, ports: spec?.ports?.map(({ port }) => port) ?? [] });
-    for (const feature of features) if (!FEATURES.includes(feature)) this.#unsupported.add(feature);
+    const revision = viewRevision(spec);
+    this.revisions.set(name, revision);
+    for (const feature of revision.features) if (!FEATURES.includes(feature)) this.#unsupported.add(feature);
   }
 
   setUnit(name: string, entry: Decoded<UnitSpec, UnitStatus> | undefined): void {
@@ -96,6 +100,7 @@ export class ClusterState {
       this.#touch(this.units.followersOf(previous.spec.unitName));
       if (this.units.get(previous.spec.unit)) this.#departures.set(previous.spec.unit, now);
     }
+    for (const { spec } of this.takenAlong.observe(name, assignment, now)) outdated.add(spec.unit);
     this.assume(name, assignment, now);
   }
 
@@ -197,7 +202,8 @@ export class ClusterState {
       this.#touch(this.#reported);
       this.#reported.clear();
     }
-    for (const [name, { wantsRoom, wakeAt }] of this.#requeues) {
+    for (const [name, { wantsRoom, wakeAt, awaits = [] }] of this.#requeues) {
+      for (const other of awaits) if (this.#dirty.has(other)) this.#dirty.add(name);
       if ((wantsRoom && this.#roomChanged) || (wakeAt !== undefined && wakeAt <= now)) this.#dirty.add(name);
     }
     for (const machine of this.busyMachines) if (machine.facts.rebalance !== undefined) this.touchOccupants(machine);
@@ -255,10 +261,12 @@ function clash({ spec: a }: AssignmentView, { spec: b }: AssignmentView): boolea
 /** Whether two versions of a Unit with one spec agree in all else that a plan reads. Most status writes do. */
 function sameMemory(previous: UnitView | undefined, next: UnitView | undefined): boolean {
   const memory = (unit: UnitView | undefined): unknown => {
-    const { failedRollout, avoid, lastGoodRevision } = unit?.status?.scheduling ?? {};
+    const { failedRollout, avoid, lastGoodRevision, inTransit } = unit?.status?.scheduling ?? {};
     return [
       unit?.restart,
       unit?.run,
+      unit?.requests,
+      inTransit,
       failedRollout,
       avoid,
       unit?.valid && lastGoodRevision === unit.compiled.revisionName ? undefined : lastGoodRevision,

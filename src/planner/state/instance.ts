@@ -1,13 +1,14 @@
 import type { JobRecord } from '../../crd/assignment.ts';
-import { type InstanceHealth, instanceHealth, type Proof } from '../../crd/health.ts';
+import { type InstanceHealth, instanceHealth, isActive, type Proof } from '../../crd/health.ts';
 import { jobRecordFor, type WantedRun } from '../../crd/job.ts';
 import { hasReason, type UnitReason } from '../../crd/reasons.ts';
-import type { DesiredState } from '../../crd/unit.ts';
+import type { DesiredState, Transit } from '../../crd/unit.ts';
 import type { Rules } from '../../unit/rules.ts';
 import { isJob } from '../../unit/workload.ts';
 import type { AssignmentView } from './assignment-view.ts';
 import type { ClusterState } from './cluster-state.ts';
 import type { MachineView } from './machine-view.ts';
+import { wantedRestart } from './restart-token.ts';
 import type { ValidUnit } from './unit-view.ts';
 
 /** Why an instance waits. One that is `harmless` leaves its Unit Ready. */
@@ -33,6 +34,12 @@ export interface Instance {
   predecessor: AssignmentView | undefined;
   /** Its other Assignments, which are on their way out. */
   readonly leftovers: AssignmentView[];
+  /** If `name` is one that the Unit no longer has: the instance that it is to become. */
+  successor: { readonly name: string; readonly rules: Rules } | undefined;
+  /** What its last Assignment left for the next, while it has none. */
+  transit: Transit | undefined;
+  /** The machine that `transit` names. */
+  returnsTo: MachineView | undefined;
   /** It breaks a rule where it is, so its new rules and revision must not be written there. */
   misplaced: boolean;
   pending: PendingReason | undefined;
@@ -43,21 +50,58 @@ export function isJobRun({ compiled, desiredState }: ValidUnit): boolean {
 }
 
 /** The record of this instance's job, if it is for the run that the spec asks for. That run must not happen again. */
-export function currentJobRecord({ unit, current }: Instance): JobRecord | undefined {
-  return unit.desiredState === 'launched' ? jobRecordFor(current?.assignment.status, wantedOf(unit)) : undefined;
+export function currentJobRecord(instance: Instance): JobRecord | undefined {
+  const status = instance.current?.assignment.status;
+  return status?.job && instance.unit.desiredState === 'launched'
+    ? jobRecordFor(status, wantedOf(instance))
+    : undefined;
 }
 
-function wantedOf({ compiled, restart, desiredState }: ValidUnit): WantedRun & { desiredState: DesiredState } {
-  return { digest: compiled.digest, restart, desiredState };
+function wantedOf({ unit, name, current }: Instance): WantedRun & { desiredState: DesiredState } {
+  const restart = wantedRestart(unit, name, current?.spec.machine, current?.spec.restart);
+  return { digest: unit.compiled.digest, restart, desiredState: unit.desiredState };
 }
 
-export function healthOf({ unit, current, machine }: Instance, proof?: Proof): InstanceHealth | undefined {
+/** A job has nothing to reload. */
+export function wantedReload({ reload, compiled }: ValidUnit): string | undefined {
+  return isJob(compiled) ? undefined : reload;
+}
+
+export function hasReloaded({ unit, current }: Instance): boolean {
+  return wantedReload(unit) === undefined || current?.spec.reload === unit.reload;
+}
+
+/** Whether its agent has yet to say that it has carried out a reload or stop request. */
+export function owesAnswer({ current, machine }: Instance): boolean {
+  if (!current) return false;
+  const { spec, status } = current.assignment;
+  const open = spec.reload !== undefined && spec.reload !== status?.reload;
+  return open && machine?.live === true && machine.knowsChanges;
+}
+
+/** Whether it is only loaded, and no trigger has started it. */
+export function isDormant({ spec, assignment: { status } }: AssignmentView): boolean {
+  return spec.desiredState === 'loaded' && !(status && (isActive(status) || status.activeState === 'activating'));
+}
+
+/** Whether it has its place, and waits to be started there. */
+export function isUnstarted({ unit, current }: Instance): boolean {
+  return unit.desiredState === 'launched' && current?.spec.desiredState === 'loaded';
+}
+
+/** Whether it has been retired under its former name, and does not run under the new one yet. */
+export function isBetweenNames({ current, transit }: Instance): boolean {
+  return current ? current.retired : transit?.machine !== undefined;
+}
+
+export function healthOf(instance: Instance, proof?: Proof): InstanceHealth | undefined {
+  const { current, machine } = instance;
   const bootID = machine?.live ? machine.facts.bootID : undefined;
-  return current && instanceHealth(current.assignment, bootID, wantedOf(unit), proof);
+  return current && instanceHealth(current.assignment, bootID, wantedOf(instance), proof);
 }
 
 export function isReady(instance: Instance): boolean {
-  return healthOf(instance)?.state === 'Ready';
+  return healthOf(instance)?.state === 'Ready' && !owesAnswer(instance);
 }
 
 export function isSkipped(instance: Instance): boolean {
@@ -82,10 +126,10 @@ export function isDown(instance: Instance): boolean {
   return !instance.current || instance.machine?.lost === true || healthOf(instance)?.down === true;
 }
 
-/** Whether it runs on with an earlier revision that its agent now rejects, as when the signer is no longer allowed. */
+/** Whether it runs on although an earlier change failed: its signer is no longer allowed, say, or its reload failed. */
 export function servesRejected(instance: Instance): boolean {
   const { unit, current, machine } = instance;
-  if (!machine?.live || current?.spec.revision === unit.compiled.revisionName) return false;
+  if (!machine?.live || (current?.spec.revision === unit.compiled.revisionName && hasReloaded(instance))) return false;
   const health = healthOf(instance);
   return health?.state === 'Failed' && health.serving;
 }
@@ -138,6 +182,9 @@ export function newInstance(
     machine,
     predecessor: undefined,
     leftovers: [],
+    successor: undefined,
+    transit: undefined,
+    returnsTo: undefined,
     misplaced: false,
     pending: undefined,
   };

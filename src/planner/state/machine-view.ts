@@ -1,6 +1,6 @@
 import { RELEASE, RESTARTING } from '../../crd/annotations.ts';
 import { findCondition } from '../../crd/conditions.ts';
-import { reportedFeatures } from '../../crd/features.ts';
+import { CHANGES_FEATURE, reportedFeatures } from '../../crd/features.ts';
 import { isHeld, type Lease } from '../../crd/lease.ts';
 import {
   effectiveMetadata,
@@ -100,6 +100,11 @@ export class MachineView {
 
   get lost(): boolean {
     return this.facts.liveness === 'lost';
+  }
+
+  /** An agent that does not takes no reload or stop request, and restarts a unit for any change. */
+  get knowsChanges(): boolean {
+    return this.facts.features.includes(CHANGES_FEATURE);
   }
 
   /** Not Object's inherited members, which a key such as `constructor` would find. */

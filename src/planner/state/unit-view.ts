@@ -1,6 +1,7 @@
-import { RESTART, RUN } from '../../crd/annotations.ts';
+import { PROMOTE, RELOAD, RESTART, RUN, STOP } from '../../crd/annotations.ts';
 import { UNSEEN, validUnitHealth } from '../../crd/health.ts';
 import { type Amounts, toAmounts } from '../../crd/quantity.ts';
+import { instanceRestarts, requestsOf } from '../../crd/requests.ts';
 import { type Decoded, type Resource, readStatus, specOf } from '../../crd/resource.ts';
 import {
   type DesiredState,
@@ -21,6 +22,12 @@ interface AnyUnit {
   readonly restart: string | undefined;
   /** The latest request to run its job. */
   readonly run: string | undefined;
+  readonly reload: string | undefined;
+  readonly stop: string | undefined;
+  readonly promote: string | undefined;
+  readonly instanceRestarts: ReadonlyMap<string, string>;
+  /** The last four, as the status accounts for them. */
+  readonly requests: Readonly<Record<string, string>> | undefined;
 }
 
 /** Whatever it runs stays as it is until somebody mends or deletes it. */
@@ -54,6 +61,11 @@ export function viewUnit(
     status,
     restart: annotations?.[RESTART] || undefined,
     run: annotations?.[RUN] || undefined,
+    reload: annotations?.[RELOAD] || undefined,
+    stop: annotations?.[STOP] || undefined,
+    promote: annotations?.[PROMOTE] || undefined,
+    instanceRestarts: instanceRestarts(annotations),
+    requests: requestsOf(annotations),
   };
   if (previous?.object.metadata.uid === uid && previous.object.metadata.generation === generation) {
     return { ...previous, ...common };

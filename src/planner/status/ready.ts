@@ -3,10 +3,11 @@ import { currentStatus } from '../../crd/assignment.ts';
 import type { Health } from '../../crd/conditions.ts';
 import { hasReason, type UnitReason } from '../../crd/reasons.ts';
 import { CYCLE } from '../rollout/dependencies.ts';
-import { isStaged, isUpdated } from '../rollout/rollout.ts';
+import { hasRequests, isUpdated } from '../rollout/rollout.ts';
+import { isStaged } from '../rollout/trial.ts';
 import type { UnitPlan } from '../round/unit-plan.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
-import { failureOf, healthOf, type Instance, isJobRun, isReady } from '../state/instance.ts';
+import { failureOf, healthOf, type Instance, isJobRun, isReady, isSkipped } from '../state/instance.ts';
 import { hasFailedElsewhere, inheritedRun } from './runs.ts';
 
 const MAX_MESSAGE = 1000;
@@ -23,6 +24,7 @@ export function judgeReady(
 ): Health {
   return (
     obstacle(unitPlan, instances) ??
+    stuckStop(state, unitPlan, 'CannotStop') ??
     progress(state, unitPlan, instances) ??
     success(state, unitPlan, instances.length, skipped)
   );
@@ -45,6 +47,8 @@ function obstacle({ unit, clash, dependency, rollout }: UnitPlan, instances: rea
       `the rollout ${outcome}: ${rollout.failure.message}`,
     );
   }
+  const refused = instances.find(({ pending }) => pending?.reason === 'RenameRefused');
+  if (refused) return stalled('RenameRefused', `${refused.name}: ${refused.pending?.message}`);
   const moved = instances.find(hasFailedElsewhere);
   if (moved && !first)
     return stalled('LastRunFailed', `${moved.name}: its last run failed: ${inheritedRun(moved)?.message}`);
@@ -52,22 +56,58 @@ function obstacle({ unit, clash, dependency, rollout }: UnitPlan, instances: rea
   const message = `${failureOf(first)}${andMore(failed.length)}`;
   // An instance that failed on an older spec is about to get the new one.
   if (failed.every((instance) => !isUpdated(instance))) return undefined;
-  if (unit.spec.reschedule && !cause && !isJobRun(unit) && !hasReason(status, 'LastRunFailed', 'ConditionNotMet'))
-    return working('Retrying', message);
+  // Within maxFailed the rollout goes on, and whoever waits for it should see its end.
+  const goesOn = rollout.state === 'progressing' && rollout.passedOver.length > 0;
+  if (
+    goesOn &&
+    instances.some(
+      (each) => !failureOf(each) && !(isUpdated(each) && isReady(each)) && !rollout.passedOver.includes(each),
+    )
+  )
+    return undefined;
+  const retried = !cause && !isJobRun(unit) && !hasReason(status, 'LastRunFailed', 'ConditionNotMet', 'ReloadFailed');
+  if (unit.spec.reschedule && retried) return working('Retrying', message);
   return stalled(PASSED_ON.find((reason) => reason === reported) ?? 'Failed', message);
 }
 
-function progress(
-  state: ClusterState,
-  { unit, strays, rollout }: UnitPlan,
-  instances: readonly Instance[],
-): Health | undefined {
-  const waiting = [...instances, ...strays].filter(
+/** A retired Assignment whose agent gives this reason. */
+function stuckStop(state: ClusterState, { unit }: UnitPlan, reason: 'SlowStop' | 'CannotStop'): Health | undefined {
+  for (const { retired, spec, assignment } of state.assignmentsOfUnit(unit.name)) {
+    const status = retired && state.machine(spec.machine).live ? currentStatus(assignment) : undefined;
+    if (status?.reason === reason)
+      return working(
+        reason,
+        `${spec.unitName} on ${spec.machine}${reason === 'SlowStop' ? '' : ':'} ${status.message}`,
+      );
+  }
+  return undefined;
+}
+
+/** The canaries have proved themselves, and nothing else is under way. */
+function awaitedPromotion({ unit, rollout, budget }: UnitPlan, instances: readonly Instance[]): Health | undefined {
+  if (rollout.state !== 'progressing' || !rollout.canaries?.complete) return undefined;
+  const { members } = rollout.canaries;
+  const hasSettled = (each: Instance): boolean =>
+    budget.isAvailable(each) || isSkipped(each) || rollout.passedOver.includes(each);
+  if (![...members].every(hasSettled) || !instances.every(hasRequests)) return undefined;
+  const revision = unit.compiled.revisionName.slice(0, 12);
+  return working(
+    'AwaitingPromotion',
+    `${members.size}/${instances.length} run the revision ${revision}; promote it to go on`,
+  );
+}
+
+function progress(state: ClusterState, unitPlan: UnitPlan, instances: readonly Instance[]): Health | undefined {
+  const { unit, strays, surplus, rollout } = unitPlan;
+  const waiting = [...instances, ...strays, ...surplus].filter(
     ({ pending, misplaced }) => pending && (misplaced || !pending.harmless),
   );
-  const [blocked] = waiting;
+  const blocked = waiting.find(({ pending }) => pending?.reason === 'WouldDisrupt') ?? waiting[0];
   if (blocked?.pending)
     return working(blocked.pending.reason, `${blocked.name}: ${blocked.pending.message}${andMore(waiting.length)}`);
+
+  const promotion = awaitedPromotion(unitPlan, instances);
+  if (promotion) return promotion;
 
   const total = instances.length;
   const unready = instances.filter((instance) => !isReady(instance));
@@ -79,12 +119,14 @@ function progress(
       `${silent.name}: ${name} is not Ready${facts.trouble ? `: ${facts.trouble}` : ''}`,
     );
   }
-  const [slow] = unready;
+  const stuck = unready.find(({ current }) => current && hasReason(currentStatus(current.assignment), 'CannotStop'));
+  const slow = stuck ?? unready[0];
   const status = slow?.current && currentStatus(slow.current.assignment);
   const detail = slow
     ? `; ${slow.name} on ${slow.machine?.name}: ${status?.message ?? status?.subState ?? 'waiting for its agent'}`
     : '';
   const ready = `${total - unready.length}/${total} ready`;
+  if (stuck) return working('CannotStop', ready + detail);
   const outdated = instances.filter((instance) => !isUpdated(instance)).length;
   if (outdated > 0)
     return working('RollingOut', `${total - outdated}/${total} updated, ${ready}${status?.message ? detail : ''}`);
@@ -96,18 +138,14 @@ function progress(
   const staged = instances.filter(isStaged).length;
   if (staged > 0)
     return working('RestartPending', `${staged}/${total} have the new revision on disk and wait for a restart`);
-  if (total > 0 && unit.desiredState === 'launched' && rollout.lastGoodRevision !== unit.compiled.revisionName) {
+  if (total > 0 && rollout.state !== 'complete' && rollout.lastGoodRevision !== unit.compiled.revisionName) {
     return working('RollingOut', `${total}/${total} updated; waiting for minReadySeconds`);
   }
   const stopping = [...state.assignmentsOfUnit(unit.name)].filter(
     ({ retired, spec }) => retired && state.machine(spec.machine).live,
   );
-  const hanging = stopping.find(({ assignment }) => currentStatus(assignment)?.reason === 'SlowStop');
-  if (hanging) {
-    const { spec, status } = hanging.assignment;
-    return working('SlowStop', `${spec.unitName} on ${spec.machine} ${status?.message}`);
-  }
-  return stopping.length > 0 ? working('Stopping', `waiting for ${stopping.length} to stop`) : undefined;
+  if (stopping.length === 0) return undefined;
+  return stuckStop(state, unitPlan, 'SlowStop') ?? working('Stopping', `waiting for ${stopping.length} to stop`);
 }
 
 function success(state: ClusterState, { unit, names }: UnitPlan, total: number, skipped: number): Health {

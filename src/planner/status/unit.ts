@@ -5,11 +5,13 @@ import type { AvailableReason } from '../../crd/reasons.ts';
 import type { UnitStatus } from '../../crd/unit.ts';
 import { remoteRequirement } from '../rollout/dependencies.ts';
 import { maxUnavailableOf } from '../rollout/disruption-budget.ts';
-import { isStaged, isUpdated } from '../rollout/rollout.ts';
+import { historyOf } from '../rollout/history.ts';
+import { isUpdated } from '../rollout/rollout.ts';
+import { isStaged } from '../rollout/trial.ts';
 import type { UnitPlan } from '../round/unit-plan.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
 import { currentJobRecord, failureOf, type Instance, isReady, isServing, isSkipped } from '../state/instance.ts';
-import type { InvalidUnit, ValidUnit } from '../state/unit-view.ts';
+import type { UnitView, ValidUnit } from '../state/unit-view.ts';
 import { clip, judgeReady, stalled } from './ready.ts';
 import { hasFailedElsewhere, reportRuns } from './runs.ts';
 
@@ -28,10 +30,14 @@ export interface UnitReport {
   readonly pending: readonly { readonly unit: string; readonly reason: string }[];
 }
 
-export function reportInvalid({ name, object, status, restart, problem }: InvalidUnit): UnitReport {
+/** For a Unit that is invalid, or whose edit is refused as a whole. What it runs stays as it is. */
+export function reportUnplanned(
+  { name, object, status, restart, requests, valid }: UnitView,
+  problem: string,
+): UnitReport {
   const { uid, generation } = object.metadata;
-  const scheduling = { ...status?.scheduling, restart, pending: undefined };
-  const health = stalled('Invalid', problem);
+  const scheduling = { ...status?.scheduling, restart, requests, pending: undefined };
+  const health = stalled(valid ? 'RenameRefused' : 'Invalid', problem);
   const available = {
     type: 'Available',
     status: 'Unknown',
@@ -41,7 +47,7 @@ export function reportInvalid({ name, object, status, restart, problem }: Invali
   return { name, uid, health, available, status: { observedGeneration: generation, scheduling }, pending: [] };
 }
 
-export function reportUnit(state: ClusterState, unitPlan: UnitPlan): UnitReport {
+export function reportUnit(state: ClusterState, unitPlan: UnitPlan, date: Date): UnitReport {
   const { unit, rollout, reschedule } = unitPlan;
   const { compiled } = unit;
   const isLost = (instance: Instance): boolean => instance.machine?.live === false && !currentJobRecord(instance);
@@ -50,7 +56,7 @@ export function reportUnit(state: ClusterState, unitPlan: UnitPlan): UnitReport 
   const skipped = compiled.rules.global ? present.filter(isSkipped).length : 0;
   const counted = compiled.rules.global ? present.filter((each) => !isLost(each) && !isSkipped(each)) : present;
   const health = judgeReady(state, unitPlan, counted, skipped);
-  const waiting = [...present, ...unitPlan.strays].flatMap(({ name, pending }) =>
+  const waiting = [...present, ...unitPlan.strays, ...unitPlan.surplus].flatMap(({ name, pending }) =>
     pending ? { unit: name, reason: clip(pending.message) } : [],
   );
   const warnings = [...compiled.warnings, remoteRequirement(state, present) ?? [], hostWarnings(present)].flat();
@@ -74,6 +80,10 @@ export function reportUnit(state: ClusterState, unitPlan: UnitPlan): UnitReport 
       ...unit.status?.scheduling,
       revision: compiled.revisionName,
       restart: unit.restart,
+      requests: unit.requests,
+      history: historyOf(unit, date),
+      matchedRules: unitPlan.matchedRules,
+      inTransit: orNothing(unitPlan.transit.entries),
       lastGoodRevision: rollout.lastGoodRevision,
       probation: rollout.probation,
       failedRollout: 'failure' in rollout ? { ...rollout.failure, message: clip(rollout.failure.message) } : undefined,

@@ -1,0 +1,43 @@
+import type { AssignmentSpec } from '../../crd/assignment.ts';
+import { instanceHealth, reportedState } from '../../crd/health.ts';
+import { shareOf } from '../rollout/disruption-budget.ts';
+import { removalPaceOf } from '../round/assignment-spec.ts';
+import type { Round } from '../round/round.ts';
+import type { AssignmentView } from '../state/assignment-view.ts';
+import { isDormant, type PendingReason } from '../state/instance.ts';
+
+type Pace = NonNullable<AssignmentSpec['removalPace']>;
+
+export const WAITS_TO_STOP: PendingReason = { reason: 'Stopping', message: 'waits its turn to stop (paceDelete)' };
+
+/** Whether `paceDelete` lets this Assignment stop now. If so, the caller must stop it. */
+export function takeTurnToStop(round: Round, view: AssignmentView): boolean {
+  const { state, stopsLeft } = round;
+  const { spec, assignment, takesRoom } = view;
+  const unit = state.units.get(spec.unit);
+  const pace = unit?.valid ? removalPaceOf(unit) : spec.removalPace;
+  if (!pace || !round.paced) return true;
+  const { live, facts } = state.machine(spec.machine);
+  if (!live || !takesRoom || isDormant(view) || instanceHealth(assignment, facts.bootID).down) return true;
+  const left = stopsLeft.get(spec.unit) ?? allowance(round, spec.unit, pace);
+  stopsLeft.set(spec.unit, left - 1);
+  return left > 0;
+}
+
+/** A stop on a machine that is not live holds up no other, and nor does one that is past the deadline. */
+function allowance(round: Round, unit: string, { maxUnavailable, deadlineSeconds }: Pace): number {
+  const views = round.state.assignmentsOfUnit(unit);
+  let left = shareOf(maxUnavailable, views.size);
+  for (const view of views) {
+    const givenUpAt = view.triedSince + deadlineSeconds * 1000;
+    if (!isStopping(view) || !round.state.machine(view.spec.machine).live || givenUpAt <= round.moment.now) continue;
+    round.wake(unit, givenUpAt);
+    left--;
+  }
+  return left;
+}
+
+function isStopping(view: AssignmentView): boolean {
+  const state = reportedState(view.assignment);
+  return state === 'Stopping' || (state === 'Pending' && view.spec.desiredState === 'loaded');
+}

@@ -1,0 +1,58 @@
+/** Takes away the copies that a Unit no longer wants. */
+import { maxUnavailableOf } from '../rollout/disruption-budget.ts';
+import type { Round } from '../round/round.ts';
+import type { UnitPlan } from '../round/unit-plan.ts';
+import { type Instance, isDown } from '../state/instance.ts';
+import { isGone } from '../state/machine-view.ts';
+import { evict } from './moves.ts';
+import { takeTurnToStop, WAITS_TO_STOP } from './removal-pace.ts';
+import { selectorFailure } from './selectors.ts';
+
+export function dropSurplus(round: Round, { unit, duplicates, surplus, budget }: UnitPlan): void {
+  if (unit.spec.suspend) return;
+  for (const view of duplicates) round.retire(view, 'the instance has another Assignment');
+  for (const instance of surplus) {
+    if (instance.current && takeTurnToStop(round, instance.current)) {
+      round.retire(instance.current, 'the Unit has no such instance');
+      budget.remove(instance);
+    } else instance.pending = WAITS_TO_STOP;
+  }
+}
+
+/** Call it once the global units are placed: a new copy that is starting holds up the next removal. */
+export function dropStrays(round: Round, unitPlan: UnitPlan): void {
+  const { unit, strays, instances, names, budget, rollout } = unitPlan;
+  if (unit.spec.suspend || strays.length === 0) return;
+  const flip = unit.compiled.rules.global ? 'the Unit is now global' : 'the Unit is no longer global';
+  const renaming = instances.some(({ successor }) => successor) || 'failure' in rollout || rollout.canaries;
+  const mayAllGo = strays.length <= maxUnavailableOf(unit, strays.length);
+  for (const stray of strays) {
+    const rules = names.get(stray.name);
+    if (!rules) {
+      const itsTurn = isDown(stray) || (!renaming && budget.mayRemove(stray));
+      removeInTurn(round, stray, itsTurn, 'the Unit has no such instance');
+    } else if (mayAllGo || round.machines().some((machine) => machine.live && !selectorFailure(rules, machine)))
+      removeInTurn(round, stray, budget.mayRemove(stray), flip);
+    else keepForWantOfMatch(round, stray, flip);
+  }
+}
+
+/** Takes a copy off its machine, at the pace of a rollout. */
+export function removeInTurn(round: Round, instance: Instance, itsTurn: boolean, why: string): void {
+  if ((instance.machine && isGone(instance.machine)) || itsTurn) {
+    round.planOf(instance).budget.remove(instance);
+    evict(round, instance, why);
+  } else {
+    instance.misplaced = true;
+    instance.pending = { reason: 'RollingOut', message: `waits its turn to stop (maxUnavailable): ${why}` };
+  }
+}
+
+/** Rules that leave a Unit nowhere to run are most likely mistyped, and removing it in turn would only be slower. */
+export function keepForWantOfMatch(round: Round, instance: Instance, why: string): void {
+  removeInTurn(round, instance, false, why);
+  if (!instance.current) return;
+  round.planOf(instance).wantsRoom = true;
+  const message = `runs on although ${why}, because no machine passes the new rules; mend them, or unload the Unit`;
+  instance.pending = { reason: 'Unschedulable', message };
+}

@@ -1,0 +1,36 @@
+import type { AssignmentSpec } from '../../crd/assignment.ts';
+import type { Round } from '../round/round.ts';
+import type { AssignmentView } from '../state/assignment-view.ts';
+import { type Instance, isDormant } from '../state/instance.ts';
+import { takeTurnToStop, WAITS_TO_STOP } from './removal-pace.ts';
+
+type Stop = Partial<Pick<AssignmentSpec, 'desiredState' | 'run' | 'stop' | 'stopSeen'>>;
+
+/**
+ * What a user's stop asks of this Assignment now. Undefined if no stop is open. Each value of the annotation is noted
+ * as seen, whether or not it stopped anything, so that it cannot stop something later.
+ */
+export function nextStop(round: Round, instance: Instance, current: AssignmentView): Stop | undefined {
+  const { unit, machine } = instance;
+  const { spec } = current;
+  const launched = spec.desiredState === 'launched';
+  const request = unit.stop === spec.stopSeen ? undefined : unit.stop;
+  const seen = { stopSeen: request ?? spec.stopSeen };
+  if (unit.desiredState !== 'loaded') return request !== undefined && !launched ? seen : undefined;
+  if (!launched && request === undefined) return undefined;
+
+  if (!launched && !machine?.knowsChanges) {
+    if (isDormant(current)) return seen;
+    const message = `${spec.machine} lacks an agent that can stop what a trigger has started`;
+    instance.pending ??= { reason: 'UnsupportedFeature', message };
+    return undefined;
+  }
+  if (!takeTurnToStop(round, current)) {
+    instance.pending ??= WAITS_TO_STOP;
+    return {};
+  }
+  // An older agent would find the token after its upgrade, and take it for new.
+  const stop = machine?.knowsChanges ? (request ?? `generation ${unit.object.metadata.generation}`) : undefined;
+  // A run that was never carried out must not be at some later stop.
+  return { ...seen, stop, ...(launched && { desiredState: 'loaded', run: undefined }) };
+}

@@ -1,0 +1,44 @@
+import { type Instance, isBetweenNames } from '../state/instance.ts';
+import type { ValidUnit } from '../state/unit-view.ts';
+import { lastAssignmentOf } from './transit.ts';
+
+const SHORTEST_PREFIX = 7;
+
+/** Whether the spec's revision may reach only `update.canary` instances. */
+export function needsPromotion({ spec, compiled, promote = '' }: ValidUnit, lastGood: string | undefined): boolean {
+  if (!spec.update?.canary || lastGood === undefined || lastGood === compiled.revisionName) return false;
+  return !(promote.length >= SHORTEST_PREFIX && compiled.revisionName.startsWith(promote));
+}
+
+/** The instances that have the spec's revision while it awaits its promotion. */
+export class Canaries {
+  readonly members = new Set<Instance>();
+  /** Instances on a revision that was never good, such as earlier canaries. They have the first claim. */
+  readonly #preferred = new Set<Instance>();
+  readonly #wanted: number;
+
+  constructor({ spec, compiled }: ValidUnit, instances: readonly Instance[], lastGood: string | undefined) {
+    this.#wanted = spec.update?.canary ?? 0;
+    for (const instance of instances) {
+      const live = instance.machine?.live;
+      if (compiled.rules.global && !live) continue;
+      const revision = lastAssignmentOf(instance)?.spec.revision ?? instance.transit?.revision;
+      if (revision === compiled.revisionName || isBetweenNames(instance)) this.members.add(instance);
+      else if (live && revision !== lastGood) this.#preferred.add(instance);
+    }
+  }
+
+  get complete(): boolean {
+    return this.members.size >= this.#wanted;
+  }
+
+  admits(instance: Instance): boolean {
+    const reserved = this.#preferred.has(instance) ? 0 : this.#preferred.size;
+    return this.members.has(instance) || this.members.size + reserved < this.#wanted;
+  }
+
+  add(instance: Instance): void {
+    this.members.add(instance);
+    this.#preferred.delete(instance);
+  }
+}

@@ -1,0 +1,77 @@
+/** Sorts a Unit's Assignments into its instances. */
+import { compareText } from '../../crd/json.ts';
+import type { Rules } from '../../unit/rules.ts';
+import { type AssignmentView, isAdmitted } from '../state/assignment-view.ts';
+import type { ClusterState } from '../state/cluster-state.ts';
+import { type Instance, newInstance } from '../state/instance.ts';
+import type { ValidUnit } from '../state/unit-view.ts';
+
+export interface Roster {
+  readonly instances: Instance[];
+  /** Its systemd names that it may use, with their rules. */
+  readonly names: ReadonlyMap<string, Rules>;
+  /** A name that an older Unit has taken. */
+  readonly clash: string | undefined;
+  /** Copies from before it became global, or stopped being so, and those that a rename leaves over. */
+  readonly strays: Instance[];
+  /** Instances that it has been scaled down by. */
+  readonly surplus: Instance[];
+  /** Second Assignments of one instance, which only a deposed leader can have made. */
+  readonly duplicates: AssignmentView[];
+}
+
+export function rosterOf(state: ClusterState, unit: ValidUnit): Roster {
+  const names = new Map<string, Rules>();
+  const instances: Instance[] = [];
+  const strays: Instance[] = [];
+  const duplicates: AssignmentView[] = [];
+  let clash: string | undefined;
+
+  for (const [name, rules] of unit.compiled.instances) {
+    const owner = state.ownerOf(name);
+    if (owner !== unit) clash ??= `${name} belongs to the older Unit ${owner?.name}`;
+    if (owner !== unit || unit.desiredState === 'inactive') continue;
+    names.set(name, rules);
+    const all = [...state.assignmentsOfInstance(name)].sort((a, b) => compareText(a.name, b.name));
+    for (const view of all) {
+      if (!view.retired && !fits(view, rules)) strays.push(newInstance(state, unit, name, rules, view));
+    }
+    if (!rules.global) instances.push(singleInstance(state, unit, name, rules, all, duplicates));
+    else for (const view of all) if (fits(view, rules)) instances.push(newInstance(state, unit, name, rules, view));
+  }
+  return { instances, names, clash, strays, surplus: [], duplicates };
+}
+
+function fits({ retired, spec }: AssignmentView, { global }: Rules): boolean {
+  return !retired && Boolean(spec.global) === global;
+}
+
+/** The instance that these Assignments of one name make up, in a Unit that is not global. */
+export function singleInstance(
+  state: ClusterState,
+  unit: ValidUnit,
+  name: string,
+  rules: Rules,
+  all: readonly AssignmentView[],
+  duplicates: AssignmentView[],
+): Instance {
+  const { current, predecessor, rest } = pickCurrent(all.filter((view) => fits(view, rules)));
+  const leftovers = [...all.filter((view) => !fits(view, rules)), ...rest];
+  duplicates.push(...rest);
+  return { ...newInstance(state, unit, name, rules, current), predecessor, leftovers };
+}
+
+function pickCurrent(active: readonly AssignmentView[]): {
+  current?: AssignmentView | undefined;
+  predecessor?: AssignmentView;
+  rest: AssignmentView[];
+} {
+  if (active.length < 2) return { current: active[0], rest: [] };
+  for (const current of active) {
+    const predecessor = active.find((other) => other.assignment.metadata.uid === current.spec.succeeds);
+    if (predecessor)
+      return { current, predecessor, rest: active.filter((other) => other !== current && other !== predecessor) };
+  }
+  const current = active.find(isAdmitted) ?? active[0];
+  return { current, rest: active.filter((other) => other !== current) };
+}

@@ -1,0 +1,34 @@
+import { type RevisionSpec, workloadIn } from '../../crd/revision.ts';
+import { UnitError } from '../../unit/error.ts';
+import { splitUnitName, templateOf } from '../../unit/name.ts';
+import { type ParsedWorkload, parseWorkload } from '../../unit/workload.ts';
+
+/** A stored Revision, with what it needs. */
+export interface RevisionView {
+  /** Undefined if it cannot be read. */
+  readonly spec: RevisionSpec | undefined;
+  readonly features: readonly string[];
+  readonly ports: readonly number[];
+}
+
+export function viewRevision(spec: RevisionSpec | undefined): RevisionView {
+  const features = spec ? Object.keys(workloadIn(spec).extensions) : [];
+  return { spec, features, ports: spec?.ports?.map(({ port }) => port) ?? [] };
+}
+
+export function workloadOf(revision: RevisionView | undefined): ParsedWorkload | undefined {
+  try {
+    return revision?.spec && parseWorkload(revision.spec);
+  } catch (error) {
+    if (error instanceof UnitError) return undefined;
+    throw error;
+  }
+}
+
+/** Whether an instance of this name can run it. One from before a rename is of another name, or signed for others. */
+export function isRevisionOf(revision: RevisionView | undefined, name: string): boolean {
+  if (!revision?.spec) return true;
+  const { unitName, signed } = revision.spec;
+  if (unitName === name) return true;
+  return unitName === templateOf(name) && (signed?.instances?.includes(splitUnitName(name).instance ?? '') ?? true);
+}
