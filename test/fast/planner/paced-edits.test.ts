@@ -1,0 +1,323 @@
+import { describe, expect, it } from 'vitest';
+import { RESTART } from '../../../src/crd/annotations.ts';
+import { unitDraft } from '../../support/objects.ts';
+import { PacedCluster, version } from '../../support/paced-cluster.ts';
+
+const named = (name, unitName, spec = {}) => ({
+  ...unitDraft(unitName, { content: version(1), ...spec }),
+  metadata: { name },
+});
+const web = (spec = {}, machines?) =>
+  new PacedCluster(machines).apply(named('web', 'web@.service', { replicas: 3, ...spec }));
+const daemon = (spec = {}) =>
+  new PacedCluster().apply(named('web', 'web.service', { placement: { global: true }, ...spec }));
+const on = (key, ...hosts) => ({ placement: { global: true, machineMetadata: { [key]: hosts } } });
+const READY = /^ready/;
+
+describe('the rules of a global unit', () => {
+  it('stop nothing if they match no machine, under a new leader too, until they are mended', () => {
+    const cluster = daemon(on('host', 'a', 'b', 'c')).edit('web', on('hots', 'a', 'b', 'c'));
+    expect(cluster.events).toEqual([]);
+    expect(cluster.health('web')).toMatch(/^working Unschedulable: .*lacks hots=/);
+    cluster.changeLeader();
+    expect(cluster.run().events).toEqual([]);
+    expect(cluster.edit('web', on('host', 'a', 'b', 'c')).health('web')).toBe('ready Running: 3/3 running');
+  });
+
+  it('stop nothing if they conflict with what every machine runs', () => {
+    const cluster = daemon().apply(named('log', 'log.service', { placement: { global: true } }));
+    expect(cluster.edit('web', { placement: { global: true, conflicts: ['*'] } }).events).toEqual([]);
+  });
+
+  it('are narrowed one machine at a time, and a new revision waits for that', () => {
+    const cluster = daemon().edit('web', { ...on('host', 'c'), content: version(2) });
+    expect(cluster.largestStep('web')).toBe(1);
+    expect([cluster.where, cluster.versions('web')]).toEqual([['web.service on c'], ['2']]);
+    expect(cluster.health('web')).toMatch(READY);
+  });
+
+  it('still take the last copies off machines whose metadata changes', () => {
+    const cluster = daemon(on('host', 'a', 'b'));
+    cluster.machine('a', { metadata: {} }).machine('b', { metadata: {} });
+    expect([cluster.where, cluster.health('web')]).toEqual([[], expect.stringMatching(/^ready NoMatchingMachine/)]);
+  });
+});
+
+describe('a change of placement.global', () => {
+  it.each([
+    ['to global', () => web().edit('web', on('hots', 'a'))],
+    ['from global', () => daemon().edit('web', { placement: { machineMetadata: { hots: ['a'] } } })],
+  ])('%s stops nothing for a mistyped selector', (_, edit) => {
+    const cluster = edit();
+    expect([cluster.events, cluster.health('web')]).toEqual([[], expect.stringMatching(/^working/)]);
+  });
+
+  it('stops at the first of the old copies if the new ones fail', () => {
+    const cluster = web().edit('web', { placement: { global: true }, content: version('bad') });
+    expect(cluster.fewest('web')).toBeGreaterThanOrEqual(2);
+  });
+
+  it('completes in both directions', () => {
+    const cluster = web().edit('web', { placement: { global: true } });
+    expect(cluster.health('web')).toBe('ready Running: 9/9 running');
+    expect(cluster.edit('web', { placement: {} }).health('web')).toBe('ready Running: 3/3 running');
+    expect([cluster.largestStep('web'), cluster.where.length]).toEqual([1, 3]);
+  });
+});
+
+it.each([
+  ['resources', { resources: { memory: '1Ti' } }],
+  ['machineOf', { placement: { machineOf: ['nothing.service'] } }],
+  ['a selector', { placement: { machineID: 'nowhere' } }],
+  ['dependsOn', { dependsOn: ['nothing'], content: version(2) }],
+  ['conflicts', { placement: { conflicts: ['*'] } }],
+  ['ports', { ports: [{ name: 'http', port: 80 }] }],
+])('a mistake in %s takes down no more than maxUnavailable', (_, fields) => {
+  const cluster = web({ replicas: 6 }).edit('web', fields);
+  expect(cluster.fewest('web')).toBeGreaterThanOrEqual(5);
+  expect(cluster.health('web')).not.toMatch(READY);
+});
+
+describe('a new name', () => {
+  const WBE = { unitName: 'wbe@.service' };
+  const inTurn = ['1.service on a', '2.service on b', '3.service on c'].flatMap((rest) => [
+    `stop web@${rest}`,
+    `start wbe@${rest}`,
+  ]);
+
+  it.each(['move', 'fence', 'wait'])('replaces each %s instance in turn, on its machine', (onMachineLoss) => {
+    const cluster = web({ onMachineLoss, placement: { conflicts: ['w*@*'] }, ports: [{ name: 'http', port: 80 }] });
+    cluster.machine('d');
+    expect(cluster.edit('web', WBE).events).toEqual(inTurn);
+    expect([cluster.health('web'), cluster.scheduling('web').inTransit]).toEqual([
+      'ready Running: 3/3 running',
+      undefined,
+    ]);
+  });
+
+  it('does so although the leader changes at every step', () => {
+    const cluster = web({ onMachineLoss: 'wait', update: { minReadySeconds: 0 } })
+      .machine('b', { unschedulable: true })
+      .machine('d');
+    cluster.onStep = () => cluster.changeLeader();
+    expect(cluster.edit('web', WBE).events).toEqual(inTurn);
+  });
+
+  it.each([
+    ['another template', { replicas: 3 }, WBE],
+    ['other instances', { replicas: undefined, instances: ['x', 'y', 'z'] }, { instances: ['p', 'q', 'r'] }],
+    ['instances for replicas', { replicas: 3 }, { replicas: undefined, instances: ['p', 'q', 'r'] }],
+    [
+      'replicas for instances',
+      { replicas: undefined, instances: ['81', '82', '83'] },
+      { instances: undefined, replicas: 3 },
+    ],
+    ['a plain name', { replicas: 3 }, { unitName: 'web.service', replicas: undefined }],
+    [
+      'a global unit',
+      { unitName: 'web.service', replicas: undefined, placement: { global: true } },
+      { unitName: 'wbe.service' },
+    ],
+  ])('halts at a failure, and heals when it is changed back: %s', (_, before, after) => {
+    const cluster = web({ ...before, update: { onFailure: 'halt' } });
+    const { where } = cluster;
+    cluster.edit('web', { ...after, content: version('bad') });
+    expect([cluster.fewest('web'), cluster.health('web')]).toEqual([
+      2,
+      expect.stringMatching(/^stalled RolloutFailed/),
+    ]);
+    cluster.edit('web', { unitName: 'web@.service', instances: undefined, ...before, content: version(1) });
+    expect([cluster.fewest('web'), cluster.where]).toEqual([2, where]);
+    expect(cluster.health('web')).toMatch(READY);
+
+    cluster.edit('web', after);
+    expect(cluster.largestStep('web')).toBe(1);
+    expect(cluster.where.filter((each) => where.includes(each))).toEqual([]);
+    expect(cluster.health('web')).toMatch(READY);
+  });
+
+  it('that fails by itself is tried no further, and the old names heal it', () => {
+    const cluster = web({ replicas: undefined, instances: ['x', 'y', 'z'], update: { maxUnavailable: 1 } });
+    cluster.tamper = (status, { spec }) =>
+      spec.unitName === 'web@p.service' && status.outcome === 'Ready'
+        ? { ...status, outcome: 'Failed', activeState: 'failed' }
+        : status;
+    expect(cluster.edit('web', { instances: ['p', 'q', 'r'] }).health('web')).toMatch(/RolloutFailed/);
+    expect(cluster.edit('web', { instances: ['x', 'y', 'z'] }).health('web')).toMatch(READY);
+  });
+
+  it('is no obstacle to scaling down at once', () => {
+    expect(web({ replicas: 6 }).edit('web', { replicas: 2 }).largestStep('web')).toBe(4);
+  });
+
+  it.each(['move', 'fence'])('fails a %s instance over under its old name while it is halted', (onMachineLoss) => {
+    const cluster = web({ onMachineLoss }).edit('web', { ...WBE, content: version('bad') });
+    expect(cluster.machine('c', { lost: true }).events).toEqual([expect.stringMatching(/^start web@3/)]);
+    expect(cluster.versions('web')).toEqual(['1', '1']);
+  });
+
+  it("waits for a wait instance's lost machine", () => {
+    const cluster = web({ replicas: 1, onMachineLoss: 'wait' }).machine('a', { lost: true });
+    expect(cluster.edit('web', WBE).actions).toEqual([]);
+    expect(cluster.machine('a').events).toEqual(inTurn.slice(0, 2));
+  });
+
+  it('starts nothing while the old copy may run on a machine that was lost in its stop', () => {
+    const cluster = web({ replicas: 1, onMachineLoss: 'wait' });
+    cluster.tamper = () => undefined;
+    cluster.edit('web', WBE).machine('a', { lost: true });
+    expect([cluster.actions, cluster.health('web')]).toEqual([[], expect.stringMatching(/MachineLost/)]);
+    cluster.tamper = (status) => status;
+    expect(cluster.machine('a').where).toEqual(['wbe@1.service on a']);
+  });
+
+  it('takes a follower along that names it, and is refused while one names the old', () => {
+    const follower = (target) => named('side', 'side@.service', { replicas: 3, placement: { machineOf: [target] } });
+    const cluster = web().apply(follower('web@%i.service'));
+    expect(cluster.edit('web', WBE).events).toEqual([]);
+    expect(cluster.health('web')).toMatch(/^stalled RenameRefused: .*side follows the old name/);
+    expect(cluster.apply(follower('wbe@%i.service')).events).toEqual(inTurn);
+    expect([cluster.health('web'), cluster.health('side')]).toEqual(Array(2).fill('ready Running: 3/3 running'));
+  });
+
+  it.each([
+    ['together with a change of global', { ...WBE, placement: { global: true } }],
+    ['if a wait instance could not stay', { ...WBE, onMachineLoss: 'wait' }],
+  ])('is refused %s', (_, fields) => {
+    const cluster = web().apply(named('shy', 'shy.service', { placement: { global: true, conflicts: ['wbe@*'] } }));
+    expect(cluster.edit('web', fields).events).toEqual([]);
+    expect(cluster.health('web')).toMatch(/^stalled RenameRefused/);
+  });
+
+  it('stops nothing if an older Unit has it', () => {
+    const cluster = web().apply(named('other', 'wbe@.service', { replicas: 3 }));
+    expect(cluster.edit('web', WBE).events).toEqual([]);
+    expect(cluster.health('web')).toMatch(/^stalled NameTaken/);
+  });
+
+  it('waits for a restart request under the manual strategy', () => {
+    const cluster = web({ update: { strategy: 'manual' } });
+    expect(cluster.edit('web', WBE).events).toEqual([]);
+    expect(cluster.annotate('web', RESTART, 'now').events).toEqual(inTurn);
+  });
+
+  it('runs a job once more', () => {
+    const cluster = web({ replicas: 1, content: version(1, 'Type=oneshot') });
+    expect(cluster.edit('web', WBE).events).toEqual(['start wbe@1.service on a']);
+    expect(cluster.health('web')).toMatch(/^ready Succeeded/);
+  });
+});
+
+describe('a new loss policy', () => {
+  it.each([
+    ['fence', {}, { onMachineLoss: 'fence' }, 'fenceGraceSeconds'],
+    ['persistent', { onMachineLoss: 'wait' }, { persistent: true }, 'persistent'],
+    ['fence, signed', { signature: 'one' }, { onMachineLoss: 'fence', signature: 'two' }, 'fenceGraceSeconds'],
+  ])('reaches one instance at a time, and the Unit is Ready only then: %s', (_, before, after, field) => {
+    const cluster = web(before);
+    const [{ revision: old }] = cluster.specs('web');
+    const seen: [number, boolean][] = [];
+    cluster.onStep = () => {
+      const specs = cluster.specs('web');
+      if (after.signature) for (const spec of specs) expect(spec.revision !== old).toBe(field in spec && !!spec[field]);
+      seen.push([specs.filter((spec) => spec[field]).length, READY.test(cluster.health('web'))]);
+    };
+    cluster.edit('web', after);
+    for (const count of [1, 2]) expect(seen.filter(([each]) => each === count).length).toBeGreaterThanOrEqual(8);
+    expect([...new Set(seen.filter(([, ready]) => ready).map(([count]) => count))]).toEqual([3]);
+  });
+});
+
+describe("a trigger's service", () => {
+  const content = (name) => version(name, '# triggered');
+  const echo = (update = {}) => daemon({ desiredState: 'loaded', content: content(1), update });
+
+  it('halts at the first machine where it fails, or goes back', () => {
+    const cluster = echo()
+      .trigger()
+      .edit('web', { content: content('bad') });
+    expect([cluster.fewest('web'), cluster.health('web')]).toEqual([
+      2,
+      expect.stringMatching(/^stalled RolloutFailed/),
+    ]);
+    cluster.edit('web', { update: { onFailure: 'revert' } });
+    expect(new Set(cluster.specs('web').map(({ revision }) => revision))).toEqual(
+      new Set([cluster.scheduling('web').lastGoodRevision]),
+    );
+  });
+
+  it('proves itself for minReadySeconds if it runs, and passes at once if it is idle', () => {
+    const edit = (cluster) => cluster.edit('web', { content: content(2) }).actions.length;
+    expect([edit(echo({ minReadySeconds: 100 }).trigger().run(200_000)), edit(echo({ minReadySeconds: 100 }))]).toEqual(
+      [1, 3],
+    );
+  });
+
+  it('is unlike a stopped one, whose new revision is not taken for good', () => {
+    const cluster = web().edit('web', { desiredState: 'loaded' });
+    const { lastGoodRevision } = cluster.scheduling('web');
+    expect(cluster.edit('web', { content: version('bad') }).health('web')).toMatch(READY);
+    expect(cluster.scheduling('web').lastGoodRevision).toBe(lastGoodRevision);
+  });
+});
+
+describe('a restart that takes other units along', () => {
+  const tied = (name, to, spec = {}) =>
+    named(name, `${name}@.service`, { replicas: 3, content: version(1, `[Unit]\nPartOf=${to}`), ...spec });
+  const base = (spec = {}) => daemon({ update: { maxUnavailable: '100%' }, ...spec });
+
+  it("keeps to their Unit's pace", () => {
+    const cluster = base().apply(tied('side', 'web.service'));
+    expect(cluster.edit('web', { content: version(2) }).fewest('web')).toBe(2);
+    expect(cluster.versions('web')).toEqual(['2', '2', '2']);
+    expect(cluster.annotate('web', RESTART, 'now').fewest('web')).toBe(2);
+  });
+
+  it('does so through a unit in between', () => {
+    const middle = named('middle', 'middle.service', {
+      content: version(1, '[Unit]\nBindsTo=web.service'),
+      placement: { global: true },
+      update: { maxUnavailable: 3 },
+    });
+    const cluster = base().apply(middle, tied('side', 'middle.service'));
+    expect(cluster.edit('web', { content: version(2) }).fewest('web')).toBe(2);
+  });
+
+  it("counts a socket's service", () => {
+    const socket = (port) =>
+      named('socket', 'web.socket', {
+        content: `[Socket]\nListenStream=${port}`,
+        placement: { global: true },
+        update: { maxUnavailable: 3 },
+      });
+    expect(daemon().apply(socket(1)).apply(socket(2)).fewest('socket')).toBe(2);
+  });
+
+  it('is not made if one machine has too many of them, until the cure is applied', () => {
+    const cluster = base().apply(tied('side', 'web.service', { replicas: 6 }));
+    expect(cluster.edit('web', { content: version(2) }).events).toEqual([]);
+    expect(cluster.health('web')).toMatch(
+      /WouldDisrupt: .*2 instances of the Unit side; raise its maxUnavailable to 2/,
+    );
+    expect(cluster.edit('side', { update: { maxUnavailable: 2 } }).versions('web')).toEqual(['2', '2', '2']);
+  });
+
+  it('completes when two Units that are tied to each other are edited together', () => {
+    const pair = (n) => [
+      named('web', 'web.service', { placement: { global: true }, content: version(n, '[Unit]\nPartOf=side.service') }),
+      named('side', 'side.service', { placement: { global: true }, content: version(n, '[Unit]\nPartOf=web.service') }),
+    ];
+    const cluster = new PacedCluster().apply(...pair(1)).apply(...pair(2));
+    expect([cluster.fewest('web'), cluster.fewest('side')]).toEqual([2, 2]);
+    expect([...cluster.versions('web'), ...cluster.versions('side')]).toEqual(Array(6).fill('2'));
+  });
+
+  it('charges nobody for a change that disturbs nothing, unless the agent restarts for it', () => {
+    const slice = (limit) =>
+      named('app', 'app.slice', { content: `[Slice]\nTasksMax=${limit}`, placement: { global: true } });
+    const edited = (agent) =>
+      new PacedCluster({ a: { agent } }).apply(slice(1), tied('side', 'app.slice')).apply(slice(2));
+    expect(edited({ features: ['changes'] }).health('app')).toMatch(READY);
+    expect(edited({ features: [] }).health('app')).toMatch(/WouldDisrupt/);
+  });
+});
