@@ -8,6 +8,8 @@ import type { Lookup } from './effect.ts';
 
 const MAX_WARNINGS = 20;
 
+type Places = Map<string, Map<string, AssignmentSpec>>;
+
 interface Ties {
   readonly needs: readonly (readonly [verb: string, unitName: string])[];
   readonly conflicts: readonly string[];
@@ -20,9 +22,12 @@ export function warningsAbout(
   state: ClusterState,
   lookup: Lookup,
 ): string[] {
-  const places = new Map<string, Map<string, AssignmentSpec>>();
-  for (const spec of placed)
-    places.set(spec.unitName, (places.get(spec.unitName) ?? new Map()).set(spec.machine, spec));
+  // Most clusters have no ties, and need no index.
+  let places: Places | undefined;
+  const placesOf = (name: string): ReadonlyMap<string, AssignmentSpec> | undefined => {
+    places ??= byNameAndMachine(placed);
+    return places.get(name);
+  };
   const findings = new Map<string, { readonly text: string; readonly isNew: boolean; count: number }>();
   const note = (key: string, names: readonly string[], text: string): void => {
     const finding = findings.get(key) ?? { text, isNew: names.some((name) => changed.has(name)), count: 0 };
@@ -37,9 +42,9 @@ export function warningsAbout(
     const { needs, conflicts } = workload ? tiesOf(workload, name) : { needs: [], conflicts: [] };
     if (needs.length + conflicts.length === 0) untied.add(revision);
     for (const [verb, other] of needs) {
-      const [owner] = places.get(other)?.has(machine) ? [] : state.units.claimants(other);
+      const [owner] = placesOf(other)?.has(machine) ? [] : state.units.claimants(other);
       if (!owner) continue;
-      const [elsewhere] = places.get(other)?.values() ?? [];
+      const [elsewhere] = placesOf(other)?.values() ?? [];
       const cure = cureFor(spec, other, elsewhere);
       const where = elsewhere ? `on ${elsewhere.machine}` : 'on no machine';
       note(
@@ -49,7 +54,7 @@ export function warningsAbout(
       );
     }
     for (const other of spec.desiredState === 'launched' ? conflicts : []) {
-      const rival = places.get(other)?.get(machine);
+      const rival = placesOf(other)?.get(machine);
       if (other === name || rival?.desiredState !== 'launched') continue;
       const text =
         `${name} has Conflicts=${other} in [Unit], and both are launched on ${machine}, where only one can run; ` +
@@ -63,6 +68,13 @@ export function warningsAbout(
     .slice(0, MAX_WARNINGS)
     .map(({ text, count }) => (count > 1 ? `${text} (and ${count - 1} like it)` : text));
   return all.length > shown.length ? [...shown, `and ${all.length - shown.length} more warnings`] : shown;
+}
+
+function byNameAndMachine(placed: readonly AssignmentSpec[]): Places {
+  const places: Places = new Map();
+  for (const spec of placed)
+    places.set(spec.unitName, (places.get(spec.unitName) ?? new Map()).set(spec.machine, spec));
+  return places;
 }
 
 function tiesOf(workload: ParsedWorkload, name: string): Ties {
