@@ -18,7 +18,8 @@ export type { Input } from './input/input.ts';
 export { InputError } from './input/problems.ts';
 export { readInputs } from './input/read.ts';
 // Planning.
-export { offlineCluster, type Prediction, type Proposal, preview as plan } from './planner/preview/preview.ts';
+export { type Prediction, plan } from './planner/preview/library.ts';
+export { offlineCluster, type Proposal } from './planner/preview/preview.ts';
 export { systemClock } from './runtime/clock.ts';
 export { type Context, noLog, noMetrics } from './runtime/context.ts';
 export { Informer } from './runtime/informer.ts';

@@ -31,9 +31,11 @@ export function effectOf(
   old: Assignment,
   next: AssignmentSpec,
   lookup: Lookup,
-): { readonly action: Effect; readonly note?: string } | undefined {
+): { readonly action: Effect | 'stop'; readonly note?: string } | undefined {
   const { spec, status } = old;
   const idle = (note: string) => (spec.revision === next.revision ? undefined : { action: 'update' as const, note });
+  const runs = isActive(status ?? {}) || status?.activeState === 'activating';
+  if (runs && next.stop !== undefined && next.stop !== spec.stop) return { action: 'stop' };
   const workload = lookup.workload(next.revision, next);
   // The process may lag behind a staged revision.
   const { digest, fingerprint } = lookup.workload((spec.staged && status?.revision) || spec.revision, spec) ?? {};

@@ -11,7 +11,7 @@ import { MultiMap } from '../state/multimap.ts';
 import { takenAlong } from './along.ts';
 import { DryRun } from './dry-run.ts';
 import { type Effect, effectOf, type Lookup } from './effect.ts';
-import { warningsAbout } from './warnings.ts';
+import { bounded, warningsAbout } from './warnings.ts';
 
 /** Objects as they will be once written, and objects to delete. */
 export interface Proposal {
@@ -36,7 +36,7 @@ export interface Prediction {
   /** Instances that will wait: for a machine, a move, a dependency, or a mistake to be mended. */
   readonly pending: readonly { readonly unit: string; readonly reason: string }[];
   readonly changes: readonly InstanceChange[];
-  /** Units that need each other and will be apart, or that exclude each other and will be together. */
+  /** Units that need each other and will be apart, or that exclude each other and will be together; and pauses. */
   readonly warnings?: readonly string[];
 }
 
@@ -58,13 +58,21 @@ export function preview(stored: readonly Resource[], proposal: Proposal = {}, da
       ? [{ unit: status.unitName ?? name, reason: health.message }, ...pending]
       : pending,
   );
+  const pauses = [...dryRun.reports.values()].flatMap(({ name, health }) =>
+    health.reason === 'AwaitingPromotion'
+      ? `unit/${name} will wait after its canaries for \`flotilla rollout promote ${name}\`; the rest is not listed`
+      : [],
+  );
   const lookup = lookupIn(dryRun, byKey);
   const changes = changesBetween(before, after, dryRun, lookup).sort(byUnitThenMachine);
   return {
     placements: after.map(({ unitName, machine }) => ({ unit: unitName, machine })).sort(byUnitThenMachine),
     pending: pending.sort((a, b) => compareText(a.unit, b.unit)),
     changes,
-    warnings: warningsAbout(after, new Set(changes.map(({ unit }) => unit)), dryRun.state, lookup),
+    warnings: bounded([
+      ...pauses,
+      ...warningsAbout(after, new Set(changes.map(({ unit }) => unit)), dryRun.state, lookup),
+    ]),
   };
 }
 

@@ -64,10 +64,12 @@ export function warningsAbout(
   }
 
   const all = [...findings.values()].sort((a, b) => Number(b.isNew) - Number(a.isNew));
-  const shown = all
-    .slice(0, MAX_WARNINGS)
-    .map(({ text, count }) => (count > 1 ? `${text} (and ${count - 1} like it)` : text));
-  return all.length > shown.length ? [...shown, `and ${all.length - shown.length} more warnings`] : shown;
+  return all.map(({ text, count }) => (count > 1 ? `${text} (and ${count - 1} like it)` : text));
+}
+
+export function bounded(warnings: readonly string[]): readonly string[] {
+  const more = warnings.length - MAX_WARNINGS;
+  return more > 0 ? [...warnings.slice(0, MAX_WARNINGS), `and ${more} more warnings`] : warnings;
 }
 
 function byNameAndMachine(placed: readonly AssignmentSpec[]): Places {

@@ -1,10 +1,11 @@
 import { describe, expect, test } from 'vitest';
-import { RELOAD } from '../../../src/crd/annotations.ts';
+import { RELOAD, STOP } from '../../../src/crd/annotations.ts';
 import { AssignmentKind } from '../../../src/crd/assignment.ts';
 import { FEATURES } from '../../../src/crd/features.ts';
 import { draft } from '../../../src/crd/resource.ts';
 import { RevisionKind } from '../../../src/crd/revision.ts';
 import { summarizeEdit } from '../../../src/planner/preview/edit-summary.ts';
+import { plan } from '../../../src/planner/preview/library.ts';
 import { offlineCluster, preview } from '../../../src/planner/preview/preview.ts';
 import { compileUnit } from '../../../src/unit/compile.ts';
 import { machineDraft, SERVICE, unitDraft } from '../../support/objects.ts';
@@ -50,8 +51,10 @@ test.each([
   expect(actionsOf(before, edit, host)).toEqual([action]);
 });
 
-/** The changes that `plan` lists for these edits, on one machine where `units` run. */
-function changesOn(units, edits, features = FEATURES, active: string[] = []) {
+const changesOn = (...args: Parameters<typeof planOn>) => planOn(...args).changes;
+
+/** What `plan` says of these edits, on one machine where `units` run. */
+function planOn(units, edits, features = FEATURES, active: string[] = [], predict = preview) {
   const machine = machineObjects('a', { agent: { features } });
   const cluster = new PlannedCluster(machine);
   cluster.apply(...units);
@@ -67,7 +70,7 @@ function changesOn(units, edits, features = FEATURES, active: string[] = []) {
       status: { ...assignment.status, ...(active.includes(spec.unitName) && { activeState: 'active' }) },
     })),
   ];
-  return preview(objects, { put: edits }).changes;
+  return predict(objects, { put: edits });
 }
 
 describe('by unit type', () => {
@@ -95,7 +98,23 @@ describe('by unit type', () => {
     const before = web(RELOADS);
     const after = { ...before, metadata: { ...before.metadata, annotations: { [RELOAD]: '1' } } };
     expect(changesOn([before], [after])).toMatchObject([{ action: 'reload' }]);
+    expect(changesOn([before], [after], FEATURES, [], plan)).toMatchObject([{ action: 'update', by: 'reload' }]);
     expect(summarizeEdit(before, after)).toBe('reload');
+  });
+
+  test('a request to stop ends only what runs', () => {
+    const before = web(loaded);
+    const after = { ...before, metadata: { ...before.metadata, annotations: { [STOP]: '1' } } };
+    expect(changesOn([before], [after], FEATURES, ['web.service'])).toMatchObject([{ action: 'stop' }]);
+    expect(changesOn([before], [after])).toEqual([]);
+  });
+
+  test('a rollout with a canary is listed up to its pause', () => {
+    const version = (content) => unitDraft('web@.service', { content, replicas: 3, update: { canary: 1 } });
+    expect(planOn([version(SERVICE)], [version(EDITED)])).toMatchObject({
+      changes: [{ action: 'restart' }],
+      warnings: [expect.stringContaining('flotilla rollout promote')],
+    });
   });
 
   test.each([
