@@ -1,13 +1,25 @@
 import PQueue from 'p-queue';
+import { messageOf } from '../crd/errors.ts';
 import { isRecord } from '../crd/json.ts';
 import type { Clock } from '../runtime/clock.ts';
 import { scoped, untilAborted } from '../runtime/wait.ts';
-import { splitUnitName } from '../unit/name.ts';
+import { isTemplate, patternOf, splitUnitName, templateOf } from '../unit/name.ts';
 import { Bus, type Call, type Signal, unwrap } from './bus.ts';
 import { COMMAND_SETTINGS, failedCommand } from './commands.ts';
-import { type JobType, Refusal, type Systemd, type UnitState, type Usage } from './systemd.ts';
+import { holdsOf, newHold } from './holds.ts';
+import {
+  isUp,
+  type JobType,
+  Refusal,
+  type Relation,
+  type Relative,
+  type Systemd,
+  type UnitState,
+  type Usage,
+} from './systemd.ts';
+import { askable, templateState } from './templates.ts';
 import { encodeProperties, type Properties, type TransientEnd, type Transients } from './transient.ts';
-import { ELAPSES, KEPT, type Row, RUN_TIMES, UnitLog } from './unit-log.ts';
+import { KEPT, type Row, RUN_TIMES, TIMER_TIMES, UnitLog } from './unit-log.ts';
 
 const SYSTEMD = 'org.freedesktop.systemd1';
 const ROOT = '/org/freedesktop/systemd1';
@@ -28,7 +40,7 @@ const MAX_CALLS = 64;
 /** Each unfinished job of a client costs systemd one of its 512 match rules; with none left it drops off the bus. */
 const MAX_JOBS = 256;
 
-const JOB_METHODS = { start: 'StartUnit', stop: 'StopUnit', restart: 'RestartUnit' } as const;
+const JOB_METHODS = { start: 'StartUnit', stop: 'StopUnit', restart: 'RestartUnit', reload: 'ReloadUnit' } as const;
 const SERVICE_RESULT = ['ExecMainCode', 'ExecMainStatus', 'NRestarts'];
 const TYPES_WITH_RESULT = ['service', 'socket', 'timer', 'path', 'mount', 'automount', 'swap'];
 const TYPES_WITH_CGROUP = ['service', 'socket', 'mount', 'swap', 'slice'];
@@ -53,6 +65,23 @@ export class DBusSystemd implements Systemd, Transients {
   }
 
   async states(names: readonly string[], signal: AbortSignal): Promise<Map<string, UnitState>> {
+    const states = await this.#states(names.map(askable), signal);
+    const stateOf = async (name: string): Promise<[string, UnitState][]> => {
+      const state = states.get(askable(name));
+      if (!state) return [];
+      return [[name, isTemplate(name) ? templateState(name, state, await this.#instances(name, signal)) : state]];
+    };
+    return new Map((await Promise.all(names.map(stateOf))).flat());
+  }
+
+  /** Those that are up and have no file of their own. */
+  async #instances(template: string, signal: AbortSignal): Promise<Row[]> {
+    const rows = (await this.#matching([patternOf(template)], signal)).filter((row) => isUp(row));
+    const paths = await Promise.all(rows.map(({ path }) => this.#get(path, 'Unit', 'FragmentPath', signal)));
+    return rows.filter((_, index) => String(paths[index]).endsWith(`/${template}`));
+  }
+
+  async #states(names: readonly string[], signal: AbortSignal): Promise<Map<string, UnitState>> {
     // The jobs go on, but systemd stops tracking a client that has left. Now no request for a job is under way.
     if (this.#unfinished.size >= MAX_JOBS) this.#connection?.bus.close('too many jobs are unfinished');
     const asked = names.map((name) => ({ name, log: this.#log(name), signals: this.#log(name).signals }));
@@ -77,18 +106,62 @@ export class DBusSystemd implements Systemd, Transients {
 
   async remembersAny(names: readonly string[], signal: AbortSignal): Promise<boolean> {
     if (names.length === 0) return false;
-    const rows = await this.#list('ListUnitsByPatterns', 'asas', [[], names], signal);
-    for (const name of names) this.#logs.get(name)?.forget('FragmentPath');
+    const rows = await this.#matching(names.map(patternOf), signal);
+    for (const name of names) this.#logs.get(askable(name))?.forget('FragmentPath');
     return rows.some(({ loadState }) => loadState !== 'not-found');
   }
 
-  async enqueue(type: JobType, name: string, signal: AbortSignal): Promise<void> {
+  async enqueue(type: JobType, name: string, signal: AbortSignal, scope?: 'alone'): Promise<void> {
+    const body = (unit: string): string[] => [unit, scope === 'alone' ? 'ignore-requirements' : 'replace'];
+    if (isTemplate(name)) {
+      const rows = await this.#instances(name, signal);
+      for (const { id } of rows) await this.#queueJob(id, JOB_METHODS[type], 'ss', body(id), signal).catch(unlessGone);
+      return;
+    }
     const log = this.#log(name);
     log.expectJob();
+    const path = await this.#queueJob(name, JOB_METHODS[type], 'ss', body(name), signal);
+    if (type !== 'stop') log.jobStarts(path);
+  }
+
+  async relatives(name: string, relations: readonly Relation[], signal: AbortSignal): Promise<Relative[]> {
+    const read = async (relation: Relation): Promise<Omit<Relative, 'up'>[]> => {
+      const names = await this.#get(pathOfUnit(askable(name)), 'Unit', relation, signal).catch((error: unknown) => {
+        // It came with systemd 249.
+        if (relation !== 'PropagatesStopTo' || !/unknown .*property/i.test(messageOf(error))) throw error;
+      });
+      return Array.isArray(names) ? names.map((other) => ({ name: String(other), relation })) : [];
+    };
+    const found = (await Promise.all(relations.map(read))).flat();
+    if (found.length === 0) return [];
+    const rows = await this.#list('ListUnitsByNames', 'as', [found.map((each) => each.name)], signal);
+    const up = new Set(rows.filter((row) => isUp(row)).map(({ id }) => id));
+    return found.map((each) => ({ ...each, up: up.has(each.name) }));
+  }
+
+  async holdStarts(holder: string, names: readonly string[], signal: AbortSignal): Promise<void> {
+    if (this.#unfinished.size >= 1.5 * MAX_JOBS) throw new Error('too many jobs are unfinished');
+    const { name, properties } = newHold(holder, names);
+    const body = [name, 'fail', encodeProperties(properties), []];
+    await this.#queueJob(name, 'StartTransientUnit', 'ssa(sv)a(sa(sv))', body, signal);
+  }
+
+  async releaseStarts(holder: string, signal: AbortSignal): Promise<void> {
+    for (const { id } of await this.#matching([holdsOf(holder)], signal))
+      await this.#queueJob(id, 'StopUnit', 'ss', [id, 'ignore-dependencies'], signal).catch(unlessGone);
+  }
+
+  /** Returns the job's path. */
+  async #queueJob(
+    name: string,
+    member: string,
+    signature: string,
+    body: unknown[],
+    signal: AbortSignal,
+  ): Promise<string> {
     this.#unfinished.add(name);
     try {
-      const [path] = await this.#manager(JOB_METHODS[type], 'ss', [name, 'replace'], signal);
-      if (type !== 'stop') log.jobStarts(String(path));
+      return String((await this.#manager(member, signature, body, signal))[0]);
     } catch (error) {
       this.#unfinished.delete(name);
       throw error;
@@ -96,9 +169,7 @@ export class DBusSystemd implements Systemd, Transients {
   }
 
   async resetFailed(name: string, signal: AbortSignal): Promise<void> {
-    await this.#manager('ResetFailedUnit', 's', [name], signal).catch((error: unknown) => {
-      if (!(error instanceof Refusal && error.code === 'NoSuchUnit')) throw error;
-    });
+    await this.#manager('ResetFailedUnit', 's', [askable(name)], signal).catch(unlessGone);
     this.#logs.get(name)?.forget('NRestarts');
   }
 
@@ -113,7 +184,7 @@ export class DBusSystemd implements Systemd, Transients {
   }
 
   property(name: string, property: string, signal: AbortSignal): Promise<unknown> {
-    return this.#get(pathOfUnit(name), sectionOf(name), property, signal);
+    return this.#get(pathOfUnit(askable(name)), sectionOf(name), property, signal);
   }
 
   async startTransient(
@@ -168,10 +239,10 @@ export class DBusSystemd implements Systemd, Transients {
     const neverRan = row.activeState === 'inactive' && log.state(row).invocationID === '';
     if (neverRan || !TYPES_WITH_RESULT.includes(type)) return;
     const section = sectionOf(row.id);
-    const own = ['Result', ...(type === 'service' ? SERVICE_RESULT : type === 'timer' ? ELAPSES : [])];
+    const own = ['Result', ...(type === 'service' ? SERVICE_RESULT : type === 'timer' ? TIMER_TIMES : [])];
     const times =
       type === 'timer'
-        ? ['StateChangeTimestamp', 'StateChangeTimestampMonotonic']
+        ? [...RUN_TIMES, 'StateChangeTimestampMonotonic']
         : row.activeState === 'active'
           ? []
           : RUN_TIMES;
@@ -201,6 +272,8 @@ export class DBusSystemd implements Systemd, Transients {
       if (isRecord(changes) && this.#logs.get(name)?.changed((key) => unwrap(changes[key]))) this.#notify(name);
     } else if (member === 'JobRemoved') {
       const [, job = '', name = '', result = ''] = body.map(String);
+      const template = this.#unfinished.has(name) && !this.#logs.has(name) ? templateOf(name) : undefined;
+      if (template) this.#notify(template);
       if (result !== 'canceled') this.#unfinished.delete(name);
       this.#logs.get(name)?.jobEnded(job, result, this.#clock.date().getTime());
       this.#awaited.get(name)?.(result);
@@ -262,10 +335,19 @@ export class DBusSystemd implements Systemd, Transients {
     return unwrap(variant);
   }
 
+  /** Of the units in memory. */
+  #matching(patterns: readonly string[], signal: AbortSignal): Promise<Row[]> {
+    return this.#list('ListUnitsByPatterns', 'asas', [[], patterns], signal);
+  }
+
   async #list(member: string, signature: string, body: unknown[], signal: AbortSignal): Promise<Row[]> {
     const [rows] = await this.#manager(member, signature, body, signal);
     return Array.isArray(rows) ? rows.map(toRow) : [];
   }
+}
+
+function unlessGone(error: unknown): void {
+  if (!(error instanceof Refusal && error.code === 'NoSuchUnit')) throw error;
 }
 
 function toRow(fields: readonly unknown[]): Row {

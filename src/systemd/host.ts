@@ -18,6 +18,8 @@ export interface Host {
   probe(check: Check, timeoutMs: number, signal: AbortSignal): Promise<ProbeResult>;
   /** The lines of these unit files that the host's systemd ignores. */
   ignoredLines(paths: readonly string[], signal: AbortSignal): Promise<IgnoredLine[]>;
+  /** Sets the time from which a timer with Persistent=true, when it next starts, looks for a tick that it missed. */
+  stampTimer(name: string, time: number, signal: AbortSignal): Promise<void>;
   /** Makes this the host's only agent, until it calls the result or dies. Returns nothing if there is another. */
   lock(): Promise<(() => void) | undefined>;
   close(): void;

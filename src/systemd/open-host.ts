@@ -8,6 +8,7 @@ import { ignoredLines } from './ignored-lines.ts';
 import { LocalFiles } from './local-files.ts';
 import { lockFolder } from './lock.ts';
 import { HostProbes } from './probes.ts';
+import { stampTimer } from './timer-stamp.ts';
 
 export interface HostOptions {
   /** Drive this user's manager, not the system's. */
@@ -45,6 +46,7 @@ export async function openHost(options: HostOptions, { clock }: Context): Promis
     uptime: () => Math.round(Number.parseFloat(readFileSync('/proc/uptime', 'latin1')) * 1000),
     probe: (check, timeoutMs, signal) => probes.run(check, timeoutMs, signal),
     ignoredLines: (paths, signal) => ignoredLines(systemd, files, `${folders.runtime}/verified`, paths, signal),
+    stampTimer: (name, time, signal) => stampTimer(systemd, user, name, time, signal),
     lock: () => lockFolder(join(hostRoot, folders.runtime)),
     close: () => systemd.close(),
   };

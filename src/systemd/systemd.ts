@@ -55,6 +55,9 @@ export interface UnitState {
   readonly startedAt: number | undefined;
   /** When a timer next fires, on the same clock. */
   readonly nextElapse: number | undefined;
+  /** When an active timer was started, and when it last fired since it was. */
+  readonly armedAt?: number | undefined;
+  readonly lastTrigger?: number | undefined;
 }
 
 /** What systemd has accounted for. It knows neither for a unit that is down, and memory only with that controller. */
@@ -63,18 +66,55 @@ export interface Usage {
   readonly memoryBytes: number | undefined;
 }
 
-export type JobType = 'start' | 'stop' | 'restart';
+export type JobType = 'start' | 'stop' | 'restart' | 'reload';
+
+/** systemd's names for a unit's dependencies, implicit ones included. */
+export type Relation =
+  | 'Requires'
+  | 'BindsTo'
+  | 'Wants'
+  | 'RequiredBy'
+  | 'RequisiteOf'
+  | 'BoundBy'
+  | 'ConsistsOf'
+  | 'PropagatesStopTo'
+  | 'Conflicts'
+  | 'ConflictedBy';
+
+export interface Relative {
+  readonly name: string;
+  readonly relation: Relation;
+  /** Whether it is active, or on its way up or down. */
+  readonly up: boolean;
+}
+
+/** How long `holdStarts` lasts. Should its caller die, the units come back by themselves. */
+export const HOLD_MS = 30_000;
 
 /** One service manager. Every call ends: with a result, a `Refusal`, or an Error after which its effect is unknown. */
 export interface Systemd {
-  /** The state of each name, which must be no bare template. Loads the files of units that are not in memory. */
+  /**
+   * The state of each name. Loads the files of units that are not in memory. Here and in `enqueue`, a bare template
+   * stands for the instances that run from its file.
+   */
   states(names: readonly string[], signal: AbortSignal): Promise<Map<string, UnitState>>;
 
   /** Whether systemd holds the text of any of these units in memory, so that only a daemon-reload shows it a change. */
   remembersAny(names: readonly string[], signal: AbortSignal): Promise<boolean>;
 
-  /** Returns once the job is queued. Jobs are queued in the order of the calls. */
-  enqueue(type: JobType, name: string, signal: AbortSignal): Promise<void>;
+  /**
+   * Returns once the job is queued. Jobs are queued in the order of the calls. One that goes `alone` keeps to the
+   * ordering of units, but starts and stops no other.
+   */
+  enqueue(type: JobType, name: string, signal: AbortSignal, scope?: 'alone'): Promise<void>;
+
+  relatives(name: string, relations: readonly Relation[], signal: AbortSignal): Promise<Relative[]>;
+
+  /** Makes every start of these units wait, also the second half of a restart, until `releaseStarts` or for HOLD_MS. */
+  holdStarts(holder: string, names: readonly string[], signal: AbortSignal): Promise<void>;
+
+  /** Ends all of this holder's holds, whichever connection made them. */
+  releaseStarts(holder: string, signal: AbortSignal): Promise<void>;
 
   /** Clears the failed state, the start limit and the count of restarts, if there are any. */
   resetFailed(name: string, signal: AbortSignal): Promise<void>;
@@ -103,8 +143,13 @@ export class Refusal extends Error {
 }
 
 /** No process runs, and no job is about to change that. */
-export function isDown({ activeState, job }: UnitState): boolean {
-  return job === '' && (activeState === 'inactive' || activeState === 'failed');
+export function isDown(state: UnitState): boolean {
+  return state.job === '' && !isUp(state);
+}
+
+/** It is active, or on its way up or down. A job that only waits in the queue does not count. */
+export function isUp({ activeState }: Pick<UnitState, 'activeState'>): boolean {
+  return activeState !== 'inactive' && activeState !== 'failed';
 }
 
 /** In the pause of `Restart=`. */

@@ -7,10 +7,15 @@ export interface Row extends Pick<UnitState, 'id' | 'loadState' | 'activeState' 
 }
 
 export const RUN_TIMES = ['InactiveExitTimestamp', 'StateChangeTimestamp'];
-export const ELAPSES = ['NextElapseUSecRealtime', 'NextElapseUSecMonotonic'];
+export const TIMER_TIMES = [
+  'NextElapseUSecRealtime',
+  'NextElapseUSecMonotonic',
+  'LastTriggerUSec',
+  'LastTriggerUSecMonotonic',
+];
 
 /** Other properties change without anything that an agent cares about having happened. */
-const NOTABLE = ['ActiveState', 'SubState', 'InvocationID', 'Result', 'NRestarts', ...ELAPSES];
+const NOTABLE = ['ActiveState', 'SubState', 'InvocationID', 'Result', 'NRestarts', ...TIMER_TIMES];
 export const KEPT = new Set([
   ...NOTABLE,
   ...RUN_TIMES,
@@ -86,7 +91,12 @@ export class UnitLog {
   /** Takes in a row that no signal has overtaken. If it disagrees with the signals, some are still to come. */
   listed({ activeState, subState }: Row): void {
     if (this.#text('ActiveState') === activeState && this.#text('SubState') === subState) return;
+    // A timer that has stopped is soon forgotten, and its last trigger with it.
+    const lasting = isDownState(activeState)
+      ? [...this.#properties].filter(([key]) => key.startsWith('LastTrigger'))
+      : [];
     this.#properties.clear();
+    for (const [property, value] of lasting) this.#properties.set(property, value);
     this.set('ActiveState', activeState);
     this.set('SubState', subState);
   }
@@ -166,6 +176,10 @@ export class UnitLog {
       ends: open ? this.#ends.filter((end) => end !== open) : this.#ends,
       startedAt: row.activeState === 'activating' ? this.#time('InactiveExitTimestamp') : undefined,
       nextElapse: row.activeState === 'active' ? this.#nextElapse() : undefined,
+      armedAt:
+        row.activeState === 'active' && this.has('LastTriggerUSec') ? this.#time('InactiveExitTimestamp') : undefined,
+      // The time of a stamp file is given as the last trigger too, but only on the wall clock.
+      lastTrigger: this.#time('LastTriggerUSecMonotonic') && this.#time('LastTriggerUSec'),
     };
   }
 

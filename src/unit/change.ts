@@ -27,11 +27,11 @@ export function changeOf(running: Running, wanted: Wanted, workload: ParsedWorkl
   if (!answersRestart(running, wanted)) {
     return { action: driver.onRestartRequest, cause: 'a restart was requested', staged: false };
   }
-  if (edit) return { action: edit, cause: 'its revision changed', staged: Boolean(wanted.staged) };
-  const reloads = wanted.reload !== undefined && wanted.reload !== running.reload;
-  return reloads
-    ? { action: driver.onSoftChange ?? 'none', cause: 'a reload was requested', staged: false }
-    : undefined;
+  const { onSoftChange } = driver;
+  const reloads = onSoftChange !== undefined && wanted.reload !== undefined && wanted.reload !== running.reload;
+  if (edit && !(reloads && wanted.staged))
+    return { action: edit, cause: 'its revision changed', staged: Boolean(wanted.staged) };
+  return reloads ? { action: onSoftChange, cause: 'a reload was requested', staged: false } : undefined;
 }
 
 function actionOfEdit(

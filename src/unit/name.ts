@@ -57,6 +57,10 @@ export function unitNameProblem(name: string): string | undefined {
   return undefined;
 }
 
+export function isSlice(name: string): boolean {
+  return name.endsWith('.slice');
+}
+
 export function isTemplate(name: string): boolean {
   return splitUnitName(name).instance === '';
 }
@@ -69,6 +73,11 @@ export function instanceName(template: string, instance: string): string {
 /** `web@.service` for `web@1.service`; undefined for a name without "@". */
 export function templateOf(name: string): string | undefined {
   return splitUnitName(name).instance === undefined ? undefined : instanceName(name, '');
+}
+
+/** The glob by which systemd finds a template's instances. Any other name matches itself. */
+export function patternOf(name: string): string {
+  return isTemplate(name) ? instanceName(name, '*') : name;
 }
 
 /** Expands `%n %N %p %i` and `%%`; other specifiers stay. `escape` is applied to the text put in. */

@@ -56,7 +56,7 @@ export async function agentWorld(options: FakeHostOptions = {}, settings: Partia
       await clock.advance(10_000);
     },
     /** All on the host that belongs to a unit. */
-    leftovers: () => host.files.under('').filter((path) => !/\/(agent\.json|deadline)$/.test(path)),
+    leftovers: () => host.files.under('').filter((path) => !/\/(agent\.json|deadline|stamp-.*)$/.test(path)),
   };
   await world.settle();
   return world;

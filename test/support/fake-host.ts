@@ -1,3 +1,5 @@
+import { basename } from 'node:path';
+import { BOOT_TARGET } from '../../src/controllers/agent/files/boot-target.ts';
 import type { Amounts } from '../../src/crd/quantity.ts';
 import type { Clock } from '../../src/runtime/clock.ts';
 import { sleep } from '../../src/runtime/wait.ts';
@@ -6,6 +8,7 @@ import type { RunEnd, Systemd, UnitEvent, UnitState } from '../../src/systemd/sy
 import { FakeFiles } from './fake-files.ts';
 import { fakeIgnoredLines, fakeProbe } from './fake-probes.ts';
 import { FakeSystemd, type FakeSystemdOptions } from './fake-systemd.ts';
+import { stampPath } from './fake-timer.ts';
 import type { FakeUnit } from './fake-unit.ts';
 
 export type { FakeProcess } from './fake-systemd.ts';
@@ -86,10 +89,14 @@ export class FakeHost {
     this.#bootedAt = this.#clock.now();
     this.shuttingDown = false;
     this.#busUp = true;
-    const wants = `${FOLDERS.persistentUnits}/multi-user.target.wants`;
-    for (const path of this.files.under(wants)) {
+    const wantedBy = (target: string): string[] =>
+      this.files
+        .under(`${FOLDERS.persistentUnits}/${target}.wants`)
+        .map((path) => basename(path))
+        .flatMap((name) => (name === BOOT_TARGET ? wantedBy(name) : name));
+    for (const name of wantedBy('multi-user.target')) {
       try {
-        this.systemd.enqueue('start', path.slice(wants.length + 1));
+        this.systemd.enqueue('start', name);
       } catch {
         // A target only wants its units: one that cannot be loaded is passed over.
       }
@@ -118,12 +125,13 @@ export class FakeHost {
       if (!this.#busUp) throw new Error('the bus is down');
       return action();
     };
-    const observe = ({ name, invocationID, result, exit }: FakeUnit, event?: UnitEvent) => {
+    const observe = ({ name, invocationID, result, exit, timer }: FakeUnit, event?: UnitEvent) => {
       const known = heard.get(name);
       if (!known) return;
       heard.set(name, {
         ...known,
         ...(invocationID ? { invocationID, result, exit } : {}),
+        ...(timer && { lastTrigger: timer.lastTrigger }),
         lastEvent: event ?? known.lastEvent,
       });
       for (const listener of listeners) listener(name);
@@ -153,6 +161,8 @@ export class FakeHost {
         exit,
         startedAt,
         nextElapse,
+        armedAt: activeState === 'active' ? unit.timer?.armedAt : undefined,
+        lastTrigger: unit.timer?.lastTrigger,
         lastEvent: undefined,
         ends: [],
         ...heard.get(name),
@@ -163,10 +173,14 @@ export class FakeHost {
       remembersAny: async (names, signal) =>
         names.length > 0 &&
         call(signal, undefined, () => names.some((name) => this.systemd.inMemory(name)?.definition.fragmentPath)),
-      enqueue: (type, name, signal) =>
+      relatives: (name, relations, signal) => call(signal, undefined, () => this.systemd.relatives(name, relations)),
+      holdStarts: (holder, names, signal) =>
+        call(signal, `hold ${holder}`, () => this.systemd.holdStarts(holder, names)),
+      releaseStarts: (holder, signal) => call(signal, `release ${holder}`, () => this.systemd.releaseStarts(holder)),
+      enqueue: (type, name, signal, scope) =>
         call(signal, `${type} ${name}`, () => {
           heard.set(name, { ...heard.get(name), lastEvent: undefined, ends: [] });
-          this.systemd.enqueue(type, name);
+          this.systemd.enqueue(type, name, scope);
         }),
       resetFailed: (name, signal) => call(signal, `reset ${name}`, () => this.systemd.resetFailed(name)),
       usage: (name, signal) =>
@@ -236,6 +250,8 @@ export class FakeHost {
           return fakeProbe(this.systemd, this.files, check, timeoutMs, (ms) => sleep(this.#clock, ms, signal));
         }),
       ignoredLines: (paths, signal) => call(signal, undefined, () => fakeIgnoredLines(this.files, paths)),
+      stampTimer: (name, time, signal) =>
+        call(signal, `stamp ${name}`, () => this.files.write(stampPath(name), String(time))),
       lock: async () => {
         alive();
         if (this.#lockedBy) return undefined;

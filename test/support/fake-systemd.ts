@@ -1,9 +1,19 @@
 import { FENCE_UNIT } from '../../src/controllers/agent/fence/fence-unit.ts';
 import type { Clock } from '../../src/runtime/clock.ts';
-import { type JobType, Refusal, type RunEnd, type UnitEvent } from '../../src/systemd/systemd.ts';
+import {
+  HOLD_MS,
+  type JobType,
+  Refusal,
+  type Relation,
+  type Relative,
+  type RunEnd,
+  type UnitEvent,
+} from '../../src/systemd/systemd.ts';
+import { isTemplate } from '../../src/unit/name.ts';
 import { lastValue } from '../../src/unit/syntax.ts';
 import { triggeredUnit } from '../../src/unit/traits.ts';
 import type { FakeFiles } from './fake-files.ts';
+import { nextElapse, stampPath } from './fake-timer.ts';
 import { type Behaviour, behaviourOf, type FakeUnit, loadDefinition } from './fake-unit.ts';
 
 export interface FakeProcess {
@@ -22,7 +32,11 @@ export interface FakeSystemdOptions {
   /** A process begins or ends. The fence's helper is none. */
   onStart?: (process: FakeProcess) => void;
   onStop?: (process: FakeProcess) => void;
+  onReload?: (process: FakeProcess) => void;
+  onTick?: (timer: string) => void;
 }
+
+type Tie = 'requires' | 'bindsTo' | 'partOf' | 'conflicts';
 
 const FENCE = '/run/flotilla/fence';
 const START_LIMIT = 5;
@@ -45,6 +59,8 @@ export class FakeSystemd {
   readonly #options: FakeSystemdOptions;
   readonly #units = new Map<string, FakeUnit>();
   readonly #waiting = new Set<FakeUnit>();
+  readonly #holds = new Set<{ holder: string; names: readonly string[] }>();
+  readonly #lastRuns = new Map<string, number>();
   #invocations = 0;
   readonly observers = new Set<(unit: FakeUnit, event?: UnitEvent) => void>();
   readonly endObservers = new Set<(name: string, end: RunEnd) => void>();
@@ -75,16 +91,78 @@ export class FakeSystemd {
     return { name, definition, ...idle, exit: undefined, behaviour: {}, cancel: () => {} };
   }
 
-  enqueue(type: JobType, name: string) {
+  enqueue(type: JobType, name: string, scope?: 'alone') {
     const unit = this.unit(name);
     if (type === 'stop' && !isUp(unit) && unit.definition.loadState === 'not-found') {
       throw new Refusal('NoSuchUnit', `Unit ${name} not loaded.`);
     }
-    const pulled = type === 'stop' ? [] : [...this.#pulledIn(unit, true, new Map()).values()];
-    for (const other of pulled)
+    if (type === 'reload') return this.#reload(unit);
+    const { loadState } = unit.definition;
+    if (type !== 'stop' && loadState !== 'loaded')
+      throw new Refusal(REFUSALS[loadState], `Unit ${name} ${loadState.replace('-', ' ')}.`);
+    const pulled = type === 'stop' || scope ? [] : [...this.#pulledIn(unit, true, new Map()).values()];
+    for (const other of pulled) {
+      for (const rival of this.relatives(other.name, ['Conflicts', 'ConflictedBy']))
+        if (rival.up) this.#install(this.unit(rival.name), 'stop');
       if (other.name !== name && other.activeState !== 'active') this.#install(other, 'start');
-    this.#install(unit, type);
+    }
+    this.#install(unit, type, scope);
     this.#dispatch();
+  }
+
+  relatives(name: string, relations: readonly Relation[]): Relative[] {
+    const unit = this.unit(name);
+    const { requires, bindsTo, wants, conflicts } = unit.definition;
+    const reverse = (kind: Tie) => this.#dependents(unit, kind).map((other) => other.name);
+    const names: Partial<Record<Relation, readonly string[]>> = {
+      Requires: requires.filter((other) => !bindsTo.includes(other)),
+      BindsTo: bindsTo,
+      Wants: wants,
+      Conflicts: conflicts,
+      RequiredBy: reverse('requires').filter((other) => !reverse('bindsTo').includes(other)),
+      BoundBy: reverse('bindsTo'),
+      ConsistsOf: reverse('partOf'),
+      ConflictedBy: reverse('conflicts'),
+    };
+    return relations.flatMap((relation) =>
+      (names[relation] ?? []).map((other) => ({ name: other, relation, up: isUp(this.unit(other)) })),
+    );
+  }
+
+  holdStarts(holder: string, names: readonly string[]) {
+    const hold = { holder, names };
+    this.#holds.add(hold);
+    this.#clock.after(HOLD_MS, () => this.#holds.delete(hold) && this.#dispatch());
+  }
+
+  releaseStarts(holder: string) {
+    for (const hold of this.#holds) if (hold.holder === holder) this.#holds.delete(hold);
+    this.#dispatch();
+  }
+
+  /** A client's connection to a socket. Returns whether anything listens. */
+  connect(name: string) {
+    const { activeState, definition } = this.unit(name);
+    const service = this.unit(triggeredUnit(name, definition.entries) ?? '');
+    if (activeState === 'active' && !isUp(service) && service.definition.loadState === 'loaded')
+      this.enqueue('start', service.name);
+    return activeState === 'active';
+  }
+
+  #reload(unit: FakeUnit) {
+    const { name, definition } = unit;
+    if (name.endsWith('.service') && !lastValue(definition.entries, 'Service', 'ExecReload'))
+      throw new Refusal('JobTypeNotApplicable', `Job type reload is not applicable for unit ${name}.`);
+    const job = { type: 'reload', running: true } as const;
+    unit.job = job;
+    this.#units.set(name, unit);
+    const works = unit.activeState === 'active' && !behaviourOf(definition, this.#files, 'ExecReload').exit?.status;
+    this.#clock.after(5, () => {
+      const process = this.processes.get(name);
+      if (unit.job !== job || this.#units.get(name) !== unit) return;
+      if (works && process) this.#options.onReload?.(process);
+      this.#finish(unit, works ? 'done' : 'failed');
+    });
   }
 
   resetFailed(name: string) {
@@ -97,8 +175,13 @@ export class FakeSystemd {
   daemonReload() {
     this.reloads++;
     for (const unit of this.#units.values()) unit.definition = loadDefinition(this.#files, unit.name);
+    for (const unit of this.#units.values()) {
+      if (!unit.timer || unit.subState !== 'waiting') continue;
+      unit.timer.countsFrom = this.#clock.date().getTime();
+      this.#arm(unit);
+    }
     for (const unit of [...this.#units.values()]) {
-      const unbound = unit.definition.bindsTo.some((other) => !isUp(this.unit(other)));
+      const unbound = unit.definition.bindsTo.some((other) => !isUp(this.unit(other)) && !this.unit(other).job);
       if (unbound && unit.activeState === 'active' && !unit.job) this.#install(unit, 'stop');
     }
     this.#dispatch();
@@ -138,6 +221,8 @@ export class FakeSystemd {
     }
     this.#units.clear();
     this.#waiting.clear();
+    this.#holds.clear();
+    this.#lastRuns.clear();
   }
 
   #pulledIn(unit: FakeUnit, required: boolean, found: Map<string, FakeUnit>) {
@@ -150,24 +235,29 @@ export class FakeSystemd {
     return found;
   }
 
-  #dependents({ name }: FakeUnit, kind: 'requires' | 'bindsTo') {
+  #dependents({ name }: FakeUnit, kind: Tie) {
     return [...this.#units.values()].filter((other) => other.definition[kind].includes(name));
   }
 
-  #install(unit: FakeUnit, type: JobType) {
+  #install(unit: FakeUnit, type: JobType, scope?: 'alone') {
     if (unit.job?.type === type || (unit.job?.type === 'restart' && type === 'start')) return;
     this.#units.set(unit.name, unit);
     unit.job = { type, running: false };
     this.#waiting.add(unit);
-    if (type === 'start') return;
-    for (const other of this.#dependents(unit, 'requires'))
+    if (type === 'start' || scope) return;
+    for (const other of [...this.#dependents(unit, 'requires'), ...this.#dependents(unit, 'partOf')])
       if (isUp(other) || (other.job && type === 'stop')) this.#install(other, type);
   }
 
   #dispatch() {
     for (const unit of this.#waiting) {
       const { job, definition, activeState } = unit;
-      const held = activeState === 'deactivating' || definition.after.some((other) => this.#units.get(other)?.job);
+      const held =
+        activeState === 'deactivating' ||
+        [...this.#holds].some(({ names }) => names.includes(unit.name)) ||
+        [...definition.after, unit.name.replace(/\.service$/, '.socket')].some(
+          (other) => other !== unit.name && this.#units.get(other)?.job,
+        );
       if (job?.type === 'start' && held) continue;
       this.#waiting.delete(unit);
       if (!job) continue;
@@ -184,7 +274,10 @@ export class FakeSystemd {
     const condition = setting('Unit', 'ConditionPathExists');
     if (condition && this.#files.peek(condition) === undefined) return this.#finish(unit, 'skipped');
     const triggered = triggeredUnit(name, definition.entries);
-    if (triggered && this.unit(triggered).definition.loadState !== 'loaded') return this.#finish(unit, 'failed');
+    const service = triggered && !isTemplate(triggered) ? this.unit(triggered) : undefined;
+    if (service && (service.definition.loadState !== 'loaded' || (name.endsWith('.socket') && isUp(service))))
+      return this.#finish(unit, 'failed');
+    this.#lastRuns.set(name, this.#clock.date().getTime());
     Object.assign(unit, {
       invocationID: `${this.#clock.now()}-${++this.#invocations}`,
       result: 'success',
@@ -203,26 +296,36 @@ export class FakeSystemd {
     if (setting('Service', 'Type') === 'oneshot') return void runToEnd();
     this.#later(unit, startMs, () => {
       runToEnd();
-      if (triggered && name.endsWith('.timer')) this.#arm(unit, triggered, setting('Timer', 'OnActiveSec'));
-      this.#set(unit, 'active', name.endsWith('.service') ? 'running' : 'waiting');
+      if (name.endsWith('.timer')) {
+        const now = this.#clock.date().getTime();
+        const stamp = setting('Timer', 'Persistent')
+          ? Number(this.#files.peek(stampPath(name))) || undefined
+          : undefined;
+        unit.timer = { armedAt: now, countsFrom: now, stamp };
+        this.#arm(unit);
+      } else this.#set(unit, 'active', name.endsWith('.service') ? 'running' : 'waiting');
       this.#finish(unit, 'done');
     });
   }
 
-  /** Knows OnActiveSec= and OnUnitActiveSec=, in plain seconds. */
-  #arm(timer: FakeUnit, triggered: string, seconds: string | undefined) {
-    const ms = Number(seconds) * 1000;
-    timer.nextElapse = ms > 0 ? this.#clock.date().getTime() + ms : undefined;
-    if (!(ms > 0)) return;
-    this.#later(timer, ms, () => {
-      this.#arm(timer, triggered, lastValue(timer.definition.entries, 'Timer', 'OnUnitActiveSec'));
-      this.#set(timer, 'active', 'waiting');
+  #arm(unit: FakeUnit) {
+    const { name, definition, timer } = unit;
+    const triggered = triggeredUnit(name, definition.entries);
+    const now = this.#clock.date().getTime();
+    unit.nextElapse = nextElapse(definition.entries, timer, this.#lastRuns.get(triggered), now);
+    this.#later(unit, Math.max(0, (unit.nextElapse ?? Infinity) - now), () => {
       try {
         this.enqueue('start', triggered);
       } catch {
-        this.#down(Object.assign(timer, { result: 'resources' }), true);
+        return this.#down(Object.assign(unit, { result: 'resources' }), true);
       }
+      timer.lastTrigger = Math.max(this.#clock.date().getTime(), unit.nextElapse);
+      if (lastValue(definition.entries, 'Timer', 'Persistent'))
+        void this.#files.write(stampPath(name), String(timer.lastTrigger));
+      this.#options.onTick?.(name);
+      this.#arm(unit);
     });
+    this.#set(unit, 'active', unit.nextElapse === undefined ? 'elapsed' : 'waiting');
   }
 
   #stop(unit: FakeUnit) {
@@ -295,7 +398,7 @@ export class FakeSystemd {
     if (unit.subState === 'auto-restart' && (event === 'skipped' || event === 'dependency'))
       Object.assign(unit, { activeState: 'inactive', subState: 'dead' });
     this.#set(unit, unit.activeState, unit.subState, event);
-    if (event === 'failed' || event === 'dependency') {
+    if ((event === 'failed' || event === 'dependency') && unit.activeState !== 'active') {
       for (const other of this.#dependents(unit, 'requires'))
         if (other.job?.type === 'start' && !other.job.running) this.#finish(other, 'dependency');
     }

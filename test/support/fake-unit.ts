@@ -1,7 +1,8 @@
 import type { JobType, UnitState } from '../../src/systemd/systemd.ts';
-import { expandSpecifiers } from '../../src/unit/name.ts';
+import { expandSpecifiers, templateOf } from '../../src/unit/name.ts';
 import { type Entry, lastValue, listValue, parseUnitFile } from '../../src/unit/syntax.ts';
 import type { FakeFiles } from './fake-files.ts';
+import type { TimerState } from './fake-timer.ts';
 
 /** How a unit's process behaves. Times are in milliseconds, and may be Infinity. */
 export interface Behaviour {
@@ -26,6 +27,8 @@ export interface Definition {
   readonly bindsTo: readonly string[];
   readonly after: readonly string[];
   readonly wants: readonly string[];
+  readonly partOf: readonly string[];
+  readonly conflicts: readonly string[];
 }
 
 export interface FakeUnit extends Pick<UnitState, 'result' | 'exit' | 'restarts'> {
@@ -40,6 +43,7 @@ export interface FakeUnit extends Pick<UnitState, 'result' | 'exit' | 'restarts'
   /** On the wall clock. */
   startedAt?: number;
   nextElapse?: number;
+  timer?: TimerState;
   job?: { type: JobType; running: boolean };
   behaviour: Behaviour;
   /** Cancels whatever its process would do next. */
@@ -49,13 +53,13 @@ export interface FakeUnit extends Pick<UnitState, 'result' | 'exit' | 'restarts'
 const SEARCH_PATH = ['/etc/systemd/system', '/run/systemd/system', '/lib/systemd/system'];
 
 export function loadDefinition(files: FakeFiles, name: string): Definition {
-  const paths = SEARCH_PATH.map((folder) => `${folder}/${name}`);
+  const paths = [name, templateOf(name) ?? name].flatMap((file) => SEARCH_PATH.map((folder) => `${folder}/${file}`));
   const fragmentPath = paths.find((path) => (files.peek(path) ?? files.peekLink(path)) !== undefined) ?? '';
   const target = files.peekLink(fragmentPath);
   if (target && target !== '/dev/null') return loadDefinition(files, target.slice(target.lastIndexOf('/') + 1));
   const content = files.peek(fragmentPath) ?? '';
-  const dropIn = paths.map((path) => files.peek(`${path}.d/flotilla.conf`)).find(Boolean) ?? '';
-  const entries = [content, dropIn].flatMap(parseLeniently);
+  const dropIn = (file: string) => paths.map((path) => files.peek(`${path}.d/${file}`)).find(Boolean) ?? '';
+  const entries = [content, dropIn('flotilla-ticks.conf'), dropIn('flotilla.conf')].flatMap(parseLeniently);
   const runnable = !name.endsWith('.service') || lastValue(entries, 'Service', 'ExecStart');
   const loadState = !fragmentPath ? 'not-found' : !content ? 'masked' : runnable ? 'loaded' : 'bad-setting';
   const named = (key: string) => listValue(entries, 'Unit', key).map((other) => expandSpecifiers(other, name));
@@ -71,6 +75,8 @@ export function loadDefinition(files: FakeFiles, name: string): Definition {
     bindsTo,
     after: named('After'),
     wants: named('Wants'),
+    partOf: named('PartOf'),
+    conflicts: named('Conflicts'),
   };
 }
 
@@ -86,8 +92,8 @@ function parseLeniently(text: string) {
  * `true`, `false`, `sleep SECONDS`, `test -e PATH` and `sh -c 'exit STATUS'` do what they would; anything else runs for
  * ever. `answer PORT STATUS` is an HTTP server.
  */
-export function behaviourOf({ entries }: Definition, files: FakeFiles): Behaviour {
-  const command = lastValue(entries, 'Service', 'ExecStart') ?? '';
+export function behaviourOf({ entries }: Definition, files: FakeFiles, setting = 'ExecStart'): Behaviour {
+  const command = lastValue(entries, 'Service', setting) ?? '';
   const seconds = /sleep ([0-9.]+)/.exec(command)?.[1];
   const tested = /test -e ([\w/.-]+)'?$/.exec(command)?.[1];
   const fails = tested ? files.peek(tested) === undefined : /\bfalse$/.test(command);

@@ -104,6 +104,77 @@ export function hostContract(fixture: HostFixture) {
     await reaches(exits, { activeState: 'inactive', lastEvent: 'done', exit: { status: 0, killed: false } });
   });
 
+  const tied = (key: string, other: string) => write(`[Unit]\n${key}=${other}\nAfter=${other}\n${SERVICE}`);
+
+  test('names the units that are tied to one, and whether each is up', async () => {
+    const base = await write(SERVICE);
+    const [requires, bound, part] = [
+      await tied('Requires', base),
+      await tied('BindsTo', base),
+      await tied('PartOf', base),
+    ];
+    for (const name of [requires, bound, part]) await run('start', name);
+    const rival = await write(`[Unit]\nConflicts=${base}\n${SERVICE}`);
+    const relations = ['RequiredBy', 'BoundBy', 'ConsistsOf', 'PropagatesStopTo'] as const;
+    expect(await host.systemd.relatives(base, relations, signal)).toEqual([
+      { name: requires, relation: 'RequiredBy', up: true },
+      { name: bound, relation: 'BoundBy', up: true },
+      { name: part, relation: 'ConsistsOf', up: true },
+    ]);
+    await run('start', rival);
+    await reaches(requires, { activeState: 'inactive' });
+    expect(await host.systemd.relatives(rival, ['Conflicts'], signal)).toContainEqual({
+      name: base,
+      relation: 'Conflicts',
+      up: false,
+    });
+  });
+
+  test('a restart that goes alone takes no other unit along, and a hold keeps back its second half', async () => {
+    const base = await write(SERVICE);
+    const others = [await tied('Requires', base), await tied('BindsTo', base), await tied('PartOf', base)];
+    const invocations = async () => Promise.all(others.map(async (name) => (await state(name)).invocationID));
+    for (const name of others) await run('start', name);
+    const [before, { invocationID }] = [await invocations(), await state(base)];
+    await host.systemd.holdStarts(base, [base], signal);
+    await host.systemd.enqueue('restart', base, signal, 'alone');
+    await reaches(base, { activeState: 'inactive', job: 'start' });
+    await host.systemd.daemonReload(signal);
+    expect(await state(base)).toMatchObject({ activeState: 'inactive', job: 'start' });
+    await other.systemd.releaseStarts(base, signal);
+    await reaches(base, { activeState: 'active', job: '' });
+    expect((await state(base)).invocationID).not.toBe(invocationID);
+    expect(await invocations()).toEqual(before);
+  });
+
+  test.each([
+    ['/bin/true', 'done'],
+    ['/bin/false', 'failed'],
+  ])('a reload by %s is %s, and keeps the process', async (command, lastEvent) => {
+    const name = await write(`${SERVICE}ExecReload=${command}\n`);
+    const { invocationID } = await run('start', name);
+    expect(await run('reload', name)).toMatchObject({ activeState: 'active', invocationID, lastEvent });
+  });
+
+  test('a timer that starts after a stamp makes up for a tick, and its last trigger outlasts its stop', async () => {
+    const job = await write(oneshot('/bin/true'));
+    const timer = await write(
+      `[Timer]\nUnit=${job}\nOnCalendar=2001-01-01 00:00:00 UTC\nPersistent=true\nAccuracySec=1ms\n`,
+      'timer',
+    );
+    await finished(host.stampTimer(timer, Date.UTC(2002, 0), signal));
+    expect(await run('start', timer)).toMatchObject({
+      subState: 'elapsed',
+      armedAt: expect.any(Number),
+      lastTrigger: undefined,
+    });
+    await run('stop', timer);
+    await finished(host.stampTimer(timer, Date.UTC(2000, 0), signal));
+    await run('start', timer);
+    await reaches(timer, { lastTrigger: expect.any(Number) });
+    expect(await run('stop', timer)).toMatchObject({ activeState: 'inactive', lastTrigger: expect.any(Number) });
+  });
+
   test('only a witness knows that a oneshot succeeded', async () => {
     const name = await write(oneshot('/bin/true'));
     const after = await run('start', name);

@@ -74,7 +74,8 @@ function problemsWith(need: Need): string[] {
 }
 
 function missingProgram(name: string): string {
-  if (name === 'promtool') return `${name} is missing: on Debian, run scripts/install-tools ${name}`;
+  if (name === 'promtool' || name === 'nginx')
+    return `${name} is missing: on Debian, run scripts/install-tools ${name}`;
   const remedy = FROM_CONDA.test(name)
     ? `install micromamba, then run scripts/install-tools ${name}`
     : `sudo apt-get install ${DEBIAN_PACKAGES[name] ?? name}`;

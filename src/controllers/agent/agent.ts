@@ -15,6 +15,7 @@ import { holdImpact } from './lease/hold-impact.ts';
 import { Permissions } from './lease/permissions.ts';
 import { Registration } from './lease/registration.ts';
 import { StoreGuard } from './lease/store-guard.ts';
+import { Holds } from './reconcile/holds.ts';
 import { Reconciler } from './reconcile/reconciler.ts';
 import { Prober } from './run/prober.ts';
 import { StartLimiter } from './run/start-limiter.ts';
@@ -107,6 +108,7 @@ export class Agent {
       ...sources,
       statuses,
       limiter: new StartLimiter(context.clock),
+      holds: new Holds(host.systemd, context.clock),
       prober: new Prober(host, context, wake),
       warnings: this.#warnings,
       isLeaving: () => this.#leaving,
@@ -232,6 +234,7 @@ export class Agent {
     const news =
       !same ||
       before?.metadata.generation !== after?.metadata.generation ||
+      (after?.spec.moving && before?.status?.ticksSince !== after.status?.ticksSince) ||
       !sameJson(before?.status?.job, after?.status?.job) ||
       !sameJson(before?.status?.runRequest, after?.status?.runRequest);
     if (after && news) {

@@ -33,6 +33,8 @@ export interface Driver {
   readonly onSoftChange?: 'reload' | 'remount';
   readonly onRestartRequest: ChangeAction;
   aspects(definition: Definition): Aspects;
+  /** Whether systemd may read the new file while the old revision still runs. If not, that must stop first. */
+  mayOverwrite(from: readonly Entry[], to: readonly Entry[]): boolean;
   /** The unit that this instance starts. */
   triggers(unitName: string, entries: readonly Entry[]): string | undefined;
 }
@@ -43,6 +45,7 @@ export const continuous: Driver = {
   onChange: 'restart',
   onRestartRequest: 'restart',
   aspects: ({ settings, files, extensions }) => ({ fixed: [valuesOf(settings), files, extensions] }),
+  mayOverwrite: () => false,
   triggers: () => undefined,
 };
 

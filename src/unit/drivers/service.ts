@@ -1,7 +1,10 @@
-import { sortedEntries } from '../../crd/json.ts';
+import { sameJson, sortedEntries } from '../../crd/json.ts';
 import { matchesAny } from '../glob.ts';
 import { type Entry, lastValue, parseBoolean } from '../syntax.ts';
 import { continuous, type Driver, valuesOf } from './driver.ts';
+
+const BEARS_ON_STOP =
+  /Kill|^Send|^Timeout|Success|Failure|^RuntimeDirectory|^(Type|ExitType|PIDFile|RemainAfterExit|RemoveIPC|DynamicUser|Slice|Delegate)$/;
 
 export const service: Driver = {
   ...continuous,
@@ -12,6 +15,12 @@ export const service: Driver = {
     const isReadAtStart = ([name]: [string, string]): boolean =>
       readAtStart.some(({ value }) => value.includes('flotilla/files/') && isNamedBy(value, name));
     return { fixed: [valuesOf(settings), sortedEntries(files).filter(isReadAtStart), extensions], soft: files };
+  },
+  mayOverwrite: (from, to) => {
+    const stopOf = (entries: readonly Entry[]): string[][] =>
+      valuesOf(entries.filter(({ key }) => BEARS_ON_STOP.test(key)));
+    // A command runs with all the rest of the definition, and may read the files.
+    return ![...from, ...to].some(({ key }) => key.startsWith('ExecStop')) && sameJson(stopOf(from), stopOf(to));
   },
 };
 

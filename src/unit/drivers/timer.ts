@@ -9,6 +9,8 @@ function trigger(section: string): Driver {
   };
 }
 
+/** A timer that reads a new schedule while it is active fires for the ticks that it would have had. */
 export const timer = trigger('Timer');
 
-export const path = trigger('Path');
+/** The daemon reload alone moves its watches. */
+export const path: Driver = { ...trigger('Path'), mayOverwrite: () => true };

@@ -52,7 +52,7 @@ describe('the last word', () => {
     });
   });
 
-  test.each(['../../etc/passwd.service', 'flotilla-internal-fence.service', 'web@.service'])(
+  test.each(['../../etc/passwd.service', 'flotilla-internal-fence.service', 'web@.socket'])(
     'writes nothing for the name %s',
     async (unitName) => {
       const { desk, settle, leftovers, store } = await agentWorld();

@@ -29,7 +29,7 @@ function record({ unitName = 'web.service', content = SERVICE, spec = {}, run = 
     paths: [],
     settled: true,
     vitals: { of: '', restarts: 0, seenRestarts: 0, untried: false },
-    run: { ...idleRun(workload, undefined, 'boot'), launched: true, phase: 'running', invocation: 'one', ...run },
+    run: { ...idleRun(workload, {}, 'boot'), launched: true, phase: 'running', invocation: 'one', ...run },
   };
 }
 

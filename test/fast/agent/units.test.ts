@@ -111,6 +111,7 @@ describe('loading and unloading', () => {
       run: {
         ...{ bootID: host.bootID, revision: spec.revision, digest: text, restart: 'now', launched: true },
         ...{ phase: 'running', invocation: text, failures: 0, attempts: 1, at: number },
+        ...{ fingerprint: { fixed: '90c2d5f174e398ddb7c9', soft: 'e389955739d5e93aaa78' }, startedAt: number },
       },
     });
   });

@@ -1,5 +1,6 @@
 import type { Folders, Host } from '../../../systemd/host.ts';
 import { RESERVED_PREFIX } from '../../../unit/compile.ts';
+import { patternOf } from '../../../unit/name.ts';
 
 /** Active while the machine's lease lasts. Fenced units are bound to it. */
 export const FENCE_UNIT = `${RESERVED_PREFIX}fence.service`;
@@ -13,9 +14,9 @@ export function deadlinePath(folders: Folders): string {
   return `${fenceFolder(folders)}/deadline`;
 }
 
-/** Holds a fenced unit's grace in seconds. */
+/** Holds a fenced unit's grace in seconds. `systemctl` is given the file's name. */
 export function gracePath(folders: Folders, unitName: string): string {
-  return `${fenceFolder(folders)}/units/${unitName}`;
+  return `${fenceFolder(folders)}/units/${patternOf(unitName)}`;
 }
 
 /** The kill comes at four fifths of the grace, so that a busy host still keeps to the whole. */

@@ -1,8 +1,9 @@
 import { posix } from 'node:path';
 import type { Host } from '../../../systemd/host.ts';
-import { templateOf } from '../../../unit/name.ts';
+import { isSlice, templateOf } from '../../../unit/name.ts';
 import { isFree } from '../state/admission.ts';
 import { nameOf, type Records, type UnitRecord } from '../state/records.ts';
+import { BOOT_TARGET, tendBootTarget } from './boot-target.ts';
 import { type ManagedFile, managedFiles } from './layout.ts';
 
 /** A change of one unit's files that systemd has yet to take in. */
@@ -26,10 +27,13 @@ export class Installer {
   }
 
   async hasDrifted(record: UnitRecord): Promise<boolean> {
-    for (const file of managedFiles(record, this.#host)) {
-      if (record.paths.includes(file.path) && !(await this.#isInPlace(file))) return true;
+    if (record.paths.length === 0) return false;
+    const wanted = managedFiles(record, this.#host);
+    for (const file of wanted) {
+      const leftOut = file.type === 'link' && file.alias !== undefined && !record.paths.includes(file.path);
+      if (!leftOut && !(await this.#isInPlace(file))) return true;
     }
-    return false;
+    return record.paths.some((path) => !wanted.some((file) => file.path === path));
   }
 
   async install(record: UnitRecord, signal: AbortSignal): Promise<Written> {
@@ -45,8 +49,9 @@ export class Installer {
     const { files, folders } = this.#host;
     const owned = new Set([...this.#records.names(), ...this.#records.unreadable]);
     for (const name of await files.list(folders.delivered)) {
+      if (owned.has(name)) continue;
       if (templateOf(name) === name) await this.#linkTemplate(name, undefined);
-      else if (!owned.has(name)) await files.remove(`${folders.delivered}/${name}`);
+      else await files.remove(`${folders.delivered}/${name}`);
     }
   }
 
@@ -69,10 +74,13 @@ export class Installer {
     }
     for (const path of obsolete.toReversed()) await this.#remove(path, durable);
 
+    if (underway.paths.some((path) => path.includes(`/${BOOT_TARGET}.wants/`))) await tendBootTarget(this.#host);
+
     const next = { ...record, paths, settled: true };
     const template = templateOf(name);
-    if (template && this.#delivers(underway)) await this.#linkTemplate(template, next);
-    const redefined = previous !== undefined && (changed.has('definition') || obsolete.length > 0 || !previous.settled);
+    if (template && template !== name && this.#delivers(underway)) await this.#linkTemplate(template, next);
+    // A slice may be in use before it has a file.
+    const redefined = previous ? changed.has('definition') || obsolete.length > 0 || !previous.settled : isSlice(name);
     const unlinked = obsolete.some((path) => /\.(wants|requires|upholds)$/.test(posix.dirname(path)));
     return { record: next, redefined, relinked: changed.has('link') || unlinked };
   }
@@ -111,6 +119,7 @@ export class Installer {
   async #linkTemplate(template: string, latest: UnitRecord | undefined): Promise<void> {
     const { files, folders } = this.#host;
     const path = `${folders.delivered}/${template}`;
+    if (this.#records.get(template)) return;
     const current = await files.readLink(path);
     const serves = (record: UnitRecord | undefined): boolean =>
       record?.settled === true && templateOf(nameOf(record)) === template && this.#delivers(record);

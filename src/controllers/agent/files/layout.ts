@@ -1,13 +1,15 @@
 /** Which files and links a unit has on its host. */
 
-import { sortedEntries } from '../../../crd/json.ts';
+import { sameJson, sortedEntries } from '../../../crd/json.ts';
 import type { Host } from '../../../systemd/host.ts';
-import { isTemplate, splitUnitName, unitNameProblem } from '../../../unit/name.ts';
+import { expandSpecifiers, isTemplate, splitUnitName, unitNameProblem } from '../../../unit/name.ts';
 import { portVariables } from '../../../unit/probes.ts';
-import { lastValue } from '../../../unit/syntax.ts';
+import { entriesOf, lastValue } from '../../../unit/syntax.ts';
 import { isJob, parseWorkload, unitsNamed } from '../../../unit/workload.ts';
 import { FENCE_UNIT, gracePath } from '../fence/fence-unit.ts';
-import { isFenced, nameOf, type UnitRecord } from '../state/records.ts';
+import { isFenced, isLaunched, nameOf, type UnitRecord } from '../state/records.ts';
+import { BOOT_TARGET, usualTarget } from './boot-target.ts';
+import { timerDropIn } from './timer-drop-in.ts';
 
 export type ManagedFile =
   /** `definition`: systemd must read it before the unit next starts or stops. */
@@ -27,9 +29,15 @@ export function managedFiles(record: UnitRecord, layout: Layout): ManagedFile[] 
     text,
   ]);
   if (isFenced(record.assignment)) data.push([gracePath(folders, name), `${spec.fenceGraceSeconds}\n`]);
-  const additions = dropIn(record);
+  const dropIn = (path: string, lines: readonly string[]): (readonly [string, string])[] =>
+    lines.length > 0 ? [[path, `# Written by flotilla.\n${lines.join('\n')}\n`]] : [];
   const definitions = [
-    ...(additions ? [[`${folder}/${name}.d/flotilla.conf`, additions] as const] : []),
+    ...dropIn(`${folder}/${name}.d/flotilla.conf`, additions(record)),
+    // It holds for this boot only.
+    ...dropIn(
+      `${folders.runtimeUnits}/${name}.d/flotilla-ticks.conf`,
+      timerDropIn(parseWorkload(record.revision).entries, record.ticks),
+    ),
     [`${folder}/${name}`, record.revision.content] as const,
   ];
   return [
@@ -39,8 +47,8 @@ export function managedFiles(record: UnitRecord, layout: Layout): ManagedFile[] 
   ];
 }
 
-/** Only constants and parts of the revision go in here: nothing from the store may reach a unit unsigned. */
-function dropIn(record: UnitRecord): string | undefined {
+/** Only constants and parts of the revision go in here: no text from the store may reach a unit unsigned. */
+function additions(record: UnitRecord): string[] {
   const { entries } = parseWorkload(record.revision);
   const lines = [
     ...(isFenced(record.assignment) ? [`BindsTo=${FENCE_UNIT}`, `After=${FENCE_UNIT}`] : []),
@@ -50,15 +58,29 @@ function dropIn(record: UnitRecord): string | undefined {
     ...(lastValue(entries, 'Unit', 'CollectMode') ? ['CollectMode=inactive'] : []),
   ];
   const variables = splitUnitName(nameOf(record)).type === 'service' ? portVariables(record.revision) : [];
-  const sections = [
-    ...(lines.length > 0 ? ['[Unit]', ...lines] : []),
-    ...(variables.length > 0 ? ['[Service]', `Environment=${variables.join(' ')}`] : []),
+  const service = [
+    ...(variables.length > 0 ? [`Environment=${variables.join(' ')}`] : []),
+    ...environmentFiles(record),
   ];
-  return sections.length > 0 ? `# Written by flotilla.\n${sections.join('\n')}\n` : undefined;
+  return [...(lines.length > 0 ? ['[Unit]', ...lines] : []), ...(service.length > 0 ? ['[Service]', ...service] : [])];
+}
+
+/** systemd reads EnvironmentFile= as a glob, so the backslashes of an escaped name in it need escaping themselves. */
+function environmentFiles(record: UnitRecord): string[] {
+  const name = nameOf(record);
+  if (!name.includes('\\')) return [];
+  const paths = entriesOf(parseWorkload(record.revision).entries, 'Service', 'EnvironmentFile').map(
+    ({ value }) => value,
+  );
+  const literal = (specifier: string): string => expandSpecifiers(specifier, name).replaceAll('\\', '\\\\');
+  const mended = paths.map((path) =>
+    path.replace(/(?<=flotilla\/files\/)[^/]+/, (folder) => folder.replace(/%[nNpi]/g, literal)),
+  );
+  return sameJson(paths, mended) ? [] : ['', ...mended].map((path) => `EnvironmentFile=${path}`);
 }
 
 /** What `systemctl enable` would make. Nothing may pull in a unit that is only loaded, or a job. */
-function links(record: UnitRecord, folder: string, { user }: Layout): ManagedFile[] {
+function links(record: UnitRecord, folder: string, layout: Layout): ManagedFile[] {
   const { spec } = record.assignment;
   const name = nameOf(record);
   const workload = parseWorkload(record.revision);
@@ -67,8 +89,10 @@ function links(record: UnitRecord, folder: string, { user }: Layout): ManagedFil
   const aliases = named('Alias')
     .filter((alias) => !isTemplate(alias) && splitUnitName(alias).type === splitUnitName(name).type)
     .map((alias): ManagedFile => ({ type: 'link', path: `${folder}/${alias}`, target: name, alias }));
-  if (spec.desiredState !== 'launched' || isJob(workload)) return aliases;
-  const atBoot = spec.persistent ? [user ? 'default.target' : 'multi-user.target'] : [];
+  if (!isLaunched(spec) || isJob(workload)) return aliases;
+  const usual = usualTarget(layout);
+  const mayBeLate = unitsNamed(workload, name, 'Unit', 'After').length > 0 && !named('WantedBy').includes(usual);
+  const atBoot = spec.persistent ? [mayBeLate ? BOOT_TARGET : usual] : [];
   const folders = new Set([
     ...[...named('WantedBy'), ...atBoot].map((other) => `${other}.wants`),
     ...named('RequiredBy').map((other) => `${other}.requires`),

@@ -2,13 +2,26 @@
 
 import { type Assignment, type AssignmentSpec, isRetired } from '../../../crd/assignment.ts';
 import { sameJson } from '../../../crd/json.ts';
-import { isDown, type UnitState } from '../../../systemd/systemd.ts';
+import { isDown, isUp, type UnitState } from '../../../systemd/systemd.ts';
 import { type ParsedWorkload, parseWorkload } from '../../../unit/workload.ts';
 import { isFree, whoHasName } from '../state/admission.ts';
 import type { Authority } from '../state/authority.ts';
-import { HELD, NO_FENCE, NO_LEASE, pending, refused, STOPPING, type StatusUpdate, UNLOADED } from '../state/reasons.ts';
-import { isFenced, type Seen, type UnitRecord } from '../state/records.ts';
-import { idleRun } from '../state/run.ts';
+import {
+  HELD,
+  JOB_RUNS,
+  NO_FENCE,
+  NO_LEASE,
+  pending,
+  refused,
+  STOPPING,
+  type StatusUpdate,
+  UNLOADED,
+} from '../state/reasons.ts';
+import { isFenced, isLeftToMembers, type Seen, type UnitRecord } from '../state/records.ts';
+import { idleRun, type Requests } from '../state/run.ts';
+import { hasComeBack } from '../state/stopping.ts';
+import { reportOfTicks } from '../state/ticks.ts';
+import { changeoverOf, isMidRun } from './changeover.ts';
 
 export interface FileSnapshot {
   readonly record: UnitRecord | undefined;
@@ -25,6 +38,8 @@ export interface FileSnapshot {
   readonly bootID: string;
   /** The Assignment's revision, or why it cannot be used. */
   readonly workload: (assignment: Assignment) => ParsedWorkload | StatusUpdate;
+  /** What a unit with this record would wait for before it starts. */
+  readonly awaits: (record: UnitRecord) => StatusUpdate | undefined;
   /** What keeps a newcomer off this machine. */
   readonly obstacle: (assignment: Assignment, workload: ParsedWorkload) => StatusUpdate | undefined;
 }
@@ -32,7 +47,9 @@ export interface FileSnapshot {
 export interface FilePlan {
   /** The record as it should be from now on. */
   readonly record: UnitRecord | undefined;
-  readonly task?: { readonly type: 'install' | 'stop' | 'uninstall' | 'forget'; readonly reason: string };
+  readonly task?: { readonly type: 'install' | 'stop' | 'restart' | 'uninstall' | 'forget'; readonly reason: string };
+  /** Its files are about to change: until they have, nothing may start it, and its run is not planned. */
+  readonly hold?: boolean;
   /** Whether the plan gives up anything that the unit has. The store's identity is confirmed first. */
   readonly destructive?: boolean;
   /** Set if the Assignment is not what the record follows, or is being unloaded. */
@@ -82,7 +99,7 @@ function load(snapshot: FileSnapshot, assignment: Assignment): FilePlan {
     revision: workload.revision,
     paths: [],
     settled: false,
-    run: idleRun(workload, spec.restart, snapshot.bootID),
+    run: idleRun(workload, requestsOf(spec), snapshot.bootID),
   };
   return { record, task: { type: 'install', reason: 'newly assigned' } };
 }
@@ -112,20 +129,55 @@ function revise(snapshot: FileSnapshot, known: UnitRecord, assignment: Assignmen
   if (isFenced(assignment) && !isFenced(record.assignment) && !snapshot.mayFence) return stay(NO_FENCE);
 
   if (follows(record, assignment)) return stay(undefined);
-  // A new Assignment's restart request was made before it came here.
-  const run = same ? record.run : { ...record.run, restart: spec.restart };
+  const run = same ? record.run : { ...record.run, ...requestsOf(spec) };
   const next = { ...record, assignment: noted(assignment), seen: snapshot.seen, revision: workload.revision, run };
   if (!rewrite) return stay(undefined, next);
-  return { record: next, task: { type: 'install', reason: 'its Assignment changed' }, destructive: true };
+  return replace(snapshot, record, next);
 }
 
-function unload({ state, foreign }: FileSnapshot, known: UnitRecord, reason: string): FilePlan {
+/** A new Assignment's requests were made before it came here. */
+function requestsOf({ restart, reload, stop }: AssignmentSpec): Requests {
+  return { restart, reload, stop: stop === undefined ? undefined : { token: stop } };
+}
+
+function replace(snapshot: FileSnapshot, record: UnitRecord, next: UnitRecord): FilePlan {
+  const { state } = snapshot;
+  const changeover = snapshot.foreign ? undefined : changeoverOf(record, next, state);
+  if (!changeover)
+    return { record: next, task: { type: 'install', reason: 'its Assignment changed' }, destructive: true };
+  if (changeover === 'finish') return awaitRun(snapshot, record, next);
+  if (state.job === 'stop' || state.job === 'restart') return { record, status: STOPPING, hold: true };
+  const waiting = changeover === 'restart' ? snapshot.awaits(next) : undefined;
+  if (waiting) return keep({ ...snapshot, record }, waiting);
+  const task = { type: changeover, reason: 'its revision changed' };
+  return { record, task, status: STOPPING, hold: true, destructive: true };
+}
+
+/** A stop request does not wait for the run that it is meant to end. */
+function awaitRun({ state }: FileSnapshot, record: UnitRecord, next: UnitRecord): FilePlan {
+  const { stop } = next.assignment.spec;
+  if (stop === undefined || stop === next.run.stop?.token || state.job === 'stop')
+    return { record, status: JOB_RUNS, hold: true };
+  return { record, task: { type: 'stop', reason: 'a stop was requested' }, status: STOPPING, destructive: true };
+}
+
+function unload({ state, foreign, assignment, leaving }: FileSnapshot, known: UnitRecord, reason: string): FilePlan {
   const retired = known.assignment.spec.desiredState === 'inactive';
   const record = retired ? known : desiring(known, 'inactive');
   const status = STOPPING;
-  if (state.job === 'stop' && !foreign) return { record, status, destructive: !retired };
-  if (!isDown(state) && !foreign) return { record, status, task: { type: 'stop', reason }, destructive: true };
-  if (record.paths.length > 0) return { record, status, task: { type: 'uninstall', reason }, destructive: true };
+  const { stopping, paths, ticks } = record;
+  const moves = assignment?.spec.moving === true && !leaving;
+  // A busy trigger starts it again as soon as it has stopped, unless that start is held until the file has gone.
+  const held = paths.length > 0 && stopping?.held !== undefined;
+  const hold = held || (paths.length > 0 && hasComeBack(stopping, state));
+  const gone = foreign || isDown(state) || (held && !isUp(state)) || isLeftToMembers(record, state);
+  if (state.job === 'stop' && !foreign) return { record, status, hold, destructive: !retired };
+  if (!gone && moves && !record.run.launched && isMidRun(record, state))
+    return { record, status: JOB_RUNS, destructive: !retired };
+  if (!gone) return { record, status, hold, task: { type: 'stop', reason }, destructive: true };
+  if (paths.length > 0) return { record, status, task: { type: 'uninstall', reason }, destructive: true };
+  // The next machine must learn of the last tick, even if this agent dies now.
+  if (moves && ticks && assignment.status?.ticksSince !== reportOfTicks(ticks).ticksSince) return { record, status };
   // Only now, because a trigger may have started it again just before its file went.
   return { record: undefined, status: UNLOADED, task: { type: 'forget', reason } };
 }

@@ -1,19 +1,21 @@
 import { messageOf } from '../../../crd/errors.ts';
 import { sameJson } from '../../../crd/json.ts';
-import { type JobType, Refusal } from '../../../systemd/systemd.ts';
 import type { Written } from '../files/installer.ts';
 import { type FilePlan, planFiles } from '../files/plan.ts';
+import type { Neighbours } from '../run/neighbours.ts';
 import { observeRun } from '../run/observe.ts';
-import { inStartOrder, isTriggered } from '../run/ordering.ts';
+import { inStartOrder } from '../run/ordering.ts';
 import { planRun } from '../run/plan.ts';
+import { observeTicks, ticksAfterEdit } from '../run/ticks.ts';
 import { nextChangeMs, observeVitals, vitalsAfter } from '../run/vitals.ts';
 import { isForeign, isOverridden, type Resident, residentOf, whoHasName } from '../state/admission.ts';
 import { failed, pending, STOPPING, UNLOADED } from '../state/reasons.ts';
 import { nameOf, type TrackedRecord, type UnitRecord } from '../state/records.ts';
-import { ended, type Run } from '../state/run.ts';
 import { deriveStatus, slowStop } from '../status/derive.ts';
-import { fileSnapshot, residents, runSnapshot } from './snapshot.ts';
-import type { PassParts, UnitSync } from './unit-sync.ts';
+import { Dispatcher } from './dispatcher.ts';
+import { RENEW_MS } from './holds.ts';
+import { fileSnapshot, neighboursOf, residents, runSnapshot } from './snapshot.ts';
+import { lookAgainIn, type PassParts, type UnitSync } from './unit-sync.ts';
 
 const UNCONFIRMED = pending('WaitingForStore', 'nothing is stopped until the store confirms its identity');
 const UNCONFIRMED_RETRY_MS = 1000;
@@ -23,7 +25,7 @@ export class Pass {
   readonly #parts: PassParts;
   readonly #signal: AbortSignal;
   readonly #written = new Map<UnitSync, Written>();
-  readonly #requests: Promise<void>[] = [];
+  readonly #dispatcher: Dispatcher;
   #confirmation: Promise<boolean> | undefined;
   /** Whether links changed that systemd has not read. No start waits for that. */
   relinked = false;
@@ -31,10 +33,12 @@ export class Pass {
   constructor(parts: PassParts, signal: AbortSignal) {
     this.#parts = parts;
     this.#signal = signal;
+    this.#dispatcher = new Dispatcher(parts, neighboursOf(parts), signal);
   }
 
   async run(syncs: readonly UnitSync[]): Promise<void> {
     const recorded = (): UnitRecord[] => syncs.flatMap(({ name }) => this.#parts.records.get(name) ?? []);
+    const wereHeld = new Set(recorded().flatMap((record) => (record.stopping?.held ? nameOf(record) : [])));
     for (const sync of syncs) await this.#attempt(sync, () => this.#observe(sync));
 
     // Nothing is awaited between the audit and the plans, so both see the same Assignments.
@@ -42,14 +46,17 @@ export class Pass {
     const plans = this.#planFiles(syncs);
     await audited;
     for (const [sync, plan] of plans) await this.#attempt(sync, () => this.#applyFiles(sync, plan));
+    await this.#dispatcher.finish();
     await this.#settle();
 
+    const neighbours = neighboursOf(this.#parts);
     const byName = new Map(syncs.map((sync) => [sync.name, sync]));
     for (const record of inStartOrder(recorded())) {
       const sync = byName.get(nameOf(record));
-      if (sync) await this.#attempt(sync, () => this.#applyRun(sync, record));
+      if (sync) await this.#attempt(sync, () => this.#applyRun(sync, record, neighbours));
     }
-    await Promise.all(this.#requests);
+    await this.#dispatcher.finish();
+    for (const sync of syncs) await this.#attempt(sync, () => this.#tendHold(sync, wereHeld.has(sync.name)));
   }
 
   async #attempt(sync: UnitSync, step: () => Promise<unknown>): Promise<void> {
@@ -61,12 +68,18 @@ export class Pass {
     }
   }
 
-  async #observe({ name, state, drifted }: UnitSync): Promise<void> {
-    const { records, host, limiter } = this.#parts;
+  async #observe(sync: UnitSync): Promise<void> {
+    const { records, host, limiter, installer } = this.#parts;
+    const { name, state } = sync;
     if (state.job === '') limiter.release(name);
     const record = records.get(name);
     if (!record || isForeign(record, state, host.folders)) return;
-    await this.#saveRun(record, observeRun(record, state, drifted, { bootID: host.bootID, uptime: host.uptime() }));
+    const run = observeRun(record, state, sync.drifted, { bootID: host.bootID, uptime: host.uptime() });
+    const ticks = observeTicks(record, state, host.bootID);
+    if (run === record.run && ticks === record.ticks) return;
+    const next = { ...record, run, ticks };
+    await records.save(next);
+    if (ticks !== record.ticks) sync.drifted ||= await installer.hasDrifted(next);
   }
 
   /** Each unit that is admitted counts against those after it. */
@@ -76,8 +89,9 @@ export class Pass {
       present ??= residents(this.#parts);
       return present;
     };
+    const neighbours = neighboursOf(this.#parts);
     return syncs.map((sync) => {
-      const snapshot = fileSnapshot(this.#parts, sync, others);
+      const snapshot = fileSnapshot(this.#parts, sync, others, neighbours);
       const plan = planFiles(snapshot);
       sync.assignment = snapshot.assignment;
       if (!snapshot.record && plan.record) present?.push(...residentOf(plan.record, snapshot.assignment));
@@ -85,25 +99,38 @@ export class Pass {
     });
   }
 
-  async #applyFiles(sync: UnitSync, { record, task, destructive, status }: FilePlan): Promise<void> {
-    const { records, installer, limiter, host } = this.#parts;
+  async #applyFiles(sync: UnitSync, { record, task, destructive, status, hold }: FilePlan): Promise<void> {
+    const { records, installer, host } = this.#parts;
     if (destructive && !(await this.#confirmed(sync))) return;
     sync.status = status;
+    sync.held = hold;
     sync.blocked = status !== undefined && status !== UNLOADED && status !== STOPPING;
-    if (task && task.type !== 'stop') this.#log(sync, task.type, task.reason);
+    if (task && task.type !== 'stop' && task.type !== 'restart') this.#log(sync, task.type, task.reason);
     if (!record) {
       this.#parts.prober.follow(sync.name);
       if (task) await records.forget(sync.name);
     } else if (task?.type === 'install') {
-      this.#written.set(sync, await installer.install(record, this.#signal));
+      this.#written.set(sync, await installer.install(this.#withTicks(record), this.#signal));
     } else if (task?.type === 'uninstall') {
       const ourFailure = sync.state.activeState === 'failed' && !isForeign(record, sync.state, host.folders);
       if (ourFailure) await host.systemd.resetFailed(sync.name, this.#signal);
       this.#written.set(sync, await installer.uninstall(record));
     } else {
       await records.save(record);
-      if (task && limiter.take(sync.name, true)) this.#request(sync, 'stop', task.reason);
+      if (task?.type !== 'stop' && task?.type !== 'restart') return;
+      const cleared = await this.#dispatcher.clear(sync, record, { type: task.type, reason: task.reason }, hold);
+      if (cleared) await this.#dispatcher.send(sync, record, record, cleared);
+      sync.held &&= cleared !== undefined;
+      sync.spokenFor = true;
     }
+  }
+
+  #withTicks(next: UnitRecord): UnitRecord {
+    const { records, host, context } = this.#parts;
+    const record = records.get(nameOf(next));
+    if (!record?.ticks) return next;
+    const stoppedAt = context.clock.date().getTime() - (record.stopping ? host.uptime() - record.stopping.at : 0);
+    return { ...next, ticks: ticksAfterEdit(record, next, stoppedAt) };
   }
 
   /** Has systemd read what was written, with one reload if it needs any. */
@@ -130,8 +157,8 @@ export class Pass {
     }
   }
 
-  async #applyRun(sync: UnitSync, known: UnitRecord): Promise<void> {
-    const { records, limiter, host, prober } = this.#parts;
+  async #applyRun(sync: UnitSync, known: UnitRecord, neighbours: Neighbours): Promise<void> {
+    const { records, host, prober } = this.#parts;
     const { name, state } = sync;
     if (!sync.rewritten && isOverridden(known, state, host.folders)) {
       prober.follow(name);
@@ -139,31 +166,34 @@ export class Pass {
       return;
     }
     const record = this.#withVitals(sync, known);
-    const plan = planRun(runSnapshot(this.#parts, sync, record));
+    const plan =
+      sync.held || sync.spokenFor ? { run: record.run } : planRun(runSnapshot(this.#parts, sync, record, neighbours));
     if (plan.destructive && !(await this.#confirmed(sync))) return;
-    const task = plan.task && limiter.take(name, plan.task.type === 'stop') ? plan.task : undefined;
+    const cleared = plan.task && (await this.#dispatcher.clear(sync, record, plan.task));
+    const task = cleared && plan.task;
+    const ends = task !== undefined && task.type !== 'reload';
     // A unit that ran before may be at its start limit.
     const ranBefore = state.invocationID !== '' || state.activeState === 'failed';
-    const reset = plan.pardoned || (task !== undefined && task.type !== 'stop' && ranBefore);
+    const reset = plan.pardoned || (ends && task.type !== 'stop' && ranBefore);
     if (reset) await host.systemd.resetFailed(name, this.#signal);
     const { run, vitals = record.vitals } = task ?? plan;
     const current = {
       ...record,
       run,
-      vitals: vitalsAfter({ ...record, run, vitals }, { reset, asked: task !== undefined }),
+      vitals: vitalsAfter({ ...record, run, vitals }, { reset, asked: ends }),
     };
-    if (run !== known.run || !sameJson(current.vitals, known.vitals)) await records.save(current);
+    if (cleared) await this.#dispatcher.send(sync, record, current, cleared);
+    else if (run !== known.run || !sameJson(current.vitals, known.vitals)) await records.save(current);
     prober.follow(name, current.vitals);
-    if (task) this.#request(sync, task.type, task.reason);
-    sync.queued = plan.task !== undefined;
+    sync.queued = plan.task !== undefined && !cleared && !sync.obstacle;
+    sync.asked = cleared !== undefined;
     sync.nudged &&= !task;
     sync.rewritten ||= plan.pardoned === true;
-    const waits = [sync.retryMs, plan.retryMs, nextChangeMs(current.vitals, host.uptime())].filter(
-      (ms) => ms !== undefined,
-    );
-    sync.retryMs = waits.length > 0 ? Math.min(...waits) : undefined;
+    lookAgainIn(sync, plan.retryMs);
+    lookAgainIn(sync, nextChangeMs(current.vitals, host.uptime()));
     sync.blocked ||= plan.waiting !== undefined;
-    sync.status ??= deriveStatus(current, state, plan, () => isTriggered(name, records.all()));
+    sync.status ??= deriveStatus(current, state, plan, () => neighbours.isTriggered(name));
+    sync.status = sync.obstacle ?? sync.status;
     if (sync.status.outcome === 'Pending') sync.status = slowStop(current.vitals, state) ?? sync.status;
   }
 
@@ -174,28 +204,19 @@ export class Pass {
     return { ...record, vitals: observeVitals({ record, state, assignment, probed, uptime: host.uptime() }) };
   }
 
-  /** Requests go out in order, without waiting for each other's answers. */
-  #request(sync: UnitSync, type: JobType, reason: string): void {
-    this.#log(sync, type, reason);
-    this.#requests.push(this.#attempt(sync, () => this.#enqueue(sync, type)));
-  }
-
-  async #enqueue(sync: UnitSync, type: JobType): Promise<void> {
-    const { host, records, limiter } = this.#parts;
-    try {
-      await host.systemd.enqueue(type, sync.name, this.#signal);
-    } catch (error) {
-      limiter.release(sync.name);
-      const record = records.get(sync.name);
-      if (!(error instanceof Refusal) || type === 'stop' || !record) throw error;
-      const { run, vitals } = record;
-      const { message } = error;
-      if (vitals?.request?.asked) {
-        const request = { token: vitals.request.token, state: 'Failed', message } as const;
-        await records.save({ ...record, vitals: { ...vitals, request } });
-      } else await this.#saveRun(record, ended(run, { kind: 'NotStarted', message }, host.uptime()));
-      sync.retryMs = 0;
+  /** Only now, so that a unit starts from its new files, and with what those require. */
+  async #tendHold(sync: UnitSync, wasHeld: boolean): Promise<void> {
+    const { holds, records } = this.#parts;
+    const { name } = sync;
+    const record = records.get(name);
+    if (sync.held && !sync.obstacle) {
+      lookAgainIn(sync, RENEW_MS);
+      return holds.keep(name, record?.stopping?.held ?? [name], this.#signal);
     }
+    if (sync.queued && holds.has(name)) return;
+    if (wasHeld || holds.has(name)) await holds.release(name, this.#signal);
+    if (record?.stopping?.held && !sync.held)
+      await records.save({ ...record, stopping: { ...record.stopping, held: undefined } });
   }
 
   async #confirmed(sync: UnitSync): Promise<boolean> {
@@ -204,10 +225,6 @@ export class Pass {
     sync.status = UNCONFIRMED;
     sync.retryMs = UNCONFIRMED_RETRY_MS;
     return false;
-  }
-
-  async #saveRun(record: UnitRecord, run: Run): Promise<void> {
-    if (run !== record.run) await this.#parts.records.save({ ...record, run });
   }
 
   #log({ name }: UnitSync, task: string, reason: string): void {

@@ -1,10 +1,12 @@
 import { type Assignment, isRetired } from '../../../crd/assignment.ts';
 import { messageOf } from '../../../crd/errors.ts';
+import { hasReason } from '../../../crd/reasons.ts';
 import { byAge } from '../../../crd/resource.ts';
 import { backoff, runTogether, sleep } from '../../../runtime/wait.ts';
 import { WorkQueue } from '../../../runtime/work-queue.ts';
 import type { Fence } from '../fence/fence.ts';
 import { FENCE_UNIT, gracePath } from '../fence/fence-unit.ts';
+import { mayHaveCollided } from '../run/neighbours.ts';
 import { neededBy, triggeredBy } from '../run/ordering.ts';
 import { prefetch } from '../sources/prefetch.ts';
 import { nameProblem } from '../state/admission.ts';
@@ -229,6 +231,7 @@ export class Reconciler {
       }),
     );
     const { changes } = records;
+    const before = names.flatMap((name) => records.get(name) ?? []);
     const pass = new Pass(this.#parts, signal);
     await pass.run(syncs);
     signal.throwIfAborted();
@@ -239,14 +242,15 @@ export class Reconciler {
       this.#followUp(sync);
     }
     this.#nudge(new Set(syncs.filter(({ rewritten }) => rewritten).map(({ name }) => name)));
+    this.#makeWay(before.filter((record) => record.stopping && !records.get(nameOf(record))));
     if (records.changes !== changes) this.#dirty.wakeBlocked();
   }
 
-  #followUp({ name, trouble, status, rewritten, queued, blocked, nudged, retryMs }: UnitSync): void {
+  #followUp({ name, trouble, status, rewritten, queued, asked, blocked, nudged, retryMs }: UnitSync): void {
     if (blocked) this.#dirty.block(name);
     if (blocked && nudged) this.#nudged.add(name);
     if (rewritten) this.#drifted.delete(name);
-    if (status?.reason === 'SlowStop') this.#slowStops.set(name, `${name} ${status.message}`);
+    if (hasReason(status, 'SlowStop', 'CannotStop')) this.#slowStops.set(name, `${name} ${status?.message}`);
     else this.#slowStops.delete(name);
     if (trouble !== undefined) {
       this.#dirty.wakeAfter(name, this.#noteTrouble(name, trouble));
@@ -254,9 +258,9 @@ export class Reconciler {
     }
     this.#troubles.delete(name);
     // A job's end is signalled. A change of files is not, nor that a name has come free for the next Assignment.
-    if ((rewritten && !queued) || status === UNLOADED) this.wake(name);
+    if ((rewritten && !queued && !asked) || status === UNLOADED) this.wake(name);
     else if (retryMs !== undefined) this.#dirty.wakeAfter(name, retryMs);
-    else if (status?.reason === 'NameTaken' || status?.reason === 'WaitingForLoad')
+    else if (hasReason(status, 'NameTaken', 'WaitingForLoad', 'WaitingForStop'))
       this.#dirty.wakeAfter(name, UNSIGNALLED_MS);
   }
 
@@ -276,9 +280,18 @@ export class Reconciler {
       const triggered = installed.has(nameOf(record)) ? triggeredBy(record) : undefined;
       if (triggered && this.#parts.records.get(triggered)) this.wake(triggered);
       if (record.run.ending?.kind !== 'NotStarted' || !neededBy(record).some((name) => installed.has(name))) continue;
-      this.#nudged.add(nameOf(record));
-      this.wake(nameOf(record));
+      this.#tryAgain(nameOf(record));
     }
+  }
+
+  #makeWay(removed: readonly UnitRecord[]): void {
+    for (const record of removed.length > 0 ? this.#parts.records.all() : [])
+      if (record.run.ending && removed.some((other) => mayHaveCollided(record, other))) this.#tryAgain(nameOf(record));
+  }
+
+  #tryAgain(name: string): void {
+    this.#nudged.add(name);
+    this.wake(name);
   }
 
   async #reloadIfDue(signal: AbortSignal): Promise<void> {

@@ -4,14 +4,15 @@ import { type Assignment, isRetired } from '../../../crd/assignment.ts';
 import { jobRecordFor } from '../../../crd/job.ts';
 import { type ParsedWorkload, parseWorkload } from '../../../unit/workload.ts';
 import type { FileSnapshot } from '../files/plan.ts';
-import { awaited } from '../run/ordering.ts';
-import type { RunSnapshot } from '../run/plan.ts';
+import { awaited, isDeparting, type Neighbours, named } from '../run/neighbours.ts';
+import { isTriggered } from '../run/ordering.ts';
+import type { RunSnapshot } from '../run/tasks.ts';
 import { prefetch } from '../sources/prefetch.ts';
 import { conflict, isForeign, type Resident, residentOf } from '../state/admission.ts';
 import type { Action } from '../state/authority.ts';
 import { pending, type StatusUpdate } from '../state/reasons.ts';
 import { nameOf, type TrackedRecord, type UnitRecord } from '../state/records.ts';
-import type { PassParts, UnitSync } from './unit-sync.ts';
+import { type PassParts, purposeOf, type UnitSync } from './unit-sync.ts';
 
 const OVERTAKEN = pending('Changing', 'its Assignment has just changed');
 
@@ -23,38 +24,67 @@ export function fileSnapshot(
   parts: PassParts,
   { name, state, drifted }: UnitSync,
   others: () => readonly Resident[],
+  neighbours: Neighbours,
 ): FileSnapshot {
   const { records, assignments, permissions, revisions, duplicates, host } = parts;
-  const record = records.get(name);
+  const known = records.get(name);
+  const assignment = assignments.inCharge(name, known);
   const leaving = parts.isLeaving();
-  const obstacle = (assignment: Assignment, workload: ParsedWorkload): StatusUpdate | undefined => {
+  const authority = known && assignments.isInvalid(known) && !leaving ? 'none' : permissions.authority;
+  const outdated = known?.stopping && authority !== 'none' && known.stopping.of !== purposeOf(parts, assignment);
+  const record = outdated ? { ...known, stopping: undefined } : known;
+  const obstacle = (newcomer: Assignment, workload: ParsedWorkload): StatusUpdate | undefined => {
     // A job that has had its run is only a record. Refused, it would be placed and run again.
-    if (jobRecordFor(assignment.status, { digest: workload.digest, restart: assignment.spec.restart }))
-      return undefined;
-    return conflict(assignment.spec, others()) ?? duplicates.check(assignment);
+    if (jobRecordFor(newcomer.status, { digest: workload.digest, restart: newcomer.spec.restart })) return undefined;
+    return conflict(newcomer.spec, others()) ?? duplicates.check(newcomer);
   };
   return {
     record,
-    assignment: assignments.inCharge(name, record),
+    assignment,
     state,
     drifted,
     foreign: record !== undefined && isForeign(record, state, host.folders),
-    authority: record && assignments.isInvalid(record) && !leaving ? 'none' : permissions.authority,
+    authority,
     leaving,
     mayFence: permissions.mayFence,
     seen: permissions.seen,
     bootID: host.bootID,
-    workload: (assignment) => revisions.workload(assignment),
+    workload: (each) => revisions.workload(each),
+    awaits: (next) => (record && permissions.forbids(record, 'start')) ?? awaited(next, neighbours),
     obstacle,
   };
 }
 
-export function runSnapshot(parts: PassParts, sync: UnitSync, record: TrackedRecord): RunSnapshot {
-  const { records, assignments, permissions, statuses, host } = parts;
-  const isArriving = (name: string): boolean => {
-    const assignment = records.get(name) ? undefined : assignments.inCharge(name, undefined);
-    return assignment !== undefined && (!statuses.latest(assignment) || prefetch(parts, assignment));
+/** For one pass. What it takes a look at every record to know is found once, when it is first needed. */
+export function neighboursOf(parts: PassParts): Neighbours {
+  const { records, assignments, statuses, host } = parts;
+  let objectors: UnitRecord[] | undefined;
+  let departing: UnitRecord[] | undefined;
+  return {
+    record: (name) => records.get(name),
+    isArriving: (name) => {
+      const assignment = records.get(name) ? undefined : assignments.inCharge(name, undefined);
+      return assignment !== undefined && (!statuses.latest(assignment) || prefetch(parts, assignment));
+    },
+    isTriggered: (name) => isTriggered(name, records.all()),
+    conflictedBy: (name) => {
+      objectors ??= records.all().filter((each) => named(each, 'Conflicts').length > 0);
+      return objectors.filter((each) => named(each, 'Conflicts').includes(name)).map(nameOf);
+    },
+    departing: () => {
+      departing ??= records.all().filter((each) => isDeparting(each, host.uptime()));
+      return departing[0] && nameOf(departing[0]);
+    },
   };
+}
+
+export function runSnapshot(
+  parts: PassParts,
+  sync: UnitSync,
+  record: TrackedRecord,
+  neighbours: Neighbours,
+): RunSnapshot {
+  const { assignments, permissions, host } = parts;
   return {
     record,
     state: sync.state,
@@ -63,7 +93,7 @@ export function runSnapshot(parts: PassParts, sync: UnitSync, record: TrackedRec
     stray: permissions.authority === 'held' && permissions.isStray(record),
     nudged: sync.nudged,
     forbids: (action) => permissions.forbids(record, action) ?? veto(parts, sync, record, action),
-    awaits: () => awaited(record, { record: (name) => records.get(name), isArriving }),
+    awaits: () => awaited(record, neighbours),
   };
 }
 

@@ -1,9 +1,10 @@
 /** What has become of a run, judged from systemd's state. */
 
-import { isDown, type UnitState } from '../../../systemd/systemd.ts';
+import { isActive } from '../../../crd/health.ts';
+import { isDown, isUp, type UnitState } from '../../../systemd/systemd.ts';
 import { isJob, parseWorkload } from '../../../unit/workload.ts';
 import { isFenced, type UnitRecord } from '../state/records.ts';
-import { type Ending, ended, idleRun, type Run, running } from '../state/run.ts';
+import { type Ending, ended, idleRun, type Run, running, versionOf } from '../state/run.ts';
 import { CUT_OFF, causeOfEnd, causeOfNoStart } from './cause.ts';
 
 export interface Moment {
@@ -23,7 +24,9 @@ export function observeRun(record: UnitRecord, state: UnitState, edited: boolean
   const workload = parseWorkload(record.revision);
   const { spec } = record.assignment;
   // Whatever runs after a boot was started from the files on disk.
-  let run = record.run.bootID === bootID ? record.run : idleRun(workload, record.run.restart, bootID);
+  let run = record.run.bootID === bootID ? record.run : idleRun(workload, record.run, bootID);
+  if (!run.fingerprint && run.digest === workload.digest) run = { ...run, fingerprint: workload.fingerprint };
+  if (run.reloading) run = afterReload(run, run.reloading, state, uptime);
   const job = isJob(workload) && run.launched;
   if (run.phase === 'claimed' || (job && run.phase === 'ended')) return run;
 
@@ -31,13 +34,21 @@ export function observeRun(record: UnitRecord, state: UnitState, edited: boolean
     const unasked = run.phase !== 'requested';
     run = { ...run, invocation: state.invocationID };
     if (run.phase !== 'idle') run = running(run);
-    if (unasked && spec.staged && record.settled)
-      run = { ...run, revision: workload.revisionName, digest: workload.digest };
-    if (unasked && spec.suspended && edited) run = { ...run, digest: 'edited by hand' };
+    if (unasked && spec.staged && record.settled) run = { ...run, ...versionOf(workload) };
+    if (unasked && spec.suspended && edited) run = { ...run, digest: 'edited by hand', fingerprint: undefined };
   }
   if (run.phase === 'requested' && state.job === '') return afterRequest(run, state, job, uptime);
   if (run.phase === 'running' && isDown(state)) return afterRun(run, state, job, isFenced(record.assignment), uptime);
   return run;
+}
+
+/** With no event to show for it, the request may never have arrived. A new process has read the files anyway. */
+function afterReload(run: Run, reloading: NonNullable<Run['reloading']>, state: UnitState, uptime: number): Run {
+  if (!isUp(state) || state.invocationID !== run.invocation) return { ...run, reloading: undefined };
+  if (!reloading.asked || state.job !== '') return run;
+  if (state.lastEvent === 'done') return { ...run, reloading: undefined };
+  const failure = state.lastEvent === 'failed' ? 'its journal says why' : reloading.failure;
+  return { ...run, reloading: { ...reloading, asked: false, at: uptime, failure } };
 }
 
 /** The job is over and began no new invocation. With no event to show for it, the request may never have arrived. */
@@ -47,6 +58,8 @@ function afterRequest(run: Run, state: UnitState, job: boolean, uptime: number):
       return ended(run, SKIPPED, uptime);
     case 'dependency':
     case 'failed':
+      // The first half of a restart has failed, as it does for a busy mount.
+      if (state.lastEvent === 'failed' && isActive(state)) return run;
       return ended(run, { kind: 'NotStarted', message: causeOfNoStart(state) }, uptime);
     case 'done':
       return isDown(state) ? afterRun(run, state, job, false, uptime) : running(run);

@@ -1,7 +1,5 @@
-import { changeOf } from '../../../unit/change.ts';
 import { requiredUnits, triggeredUnit } from '../../../unit/traits.ts';
 import { parseWorkload, unitsNamed } from '../../../unit/workload.ts';
-import { pending, type StatusUpdate } from '../state/reasons.ts';
 import { nameOf, type UnitRecord } from '../state/records.ts';
 
 /** The units without which systemd will not start this one. */
@@ -16,37 +14,6 @@ export function triggeredBy(record: UnitRecord): string | undefined {
 
 export function isTriggered(name: string, records: readonly UnitRecord[]): boolean {
   return records.some((record) => triggeredBy(record) === name);
-}
-
-export interface Neighbours {
-  readonly record: (name: string) => UnitRecord | undefined;
-  /** Whether it is assigned here, and nothing is known to keep it from being loaded in a moment. */
-  readonly isArriving: (name: string) => boolean;
-}
-
-/** Starting a unit pulls in what it requires. That must not undo a stop, nor revive a failed unit. */
-export function awaited(record: UnitRecord, neighbours: Neighbours): StatusUpdate | undefined {
-  const name = nameOf(record);
-  const workload = parseWorkload(record.revision);
-  const waitFor = (other: string, why: string): StatusUpdate =>
-    pending('WaitingForUnit', `waits for ${other}, which ${why}`);
-  const softly = ['Wants', 'After'].flatMap((key) => unitsNamed(workload, name, 'Unit', key));
-  const arriving = [...neededBy(record), ...softly].find(neighbours.isArriving);
-  if (arriving) return pending('WaitingForLoad', `waits for ${arriving} to be loaded`);
-  for (const other of requiredUnits(name, workload.entries)) {
-    const required = neighbours.record(other);
-    if (!required || other === name) continue;
-    const { run, assignment, revision } = required;
-    if (assignment.spec.desiredState === 'inactive') return waitFor(other, 'is being removed');
-    if (assignment.spec.suspended && run.phase === 'stopped') return waitFor(other, 'is suspended');
-    if (run.phase === 'claimed') return waitFor(other, 'is about to run');
-    const over = run.phase === 'ended' && ['Failed', 'Exited', 'Interrupted'].includes(run.ending.kind);
-    // One that is about to be restarted has failed for the last time.
-    if (over && !changeOf(run, assignment.spec, parseWorkload(revision))) {
-      return waitFor(other, 'has failed');
-    }
-  }
-  return undefined;
 }
 
 /** Puts each unit after those that it is ordered after. systemd orders only jobs that are queued at the same time. */

@@ -8,7 +8,7 @@ import type { Folders } from '../../../systemd/host.ts';
 import { isDown, type UnitState } from '../../../systemd/systemd.ts';
 import { RESERVED_PREFIX } from '../../../unit/compile.ts';
 import { quote } from '../../../unit/error.ts';
-import { isTemplate, splitUnitName, templateOf, unitNameProblem } from '../../../unit/name.ts';
+import { isSlice, isTemplate, splitUnitName, templateOf, unitNameProblem } from '../../../unit/name.ts';
 import { conflictBetween } from '../../../unit/rules.ts';
 import { isJob, parseWorkload } from '../../../unit/workload.ts';
 import { failed, pending, refused, type StatusUpdate } from './reasons.ts';
@@ -17,7 +17,8 @@ import { isFenced, nameOf, type UnitRecord } from './records.ts';
 /** A name that passes is safe in a path and in a call to systemd. */
 export function nameProblem(unitName: string): string | undefined {
   if (unitName.startsWith(RESERVED_PREFIX)) return `${quote(unitName)} is reserved for the agent's own units`;
-  return unitNameProblem(unitName) ?? (isTemplate(unitName) ? `${quote(unitName)} is a template` : undefined);
+  const unusable = isTemplate(unitName) && splitUnitName(unitName).type !== 'service';
+  return unitNameProblem(unitName) ?? (unusable ? `${quote(unitName)} is a template` : undefined);
 }
 
 /** Why this Assignment may not run this revision. `signedOnly` also holds it to what the signature covers. */
@@ -34,7 +35,7 @@ function beyondSignature(spec: AssignmentSpec, { unitName, terms }: Workload): s
   const { instances, persistent, onMachineLoss } = terms;
   if (isTemplate(unitName)) {
     const { instance = '' } = splitUnitName(spec.unitName);
-    const covered = instances.length > 0 ? instances.includes(instance) : /^[1-9][0-9]*$/.test(instance);
+    const covered = instances.length > 0 ? instances.includes(instance) : /^([1-9][0-9]*)?$/.test(instance);
     if (!covered) return `the instance ${quote(instance)}`;
   }
   if (persistent !== Boolean(spec.persistent)) return `persistent: ${!persistent}`;
@@ -42,9 +43,13 @@ function beyondSignature(spec: AssignmentSpec, { unitName, terms }: Workload): s
   return onMachineLoss === 'wait' && spec.onMachineLoss !== 'wait' ? `onMachineLoss: ${spec.onMachineLoss}` : undefined;
 }
 
-/** Whether the host has no unit of this name. Slices and devices count as loaded even without a file. */
+/** systemd's own, although they have no file. */
+const BUILT_IN_SLICES = ['-.slice', 'system.slice'];
+
+/** Whether the host has no unit of this name. A slice needs no file to be active: its first member makes it so. */
 export function isFree(name: string, state: UnitState): boolean {
-  return state.id === name && state.loadState !== 'masked' && state.fragmentPath === '' && isDown(state);
+  const vacant = isSlice(name) ? !BUILT_IN_SLICES.includes(name) : isDown(state);
+  return state.id === name && state.loadState !== 'masked' && state.fragmentPath === '' && vacant;
 }
 
 /** Whether something of the host's has come to override a unit that the agent loaded. */

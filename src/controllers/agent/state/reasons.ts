@@ -15,6 +15,8 @@ export const refused = status('Refused');
 
 export const UNLOADED: StatusUpdate = { outcome: 'Unloaded' };
 export const STOPPING = pending('Stopping', 'it is being stopped');
+export const JOB_RUNS = pending('WaitingForRun', 'a run is under way, and is left to finish');
+export const RELOADING = pending('Reloading', 'it is being reloaded');
 export const HELD = pending('Held', 'the agent distrusts the store and changes nothing: see `flotilla accept-store`');
 export const NO_LEASE = pending('WaitingForLease', "waits for the store to confirm the machine's lease");
 export const NO_FENCE = pending('WaitingForFence', 'waits until it is safe to run a fenced unit here');

@@ -1,11 +1,14 @@
-import { AssignmentKind } from '../../../crd/assignment.ts';
+import { AssignmentKind, type AssignmentSpec } from '../../../crd/assignment.ts';
 import { FEATURES, missingFeature } from '../../../crd/features.ts';
 import { RevisionKind } from '../../../crd/revision.ts';
 import { z } from '../../../crd/zod.ts';
 import type { Host } from '../../../systemd/host.ts';
-import { unitNameProblem } from '../../../unit/name.ts';
+import type { UnitState } from '../../../systemd/systemd.ts';
+import { isSlice, isTemplate, unitNameProblem } from '../../../unit/name.ts';
 import { parseWorkload } from '../../../unit/workload.ts';
 import { runSchema } from './run.ts';
+import { stoppingSchema } from './stopping.ts';
+import { ticksSchema } from './ticks.ts';
 import { type Vitals, vitalsSchema } from './vitals.ts';
 
 const seen = z.object({ store: z.string(), era: z.int(), tenure: z.string() });
@@ -37,6 +40,8 @@ const unitRecord = z.looseObject({
   run: runSchema,
   /** Losing them loses only counts, so a form that this version cannot read is no reason to disown the unit. */
   vitals: vitalsSchema.optional().catch(undefined),
+  stopping: stoppingSchema.optional().catch(undefined),
+  ticks: ticksSchema.optional().catch(undefined),
 });
 
 /**
@@ -135,9 +140,22 @@ export function isFenced({ spec }: { readonly spec: { readonly fenceGraceSeconds
   return spec.fenceGraceSeconds !== undefined;
 }
 
-/** An agent that knows only format 1 would drop a newer field and restart the unit. Format 2 makes it keep away. */
-function formatOf({ revision }: UnitRecord): number {
-  return parseWorkload(revision).features.length > 0 ? 2 : 1;
+/** A slice that has members is never stopped. It has been asked to, and that is as far as it goes. */
+export function isLeftToMembers(record: UnitRecord, { job }: UnitState): boolean {
+  return isSlice(nameOf(record)) && record.stopping !== undefined && job === '';
+}
+
+/** A template is only ever there for its socket to start. */
+export function isLaunched({ desiredState, unitName }: AssignmentSpec): boolean {
+  return desiredState === 'launched' && !isTemplate(unitName);
+}
+
+/**
+ * An agent that knows only format 1 would drop a newer field and restart the unit, and cannot ask systemd about a
+ * template. Format 2 makes it keep away.
+ */
+function formatOf(record: UnitRecord): number {
+  return parseWorkload(record.revision).features.length > 0 || isTemplate(nameOf(record)) ? 2 : 1;
 }
 
 function parseRecord(name: string, text: string): UnitRecord | undefined {

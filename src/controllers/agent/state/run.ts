@@ -15,7 +15,15 @@ const common = z.object({
   /** What the process runs, or is about to. */
   revision: z.string(),
   digest: z.string(),
+  fingerprint: z.object({ fixed: z.string(), soft: z.string() }).optional(),
   restart: z.string().optional(),
+  reload: z.string().optional(),
+  /** A reload that has not succeeded yet. While it is `asked`, systemd has the job. */
+  reloading: z
+    .object({ asked: z.boolean(), attempts: z.int(), at: z.number(), failure: z.string().optional() })
+    .optional(),
+  /** The last stop request, and the invocation that it ends, if one ran. */
+  stop: z.object({ token: z.string(), invocation: z.string().optional() }).optional(),
   /** Whether the agent wants it to run, as opposed to leaving that to a trigger. */
   launched: z.boolean(),
   invocation: z.string(),
@@ -23,6 +31,7 @@ const common = z.object({
   /** Starts in quick succession, and the uptime at the last start or ending. They pace the next start. */
   attempts: z.int(),
   at: z.number(),
+  startedAt: z.number().optional(),
 });
 
 /**
@@ -44,13 +53,16 @@ export const runSchema = z.union([
 ]);
 export type Run = z.infer<typeof runSchema>;
 
-export function idleRun(workload: ParsedWorkload, restart: string | undefined, bootID: string): Run {
-  const { revisionName: revision, digest } = workload;
+export type Requests = Pick<Run, 'restart' | 'reload' | 'stop'>;
+
+/** A run that has yet to begin answers the requests that were made before it. */
+export function idleRun(workload: ParsedWorkload, { restart, reload, stop }: Requests, bootID: string): Run {
   return {
     bootID,
-    revision,
-    digest,
+    ...versionOf(workload),
     restart,
+    reload,
+    stop,
     launched: false,
     phase: 'idle',
     invocation: '',
@@ -58,6 +70,14 @@ export function idleRun(workload: ParsedWorkload, restart: string | undefined, b
     attempts: 0,
     at: 0,
   };
+}
+
+export function versionOf({
+  revisionName,
+  digest,
+  fingerprint,
+}: ParsedWorkload): Pick<Run, 'revision' | 'digest' | 'fingerprint'> {
+  return { revision: revisionName, digest, fingerprint };
 }
 
 export function running(run: Run): Run {

@@ -1,16 +1,17 @@
 /** What to say about a unit that has a record. */
 
 import { isActive } from '../../../crd/health.ts';
+import { hasReason } from '../../../crd/reasons.ts';
 import { awaitsRetry, isDown, type UnitState } from '../../../systemd/systemd.ts';
 import { changeOf } from '../../../unit/change.ts';
 import { lastValue } from '../../../unit/syntax.ts';
 import { isJob, parseWorkload } from '../../../unit/workload.ts';
 import { causeOfEnd } from '../run/cause.ts';
 import { SKIPPED } from '../run/observe.ts';
-import type { RunPlan } from '../run/plan.ts';
+import type { RunPlan } from '../run/tasks.ts';
 import { SLOW_STOP_MS } from '../run/vitals.ts';
-import { failed, pending, ready, refused, STOPPING, type StatusUpdate } from '../state/reasons.ts';
-import type { TrackedRecord } from '../state/records.ts';
+import { failed, pending, RELOADING, ready, refused, STOPPING, type StatusUpdate } from '../state/reasons.ts';
+import { isLaunched, type TrackedRecord } from '../state/records.ts';
 import type { Ending } from '../state/run.ts';
 import { type Cause, isLooping, type Vitals } from '../state/vitals.ts';
 import { PATIENT_ATTEMPTS } from './observations.ts';
@@ -30,8 +31,10 @@ export function deriveStatus(
   const status = health(record, state, isTriggered);
   const change = changeOf(run, assignment.spec, parseWorkload(record.revision));
   // A failure stands while the same run is tried again.
-  if (status.outcome === 'Failed' && (run.ending || status.reason === 'CrashLoop') && !change) return status;
+  if (status.outcome === 'Failed' && (run.ending || hasReason(status, 'CrashLoop', 'ReloadFailed')) && !change)
+    return status;
   if (plan.waiting) return plan.waiting;
+  if (plan.task?.type === 'reload') return RELOADING;
   if (plan.task) return status.reason === 'LastRunFailed' && !change ? status : STARTING;
   if (status.outcome !== 'Ready' || !change?.staged) return status;
   return { ...status, ...ready('RestartPending', 'the new revision is on the host, and runs after the next restart') };
@@ -47,7 +50,7 @@ export function slowStop({ stopping }: Vitals, { activeState, subState }: UnitSt
 function health(record: TrackedRecord, state: UnitState, isTriggered: () => boolean): StatusUpdate {
   const { run, assignment, vitals } = record;
   const { loadState, activeState, subState } = state;
-  const loaded = assignment.spec.desiredState === 'loaded';
+  const loaded = !isLaunched(assignment.spec);
   if (loadState === 'bad-setting' || loadState === 'error') {
     return failed('BadUnitFile', `systemd cannot load it (${loadState}); \`systemd-analyze verify\` says why`);
   }
@@ -59,7 +62,7 @@ function health(record: TrackedRecord, state: UnitState, isTriggered: () => bool
   }
   if (isActive(state)) {
     if (!loaded && (state.job === 'stop' || state.job === 'restart')) return STOPPING;
-    return ofProbes(vitals) ?? READY;
+    return ofReload(record) ?? ofProbes(vitals) ?? READY;
   }
   if (awaitsRetry(state)) return ofPause(causeOfEnd(state), pending);
   if (loaded) return ofLoaded(record, state, isTriggered);
@@ -100,6 +103,12 @@ function ofCrashes({ run, assignment, vitals, revision }: TrackedRecord, state: 
     : undefined;
 }
 
+function ofReload({ run: { reloading }, revision }: TrackedRecord): StatusUpdate | undefined {
+  if (!reloading?.failure) return reloading && RELOADING;
+  const { onSoftChange } = parseWorkload(revision).driver;
+  return failed('ReloadFailed', `its ${onSoftChange} failed, and it runs on as it was: ${reloading.failure}`);
+}
+
 function ofProbes({ probing, probed }: Vitals): StatusUpdate | undefined {
   if (probed?.unresponsive) return pending('Unresponsive', `its liveness probe fails: ${probed.unresponsive}`);
   if (!probing?.readinessProbe || probed?.readiness === 'passing') return undefined;
@@ -109,7 +118,7 @@ function ofProbes({ probing, probed }: Vitals): StatusUpdate | undefined {
 }
 
 function ofLoaded(record: TrackedRecord, state: UnitState, isTriggered: () => boolean): StatusUpdate {
-  const { lastRun, activeAs } = record.vitals;
+  const { lastRun, activeAs, seenRun } = record.vitals;
   if (state.loadState !== 'loaded') return pending('Loading', `systemd has it as ${state.loadState}`);
   // It ran until a change, and now its trigger starts nothing.
   if (lastRun?.result === 'Skipped' && activeAs !== undefined && !isJob(parseWorkload(record.revision)))
@@ -120,7 +129,8 @@ function ofLoaded(record: TrackedRecord, state: UnitState, isTriggered: () => bo
   const cause = lastRun?.result === 'Failed' ? lastRun : untold ? causeOfEnd(state) : undefined;
   if (!cause) return !triggered ? READY : isDown(state) ? IDLE : ready('Triggered', 'it is running');
   // A unit that failed and was then stopped is as it should be.
-  const outcome = triggered || lastRun?.triggered ? failed : ready;
+  const stopped = seenRun !== undefined && seenRun === record.run.stop?.invocation;
+  const outcome = (triggered || lastRun?.triggered) && !stopped ? failed : ready;
   return { exitStatus: cause.exitStatus, ...outcome('LastRunFailed', `its last run failed: ${cause.message}`) };
 }
 

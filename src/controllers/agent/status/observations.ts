@@ -2,11 +2,12 @@
 
 import { isActive } from '../../../crd/health.ts';
 import { ifUsed } from '../../../crd/workload.ts';
-import { isBetweenRestarts, type UnitState } from '../../../systemd/systemd.ts';
+import { isBetweenRestarts, isUp, type UnitState } from '../../../systemd/systemd.ts';
 import { isJob, parseWorkload } from '../../../unit/workload.ts';
 import { timeOf } from '../run/last-run.ts';
 import type { StatusUpdate } from '../state/reasons.ts';
-import { failuresOf, type UnitRecord } from '../state/records.ts';
+import { failuresOf, isLeftToMembers, type UnitRecord } from '../state/records.ts';
+import { reportOfTicks } from '../state/ticks.ts';
 import { isWell } from '../state/vitals.ts';
 
 /** Units that belong together arrive one by one, so the first starts that lack one are no failure yet. */
@@ -21,6 +22,11 @@ export function observations(record: UnitRecord, state: UnitState, ignoredLines:
   return {
     revision: run.revision,
     restart: run.restart,
+    reload: run.reloading && !run.reloading.failure ? undefined : run.reload,
+    stop:
+      run.stop?.invocation === state.invocationID && isUp(state) && !isLeftToMembers(record, state)
+        ? undefined
+        : run.stop?.token,
     loadState,
     activeState,
     subState,
@@ -31,6 +37,7 @@ export function observations(record: UnitRecord, state: UnitState, ignoredLines:
     nextElapse: timeOf(state.nextElapse),
     // Without the key, the stored ones stay.
     ...((ignoredLines || troubles.length > 0) && { warnings: ifUsed([...troubles, ...(ignoredLines ?? [])]) }),
+    ...(record.ticks && reportOfTicks(record.ticks)),
     ...jobRecord(record),
     ...runs(record, state),
   };

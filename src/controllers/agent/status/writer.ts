@@ -71,11 +71,12 @@ export class StatusWriter {
     const previous = this.#entry(assignment);
     const observedGeneration = inForce ? generation : generation - 1;
     const status = { ...previous?.status, ...BLANK, ...update, observedGeneration, bootID: this.#bootID };
-    const { job, runRequest } = status;
+    const { job, runRequest, ticksSince } = status;
     const now = this.#context.clock.now();
     const isNews = (record: unknown, stored: unknown): boolean => record !== undefined && !sameJson(record, stored);
     const urgent =
       update.outcome !== 'Pending' ||
+      isNews(ticksSince, assignment.status?.ticksSince) ||
       isNews(job, assignment.status?.job) ||
       isNews(runRequest, assignment.status?.runRequest);
     const waitingSince = previous?.status.outcome === 'Pending' && previous.due > now ? previous.due : undefined;

@@ -1,0 +1,166 @@
+/** Carries out the tasks of one pass: looks at what each would reach, notes it in the record, then asks systemd. */
+import { messageOf } from '../../../crd/errors.ts';
+import { answersRestart } from '../../../crd/job.ts';
+import { isUp, Refusal } from '../../../systemd/systemd.ts';
+import { isSlice } from '../../../unit/name.ts';
+import { holdsData } from '../../../unit/ties.ts';
+import { conflictWith, type Neighbours } from '../run/neighbours.ts';
+import type { Task } from '../run/tasks.ts';
+import { isTimer, ticksForStart } from '../run/ticks.ts';
+import { pending, type StatusUpdate } from '../state/reasons.ts';
+import type { UnitRecord } from '../state/records.ts';
+import { ended } from '../state/run.ts';
+import { hasFailedToStop, nextAttemptAt } from '../state/stopping.ts';
+import { Jobs, NO_REACH, type Reach } from './jobs.ts';
+import { lookAgainIn, type PassParts, purposeOf, type UnitSync } from './unit-sync.ts';
+
+/** No signal tells of the host's own units. */
+const POLL_MS = 2000;
+
+/** A task that nothing stands in the way of. */
+export interface Cleared extends Task {
+  readonly reach: Reach;
+  readonly hold: boolean;
+}
+
+export class Dispatcher {
+  readonly #parts: PassParts;
+  readonly #signal: AbortSignal;
+  readonly #jobs: Jobs;
+  readonly #requests: Promise<void>[] = [];
+
+  constructor(parts: PassParts, neighbours: Neighbours, signal: AbortSignal) {
+    this.#parts = parts;
+    this.#signal = signal;
+    this.#jobs = new Jobs(parts.host.systemd, neighbours, signal);
+  }
+
+  /** The task, if it may be sent now. Otherwise the unit has its place in line, or says what it waits for. */
+  async clear(sync: UnitSync, record: UnitRecord, task: Task, hold = false): Promise<Cleared | undefined> {
+    const { limiter, host } = this.#parts;
+    const { name, state } = sync;
+    const wait = (status: StatusUpdate, ms: number): undefined => {
+      sync.obstacle = status;
+      limiter.release(name);
+      lookAgainIn(sync, ms);
+    };
+    const stops = task.type === 'stop' || task.type === 'restart';
+    const stuck = stops && hasFailedToStop(record.stopping, state) ? record.stopping : undefined;
+    if (stuck && (stuck.attempts > 1 || state.lastEvent === 'failed')) sync.obstacle = cannotStop(name);
+    const pauseMs = stuck ? nextAttemptAt(stuck) - host.uptime() : 0;
+    if (pauseMs > 0) return sync.obstacle ? wait(sync.obstacle, pauseMs) : void lookAgainIn(sync, pauseMs);
+    if (!limiter.take(name, task.type === 'stop')) return undefined;
+
+    const rival =
+      task.type === 'start' && !isUp(state) ? await this.#jobs.rivalOf(name, task.repair === true) : undefined;
+    if (rival) return wait(pending('Conflict', conflictWith(rival)), POLL_MS);
+    const reach = await this.#reachOf(sync, record, task);
+    if (reach.blocker && !isSlice(name))
+      return wait(
+        pending('CannotStop', `cannot be stopped: ${reach.blocker}, which is the host's own, needs it`),
+        POLL_MS,
+      );
+    // Restarting the users of a busy mount once more would only keep them from their work.
+    const spare = stuck && task.type === 'restart' && holdsData(name);
+    return { ...task, hold, reach: spare ? { along: [], spares: true } : reach };
+  }
+
+  async #reachOf({ state }: UnitSync, record: UnitRecord, { type, repair }: Task): Promise<Reach> {
+    if (type === 'reload') return NO_REACH;
+    if (type !== 'start')
+      return this.#jobs.reachOf(record, record.assignment.spec.desiredState === 'inactive' ? 'remove' : type);
+    const isRetry =
+      !repair &&
+      record.run.ending !== undefined &&
+      record.run.revision === record.assignment.spec.revision &&
+      answersRestart(record.run, record.assignment.spec);
+    if (isUp(state) || isRetry) return NO_REACH;
+    return { along: await this.#jobs.serviceInTheWay(record, 'restart'), spares: false };
+  }
+
+  /** Saves `next` and queues the jobs. Plain requests go out in order, without waiting for each other's answers. */
+  async send(sync: UnitSync, before: UnitRecord, next: UnitRecord, task: Cleared): Promise<void> {
+    const { records, holds, limiter, context } = this.#parts;
+    const { type, reason, reach, hold } = task;
+    const arms = isTimer(next) && !hold && (type === 'restart' || (type === 'start' && !isUp(sync.state)));
+    const armed = arms ? await this.#arm(sync, before, next) : next;
+    const record = type === 'stop' || type === 'restart' ? this.#noteStop(sync, armed, task) : armed;
+    await records.save(record);
+    if (reach.blocker) {
+      limiter.release(sync.name);
+      return lookAgainIn(sync, 0);
+    }
+    context.log.info(
+      { unit: sync.name, task: type, reason, along: reach.along.length > 0 ? reach.along : undefined },
+      'running a task',
+    );
+    if (hold) holds.made(sync.name);
+    const request = this.#jobs
+      .enqueue(type, record, reach, hold)
+      .catch((error: unknown) => this.#refused(sync, task, error));
+    this.#requests.push(
+      request.catch((error: unknown) => {
+        sync.trouble = messageOf(error);
+      }),
+    );
+  }
+
+  async finish(): Promise<void> {
+    await Promise.all(this.#requests.splice(0));
+  }
+
+  #noteStop(sync: UnitSync, record: UnitRecord, { reach, hold }: Cleared): UnitRecord {
+    const { host } = this.#parts;
+    const at = host.uptime();
+    const { attempts = 0, firstAt = at } = record.stopping ?? {};
+    const held = hold ? [sync.name, ...reach.along] : undefined;
+    const of = purposeOf(this.#parts, sync.assignment);
+    return {
+      ...record,
+      stopping: { of, invocation: sync.state.invocationID, attempts: attempts + 1, firstAt, at, held },
+    };
+  }
+
+  /** Writes the drop-in and the stamp with which a timer goes on where it left off. */
+  async #arm({ name, state }: UnitSync, before: UnitRecord, next: UnitRecord): Promise<UnitRecord> {
+    const { host, installer, assignments, records, context } = this.#parts;
+    const ticks = ticksForStart({
+      record: next,
+      stored: assignments.own(next)?.status,
+      afresh: !before.run.launched || !answersRestart(before.run, next.run),
+      edited: state.job === 'start' && before.run.digest !== next.run.digest,
+      now: context.clock.date().getTime(),
+    });
+    if (!ticks && !next.ticks) return next;
+    const { record, redefined } = await installer.install({ ...before, ticks }, this.#signal);
+    if (redefined && (await host.systemd.remembersAny([name], this.#signal)))
+      await host.systemd.daemonReload(this.#signal);
+    await records.save(record);
+    if (ticks) await host.stampTimer(name, Math.ceil(ticks.since), this.#signal);
+    return { ...record, run: next.run, vitals: next.vitals };
+  }
+
+  async #refused(sync: UnitSync, { type, hold }: Cleared, error: unknown): Promise<void> {
+    const { host, records, limiter } = this.#parts;
+    limiter.release(sync.name);
+    const record = records.get(sync.name);
+    if (!(error instanceof Refusal) || type === 'stop' || hold || !record) throw error;
+    // What is left of a changeover would start the new revision without what it requires.
+    if (sync.state.job === 'start' && !isUp(sync.state)) await this.#jobs.cancel(sync.name);
+    await records.save({ ...afterRefusal(record, type, error.message, host.uptime()), stopping: undefined });
+    lookAgainIn(sync, 0);
+  }
+}
+
+function afterRefusal(record: UnitRecord, type: Task['type'], message: string, at: number): UnitRecord {
+  const { run, vitals } = record;
+  if (type === 'reload' && run.reloading)
+    return { ...record, run: { ...run, reloading: { ...run.reloading, asked: false, at, failure: message } } };
+  if (!vitals?.request?.asked) return { ...record, run: ended(run, { kind: 'NotStarted', message }, at) };
+  return { ...record, vitals: { ...vitals, request: { token: vitals.request.token, state: 'Failed', message } } };
+}
+
+function cannotStop(name: string): StatusUpdate {
+  const cause = holdsData(name) ? 'it is busy, and is never forced' : 'its stop job fails';
+  return pending('CannotStop', `cannot be stopped: ${cause}; its journal has the details`);
+}

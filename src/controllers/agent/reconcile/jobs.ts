@@ -1,0 +1,111 @@
+/** Turns a task into systemd's jobs, so that it reaches the units that it should and no other. */
+import { isUp, type JobType, Refusal, type Systemd } from '../../../systemd/systemd.ts';
+import { isTemplate, splitUnitName } from '../../../unit/name.ts';
+import { type Neighbours, shunnedBy } from '../run/neighbours.ts';
+import { triggeredBy } from '../run/ordering.ts';
+import { DEPENDENTS, fateOf, type Verb } from '../run/propagation.ts';
+import { isLaunched, nameOf, type UnitRecord } from '../state/records.ts';
+
+export interface Reach {
+  /** The units that go down with it, those that are nearest first. */
+  readonly along: readonly string[];
+  /** Whether systemd would take others too. */
+  readonly spares: boolean;
+  /** A unit that keeps it from being stopped. */
+  readonly blocker?: string | undefined;
+}
+
+export const NO_REACH: Reach = { along: [], spares: false };
+
+export class Jobs {
+  readonly #systemd: Systemd;
+  readonly #neighbours: Neighbours;
+  readonly #signal: AbortSignal;
+
+  constructor(systemd: Systemd, neighbours: Neighbours, signal: AbortSignal) {
+    this.#systemd = systemd;
+    this.#neighbours = neighbours;
+    this.#signal = signal;
+  }
+
+  async reachOf(record: UnitRecord, verb: Verb): Promise<Reach> {
+    const reached = new Set([nameOf(record), ...(await this.serviceInTheWay(record, verb))]);
+    let spares = false;
+    for (const unit of reached) {
+      for (const dependent of await this.#systemd.relatives(unit, DEPENDENTS, this.#signal)) {
+        if (!dependent.up || reached.has(dependent.name)) continue;
+        const fate = fateOf(verb, unit, dependent, this.#neighbours.record(dependent.name) !== undefined);
+        if (fate === 'blocks') return { ...NO_REACH, blocker: dependent.name };
+        if (fate === 'along') reached.add(dependent.name);
+        else spares = true;
+      }
+    }
+    return { along: [...reached].slice(1), spares };
+  }
+
+  /** A socket cannot start while its service runs, and that goes on answering when the socket has stopped. */
+  async serviceInTheWay(record: UnitRecord, verb: Verb): Promise<string[]> {
+    const service = splitUnitName(nameOf(record)).type === 'socket' ? triggeredBy(record) : undefined;
+    if (!service || isTemplate(service)) return [];
+    const spec = this.#neighbours.record(service)?.assignment.spec;
+    if (verb !== 'restart' && (!spec || isLaunched(spec) || spec.suspended)) return [];
+    const state = (await this.#systemd.states([service], this.#signal)).get(service);
+    return state && isUp(state) ? [service] : [];
+  }
+
+  /** A unit that runs and that this one's start would stop. At a first start, its own Conflicts= are meant to. */
+  async rivalOf(name: string, repair: boolean): Promise<string | undefined> {
+    const rivals = await this.#systemd.relatives(
+      name,
+      repair ? ['Conflicts', 'ConflictedBy'] : ['ConflictedBy'],
+      this.#signal,
+    );
+    return rivals.find((each) => each.up && (repair || !this.#neighbours.record(each.name)))?.name;
+  }
+
+  /** With `hold`, the starts stay held when this returns. */
+  async enqueue(type: JobType, record: UnitRecord, { along, spares }: Reach, hold: boolean): Promise<void> {
+    const name = nameOf(record);
+    const shunned = type === 'start' || type === 'restart' ? shunnedBy(record, this.#neighbours) : new Set<string>();
+    if (along.length === 0 && !spares && !hold && (shunned.size === 0 || type === 'start')) {
+      return type === 'start' ? this.#start(name, shunned) : this.#systemd.enqueue(type, name, this.#signal);
+    }
+    // Otherwise one of them could be back before the next has its job.
+    const holds = hold || type !== 'stop';
+    if (holds) await this.#systemd.holdStarts(name, [name, ...along], this.#signal);
+    try {
+      // It is refused here, while nothing has stopped, if it lacks what it requires.
+      if (type !== 'stop' && !hold) await this.#start(name, shunned);
+      for (const other of along.toReversed())
+        await this.#alone(type === 'stop' ? 'stop' : 'restart', other).catch(unlessRefused);
+      if (type !== 'start') await this.#alone(type, name);
+    } finally {
+      if (holds && !hold) await this.#systemd.releaseStarts(name, this.#signal);
+    }
+  }
+
+  /** Takes back a start that waits in the queue. */
+  cancel(name: string): Promise<void> {
+    return this.#alone('stop', name).catch(unlessRefused);
+  }
+
+  /** Starts a unit with all that it needs, except the `shunned`. */
+  async #start(name: string, shunned: ReadonlySet<string>, seen = new Set<string>()): Promise<void> {
+    if (shunned.size === 0) return this.#systemd.enqueue('start', name, this.#signal);
+    seen.add(name);
+    for (const needed of await this.#systemd.relatives(name, ['Requires', 'BindsTo', 'Wants'], this.#signal)) {
+      if (needed.up || shunned.has(needed.name) || seen.has(needed.name)) continue;
+      const started = this.#start(needed.name, this.#neighbours.record(needed.name) ? shunned : new Set(), seen);
+      await (needed.relation === 'Wants' ? started.catch(unlessRefused) : started);
+    }
+    await this.#alone('start', name);
+  }
+
+  #alone(type: JobType, name: string): Promise<void> {
+    return this.#systemd.enqueue(type, name, this.#signal, 'alone');
+  }
+}
+
+function unlessRefused(error: unknown): void {
+  if (!(error instanceof Refusal)) throw error;
+}

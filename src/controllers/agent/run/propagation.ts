@@ -1,0 +1,34 @@
+/**
+ * Which units a stop or restart takes along. Left to itself, systemd takes all that depend on the unit, however far
+ * off and whoever owns them. `restartsWith` tells the planner the same from the unit files.
+ */
+import type { Relation, Relative } from '../../../systemd/systemd.ts';
+import { isSlice, splitUnitName } from '../../../unit/name.ts';
+import { holdsData } from '../../../unit/ties.ts';
+
+export const DEPENDENTS: readonly Relation[] = [
+  'RequiredBy',
+  'RequisiteOf',
+  'BoundBy',
+  'ConsistsOf',
+  'PropagatesStopTo',
+];
+
+export type Verb = 'restart' | 'stop' | 'remove';
+
+/** `blocks`: it may be neither stopped nor left without the unit. */
+export type Fate = 'along' | 'spared' | 'blocks';
+
+export function fateOf(verb: Verb, unit: string, { name, relation }: Relative, managed: boolean): Fate {
+  const isTarget = (each: string): boolean => splitUnitName(each).type === 'target';
+  if (isSlice(unit)) return 'blocks';
+  // systemd stops it whatever the agent asks.
+  if (relation === 'BoundBy') return 'along';
+  if (relation === 'ConsistsOf' || relation === 'PropagatesStopTo') {
+    // A managed one would only be started again.
+    return verb === 'remove' && (managed || isTarget(unit)) ? 'spared' : 'along';
+  }
+  if (isTarget(name)) return 'spared';
+  if (holdsData(unit)) return managed ? 'along' : 'blocks';
+  return managed && verb !== 'restart' ? 'along' : 'spared';
+}

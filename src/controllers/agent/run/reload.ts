@@ -1,0 +1,39 @@
+/** Has a unit take on new files or options without a stop. */
+import { isActive } from '../../../crd/health.ts';
+import { parseWorkload } from '../../../unit/workload.ts';
+import { RELOADING } from '../state/reasons.ts';
+import { type Run, versionOf } from '../state/run.ts';
+import type { RunPlan, RunSnapshot } from './tasks.ts';
+
+const PAUSE_MS = { first: 5000, longest: 300_000 };
+
+/** The run counts as the new revision's from the request on, so that going back after a failure is a reload too. */
+export function planReload(snapshot: RunSnapshot, run: Run, reason: string): RunPlan {
+  const { record } = snapshot;
+  const workload = parseWorkload(record.revision);
+  const takesRevision = run.fingerprint?.fixed === workload.fingerprint.fixed;
+  const next = {
+    ...run,
+    ...(takesRevision && versionOf(workload)),
+    reload: record.assignment.spec.reload,
+    reloading: undefined,
+  };
+  return ask(snapshot, run, next, reason);
+}
+
+/** For a reload that is under way, has failed or was cut off. */
+export function followReload(snapshot: RunSnapshot, run: Run): RunPlan | undefined {
+  const { reloading } = run;
+  if (!reloading || !isActive(snapshot.state)) return undefined;
+  if (reloading.asked) return { run };
+  const pauseMs = reloading.failure ? Math.min(PAUSE_MS.first * 2 ** (reloading.attempts - 1), PAUSE_MS.longest) : 0;
+  const retryMs = reloading.at + pauseMs - snapshot.uptime;
+  return retryMs > 0 ? { run, retryMs } : ask(snapshot, run, run, 'its reload has not succeeded');
+}
+
+function ask({ state, uptime, forbids }: RunSnapshot, run: Run, next: Run, reason: string): RunPlan {
+  const waiting = forbids('disturb');
+  if (waiting || state.job !== '') return { run, waiting: waiting ?? RELOADING };
+  const reloading = { ...next.reloading, asked: true, attempts: (next.reloading?.attempts ?? 0) + 1, at: uptime };
+  return { run, task: { type: 'reload', reason, run: { ...next, reloading } }, destructive: true };
+}
