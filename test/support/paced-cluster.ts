@@ -34,6 +34,8 @@ interface Process {
 export class PacedCluster {
   state = new ClusterState();
   now = 0;
+  /** How much time passes after each change. */
+  runMs = 60_000;
   readonly actions: Action[] = [];
   /** As `start web@1.service on a`, in order. */
   readonly events: string[] = [];
@@ -103,7 +105,7 @@ export class PacedCluster {
   }
 
   /** Lets time pass. `events`, `actions` and the counts are about the latest run. */
-  run(ms = 60_000) {
+  run(ms = this.runMs) {
     this.events.length = 0;
     this.actions.length = 0;
     this.#history = [];

@@ -70,7 +70,9 @@ export class DisruptionBudget {
       }
     }
     for (const { retired, spec } of state.assignmentsOfUnit(unit.name)) {
-      if (retired && spec.renamedTo === undefined && state.machine(spec.machine).live) this.#removing++;
+      // One that is being renamed is counted above, unless it is a global copy whose name has been changed back.
+      const counts = spec.renamedTo === undefined || (global && unit.compiled.instances.has(spec.unitName));
+      if (retired && counts && state.machine(spec.machine).live) this.#removing++;
     }
     // A removal is over once the stop is confirmed and as much time has passed as an update would take.
     const departed = state.lastDeparture(unit.name);

@@ -27,7 +27,7 @@ export class TakenAlong {
     const views = this.#underway.get(name);
     if (!views) return [];
     const health = assignment && instanceHealth(assignment, assignment.status?.bootID);
-    if (health?.state === 'Pending' && !health.converged) return [];
+    if (health?.state === 'Stopping' || (health?.state === 'Pending' && !health.converged)) return [];
     this.#underway.delete(name);
     for (const view of views) if (this.#backAt.has(view.name)) this.#backAt.set(view.name, now);
     return views;
