@@ -6,8 +6,8 @@ import { backoff, runTogether, sleep } from '../../../runtime/wait.ts';
 import { WorkQueue } from '../../../runtime/work-queue.ts';
 import type { Fence } from '../fence/fence.ts';
 import { FENCE_UNIT, gracePath } from '../fence/fence-unit.ts';
-import { mayHaveCollided } from '../run/neighbours.ts';
-import { neededBy, triggeredBy } from '../run/ordering.ts';
+import { mayBeMendedBy, mayHaveCollided } from '../run/neighbours.ts';
+import { triggeredBy } from '../run/ordering.ts';
 import { prefetch } from '../sources/prefetch.ts';
 import { nameProblem } from '../state/admission.ts';
 import { failed, pending, UNLOADED } from '../state/reasons.ts';
@@ -279,8 +279,7 @@ export class Reconciler {
     for (const record of this.#parts.records.all()) {
       const triggered = installed.has(nameOf(record)) ? triggeredBy(record) : undefined;
       if (triggered && this.#parts.records.get(triggered)) this.wake(triggered);
-      if (record.run.ending?.kind !== 'NotStarted' || !neededBy(record).some((name) => installed.has(name))) continue;
-      this.#tryAgain(nameOf(record));
+      if (mayBeMendedBy(record, installed)) this.#tryAgain(nameOf(record));
     }
   }
 

@@ -4,7 +4,7 @@ import { requiredUnits } from '../../../unit/traits.ts';
 import { isJob, parseWorkload, unitsNamed } from '../../../unit/workload.ts';
 import { failed, pending, refused, type StatusUpdate } from '../state/reasons.ts';
 import { isLaunched, nameOf, type UnitRecord } from '../state/records.ts';
-import { neededBy } from './ordering.ts';
+import { neededBy, triggeredBy } from './ordering.ts';
 
 export interface Neighbours {
   readonly record: (name: string) => UnitRecord | undefined;
@@ -36,6 +36,13 @@ export function mayHaveCollided(record: UnitRecord, removed: UnitRecord): boolea
   return (
     hasFailed && !sibling && (run.startedAt ?? -Infinity) >= (removed.stopping?.firstAt ?? Infinity) - SUCCESSION_MS
   );
+}
+
+/** It lacked one of these units. Or it is a trigger, and failed when its service reached the start limit. */
+export function mayBeMendedBy(record: UnitRecord, installed: ReadonlySet<string>): boolean {
+  const kind = record.run.ending?.kind;
+  if (kind === 'NotStarted') return neededBy(record).some((name) => installed.has(name));
+  return kind === 'Failed' && installed.has(triggeredBy(record) ?? '');
 }
 
 export function named(record: UnitRecord, ...keys: string[]): string[] {

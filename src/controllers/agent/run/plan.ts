@@ -124,7 +124,7 @@ function planLaunched(snapshot: RunSnapshot, run: Run, fresh: Run, change: Chang
     return retry(snapshot, run, 'it has lost count of its ticks', 'repair');
   if (!down) return followReload(snapshot, run) ?? { run };
   if (run.phase === 'stopped') return retry(snapshot, run, 'it was stopped', 'repair');
-  if (snapshot.nudged) return retry(snapshot, run, 'a unit that was in its way has gone', 'start');
+  if (snapshot.nudged) return retry(snapshot, run, 'what it may have failed for has changed', 'start');
   const { maxFailures = 0 } = snapshot.record.assignment.spec;
   if (run.phase !== 'ended' || run.ending.kind === 'Skipped' || failuresOf(snapshot.record) >= maxFailures)
     return { run };
