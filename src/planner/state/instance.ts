@@ -43,6 +43,8 @@ export interface Instance {
   /** It breaks a rule where it is, so its new rules and revision must not be written there. */
   misplaced: boolean;
   pending: PendingReason | undefined;
+  /** What `healthOf` last found. A round asks it many times of each instance. */
+  judged: { readonly view: AssignmentView; readonly health: InstanceHealth } | undefined;
 }
 
 export function isJobRun({ compiled, desiredState }: ValidUnit): boolean {
@@ -75,7 +77,9 @@ export function hasReloaded({ unit, current }: Instance): boolean {
 export function owesAnswer({ current, machine }: Instance): boolean {
   if (!current) return false;
   const { spec, status } = current.assignment;
-  const open = spec.reload !== undefined && spec.reload !== status?.reload;
+  const open =
+    (spec.reload !== undefined && spec.reload !== status?.reload) ||
+    (spec.stop !== undefined && spec.stop !== status?.stop);
   return open && machine?.live === true && machine.knowsChanges;
 }
 
@@ -95,9 +99,13 @@ export function isBetweenNames({ current, transit }: Instance): boolean {
 }
 
 export function healthOf(instance: Instance, proof?: Proof): InstanceHealth | undefined {
-  const { current, machine } = instance;
+  const { current, machine, judged } = instance;
+  if (!current) return undefined;
+  if (!proof && judged?.view === current) return judged.health;
   const bootID = machine?.live ? machine.facts.bootID : undefined;
-  return current && instanceHealth(current.assignment, bootID, wantedOf(instance), proof);
+  const health = instanceHealth(current.assignment, bootID, wantedOf(instance), proof);
+  if (!proof) instance.judged = { view: current, health };
+  return health;
 }
 
 export function isReady(instance: Instance): boolean {
@@ -187,5 +195,6 @@ export function newInstance(
     returnsTo: undefined,
     misplaced: false,
     pending: undefined,
+    judged: undefined,
   };
 }

@@ -1,7 +1,9 @@
 import { describe, expect, it } from 'vitest';
 import { PROMOTE, RELOAD, RESTART, RESTART_INSTANCES, STOP } from '../../../src/crd/annotations.ts';
+import { FEATURES } from '../../../src/crd/features.ts';
 import { unitDraft } from '../../support/objects.ts';
 import { PacedCluster, version } from '../../support/paced-cluster.ts';
+import { PlannedCluster } from '../../support/planned-cluster.ts';
 
 const draft = (spec) => ({
   ...unitDraft('web@.service', { replicas: 3, content: version(1), ...spec }),
@@ -233,6 +235,12 @@ describe('a stop', () => {
     expect(cluster.annotate('web', STOP, 'two').where).toEqual([]);
   });
 
+  it('keeps the Unit from being Ready until it is answered', () => {
+    const cluster = web({ replicas: 1, desiredState: 'loaded' });
+    cluster.tamper = (status) => ({ ...status, stop: undefined });
+    expect(cluster.annotate('web', STOP, 'now').health('web')).toMatch(/^working/);
+  });
+
   it('is refused in words by an older agent', () => {
     const cluster = web({ replicas: 1, desiredState: 'loaded' }, { a: OLDER }).trigger();
     expect(cluster.annotate('web', STOP, 'now').health('web')).toMatch(/UnsupportedFeature/);
@@ -290,4 +298,18 @@ it('the history has the last ten revisions, stored even if none ran, and one tha
   const { history } = cluster.scheduling('web');
   expect(history.map(({ number }) => number)).toEqual([3, 4, 6, 7, 8, 9, 10, 11, 12, 13]);
   expect(cluster.state.revisions.get(history.at(-1).revision).spec.content).toBe(version(5));
+});
+
+it.each([
+  ['a rename', { paceCreate: true, paceDelete: true }, 3],
+  ['a rename with a canary', { canary: 1 }, 1],
+])('a dry run of %s comes to rest where the rollout does', (_, update, renamed) => {
+  const cluster = PlannedCluster.of({ a: { agent: { features: FEATURES } }, b: { agent: { features: FEATURES } } });
+  const requested = { name: 'web', annotations: { [RELOAD]: 'one', [RESTART_INSTANCES]: '1=one' } };
+  cluster.apply(draft({ update, onMachineLoss: 'wait' }));
+  const machines = Object.values(cluster.where).sort();
+  cluster.apply({ ...draft({ update, onMachineLoss: 'wait', unitName: 'next@.service' }), metadata: requested });
+  expect(Object.keys(cluster.where).filter((name) => name.startsWith('next'))).toHaveLength(renamed);
+  expect(Object.values(cluster.where).sort()).toEqual(machines);
+  expect(cluster.report('web.service').health.reason).toBe(update.canary ? 'AwaitingPromotion' : 'Running');
 });
