@@ -3,7 +3,7 @@ import type { Machine } from '../../src/crd/machine.ts';
 import type { UnitSpec } from '../../src/crd/unit.ts';
 import { instanceName, templateOf } from '../../src/unit/name.ts';
 import { CURRENT } from './agent-version.ts';
-import { API, BACKUP, FRONT, GPU, LIVENESS, portOf, TIMER, TIMER_PERIOD_MS, WORKER } from './health-workload.ts';
+import { API, BACKUP, FRONT, GPU, LIVENESS, portOf, TIMER, WORKER } from './health-workload.ts';
 import { type Invariant, onProcess } from './invariants.ts';
 import type { Story } from './story.ts';
 import { endedByItself, endsOf, flawOf, isCrash, loopingContent, meetsCondition, serversOf } from './truth.ts';
@@ -169,8 +169,10 @@ export const portsAreExclusive = onProcess('start', ({ unit, machine, content },
 export const requestRunsOnce: Invariant = (story) => {
   let runs = 0;
   onProcess('start', ({ unit, machine }, { world, runRequests }) => {
-    const nextElapse = world.machine(machine).host.systemd.inMemory(TIMER)?.nextElapse;
-    if (unit !== BACKUP || nextElapse === world.clock.date().getTime() + TIMER_PERIOD_MS) return false;
+    // A timer starts its job before it arms itself again, so its tick is still due.
+    const timer = world.machine(machine).host.systemd.inMemory(TIMER);
+    const ticks = timer?.activeState === 'active' && timer.nextElapse <= world.clock.date().getTime() + 1;
+    if (unit !== BACKUP || ticks) return false;
     return ++runs > runRequests.length && `${unit} ran ${runs} times for ${runRequests.length} requests`;
   })(story);
 };
