@@ -46,12 +46,12 @@ function cannotEvict({ name, rules }: Instance, { spec }: AssignmentView): boole
 export function neighbourFailure(
   instance: Instance,
   machine: MachineView,
-  formerName?: string,
+  givesWay?: (other: AssignmentView) => boolean,
 ): FilterFailure | undefined {
   const { name, rules } = instance;
   let found: { other: AssignmentView; failure: FilterFailure } | undefined;
   for (const other of machine.rivalsOf(instance.name, instance.rules)) {
-    if (!other.takesRoom || other.spec.unitName === name || other.spec.unitName === formerName) continue;
+    if (!other.takesRoom || other.spec.unitName === name || givesWay?.(other)) continue;
     // The message must not depend on the order in which the occupants arrived.
     if (
       found &&

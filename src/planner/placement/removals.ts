@@ -3,10 +3,11 @@ import { maxUnavailableOf } from '../rollout/disruption-budget.ts';
 import type { Round } from '../round/round.ts';
 import type { UnitPlan } from '../round/unit-plan.ts';
 import { type Instance, isDown } from '../state/instance.ts';
-import { isGone } from '../state/machine-view.ts';
+import { isGone, type MachineView } from '../state/machine-view.ts';
 import { evict } from './moves.ts';
+import { neighbourFailure, resourceFailure } from './neighbours.ts';
 import { takeTurnToStop, WAITS_TO_STOP } from './removal-pace.ts';
-import { selectorFailure } from './selectors.ts';
+import { featureFailure, selectorFailure } from './selectors.ts';
 
 export function dropSurplus(round: Round, { unit, duplicates, surplus, budget }: UnitPlan): void {
   if (unit.spec.suspend) return;
@@ -27,14 +28,31 @@ export function dropStrays(round: Round, unitPlan: UnitPlan): void {
   const renaming = instances.some(({ successor }) => successor) || 'failure' in rollout || rollout.canaries;
   const mayAllGo = strays.length <= maxUnavailableOf(unit, strays.length);
   for (const stray of strays) {
-    const rules = names.get(stray.name);
-    if (!rules) {
+    if (!names.has(stray.name)) {
       const itsTurn = isDown(stray) || (!renaming && budget.mayRemove(stray));
       removeInTurn(round, stray, itsTurn, 'the Unit has no such instance');
-    } else if (mayAllGo || round.machines().some((machine) => machine.live && !selectorFailure(rules, machine)))
-      removeInTurn(round, stray, budget.mayRemove(stray), flip);
+    } else if (mayAllGo || couldRunSomewhere(round, stray)) removeInTurn(round, stray, budget.mayRemove(stray), flip);
     else keepForWantOfMatch(round, stray, flip);
   }
+}
+
+/** Whether the copy that is to replace a stray will find a machine once the strays are gone. */
+function couldRunSomewhere(round: Round, stray: Instance): boolean {
+  const { unit, rules } = stray;
+  const suits = (machine: MachineView): boolean =>
+    machine.live &&
+    !selectorFailure(rules, machine) &&
+    !featureFailure(round.planOf(stray).rollout, machine) &&
+    !neighbourFailure(stray, machine, ({ spec }) => spec.unit === unit.name);
+  // Where another copy of it is, that one will make room.
+  const hasRoom = (machine: MachineView): boolean => {
+    const current = [...machine.occupants].find(({ spec }) => spec.unit === unit.name);
+    return !resourceFailure([{ ...stray, machine, current }], machine);
+  };
+  return (
+    rules.machineOf.every((target) => round.state.ownerOf(target)) &&
+    round.machines().some((machine) => suits(machine) && hasRoom(machine))
+  );
 }
 
 /** Takes a copy off its machine, at the pace of a rollout. */

@@ -78,7 +78,7 @@ function obstacle(
   const failure =
     selectorFailure(successor.rules, machine) ??
     featureFailure(unitPlan.rollout, machine) ??
-    neighbourFailure({ ...instance, ...successor }, machine, name);
+    neighbourFailure({ ...instance, ...successor }, machine, (other) => other.spec.unitName === name);
   unitPlan.wantsRoom ||= failure !== undefined;
   return failure && refused(`it must stay on ${machine.name}, which ${failure.one}`);
 }

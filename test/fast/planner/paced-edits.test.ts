@@ -47,7 +47,9 @@ describe('a change of placement.global', () => {
   it.each([
     ['to global', () => web().edit('web', on('hots', 'a'))],
     ['from global', () => daemon().edit('web', { placement: { machineMetadata: { hots: ['a'] } } })],
-  ])('%s stops nothing for a mistyped selector', (_, edit) => {
+    ['with a claim', () => web().edit('web', { placement: { global: true }, resources: { memory: '1Ti' } })],
+    ['with machineOf', () => daemon().edit('web', { placement: { machineOf: ['nothing.service'] } })],
+  ])('%s stops nothing if no machine would take it', (_, edit) => {
     const cluster = edit();
     expect([cluster.events, cluster.health('web')]).toEqual([[], expect.stringMatching(/^working/)]);
   });
