@@ -14,6 +14,8 @@ export interface Host {
   readonly capacity: Amounts;
   /** Milliseconds on the clock of /proc/uptime, which the host's shell scripts can read too. */
   uptime(): number;
+  /** Milliseconds on the wall clock by which systemd's timers go. */
+  time(): number;
   /** Probes a unit from the host's own network. Rejects if it cannot, which says nothing about the unit. */
   probe(check: Check, timeoutMs: number, signal: AbortSignal): Promise<ProbeResult>;
   /** The lines of these unit files that the host's systemd ignores. */

@@ -44,6 +44,7 @@ export async function openHost(options: HostOptions, { clock }: Context): Promis
     // The whole machine's, not the share of a container that the agent may run in.
     capacity: { cpuMillis: cpus().length * 1000, memoryBytes: totalmem() },
     uptime: () => Math.round(Number.parseFloat(readFileSync('/proc/uptime', 'latin1')) * 1000),
+    time: () => clock.date().getTime(),
     probe: (check, timeoutMs, signal) => probes.run(check, timeoutMs, signal),
     ignoredLines: (paths, signal) => ignoredLines(systemd, files, `${folders.runtime}/verified`, paths, signal),
     stampTimer: (name, time, signal) => stampTimer(systemd, user, name, time, signal),

@@ -7,18 +7,18 @@ import type { Workload } from './workload.ts';
 export class Author {
   /** Every spec that the user has written, oldest first. */
   readonly written: UnitSpec[] = [];
-  readonly #signs: boolean;
+  readonly signs: boolean;
   readonly #workload: Workload;
 
   constructor(workload: Workload, signs: boolean) {
     this.#workload = workload;
-    this.#signs = signs;
+    this.signs = signs;
   }
 
   /** The Unit as the workload has it, or with other content. */
   draft(unitName: string, content?: string) {
     const unsigned = unitDraft(unitName, this.#workload.specOf(unitName, content));
-    const signature = this.#signs ? signatureFor(unsigned) : undefined;
+    const signature = this.signs ? signatureFor(unsigned) : undefined;
     this.written.push({ ...unsigned.spec, signature });
     return { ...unsigned, spec: { ...unsigned.spec, signature } };
   }

@@ -1,7 +1,10 @@
 /** Which events a seed draws from, and which invariants must survive them. */
 import { AILMENTS, BAD_REVISIONS, lossMidRollout, PROBE_FAULTS } from './ailments.ts';
+import * as edits from './edit-invariants.ts';
+import { EDIT_WORKLOAD } from './edit-workload.ts';
 import { ABRUPT_EDITS, drain, finishedEdit, PACED_EDITS } from './edits.ts';
 import { AGENT_RESTARTS, CONTROLLER_FAULTS, changeVersion, type Event, MACHINE_FAULTS } from './faults.ts';
+import { FIELD_EDITS } from './field-edits.ts';
 import * as health from './health-invariants.ts';
 import { healthWorkload } from './health-workload.ts';
 import * as checks from './invariants.ts';
@@ -22,7 +25,7 @@ export interface Genre {
   /** How many events, if they take so long that the usual number is too many. */
   readonly length?: number;
   /** What the seed would otherwise leave to chance. */
-  readonly always?: 'signed' | 'mixed versions';
+  readonly always?: 'signed' | 'mixed versions' | 'this version';
 }
 
 const loseStore: Event = async (story) => {
@@ -59,6 +62,18 @@ const HEALTH = [
   health.requestSucceedsTruly,
   health.failoverIsNotBlocked,
 ];
+
+const EDITS = {
+  workload: () => EDIT_WORKLOAD,
+  always: 'this version',
+  invariants: [
+    edits.clients,
+    edits.editsKeepThePace,
+    edits.renamesNeverOverlap,
+    edits.targetKeepsItsMembers,
+    edits.ticksRunOnce,
+  ],
+} as const;
 
 /** The stronger invariants hold only while some kinds of event are absent, so a seed picks a genre first. */
 export const GENRES: readonly Genre[] = [
@@ -133,5 +148,12 @@ export const GENRES: readonly Genre[] = [
       drain,
     ],
     invariants: [...HEALTH, health.badRevisionCostsOne],
+  },
+  { ...EDITS, name: 'every field', events: [...FIELD_EDITS, drain], length: 14 },
+  {
+    ...EDITS,
+    name: 'every field, and faults',
+    events: [...FIELD_EDITS, ...CONTROLLER_FAULTS, ...AGENT_RESTARTS, drain, drain, drain],
+    length: 14,
   },
 ];

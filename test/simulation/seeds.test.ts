@@ -1,4 +1,6 @@
 import { describe, expect, it } from 'vitest';
+import { UnitKind } from '../../src/crd/unit.ts';
+import { FIELDS } from './field-edits.ts';
 import { Story } from './story.ts';
 
 const QUICK_SET = Array.from({ length: 100 }, (_, index) => index + 1);
@@ -10,7 +12,16 @@ describe('the fault simulation', () => {
     expect(story.world.history.length).toBeGreaterThan(10);
   });
 
-  it.each([1, 6, 7, 9])('replays seed %i exactly', async (seed) => {
+  it("edits every field of a Unit's spec", () => {
+    const fields = Object.entries(UnitKind.spec.shape).flatMap(([name, schema]) =>
+      ['placement', 'update'].includes(name)
+        ? Object.keys(schema.unwrap().shape).map((inner) => `${name}.${inner}`)
+        : name,
+    );
+    expect(Object.keys(FIELDS).sort()).toEqual(fields.sort());
+  });
+
+  it.each([1, 6, 7, 9, 12])('replays seed %i exactly', async (seed) => {
     const [first, second] = [new Story(seed), new Story(seed)];
     await first.run();
     await second.run();

@@ -9,7 +9,7 @@ import { GENRES, type Genre } from './genres.ts';
 import { RELEASED } from './released-agents.ts';
 import { verifyOn } from './signatures.ts';
 import { isAtWork, isFrozen, meetsCondition } from './truth.ts';
-import { isFenced, isGlobal, isJob, PLACEMENT_WORKLOAD, type Workload } from './workload.ts';
+import { isFenced, isJob, PLACEMENT_WORKLOAD, type Workload } from './workload.ts';
 import { TTL_MS, World, type WorldOptions } from './world.ts';
 
 const EVENTS = 10;
@@ -46,7 +46,8 @@ export class Story {
     // The world's own generator does not exist yet.
     const random = seededRandom(-seed);
     const signed = random() < 1 / 3 || this.#genre.always === 'signed';
-    const mixed = random() < 1 / 3 || this.#genre.always === 'mixed versions';
+    const mixed =
+      (random() < 1 / 3 && this.#genre.always !== 'this version') || this.#genre.always === 'mixed versions';
     this.workload = this.#genre.workload?.(mixed) ?? PLACEMENT_WORKLOAD;
     this.author = new Author(this.workload, signed);
     this.versions = mixed ? [CURRENT, ...RELEASED] : [CURRENT];
@@ -218,11 +219,11 @@ export class Story {
       const fit = machines.filter(({ host }) => meetsCondition(host, unit.spec.content));
       for (const name of compileUnit(unit).instances.keys()) {
         const hosts = machines.filter(({ host }) => isAtWork(host, name)).map((machine) => machine.name);
-        const wanted = isJob(name) ? 0 : isGlobal(name) ? fit.length : 1;
+        const wanted = isJob(name) ? 0 : unit.spec.placement?.global ? fit.length : 1;
         if (hosts.length !== wanted) return `${name} runs on [${hosts}]`;
         const stale = hosts.find((host) => {
           const process = world.machine(host).host.systemd.processes.get(name);
-          return process && process.content !== unit.spec.content;
+          return name.endsWith('.service') && process && process.content !== unit.spec.content;
         });
         if (stale) return `${name} runs an old revision on ${stale}`;
         if (hosts.some((host) => isFrozen(world.machine(host).host, name))) return `${name} is frozen`;

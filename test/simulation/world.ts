@@ -3,8 +3,10 @@ import { runControlPlane } from '../../src/controllers/control-plane.ts';
 import { RESTART } from '../../src/crd/annotations.ts';
 import type { Assignment } from '../../src/crd/assignment.ts';
 import { findCondition } from '../../src/crd/conditions.ts';
+import { sameJson } from '../../src/crd/json.ts';
 import { LEADER_LEASE, type Lease, machineLeaseName } from '../../src/crd/lease.ts';
 import type { Machine, MachineSpec } from '../../src/crd/machine.ts';
+import { requestsOf } from '../../src/crd/requests.ts';
 import type { Draft, KindName } from '../../src/crd/resource.ts';
 import type { Unit } from '../../src/crd/unit.ts';
 import { type Logger, noLog } from '../../src/runtime/context.ts';
@@ -187,16 +189,16 @@ export class World {
   }
 
   /** The Unit's Ready condition, once it is about the present spec and restart request. */
-  readiness(unitName: string) {
-    const unit = this.unit(unitName);
+  readiness(unitName: string, unit = this.unit(unitName)) {
     const current =
       unit?.status?.observedGeneration === unit?.metadata.generation &&
-      unit?.status?.scheduling?.restart === unit?.metadata.annotations?.[RESTART];
+      unit?.status?.scheduling?.restart === unit?.metadata.annotations?.[RESTART] &&
+      sameJson(unit?.status?.scheduling?.requests, requestsOf(unit?.metadata.annotations));
     return current ? findCondition(unit?.status, 'Ready') : undefined;
   }
 
   allReady() {
-    return this.units().every(({ spec }) => this.readiness(spec.unitName as string)?.status === 'True');
+    return this.units().every((unit) => this.readiness(unit.spec.unitName, unit)?.status === 'True');
   }
 
   /** Applies, and waits until every Unit is Ready. */

@@ -244,6 +244,7 @@ export class FakeHost {
       bootID: this.bootID,
       capacity: this.#options.capacity ?? { cpuMillis: 4000, memoryBytes: 8 * 2 ** 30 },
       uptime: () => this.uptime(),
+      time: () => this.#clock.date().getTime(),
       probe: (check, timeoutMs, signal) =>
         call(signal, undefined, () => {
           if (this.probeFault) throw new Error(this.probeFault);

@@ -123,13 +123,13 @@ export class Dispatcher {
 
   /** Writes the drop-in and the stamp with which a timer goes on where it left off. */
   async #arm({ name, state }: UnitSync, before: UnitRecord, next: UnitRecord): Promise<UnitRecord> {
-    const { host, installer, assignments, records, context } = this.#parts;
+    const { host, installer, assignments, records } = this.#parts;
     const ticks = ticksForStart({
       record: next,
       stored: assignments.own(next)?.status,
       afresh: !before.run.launched || !answersRestart(before.run, next.run),
       edited: state.job === 'start' && before.run.digest !== next.run.digest,
-      now: context.clock.date().getTime(),
+      now: host.time(),
     });
     if (!ticks && !next.ticks) return next;
     const { record, redefined } = await installer.install({ ...before, ticks }, this.#signal);

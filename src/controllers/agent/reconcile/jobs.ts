@@ -34,7 +34,7 @@ export class Jobs {
     for (const unit of reached) {
       for (const dependent of await this.#systemd.relatives(unit, DEPENDENTS, this.#signal)) {
         if (!dependent.up || reached.has(dependent.name)) continue;
-        const fate = fateOf(verb, unit, dependent, this.#neighbours.record(dependent.name) !== undefined);
+        const fate = fateOf(verb, unit, dependent, this.#neighbours.record(dependent.name));
         if (fate === 'blocks') return { ...NO_REACH, blocker: dependent.name };
         if (fate === 'along') reached.add(dependent.name);
         else spares = true;

@@ -126,10 +126,10 @@ export class Pass {
   }
 
   #withTicks(next: UnitRecord): UnitRecord {
-    const { records, host, context } = this.#parts;
+    const { records, host } = this.#parts;
     const record = records.get(nameOf(next));
     if (!record?.ticks) return next;
-    const stoppedAt = context.clock.date().getTime() - (record.stopping ? host.uptime() - record.stopping.at : 0);
+    const stoppedAt = host.time() - (record.stopping ? host.uptime() - record.stopping.at : 0);
     return { ...next, ticks: ticksAfterEdit(record, next, stoppedAt) };
   }
 

@@ -5,6 +5,7 @@
 import type { Relation, Relative } from '../../../systemd/systemd.ts';
 import { isSlice, splitUnitName } from '../../../unit/name.ts';
 import { holdsData } from '../../../unit/ties.ts';
+import type { UnitRecord } from '../state/records.ts';
 
 export const DEPENDENTS: readonly Relation[] = [
   'RequiredBy',
@@ -19,7 +20,8 @@ export type Verb = 'restart' | 'stop' | 'remove';
 /** `blocks`: it may be neither stopped nor left without the unit. */
 export type Fate = 'along' | 'spared' | 'blocks';
 
-export function fateOf(verb: Verb, unit: string, { name, relation }: Relative, managed: boolean): Fate {
+export function fateOf(verb: Verb, unit: string, { name, relation }: Relative, record: UnitRecord | undefined): Fate {
+  const managed = record !== undefined;
   const isTarget = (each: string): boolean => splitUnitName(each).type === 'target';
   if (isSlice(unit)) return 'blocks';
   // systemd stops it whatever the agent asks.
@@ -30,5 +32,8 @@ export function fateOf(verb: Verb, unit: string, { name, relation }: Relative, m
   }
   if (isTarget(name)) return 'spared';
   if (holdsData(unit)) return managed ? 'along' : 'blocks';
-  return managed && verb !== 'restart' ? 'along' : 'spared';
+  if (!record || verb === 'restart') return 'spared';
+  // A removal may be a move or a rename. It takes only those that leave too, so that they stop in order.
+  const { desiredState, machineOf } = record.assignment.spec;
+  return verb === 'stop' || desiredState === 'inactive' || machineOf?.includes(unit) ? 'along' : 'spared';
 }
