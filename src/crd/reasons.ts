@@ -26,7 +26,7 @@ export const UNIT_REASONS = {
   RollingOut: ['Instances take a change in turn.', 'Follow it with `flotilla rollout status`.'],
   AwaitingPromotion: ['The canaries run the new revision.', '`flotilla rollout promote`, or `flotilla rollout undo`.'],
   WouldDisrupt: [
-    "A restart would take down more of another Unit's instances on one machine than its `maxUnavailable` allows.",
+    "A restart or removal would take down more of another Unit's instances on one machine than its `maxUnavailable` allows.",
     "Raise that Unit's `maxUnavailable`, spread its instances, or drop its `BindsTo=` or `PartOf=`.",
   ],
   RenameRefused: [

@@ -4,7 +4,7 @@ import { Feasibility, type Member } from './placement/feasibility.ts';
 import { deleteStopped, retireUnwanted } from './placement/gc.ts';
 import { placeGlobal } from './placement/globals.ts';
 import { connectedGroups } from './placement/groups.ts';
-import { placeGroup } from './placement/placement.ts';
+import { placeGroups } from './placement/placement.ts';
 import { rebalance } from './placement/rebalance.ts';
 import { dropStrays, dropSurplus } from './placement/removals.ts';
 import { updateInPlace } from './placement/updates.ts';
@@ -59,7 +59,7 @@ export function planRound(state: ClusterState, moment: Moment, paced = true): Pl
   const groups = connectedGroups(round);
   const runsNowhere = (group: readonly Member[]): boolean => group.some(({ instance }) => !instance.current);
   const ordered = [...groups.filter(runsNowhere), ...groups.filter((group) => !runsNowhere(group))];
-  const placements = ordered.flatMap((group) => placeGroup(round, feasibility, group));
+  const placements = placeGroups(round, feasibility, ordered);
   const balanced = new Set(rebalance(round, feasibility, placements));
 
   const actions = round.finish();

@@ -57,6 +57,10 @@ export function unitNameProblem(name: string): string | undefined {
   return undefined;
 }
 
+export function isTimer(name: string): boolean {
+  return name.endsWith('.timer');
+}
+
 export function isSlice(name: string): boolean {
   return name.endsWith('.slice');
 }

@@ -14,9 +14,13 @@ export function holdsData(unitName: string): boolean {
  * unit without those that require it. A socket takes its service along as well, which only the socket's file says.
  */
 export function restartsWith(workload: ParsedWorkload, unitName: string): string[] {
-  const bound = ['BindsTo', 'PartOf', 'StopPropagatedFrom'].flatMap((key) =>
-    unitsNamed(workload, unitName, 'Unit', key),
-  );
+  const followed = ['PartOf', 'StopPropagatedFrom'].flatMap((key) => unitsNamed(workload, unitName, 'Unit', key));
+  return [...new Set([...leavesWith(workload, unitName), ...followed])];
+}
+
+/** The units whose removal from the host takes this one down. */
+export function leavesWith(workload: ParsedWorkload, unitName: string): string[] {
+  const bound = unitsNamed(workload, unitName, 'Unit', 'BindsTo');
   const folders = [
     ...unitsNamed(workload, unitName, 'Unit', 'RequiresMountsFor'),
     ...['WorkingDirectory', 'RootDirectory'].flatMap((key) => lastValue(workload.entries, 'Service', key) ?? []),

@@ -1,10 +1,12 @@
 /** What no edit may do, judged by the hosts' processes and by the specs that the user wrote. */
 import type { Unit, UnitSpec } from '../../src/crd/unit.ts';
-import { templateOf } from '../../src/unit/name.ts';
+import { matchesAny } from '../../src/unit/glob.ts';
+import { expandSpecifiers, templateOf } from '../../src/unit/name.ts';
 import { BASE, BOUND, CLOCK, ECHO, NEEDY, SOCKET, STACK, TICK, TICK_MS } from './edit-workload.ts';
 import { type Invariant, onProcess } from './invariants.ts';
 import type { Story } from './story.ts';
 import { endedByItself } from './truth.ts';
+import type { ProcessEvent } from './world.ts';
 
 const firstNameOf = (unit: string) => unit.replace(/^(new|other)-/, '');
 const familyOf = (unit: string) => firstNameOf(templateOf(unit) ?? unit);
@@ -35,10 +37,32 @@ function runningOf({ world }: Story, family: string, global: boolean) {
   return new Set(copies).size;
 }
 
+/** A global unit is scaled down by the machines on which its Conflicts find a rival, too. */
+function repelledOf({ world }: Story, { placement = {}, unitName, replicas, instances }: UnitSpec) {
+  const globs = placement.global ? placement.conflicts?.map((glob) => expandSpecifiers(glob, unitName)) : undefined;
+  const rivals = world
+    .assignments()
+    .filter(({ spec }) => matchesAny(globs, spec.unitName) && spec.unitName !== unitName);
+  const machines = new Set(rivals.map(({ spec }) => spec.machine)).size;
+  const perMachine = replicas ?? instances?.length ?? 1;
+  return machines === world.machines.size && perMachine === 1 ? 0 : machines * perMachine;
+}
+
+/** Instances that an earlier edit has left with no machine hold up no update or move, only a further removal. */
+function placelessBeside({ world }: Story, { unit, machine }: ProcessEvent, size: number) {
+  const { spec: own } =
+    world.assignments().find(({ spec }) => spec.unitName === unit && spec.machine === machine) ?? {};
+  if (!own || own.global || (own.desiredState === 'inactive' && !own.moving && !own.renamedTo)) return 0;
+  const { status } = world.unit(familyOf(unit));
+  const inTransit = status?.scheduling?.inTransit?.map((each) => each.unit) ?? [];
+  const placed = world.assignments().flatMap(({ spec }) => (spec.unit === own.unit ? spec.unitName : []));
+  return Math.max(0, size - new Set([...placed, ...inTransit]).size);
+}
+
 /** Guarantee 11. Until a Unit is at rest again, the most lenient of the specs that it has had since then counts. */
 export const editsKeepThePace: Invariant = (story) => {
   const { world } = story;
-  const since = new Map<string, { specs: Set<UnitSpec> }>();
+  const since = new Map<string, { specs: Set<UnitSpec>; repelled?: number }>();
   const look = () => {
     for (const name of story.workload.names) {
       const spec = world.unit(name)?.spec;
@@ -63,9 +87,13 @@ export const editsKeepThePace: Invariant = (story) => {
     const specs = [...(since.get(family)?.specs ?? [])];
     if (specs.length === 0 || endedByItself(event) || family === TICK) return false;
     // Stopping a Unit means more, also for those that are tied to it.
-    const tied = [BOUND, NEEDY].includes(family) ? [...(since.get(BASE)?.specs ?? [])] : [];
+    const tied = [BOUND, NEEDY].includes(family) ? [world.unit(BASE).spec, ...(since.get(BASE)?.specs ?? [])] : [];
     if (tied.some((spec) => sizeOf(spec) === 0)) return void since.delete(family);
-    const floor = Math.min(...specs.map(sizeOf)) - Math.max(...specs.map(allowanceOf));
+    const window = since.get(family);
+    window.repelled = Math.max(window.repelled ?? 0, ...specs.map((spec) => repelledOf(story, spec)));
+    const allowance = Math.max(...specs.map(allowanceOf));
+    const size = Math.min(...specs.map(sizeOf)) - window.repelled;
+    const floor = size - allowance - Math.min(allowance, placelessBeside(story, event, size));
     const running = runningOf(
       story,
       family,

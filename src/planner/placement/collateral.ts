@@ -1,6 +1,6 @@
-/** A restart reaches other instances through systemd, and so draws on their Units' budgets too. */
+/** A restart or a removal reaches other instances through systemd, and so draws on their Units' budgets too. */
 import { instanceHealth } from '../../crd/health.ts';
-import { restartsWith } from '../../unit/ties.ts';
+import { leavesWith, restartsWith } from '../../unit/ties.ts';
 import { triggeredUnit } from '../../unit/traits.ts';
 import type { Round } from '../round/round.ts';
 import type { UnitPlan } from '../round/unit-plan.ts';
@@ -11,37 +11,64 @@ import type { MachineView } from '../state/machine-view.ts';
 import { MultiMap } from '../state/multimap.ts';
 import { workloadOf } from '../state/revision-view.ts';
 
-/** Charges what a restart of this instance takes along. If that cannot be spared, it charges nothing and says why. */
-export function chargeCollateral(round: Round, instance: Instance): PendingReason | undefined {
-  const { current, machine } = instance;
-  if (!current || !machine || isDormant(current)) return undefined;
-  const victims = takenAlong(round, machine, instance.name).filter((view) => isServing(view, machine));
-  const charges = new Map<UnitPlan, Instance[]>();
-  for (const view of victims) {
-    const unitPlan = round.consult(view.spec.unit);
-    const victim = unitPlan && instanceOf(unitPlan, view);
-    if (victim) charges.set(unitPlan, [...(charges.get(unitPlan) ?? []), victim]);
-  }
-  const own = round.planOf(instance);
-  if (isServing(current, machine)) charges.get(own)?.push(instance);
+type Cause = 'restart' | 'removal';
 
-  for (const [{ unit, budget }, group] of charges) {
-    const tooMany = group.length > budget.max;
-    if (!tooMany && (!round.paced || budget.mayDisturbAll(group))) continue;
-    own.awaits.add(unit.name);
-    round.wake(own.unit.name, budget.nextAvailableAt);
-    const harm = `its restart on ${machine.name} takes along`;
-    if (!tooMany)
-      return {
-        reason: 'RollingOut',
-        message: `waits for the maxUnavailable of ${unit.name}: ${harm} ${group[0]?.name}`,
-      };
-    const cure = `raise its maxUnavailable to ${group.length}, spread it over more machines, or untie it from ${instance.name}`;
-    return { reason: 'WouldDisrupt', message: `${harm} ${group.length} instances of the Unit ${unit.name}; ${cure}` };
+/**
+ * Charges what the restart or removal of these instances takes along, besides each other. If that cannot be spared, it
+ * charges nothing and says why.
+ */
+export function chargeCollateral(
+  round: Round,
+  cause: Cause,
+  instances: readonly Instance[],
+): PendingReason | undefined {
+  const own = new Set(instances.map(({ current }) => current?.name));
+  const harms = instances.flatMap((instance) => {
+    const { current, machine } = instance;
+    if (!current || !machine?.live || isDormant(current)) return [];
+    const reached = takenAlong(round, cause, machine, instance.name);
+    const victims = reached.filter((view) => !own.has(view.name) && isServing(view, machine));
+    return victims.length > 0 ? { instance, current, machine, victims } : [];
+  });
+  const charges = new Map<UnitPlan, Set<Instance>>();
+  for (const { instance, current, machine, victims } of harms) {
+    for (const view of victims) {
+      const unitPlan = round.consult(view.spec.unit);
+      const victim = unitPlan && instanceOf(unitPlan, view);
+      if (victim) charges.set(unitPlan, (charges.get(unitPlan) ?? new Set<Instance>()).add(victim));
+    }
+    if (isServing(current, machine)) charges.get(round.planOf(instance))?.add(instance);
+    for (const [unitPlan, group] of charges) {
+      const objection = objectionOf(round, unitPlan, [...group], instance, `its ${cause} on ${machine.name}`);
+      if (objection) return objection;
+    }
   }
   for (const [{ budget }, group] of charges) for (const victim of group) budget.disturb(victim);
-  if (victims.length > 0) round.state.takenAlong.add(current.name, victims);
+  for (const { current, victims } of harms) round.state.takenAlong.add(current.name, victims);
   return undefined;
+}
+
+function objectionOf(
+  round: Round,
+  { unit, budget }: UnitPlan,
+  victims: readonly Instance[],
+  instance: Instance,
+  what: string,
+): PendingReason | undefined {
+  const tooMany = victims.length > budget.max;
+  if (!tooMany && (!round.paced || budget.mayDisturbAll(victims))) return undefined;
+  round.planOf(instance).awaits.add(unit.name);
+  round.wake(instance.unit.name, budget.nextAvailableAt);
+  if (!tooMany)
+    return {
+      reason: 'RollingOut',
+      message: `waits for the maxUnavailable of ${unit.name}: ${what} takes along ${victims[0]?.name}`,
+    };
+  const cure = `raise its maxUnavailable to ${victims.length}, spread it over more machines, or untie it from ${instance.name}`;
+  return {
+    reason: 'WouldDisrupt',
+    message: `${what} takes along ${victims.length} instances of the Unit ${unit.name}; ${cure}`,
+  };
 }
 
 function isServing(view: AssignmentView, { facts }: MachineView): boolean {
@@ -57,26 +84,31 @@ function instanceOf(unitPlan: UnitPlan, { name }: AssignmentView): Instance | un
   return index.get(name);
 }
 
-const tiesByRound = new WeakMap<Round, Map<MachineView, MultiMap<AssignmentView>>>();
+const tiesByRound = new WeakMap<Round, Map<string, MultiMap<AssignmentView>>>();
 
-function takenAlong(round: Round, machine: MachineView, unitName: string): AssignmentView[] {
-  const known = tiesByRound.get(round) ?? new Map<MachineView, MultiMap<AssignmentView>>();
-  const ties = known.get(machine) ?? tiesOn(round.state, machine);
-  tiesByRound.set(round, known.set(machine, ties));
+function takenAlong(round: Round, cause: Cause, machine: MachineView, unitName: string): AssignmentView[] {
+  const known = tiesByRound.get(round) ?? new Map<string, MultiMap<AssignmentView>>();
+  const key = `${cause}/${machine.name}`;
+  const ties = known.get(key) ?? tiesOn(round.state, machine, cause === 'restart' ? restartsWith : leavesWith);
+  tiesByRound.set(round, known.set(key, ties));
   const found = new Set(ties.get(unitName));
   for (const { spec } of found) for (const next of ties.get(spec.unitName)) found.add(next);
   return [...found].filter(({ spec }) => spec.unitName !== unitName);
 }
 
 /** For each unit's name, the Assignments that go down with it. The files that are on the host decide, not the specs. */
-function tiesOn({ revisions }: ClusterState, machine: MachineView): MultiMap<AssignmentView> {
+function tiesOn(
+  { revisions }: ClusterState,
+  machine: MachineView,
+  followed: typeof restartsWith,
+): MultiMap<AssignmentView> {
   const ties = new MultiMap<AssignmentView>();
   const present = new Map([...machine.occupants].flatMap((view) => (view.retired ? [] : [[view.spec.unitName, view]])));
   for (const [name, view] of present) {
     for (const revision of new Set([view.spec.revision, view.assignment.status?.revision])) {
       const workload = workloadOf(revisions.get(revision ?? ''));
       if (!workload) continue;
-      for (const other of restartsWith(workload, name)) ties.add(other, view);
+      for (const other of followed(workload, name)) ties.add(other, view);
       const service = name.endsWith('.socket') && present.get(triggeredUnit(name, workload.entries) ?? '');
       if (service) ties.add(name, service);
     }

@@ -1,11 +1,12 @@
 /** Getting a group from where it is to where it should be, within each Unit's disruption budget. */
 import type { AssignmentSpec } from '../../crd/assignment.ts';
+import { isTimer } from '../../unit/name.ts';
 import { slotAssignmentName } from '../../unit/object-names.ts';
-import { isTimer } from '../rollout/transit.ts';
 import { assign, newSpec, strictestPolicy } from '../round/assignment-spec.ts';
 import type { Round } from '../round/round.ts';
 import type { AssignmentView } from '../state/assignment-view.ts';
 import {
+  copiesOf,
   type Instance,
   isDown,
   isJobRun,
@@ -14,6 +15,7 @@ import {
   type PendingReason,
 } from '../state/instance.ts';
 import { isGone, type MachineView } from '../state/machine-view.ts';
+import { chargeCollateral } from './collateral.ts';
 
 /** Returns whether the group is on its way; otherwise its members' pending reasons say what they wait for. */
 export function migrate(round: Round, group: readonly Instance[], to: MachineView, why: string): boolean {
@@ -60,6 +62,8 @@ export function migrate(round: Round, group: readonly Instance[], to: MachineVie
     for (const instance of arriving) place(round, instance, group, to, why);
     return true;
   }
+  const hindrance = chargeDeparture(round, movers);
+  if (hindrance) return hold(hindrance);
   reserve();
   for (const instance of movers) {
     round.planOf(instance).budget.disturb(instance);
@@ -69,9 +73,18 @@ export function migrate(round: Round, group: readonly Instance[], to: MachineVie
   return true;
 }
 
+/** Nothing can be kept on a machine that is gone, so nothing waits there. */
+export function chargeDeparture(round: Round, instances: readonly Instance[]): PendingReason | undefined {
+  return chargeCollateral(
+    round,
+    'removal',
+    instances.filter(({ machine }) => machine && !isGone(machine)),
+  );
+}
+
 /** Two copies of a job would both run, and two of a timer would both fire. */
 function mustNotOverlap(instance: Instance): boolean {
-  return isJobRun(instance.unit) || isTriggeredJobUnderway(instance) || isTimer(instance);
+  return isJobRun(instance.unit) || isTriggeredJobUnderway(instance) || isTimer(instance.name);
 }
 
 /** What a group that has to stop before it moves should wait for. */
@@ -143,11 +156,17 @@ function abandonMove(round: Round, instance: Instance, why: string): void {
 export function handOver(round: Round, group: readonly Instance[]): void {
   const moving = group.filter(({ predecessor }) => predecessor);
   const arrived = moving.every((instance) => round.planOf(instance).budget.isAvailable(instance));
+  const hindrance = arrived
+    ? chargeDeparture(
+        round,
+        moving.flatMap((each) => copiesOf(round.state, each).slice(1)),
+      )
+    : undefined;
   for (const instance of moving) {
     const { predecessor, unit, machine } = instance;
     if (!predecessor || unit.spec.suspend) continue;
     const origin = round.state.machine(predecessor.spec.machine);
-    if (arrived || origin.lost || isGone(origin) || unit.desiredState !== 'launched') {
+    if ((arrived && !hindrance) || origin.lost || isGone(origin) || unit.desiredState !== 'launched') {
       const retired = round.update(
         predecessor,
         { desiredState: 'inactive', moving: true },
@@ -157,7 +176,7 @@ export function handOver(round: Round, group: readonly Instance[]): void {
       instance.leftovers.push(retired);
       instance.predecessor = undefined;
     } else {
-      instance.pending ??= {
+      instance.pending ??= hindrance ?? {
         reason: 'Moving',
         message: `stays on ${origin.name} until its copy on ${machine?.name} is Ready`,
       };

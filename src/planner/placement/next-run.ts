@@ -99,7 +99,7 @@ function update(round: Round, instance: Instance, current: AssignmentView, targe
   if (!hasTurn(round, instance)) return stage;
   const action = actionOf(round.state, instance, current, run);
   const restarts = action === 'restart' || (older && action !== undefined && action !== 'rerun');
-  const hindrance = restarts ? chargeCollateral(round, instance) : undefined;
+  const hindrance = restarts ? chargeCollateral(round, 'restart', [instance]) : undefined;
   instance.pending ??= hindrance;
   if (hindrance) return stage;
   takeTurn(round, instance);

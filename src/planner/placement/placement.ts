@@ -6,7 +6,7 @@ import type { Instance, PendingReason } from '../state/instance.ts';
 import { isGone, isReleased, type MachineView } from '../state/machine-view.ts';
 import type { Feasibility, Member } from './feasibility.ts';
 import { cores } from './groups.ts';
-import { evict, handOver, migrate } from './moves.ts';
+import { chargeDeparture, evict, handOver, migrate } from './moves.ts';
 import { inwardConflict, resourceFailure } from './neighbours.ts';
 import { updateInPlace } from './updates.ts';
 
@@ -18,8 +18,24 @@ export interface GroupPlacement {
   readonly forLackOfChoice?: boolean;
 }
 
-/** Places, moves or keeps a connected group, and returns the parts of it that have a machine. */
-export function placeGroup(round: Round, feasibility: Feasibility, group: readonly Member[]): GroupPlacement[] {
+/** Places, moves or keeps each connected group, in this order, and returns the parts that have a machine. */
+export function placeGroups(
+  round: Round,
+  feasibility: Feasibility,
+  groups: readonly (readonly Member[])[],
+): GroupPlacement[] {
+  const outcomes = groups.map((group) => placeGroup(round, feasibility, group));
+  // An instance without a place holds up no update, so it gives up its own only once the updates have had their turn.
+  for (const { core, wanted } of outcomes.flatMap(({ stranded }) => stranded)) strand(round, feasibility, core, wanted);
+  return outcomes.flatMap(({ placements }) => placements);
+}
+
+interface Outcome {
+  readonly placements: GroupPlacement[];
+  readonly stranded: Stranded[];
+}
+
+function placeGroup(round: Round, feasibility: Feasibility, group: readonly Member[]): Outcome {
   const whole = group.some(({ missing }) => missing) ? undefined : choose(feasibility, group);
   const { placements, stranded } =
     whole && !(whole.forLackOfChoice && group.length > 1)
@@ -32,8 +48,7 @@ export function placeGroup(round: Round, feasibility: Feasibility, group: readon
     else stranded.unshift({ core: planned.members, wanted: planned.members });
     return placement ?? [];
   });
-  for (const { core, wanted } of stranded) strand(round, feasibility, core, wanted);
-  return carriedOut;
+  return { placements: carriedOut, stranded };
 }
 
 interface Stranded {
@@ -43,10 +58,7 @@ interface Stranded {
 }
 
 /** Builds the group up from its targets outwards, leaving out each follower that cannot be satisfied. */
-function splitUp(
-  feasibility: Feasibility,
-  group: readonly Member[],
-): { placements: GroupPlacement[]; stranded: Stranded[] } {
+function splitUp(feasibility: Feasibility, group: readonly Member[]): Outcome {
   const settled = new Map<Member, GroupPlacement>();
   const stranded: Stranded[] = [];
   for (const core of cores(group)) {
@@ -212,7 +224,14 @@ function strand(
       leftBehind || (machine && isGone(machine)) || round.planOf(member.instance).budget.mayRemove(member.instance)
     );
   };
-  const remove = broken && !anchorOf(placed) && placed.every(mayGo);
+  const remove =
+    broken &&
+    !anchorOf(placed) &&
+    placed.every(mayGo) &&
+    !chargeDeparture(
+      round,
+      placed.map(({ instance }) => instance),
+    );
   for (const { instance } of core) {
     const unitPlan = round.planOf(instance);
     unitPlan.wantsRoom = true;

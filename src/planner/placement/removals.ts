@@ -4,6 +4,8 @@ import type { Round } from '../round/round.ts';
 import type { UnitPlan } from '../round/unit-plan.ts';
 import { type Instance, isDown } from '../state/instance.ts';
 import { isGone, type MachineView } from '../state/machine-view.ts';
+import { chargeCollateral } from './collateral.ts';
+
 import { evict } from './moves.ts';
 import { neighbourFailure, resourceFailure } from './neighbours.ts';
 import { takeTurnToStop, WAITS_TO_STOP } from './removal-pace.ts';
@@ -57,12 +59,17 @@ function couldRunSomewhere(round: Round, stray: Instance): boolean {
 
 /** Takes a copy off its machine, at the pace of a rollout. */
 export function removeInTurn(round: Round, instance: Instance, itsTurn: boolean, why: string): void {
-  if ((instance.machine && isGone(instance.machine)) || itsTurn) {
+  const forced = instance.machine !== undefined && isGone(instance.machine);
+  const hindrance = itsTurn && !forced ? chargeCollateral(round, 'removal', [instance]) : undefined;
+  if (forced || (itsTurn && !hindrance)) {
     round.planOf(instance).budget.remove(instance);
     evict(round, instance, why);
   } else {
     instance.misplaced = true;
-    instance.pending = { reason: 'RollingOut', message: `waits its turn to stop (maxUnavailable): ${why}` };
+    instance.pending = hindrance ?? {
+      reason: 'RollingOut',
+      message: `waits its turn to stop (maxUnavailable): ${why}`,
+    };
   }
 }
 

@@ -27,7 +27,7 @@ export function renameInTurn(round: Round, instance: Instance): boolean {
     if (!isDue(round, instance, machine)) return false;
     const refusal = obstacle(round, instance, successor, current, machine);
     const itsTurn = !round.paced || isUnstarted(instance) || budget.mayDisturb(instance);
-    const hindrance = refusal ?? (itsTurn ? chargeCollateral(round, instance) : undefined);
+    const hindrance = refusal ?? (itsTurn ? chargeCollateral(round, 'removal', [instance]) : undefined);
     instance.pending ??= hindrance;
     if (hindrance || !itsTurn) return false;
     budget.disturb(instance);

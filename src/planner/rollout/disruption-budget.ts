@@ -79,12 +79,12 @@ export class DisruptionBudget {
     if (departed !== undefined && unit.desiredState === 'launched' && !this.#hasLasted(departed)) this.#removing++;
   }
 
-  /** Ready, and for `minReadySeconds`. A service that its trigger has not started can prove nothing, and need not. */
+  /** Ready, and for `minReadySeconds`. An idle service waits that long too, in which a client may start it. */
   isAvailable(instance: Instance): boolean {
     const since = instance.current?.readySince ?? this.#now;
     const health = healthOf(instance, { readyMs: this.#now - since, minReadyMs: this.#minReadyMs });
     if (!instance.current || health?.state !== 'Ready' || owesAnswer(instance)) return false;
-    if (isDormant(instance.current)) return true;
+    if (isDormant(instance.current) && !hasReason(instance.current.assignment.status, 'Idle')) return true;
     if (!isJob(instance.unit.compiled) && hasReason(instance.current.assignment.status, 'Triggered')) return false;
     // Asked for its own sake too: it notes when to look again.
     return health.available || this.#hasLasted(since);

@@ -5,6 +5,7 @@
 import { currentStatus } from '../../crd/assignment.ts';
 import { sameJson } from '../../crd/json.ts';
 import type { Transit } from '../../crd/unit.ts';
+import { isTimer } from '../../unit/name.ts';
 import { lastValue, parseBoolean } from '../../unit/syntax.ts';
 import type { AssignmentView } from '../state/assignment-view.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
@@ -13,10 +14,6 @@ import type { ValidUnit } from '../state/unit-view.ts';
 
 /** Any more wait their turn, so that the status stays small. */
 const MAX_IN_TRANSIT = 100;
-
-export function isTimer({ name }: Instance): boolean {
-  return name.endsWith('.timer');
-}
 
 /** Whether it was retired for another Assignment to take its place. */
 export function isHandedOn({ retired, spec }: AssignmentView): boolean {
@@ -40,7 +37,7 @@ export function transitOf(state: ClusterState, instance: Instance): Transit | un
     revision: spec.revision,
     machine: renamed && (unloaded || !state.machine(spec.machine).lost) ? spec.machine : undefined,
     stop: spec.stop,
-    ...(isTimer(instance) && ticksOf(state, instance.unit, view, unloaded)),
+    ...(isTimer(instance.name) && ticksOf(state, instance.unit, view, unloaded)),
   };
 }
 
@@ -76,7 +73,7 @@ export function trackTransit(state: ClusterState, unit: ValidUnit, instances: re
     const entry = instance.current?.retired === false ? undefined : transitOf(state, instance);
     if (!entry) continue;
     if (!lastAssignmentOf(instance)) left.push(entry);
-    else if (canary || paceCreate || instance.successor || isTimer(instance) || entry.machine || entry.stop)
+    else if (canary || paceCreate || instance.successor || isTimer(instance.name) || entry.machine || entry.stop)
       leaving.push(entry);
   }
   const stored = unit.status?.scheduling?.inTransit ?? [];

@@ -59,7 +59,8 @@ export function adoptFormers(state: ClusterState, unit: ValidUnit, roster: Roste
   // While another Unit has its new names, the old ones are all that it runs.
   for (const view of [...all.filter(leaves), ...(roster.clash ? [] : unpaired)]) {
     const { unitName } = view.spec;
-    const list = isOfTemplate(unit, unitName) ? roster.surplus : roster.strays;
+    const scaledDown = isOfTemplate(unit, unitName) && Boolean(view.spec.global) === global;
+    const list = scaledDown ? roster.surplus : roster.strays;
     if (!view.retired) list.push(newInstance(state, unit, unitName, unit.compiled.rules, view));
   }
 }

@@ -60,12 +60,15 @@ describe('a revision that must stop under its own definition', () => {
     expect([world.starts(WEB), world.desk.status(WEB).outcome]).toEqual([2, 'Ready']);
   });
 
-  test('does not start without a unit that it now requires', async () => {
+  test('runs on until a unit that it now requires is there', async () => {
     const world = await agentWorld();
     await world.launch(WEB, { content: stopping(1) });
     await world.assign(WEB, { content: `[Unit]\nRequires=db.service\n${stopping(2)}` });
     await world.clock.advance(2 * HOLD_MS);
     expect([world.starts(WEB), world.desk.status(WEB).reason]).toEqual([1, 'CannotStart']);
+    expect(world.host.running()).toEqual([WEB]);
+    await world.launch('db.service');
+    expect([world.starts(WEB), world.desk.status(WEB).outcome]).toEqual([2, 'Ready']);
   });
 });
 

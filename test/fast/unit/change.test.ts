@@ -54,8 +54,8 @@ test('a unit restarts with what it is bound to, and with the mounts that it need
   const content =
     '[Unit]\nBindsTo=a@%i.service\nPartOf=b.target\nRequires=c.service d.mount\nRequiresMountsFor=/srv/my-data\n';
   expect(restartsWith(parseWorkload({ unitName: 'x@.service', content }), 'x@1.service')).toEqual([
-    ...['a@1.service', 'b.target', 'd.mount'],
-    ...['srv.mount', 'srv-my\\x2ddata.mount'],
+    ...['a@1.service', 'd.mount', 'srv.mount', 'srv-my\\x2ddata.mount'],
+    'b.target',
   ]);
 });
 

@@ -3,6 +3,7 @@
 import { type Assignment, type AssignmentSpec, isRetired } from '../../../crd/assignment.ts';
 import { sameJson } from '../../../crd/json.ts';
 import { isDown, isUp, type UnitState } from '../../../systemd/systemd.ts';
+import { requiredUnits } from '../../../unit/traits.ts';
 import { type ParsedWorkload, parseWorkload } from '../../../unit/workload.ts';
 import { isFree, whoHasName } from '../state/admission.ts';
 import type { Authority } from '../state/authority.ts';
@@ -17,7 +18,7 @@ import {
   type StatusUpdate,
   UNLOADED,
 } from '../state/reasons.ts';
-import { isFenced, isLeftToMembers, type Seen, type UnitRecord } from '../state/records.ts';
+import { isFenced, isLeftToMembers, nameOf, type Seen, type UnitRecord } from '../state/records.ts';
 import { idleRun, type Requests } from '../state/run.ts';
 import { hasComeBack } from '../state/stopping.ts';
 import { reportOfTicks } from '../state/ticks.ts';
@@ -48,6 +49,8 @@ export interface FilePlan {
   /** The record as it should be from now on. */
   readonly record: UnitRecord | undefined;
   readonly task?: { readonly type: 'install' | 'stop' | 'restart' | 'uninstall' | 'forget'; readonly reason: string };
+  /** Units that must be on the host, or the task would stop what cannot start again. */
+  readonly requires?: readonly string[];
   /** Its files are about to change: until they have, nothing may start it, and its run is not planned. */
   readonly hold?: boolean;
   /** Whether the plan gives up anything that the unit has. The store's identity is confirmed first. */
@@ -150,7 +153,8 @@ function replace(snapshot: FileSnapshot, record: UnitRecord, next: UnitRecord): 
   const waiting = changeover === 'restart' ? snapshot.awaits(next) : undefined;
   if (waiting) return keep({ ...snapshot, record }, waiting);
   const task = { type: changeover, reason: 'its revision changed' };
-  return { record, task, status: STOPPING, hold: true, destructive: true };
+  const requires = changeover === 'restart' ? requiredUnits(nameOf(next), parseWorkload(next.revision).entries) : [];
+  return { record, task, requires, status: STOPPING, hold: true, destructive: true };
 }
 
 /** A stop request does not wait for the run that it is meant to end. */

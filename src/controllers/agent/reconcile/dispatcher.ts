@@ -2,11 +2,11 @@
 import { messageOf } from '../../../crd/errors.ts';
 import { answersRestart } from '../../../crd/job.ts';
 import { isUp, Refusal } from '../../../systemd/systemd.ts';
-import { isSlice } from '../../../unit/name.ts';
+import { isSlice, isTimer } from '../../../unit/name.ts';
 import { holdsData } from '../../../unit/ties.ts';
 import { conflictWith, type Neighbours } from '../run/neighbours.ts';
 import type { Task } from '../run/tasks.ts';
-import { isTimer, ticksForStart } from '../run/ticks.ts';
+import { ticksForStart } from '../run/ticks.ts';
 import { pending, type StatusUpdate } from '../state/reasons.ts';
 import type { UnitRecord } from '../state/records.ts';
 import { ended } from '../state/run.ts';
@@ -20,7 +20,6 @@ const POLL_MS = 2000;
 /** A task that nothing stands in the way of. */
 export interface Cleared extends Task {
   readonly reach: Reach;
-  readonly hold: boolean;
 }
 
 export class Dispatcher {
@@ -36,7 +35,7 @@ export class Dispatcher {
   }
 
   /** The task, if it may be sent now. Otherwise the unit has its place in line, or says what it waits for. */
-  async clear(sync: UnitSync, record: UnitRecord, task: Task, hold = false): Promise<Cleared | undefined> {
+  async clear(sync: UnitSync, record: UnitRecord, task: Task): Promise<Cleared | undefined> {
     const { limiter, host } = this.#parts;
     const { name, state } = sync;
     const wait = (status: StatusUpdate, ms: number): undefined => {
@@ -54,6 +53,12 @@ export class Dispatcher {
     const rival =
       task.type === 'start' && !isUp(state) ? await this.#jobs.rivalOf(name, task.repair === true) : undefined;
     if (rival) return wait(pending('Conflict', conflictWith(rival)), POLL_MS);
+    const missing = await this.#jobs.missingOf(task.requires ?? []);
+    if (missing)
+      return wait(
+        pending('CannotStart', `its new revision requires ${missing}, which is not on this machine`),
+        POLL_MS,
+      );
     const reach = await this.#reachOf(sync, record, task);
     if (reach.blocker && !isSlice(name))
       return wait(
@@ -62,7 +67,7 @@ export class Dispatcher {
       );
     // Restarting the users of a busy mount once more would only keep them from their work.
     const spare = stuck && task.type === 'restart' && holdsData(name);
-    return { ...task, hold, reach: spare ? { along: [], spares: true } : reach };
+    return { ...task, reach: spare ? { along: [], spares: true } : reach };
   }
 
   async #reachOf({ state }: UnitSync, record: UnitRecord, { type, repair }: Task): Promise<Reach> {
@@ -81,8 +86,8 @@ export class Dispatcher {
   /** Saves `next` and queues the jobs. Plain requests go out in order, without waiting for each other's answers. */
   async send(sync: UnitSync, before: UnitRecord, next: UnitRecord, task: Cleared): Promise<void> {
     const { records, holds, limiter, context } = this.#parts;
-    const { type, reason, reach, hold } = task;
-    const arms = isTimer(next) && !hold && (type === 'restart' || (type === 'start' && !isUp(sync.state)));
+    const { type, reason, reach, hold = false } = task;
+    const arms = isTimer(sync.name) && !hold && (type === 'restart' || (type === 'start' && !isUp(sync.state)));
     const armed = arms ? await this.#arm(sync, before, next) : next;
     const record = type === 'stop' || type === 'restart' ? this.#noteStop(sync, armed, task) : armed;
     await records.save(record);

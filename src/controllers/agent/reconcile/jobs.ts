@@ -1,6 +1,6 @@
 /** Turns a task into systemd's jobs, so that it reaches the units that it should and no other. */
 import { isUp, type JobType, Refusal, type Systemd } from '../../../systemd/systemd.ts';
-import { isTemplate, splitUnitName } from '../../../unit/name.ts';
+import { isTemplate, splitUnitName, unitNameProblem } from '../../../unit/name.ts';
 import { type Neighbours, shunnedBy } from '../run/neighbours.ts';
 import { triggeredBy } from '../run/ordering.ts';
 import { DEPENDENTS, fateOf, type Verb } from '../run/propagation.ts';
@@ -61,6 +61,13 @@ export class Jobs {
       this.#signal,
     );
     return rivals.find((each) => each.up && (repair || !this.#neighbours.record(each.name)))?.name;
+  }
+
+  async missingOf(names: readonly string[]): Promise<string | undefined> {
+    // systemd ignores a name that is not valid, and refuses to be asked about one.
+    const valid = names.filter((name) => !unitNameProblem(name));
+    const states = valid.length > 0 ? await this.#systemd.states(valid, this.#signal) : [];
+    return [...states].find(([, { loadState }]) => loadState === 'not-found' || loadState === 'masked')?.[0];
   }
 
   /** With `hold`, the starts stay held when this returns. */

@@ -99,7 +99,7 @@ export class Pass {
     });
   }
 
-  async #applyFiles(sync: UnitSync, { record, task, destructive, status, hold }: FilePlan): Promise<void> {
+  async #applyFiles(sync: UnitSync, { record, task, destructive, status, hold, requires }: FilePlan): Promise<void> {
     const { records, installer, host } = this.#parts;
     if (destructive && !(await this.#confirmed(sync))) return;
     sync.status = status;
@@ -118,7 +118,7 @@ export class Pass {
     } else {
       await records.save(record);
       if (task?.type !== 'stop' && task?.type !== 'restart') return;
-      const cleared = await this.#dispatcher.clear(sync, record, { type: task.type, reason: task.reason }, hold);
+      const cleared = await this.#dispatcher.clear(sync, record, { ...task, type: task.type, hold, requires });
       if (cleared) await this.#dispatcher.send(sync, record, record, cleared);
       sync.held &&= cleared !== undefined;
       sync.spokenFor = true;

@@ -30,6 +30,10 @@ export interface Task {
   readonly reason: string;
   /** It starts again what something else has stopped. */
   readonly repair?: boolean;
+  /** The starts that follow it stay held, for the files to change. */
+  readonly hold?: boolean | undefined;
+  /** Units that must be on the host before it is sent. */
+  readonly requires?: readonly string[] | undefined;
 }
 
 export interface RunPlan {

@@ -2,19 +2,14 @@
 import type { AssignmentStatus } from '../../../crd/assignment.ts';
 import { sameJson } from '../../../crd/json.ts';
 import type { UnitState } from '../../../systemd/systemd.ts';
-import { splitUnitName } from '../../../unit/name.ts';
 import { parseTimespan } from '../../../unit/timespan.ts';
 import { parseWorkload } from '../../../unit/workload.ts';
 import { scheduleOf } from '../files/timer-drop-in.ts';
-import { nameOf, type UnitRecord } from '../state/records.ts';
+import type { UnitRecord } from '../state/records.ts';
 import type { Ticks } from '../state/ticks.ts';
 
 /** A date in the drop-in has whole seconds, and must lie after the stamp. */
 const SOON_MS = 2000;
-
-export function isTimer(record: UnitRecord): boolean {
-  return splitUnitName(nameOf(record)).type === 'timer';
-}
 
 export function observeTicks(
   record: UnitRecord,
