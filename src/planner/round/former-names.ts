@@ -59,7 +59,9 @@ export function adoptFormers(state: ClusterState, unit: ValidUnit, roster: Roste
   // While another Unit has its new names, the old ones are all that it runs.
   for (const view of [...all.filter(leaves), ...(roster.clash ? [] : unpaired)]) {
     const { unitName } = view.spec;
-    const scaledDown = isOfTemplate(unit, unitName) && Boolean(view.spec.global) === global;
+    // Across a change of `global` no old copy is paired with a new one, so one that is left over may be a renamed one.
+    const scaledDown =
+      isOfTemplate(unit, unitName) && (Boolean(view.spec.global) === global || isReplica(unit, unitName));
     const list = scaledDown ? roster.surplus : roster.strays;
     if (!view.retired) list.push(newInstance(state, unit, unitName, unit.compiled.rules, view));
   }
@@ -69,11 +71,15 @@ function isOfTemplate({ compiled }: ValidUnit, name: string): boolean {
   return templateOf(name) === compiled.unitName;
 }
 
+function isReplica(unit: ValidUnit, name: string): boolean {
+  const { instance = '' } = splitUnitName(name);
+  return unit.spec.replicas !== undefined && isOfTemplate(unit, name) && /^[1-9][0-9]*$/.test(instance);
+}
+
 /** Fewer `replicas` rename nothing, even if a lower number is without a place. */
 function isScaledAway(unit: ValidUnit, name: string): boolean {
-  const { instance = '' } = splitUnitName(name);
-  const numbered = unit.spec.replicas !== undefined && isOfTemplate(unit, name) && /^[1-9][0-9]*$/.test(instance);
-  return numbered && !unit.compiled.rules.global && Number(instance) <= (unit.status?.desired ?? 0);
+  const within = Number(splitUnitName(name).instance) <= (unit.status?.desired ?? 0);
+  return isReplica(unit, name) && !unit.compiled.rules.global && within;
 }
 
 /** A global unit's copies are renamed on their own machines. Returns those for which no name is left. */

@@ -248,11 +248,12 @@ describe("a trigger's service", () => {
     );
   });
 
-  it('proves itself for minReadySeconds if it runs, and passes at once if it is idle', () => {
+  it('proves itself for minReadySeconds if it runs, and waits as long for a client if it is idle', () => {
     const edit = (cluster) => cluster.edit('web', { content: content(2) }).actions.length;
     expect([edit(echo({ minReadySeconds: 100 }).trigger().run(200_000)), edit(echo({ minReadySeconds: 100 }))]).toEqual(
-      [1, 3],
+      [1, 1],
     );
+    expect(edit(echo({ minReadySeconds: 5 }))).toBe(3);
   });
 
   it('is unlike a stopped one, whose new revision is not taken for good', () => {
