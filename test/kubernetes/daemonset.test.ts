@@ -105,6 +105,25 @@ describe.runIf(canRunHosts(...RIG_PROGRAMS))('the DaemonSet', () => {
     expect((await kubectl.get('unit/frozen')).status.warnings).toEqual([expect.stringContaining('MemoryMax')]);
   });
 
+  test("stops a revision under its own definition, reloads on request, and keeps a timer's place", async () => {
+    const log = (word: string) => `/bin/sh -c 'echo ${word} >>/run/changes'`;
+    const units = (version: number) => [
+      unit('changed', { content: `${SLEEPER}ExecStop=${log(`stop-${version}`)}\nExecReload=${log('reload')}\n` }),
+      unit('hourly.timer', { content: `[Timer]\nOnActiveSec=1ms\nOnUnitActiveSec=${version}h\nAccuracySec=1ms\n` }),
+      unit('hourly', { desiredState: 'loaded', content: `[Service]\nType=oneshot\nExecStart=${log('tick')}\n` }),
+    ];
+    const logged = (text: string) => eventually(async () => expect(await rig.host.read('/run/changes')).toBe(text));
+    await kubectl.apply(...units(1));
+    await logged('tick\n');
+    await kubectl.waitFor('Ready', 'unit/changed', 'unit/hourly.timer');
+    await kubectl.apply(...units(2));
+    await kubectl.waitFor('Ready', 'unit/changed', 'unit/hourly.timer');
+    await kubectl.run('annotate', 'unit/changed', 'flotilla.dev/reload=now');
+    await logged('tick\nstop-1\nreload\n');
+    expect(await rig.host.read('/var/lib/systemd/timers/stamp-hourly.timer')).toBe('');
+    expect(await rig.host.systemctl('list-timers', 'hourly.timer')).toMatch(/1h 5\dmin left/);
+  });
+
   test('has the host stop a fenced unit, and no other, while its pod is frozen', async () => {
     const agent = await rig.host.exec('pgrep', '--full', '^node /app/dist/main.js agent');
     expect(await rig.host.activeState('fenced')).toBe('active');

@@ -204,9 +204,12 @@ export class Story {
 
   /** A job or a rollout that a fault cut off is reported and never repeated by itself. That takes its user. */
   #needsRestart(name: string) {
-    const reason = this.world.readiness(name)?.reason ?? '';
+    const { reason = '', message = '' } = this.world.readiness(name) ?? {};
     if (isJob(name)) return /^(Failed|RolloutFailed)$/.test(reason);
-    return this.harmed.has(name) && /^Rollout(Failed|Reverted)$/.test(reason);
+    // An agent whose link hangs keeps its Lease, but may hear of its update too late.
+    const late = /on (\w+) was not Ready within \d+ s$/.exec(message)?.[1];
+    const outlasted = this.#faults.some(({ victim, from, to }) => victim === late && to - from > TTL_MS);
+    return (this.harmed.has(name) || outlasted) && /^Rollout(Failed|Reverted)$/.test(reason);
   }
 
   #discrepancy() {
