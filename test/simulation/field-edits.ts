@@ -17,6 +17,7 @@ import {
   STACK,
   STORE,
   TICK,
+  TICK_MS,
   VAULT,
 } from './edit-workload.ts';
 import type { Event } from './faults.ts';
@@ -121,6 +122,19 @@ const request: Event = async (story) => {
   return `${name} gets ${key}: ${value}`;
 };
 
+/** By chance alone, a tick would hardly ever fall into a move or an edit. */
+const justBeforeTick: Event = async (story) => {
+  const { world } = story;
+  await world.clock.advance(
+    (2 * TICK_MS - (world.clock.date().getTime() % TICK_MS) - story.pick([5, 60, 150, 300, 1000])) % TICK_MS,
+  );
+  const [machine] = world.hostsOf(CLOCK);
+  if (!machine || story.chance(0.3)) return edit([CLOCK, TICK], ['content'])(story);
+  for (const name of world.machines.keys())
+    await world.editMachine(name, { drain: name === machine, unschedulable: false });
+  return `${machine} is drained just before a tick`;
+};
+
 const anyField = edit(SERVICES, Object.keys(FIELDS));
 
 export const FIELD_EDITS: Event[] = [
@@ -129,6 +143,7 @@ export const FIELD_EDITS: Event[] = [
   edit(SERVICES, ['content', 'content', 'files', 'unitName']),
   edit([BASE, STACK, SOCKET, ECHO], ['content']),
   edit([BASE, STACK, SOCKET, ECHO], ['content']),
-  edit([CLOCK, TICK], ['content']),
+  justBeforeTick,
+  justBeforeTick,
   request,
 ];
