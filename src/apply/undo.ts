@@ -1,4 +1,5 @@
 /** What going back to an earlier revision makes of a Unit. */
+import { PROMOTE } from '../crd/annotations.ts';
 import { EXTENSIONS } from '../crd/extensions.ts';
 import { sameJson } from '../crd/json.ts';
 import { type Draft, keyOf, specOf } from '../crd/resource.ts';
@@ -15,7 +16,7 @@ import { DECLARED_BY, declarationOf } from './ownership.ts';
 
 export interface Undone {
   readonly spec: UnitSpec;
-  readonly annotations: Record<string, string> | undefined;
+  readonly annotations: Record<string, string>;
 }
 
 /** Only what a revision holds goes back. Placement, counts and the pace stay as they are. */
@@ -27,11 +28,13 @@ export function undo(unit: Unit, revision: RevisionSpec): Undone {
   if (problem) throw refuse(problem);
   // The fields of newer versions are kept, which parsing alone would strip.
   const undone = { ...UnitKind.spec.parse(spec), ...spec };
-  const { instances, unitName } = compileUnit({ ...unit, spec: undone });
+  const { instances, unitName, revisionName } = compileUnit({ ...unit, spec: undone });
   if (instances.size === 0 && (unitName !== unitNameOf(unit) || Boolean(ifUsed(unit.spec.instances)))) {
     throw refuse(`${unitName} would have no instances`);
   }
-  return { spec: undone, annotations: withDeclared(unit, spec) };
+  // The way back does not stop at a canary.
+  const promotion = undone.update?.canary ? { [PROMOTE]: revisionName } : undefined;
+  return { spec: undone, annotations: { ...unit.metadata.annotations, ...declarations(unit, spec), ...promotion } };
 }
 
 function specWith(unit: Unit, revision: RevisionSpec): Record<string, unknown> {
@@ -54,7 +57,7 @@ function specWith(unit: Unit, revision: RevisionSpec): Record<string, unknown> {
  * Counts what came back as declared by the Unit's sources. Their next run then removes what its files lack, and yields
  * the revision that they describe, not a blend of the two.
  */
-function withDeclared(unit: Draft, spec: Record<string, unknown>): Undone['annotations'] {
+function declarations(unit: Draft, spec: Record<string, unknown>): Undone['annotations'] {
   const before = specOf(unit);
   const restored = fieldsOf(
     Object.fromEntries(Object.entries(spec).filter(([key, each]) => !sameJson(each, before[key]))),
@@ -65,5 +68,5 @@ function withDeclared(unit: Draft, spec: Record<string, unknown>): Undone['annot
     const fields: Fields = { ...declaration.fields, spec: { ...declaration.fields.spec, ...restored } };
     return [[DECLARED_BY[via], JSON.stringify({ ...declaration, fields })] as const];
   });
-  return records.length > 0 ? { ...unit.metadata.annotations, ...Object.fromEntries(records) } : undefined;
+  return Object.fromEntries(records);
 }

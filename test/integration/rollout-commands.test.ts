@@ -52,6 +52,22 @@ describe('requests', () => {
     expect(await annotationsOf(db, 'site')).toEqual({ ...annotations, [RESTART]: fresh });
   });
 
+  test('restart of an instance warns that a halted rollout may hold it up', async () => {
+    const db = commandStore();
+    for (const name of ['a', 'b']) {
+      await db.add(
+        'Unit',
+        name,
+        { ...template, unitName: `${name}@.service` },
+        statusOf('stalled', 'RolloutFailed', ''),
+      );
+    }
+    expect(await runAll(db, ['restart a@2', 'restart b'])).toMatchObject([
+      failure('waits for maxUnavailable', 0),
+      { code: 0, stderr: '' },
+    ]);
+  });
+
   test('stop asks a loaded Unit to end its process; load does not, and start withdraws it', async () => {
     const db = commandStore();
     await db.add('Unit', 'echo', { content: SERVICE, desiredState: 'loaded' });
@@ -106,10 +122,11 @@ describe('requests', () => {
 
 describe('rollout promote', () => {
   const canary = { ...template, update: { canary: 1 } };
+  const after = (lastGoodRevision) => ({ scheduling: { lastGoodRevision } });
 
   test('names the revision that waits, and `rollout status` waits on for it', async () => {
     const db = commandStore();
-    await db.add('Unit', 'web', canary, statusOf('working', 'AwaitingPromotion', '1 of 3 updated'));
+    await db.add('Unit', 'web', canary, statusOf('working', 'AwaitingPromotion', '1 of 3 updated', after('old')));
     const status = db.start('rollout status web');
     await status.says('`flotilla rollout promote web`');
     await db.ok('rollout promote web');
@@ -119,15 +136,26 @@ describe('rollout promote', () => {
     expect((await status.exited).code).toBe(0);
   });
 
+  test('is accepted until the revision is the last good one, whatever the counts', async () => {
+    const db = commandStore();
+    await db.add(
+      'Unit',
+      'web',
+      canary,
+      statusOf('working', 'RollingOut', '', { updated: 3, desired: 3, ...after('old') }),
+    );
+    expect(await db.run('rollout promote web')).toMatchObject(failure('was not waiting for that yet', 0));
+    expect(await annotationsOf(db, 'web')).toEqual({ [PROMOTE]: compiled(canary).revisionName });
+  });
+
   test('is an error where nothing waits', async () => {
     const db = commandStore();
     await db.add('Unit', 'plain', template);
-    await db.add('Unit', 'unseen', canary);
-    await db.add('Unit', 'done', canary, statusOf('ready', 'Running', ''));
-    await db.add('Unit', 'failed', canary, statusOf('stalled', 'RolloutFailed', 'exit 3', { updated: 1, desired: 3 }));
-    const lines = ['plain', 'unseen', 'done', 'failed'].map((name) => `rollout promote ${name}`);
+    await db.add('Unit', 'first', canary);
+    await db.add('Unit', 'done', canary, statusOf('ready', 'Running', '', after(compiled(canary).revisionName)));
+    const lines = ['plain', 'first', 'done'].map((name) => `rollout promote ${name}`);
     expect(await runAll(db, lines)).toMatchObject(
-      ['no update.canary', 'waiting for a controller', 'no instance waits', 'exit 3'].map((text) => failure(text)),
+      ['no update.canary', 'the first one does not wait', 'no instance waits'].map((text) => failure(text)),
     );
   });
 });
@@ -178,6 +206,12 @@ describe('rollout history and undo', () => {
     expect(await db.ok('rollout undo web --to 1')).toBe('unit/web unchanged\n');
     await apply(db, v3);
     expect(await specOf(db)).toEqual(v3);
+  });
+
+  test('undo promotes what it restores, if a canary would hold that up', async () => {
+    const db = await withHistory(v1, v2, { ...v3, update: { canary: 1 } });
+    await db.ok('rollout undo web');
+    expect(await annotationsOf(db, 'web')).toMatchObject({ [PROMOTE]: compiled(v2).revisionName });
   });
 
   test('undo brings a signature back with its terms, and drops one that does not fit', async () => {

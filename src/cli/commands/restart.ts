@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { listsInstance } from '../../apply/unit-names.ts';
 import { RESTART, RESTART_INSTANCES } from '../../crd/annotations.ts';
+import { validUnitHealth } from '../../crd/health.ts';
 import { formatInstanceRestarts, instanceRestarts } from '../../crd/requests.ts';
 import { keyOf } from '../../crd/resource.ts';
 import { type Unit, UnitKind } from '../../crd/unit.ts';
@@ -63,8 +64,15 @@ function restarting(command: Command, targets: Targets): UnitChange {
       for (const instance of instances) tokens.set(instance, token);
       return annotated(unit, RESTART_INSTANCES, formatInstanceRestarts(tokens));
     },
-    caution: whyNothingRuns,
+    caution: (unit) => whyNothingRuns(unit) ?? (instancesOf(unit) && whyInstanceMayWait(unit)),
   };
+}
+
+/** A request for the whole Unit ends the halt. One for an instance does not. */
+function whyInstanceMayWait(unit: Unit): string | undefined {
+  const { reason, message } = validUnitHealth(unit);
+  if (reason !== 'RolloutFailed') return undefined;
+  return `${keyOf(unit)}: unless it is the one that failed, an instance waits for maxUnavailable to allow its restart; ${message}`;
 }
 
 function whyNothingRuns(unit: Unit): string | undefined {

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { PROMOTE } from '../../crd/annotations.ts';
-import { UNSEEN, validUnitHealth } from '../../crd/health.ts';
+import { validUnitHealth } from '../../crd/health.ts';
 import { keyOf } from '../../crd/resource.ts';
 import { type Unit, UnitKind } from '../../crd/unit.ts';
 import { compileUnit } from '../../unit/compile.ts';
@@ -27,11 +27,7 @@ export function definePromote(command: Command): void {
 function whyNothingWaits(unit: Unit): string | undefined {
   const { spec, status } = unit;
   if (!spec.update?.canary) return 'it has no update.canary, so its rollouts do not wait';
-  const { state, reason, message } = validUnitHealth(unit);
-  if (reason === 'AwaitingPromotion') return undefined;
-  if (state === 'stalled') return `its rollout has stalled (${message}); mend it, or \`flotilla rollout undo\``;
-  // Nobody can have judged the canaries of a revision that has not begun.
-  if (status?.observedGeneration !== unit.metadata.generation) return UNSEEN.message;
-  const behind = (status?.updated ?? 0) < (status?.desired ?? 0);
-  return state !== 'ready' && behind ? undefined : 'no instance waits for the present revision';
+  const lastGood = status?.scheduling?.lastGoodRevision;
+  if (lastGood === undefined) return 'no revision has been Ready yet, and the first one does not wait';
+  return lastGood === compileUnit(unit).revisionName ? 'no instance waits for the present revision' : undefined;
 }
