@@ -10,6 +10,17 @@ const MAX_WARNINGS = 20;
 
 type Places = Map<string, Map<string, AssignmentSpec>>;
 
+/** The ties that take nothing along in a restart, but reach no further than the host either. */
+const OTHER_TIES = [
+  ['Install', 'RequiredBy', 'is required by'],
+  ['Install', 'UpheldBy', 'is upheld by'],
+  ['Service', 'Sockets', 'takes its sockets from'],
+  ['Unit', 'OnFailure', 'on failure starts'],
+  ['Unit', 'OnSuccess', 'on success starts'],
+  ['Unit', 'Upholds', 'upholds'],
+  ['Unit', 'JoinsNamespaceOf', 'joins the namespaces of'],
+] as const;
+
 interface Ties {
   readonly needs: readonly (readonly [verb: string, unitName: string])[];
   readonly conflicts: readonly string[];
@@ -83,6 +94,9 @@ function tiesOf(workload: ParsedWorkload, name: string): Ties {
   const triggered = triggeredUnit(name, workload.entries);
   // Where a unit is named twice, the later word is the plainer.
   const verbs = new Map([
+    ...OTHER_TIES.flatMap(([section, key, verb]) =>
+      unitsNamed(workload, name, section, key).map((other) => [other, verb] as const),
+    ),
     ...restartsWith(workload, name).map((other) => [other, 'is tied to'] as const),
     ...unitsNamed(workload, name, 'Service', 'Slice').map((other) => [other, 'runs in'] as const),
     ...requiredUnits(name, workload.entries).map((other) => [other, 'requires'] as const),

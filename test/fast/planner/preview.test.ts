@@ -175,12 +175,26 @@ describe('warnings', () => {
     ['app.service', '[Unit]\nPartOf=db.service', 'db.service', {}],
     ['app.service', '[Unit]\nRequiresMountsFor=/srv/app', 'srv.mount', mount],
     ['db.timer', '[Timer]\nOnCalendar=daily', 'db.service', loaded],
+    ['app.service', '[Install]\nRequiredBy=db.service', 'db.service', {}],
+    ['app.service', '[Install]\nUpheldBy=db.service', 'db.service', {}],
+    ['app.service', '[Service]\nSockets=db.socket', 'db.socket', { content: '[Socket]\nListenStream=1' }],
+    ['app.service', '[Unit]\nOnFailure=db.service', 'db.service', loaded],
+    ['app.service', '[Unit]\nOnSuccess=db.service', 'db.service', loaded],
+    ['app.service', '[Unit]\nUpholds=db.service', 'db.service', {}],
+    ['app.service', '[Unit]\nJoinsNamespaceOf=db.service', 'db.service', {}],
   ])('%s with %j is warned of only if %s is managed and elsewhere', (name, content, other, spec) => {
     const unit = unitDraft(name, { content, ...on('m1') });
     const apart = new RegExp(`^${name} on m1 .* ${other}, which is on m2; .*machineOf`);
     expect(warningsOf(unit, unitDraft(other, { ...spec, ...on('m2') }))).toEqual([expect.stringMatching(apart)]);
     expect(warningsOf(unit, unitDraft(other, { ...spec, ...on('m1') }))).toEqual([]);
     expect(warningsOf(unit)).toEqual([]);
+  });
+
+  test('an instance that no Unit lists is not warned of', () => {
+    const app = tied('app.service', 'OnFailure=mail@%N.service', on('m1'));
+    const mail = (instances) => unitDraft('mail@.service', { instances, ...loaded, ...on('m2') });
+    expect(warningsOf(app, mail(['other']))).toEqual([]);
+    expect(warningsOf(app, mail(['app']))).toHaveLength(1);
   });
 
   test("systemd's own Conflicts= is warned of only between launched units on one machine", () => {
