@@ -21,6 +21,8 @@ export const STDIN = '<stdin>';
 
 /** How much of a file with another name is read, to tell whether it was meant for us. */
 const HEAD_BYTES = 4096;
+/** How many levels of a folder that is not read are searched, to tell the same. */
+const GLANCE_DEPTH = 3;
 
 export interface InputFile {
   /** As messages show it. */
@@ -58,7 +60,7 @@ class Loader {
   readonly #report: Report;
   /** Files by the path that reached them, since links give one file several unit names. Folders by real path. */
   readonly #seen = new Set<string>();
-  /** Folders with inputs, inside a folder that was not read recursively. */
+  /** Folders with inputs or their lookalikes, inside a folder that was not read recursively. */
   readonly #unread: string[] = [];
   #bytes = 0;
 
@@ -119,13 +121,21 @@ class Loader {
     await this.#addFile(path, location, true);
   }
 
-  /** What cannot be looked at is no problem here, since it was never asked for. */
   async #passFolder(path: string): Promise<void> {
-    if (this.#options.quietFolders) return;
-    const names = await this.#locate(path)
-      .then((location) => readdir(location))
+    if (!this.#options.quietFolders && (await this.#holdsOurs(path, GLANCE_DEPTH))) this.#unread.push(path);
+  }
+
+  /** What cannot be looked at is no problem here, since it was never asked for. */
+  async #holdsOurs(path: string, depth: number): Promise<boolean> {
+    const all = await this.#locate(path)
+      .then((location) => readdir(location, { withFileTypes: true }))
       .catch(() => []);
-    if (names.some((name) => !name.startsWith('.') && isInputName(name))) this.#unread.push(path);
+    const entries = all.filter(({ name }) => !name.startsWith('.'));
+    if (entries.some(({ name }) => isInputName(name) || (!isBystander(name) && whyNameIsSkipped(name)))) return true;
+    for (const entry of depth > 1 ? entries : []) {
+      if (entry.isDirectory() && (await this.#holdsOurs(join(path, entry.name), depth - 1))) return true;
+    }
+    return false;
   }
 
   async #passFile(path: string, isRegular: boolean): Promise<void> {

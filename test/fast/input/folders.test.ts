@@ -161,6 +161,10 @@ describe('a folder', () => {
     await readInputs(['.', 'in'], { root, warn: expect.unreachable });
   });
 
+  test.each(['in/db.container', 'in/deep/a.service'])('names a folder that holds only %s', async (name) => {
+    expect((await readFolder({ [name]: '' })).warnings).toEqual(['in: skipped: it is a folder, which only -R reads']);
+  });
+
   test.each([
     [{ 'off.service': { link: '/dev/null' } }, 'off.service: is a mask'],
     [{ 'a.yaml': manifest('a').replace('flotilla', 'flotila') }, 'apiVersion: must be'],
@@ -207,6 +211,17 @@ describe('links', () => {
       'b.service': { link: '.lib/b-v2.service' },
     });
     expect([names, warnings]).toEqual([['a.service', 'b.service'], []]);
+  });
+
+  test('to one such file are a Unit each, with a warning', async () => {
+    const link = { link: '.lib/real.service' };
+    const { names, warnings } = await readFolder({
+      '.lib/real.service': SERVICE,
+      'a.service': link,
+      'b.service': link,
+    });
+    expect(names).toEqual(['a.service', 'b.service']);
+    expect(warnings).toEqual([expect.stringContaining('b.service: it links to the same file as a.service')]);
   });
 
   test('that lead nowhere are named, since a folder of Units may be missing', async () => {
