@@ -124,3 +124,31 @@ describe('convert', () => {
     expect(await ok('convert -', registryDump(jobs))).not.toContain('machineID');
   });
 });
+
+describe('a rename that cannot be carried out', () => {
+  it.each([
+    [{ unitName: 'b.service', placement: { global: true } }, 'a.service cannot change its name and placement.global'],
+    [{ unitName: 'b@.service' }, 'neither replicas nor instances'],
+  ])('is named by plan, diff and apply: %j', async (edit, text) => {
+    await ok('apply -f -', unitManifest('a', { content }));
+    const next = unitManifest('a', { content, ...edit });
+    const named = expect.stringContaining(text);
+    expect(JSON.parse(await ok('plan -o json -f -', next)).pending).toContainEqual({
+      unit: edit.unitName,
+      reason: named,
+    });
+    expect(await attempt('diff -f -', next)).toMatchObject({ code: 1, stdout: named });
+    expect(await attempt('apply -f -', next)).toMatchObject({ code: 0, stdout: 'unit/a configured\n', stderr: named });
+  });
+
+  it('is not one that keeps the template, or that scales to none', async () => {
+    const template = { content, unitName: 'a@.service', instances: ['x'] };
+    await ok('apply -f -', unitManifest('a', template));
+    for (const spec of [
+      { ...template, instances: ['y'], placement: { global: true } },
+      { content, unitName: 'b@.service', replicas: 0, placement: { global: true } },
+    ]) {
+      expect(await attempt('apply -f -', unitManifest('a', spec))).toMatchObject({ code: 0, stderr: '' });
+    }
+  });
+});

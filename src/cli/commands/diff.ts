@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { listDeclarable } from '../../apply/apply.ts';
 import { planChanges, subjectOf } from '../../apply/changes.ts';
 import { diffOf } from '../../apply/diff.ts';
+import { badRename } from '../../apply/renames.ts';
 import { Exit } from '../../config/exit.ts';
 import { messageOf } from '../../crd/errors.ts';
 import { keyOf } from '../../crd/resource.ts';
@@ -27,7 +28,9 @@ async function findDiffs(command: Command): Promise<string[]> {
   return planChanges(drafts, stored, policy).flatMap((change) => {
     const diff = diffOf(change);
     if (!diff || subjectOf(change).kind !== 'Unit') return diff ?? [];
+    const key = keyOf(subjectOf(change));
+    const summary = badRename(change)?.reason ?? `${key}: ${summarizeEdit(change.before, change.after)}`;
     // `patch` and its like pass over what stands before a header.
-    return `# ${keyOf(subjectOf(change))}: ${summarizeEdit(change.before, change.after)}\n${diff}`;
+    return `# ${summary}\n${diff}`;
   });
 }

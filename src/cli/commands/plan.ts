@@ -1,6 +1,7 @@
 import { type Command, Option } from 'commander';
 import type { ApplyRequest } from '../../apply/apply.ts';
 import { DECLARABLE_KINDS, planChanges } from '../../apply/changes.ts';
+import { badRename } from '../../apply/renames.ts';
 import { Exit } from '../../config/exit.ts';
 import { KIND_NAMES, specOf } from '../../crd/resource.ts';
 import { offlineCluster, type Prediction, preview } from '../../planner/preview/preview.ts';
@@ -55,12 +56,17 @@ export async function predictOnline(
   const stored = listings.flatMap(({ items }) => items);
   const declarable = stored.filter(({ kind }) => DECLARABLE_KINDS.includes(kind));
   const changes = planChanges(drafts, declarable, policy);
-  return preview(stored, {
+  const prediction = preview(stored, {
     put: changes.flatMap(({ action, after }) =>
       action === 'unchanged' || action === 'suspended' ? [] : (after ?? []),
     ),
     delete: changes.flatMap((change) => (change.action === 'pruned' ? change.before : [])),
   });
+  const { pending } = prediction;
+  const unlisted = changes
+    .flatMap((change) => badRename(change) ?? [])
+    .filter(({ unit }) => !pending.some((each) => each.unit === unit));
+  return { ...prediction, pending: [...pending, ...unlisted] };
 }
 
 function format({ placements, pending, changes }: Prediction): string {
