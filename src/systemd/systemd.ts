@@ -71,6 +71,7 @@ export type JobType = 'start' | 'stop' | 'restart' | 'reload';
 /** systemd's names for a unit's dependencies, implicit ones included. */
 export type Relation =
   | 'Requires'
+  | 'Requisite'
   | 'BindsTo'
   | 'Wants'
   | 'RequiredBy'

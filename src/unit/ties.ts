@@ -21,12 +21,17 @@ export function restartsWith(workload: ParsedWorkload, unitName: string): string
 /** The units whose removal from the host takes this one down. */
 export function leavesWith(workload: ParsedWorkload, unitName: string): string[] {
   const bound = unitsNamed(workload, unitName, 'Unit', 'BindsTo');
+  const mounts = [...requiredUnits(unitName, workload.entries).filter(holdsData), ...mountsBeneath(workload, unitName)];
+  return [...new Set([...bound, ...mounts])];
+}
+
+/** The mounts that it requires, if they exist, because its folders lie on them. */
+export function mountsBeneath(workload: ParsedWorkload, unitName: string): string[] {
   const folders = [
     ...unitsNamed(workload, unitName, 'Unit', 'RequiresMountsFor'),
     ...['WorkingDirectory', 'RootDirectory'].flatMap((key) => lastValue(workload.entries, 'Service', key) ?? []),
   ];
-  const mounts = [...requiredUnits(unitName, workload.entries).filter(holdsData), ...folders.flatMap(mountsAbove)];
-  return [...new Set([...bound, ...mounts])];
+  return folders.flatMap(mountsAbove);
 }
 
 /** The mount units that a path may lie on: `srv.mount` and `srv-data.mount` for /srv/data. */

@@ -54,7 +54,7 @@ describe.runIf(canRunHosts('etcd', 'python3'))('changes', () => {
     await own('reader.service', user);
     const before = await invocations('reader.service', 'writer.service');
     await cluster.apply(unit('data.mount', tmpfs('data', 'size=1M', 'other')));
-    await untilUnit(cluster, 'data.mount', /reader.service, which is the host's own, needs it/);
+    await untilUnit(cluster, 'data.mount', /reader.service needs it/);
     expect(await invocations('reader.service', 'writer.service')).toEqual(before);
     await host().systemctl('stop', 'reader.service');
     await cluster.wait('data.mount');
@@ -287,6 +287,88 @@ describe.runIf(canRunHosts('etcd', 'python3'))('changes', () => {
     expect(await invocation('theirs.service')).toBe(before);
     await host().systemctl('stop', 'theirs.service');
     await untilState('ours.service', 'active');
+  });
+
+  test.concurrent('no way round starts a unit whose required job has failed, or whose requirement is stopped', async () => {
+    await cluster.apply(
+      unit('schema.service', '[Service]\nType=oneshot\nExecStart=/bin/false\n'),
+      unit('shop.service', tied('Requires', 'schema.service')),
+      unit('shop.target', '[Unit]\nWants=shop.service\n'),
+    );
+    await launch(
+      unit('low.service', SLEEP),
+      unit('mid.service', tied('Requires', 'low.service')),
+      unit('top.service', tied('Requires', 'mid.service')),
+    );
+    await cluster.flotilla('stop', 'low', '--wait');
+    await untilUnit(cluster, 'top', /waits for mid.service/);
+    await cluster.wait('shop.target');
+    await untilUnit(cluster, 'shop', /schema.service, which has failed/);
+    expect(await host().activeUnits('shop.service', 'low.service', 'mid.service', 'top.service')).toEqual([]);
+  });
+
+  test.concurrent("a unit that requires a job still stops what it conflicts with, and a target stops no one's rival", async () => {
+    await own('legacy.service', SLEEP);
+    await launch(unit('prepare.service', job('prepared')), unit('seated.service', SLEEP));
+    const seated = await invocation('seated.service');
+    await cluster.apply(unit('usurper.service', tied('Conflicts', 'seated.service')));
+    await untilUnit(cluster, 'usurper', /would stop/);
+    await launch(
+      unit(
+        'modern.service',
+        `[Unit]\nConflicts=legacy.service\n${tied('Requires', 'prepare.service')}[Install]\nWantedBy=modern.target\n`,
+      ),
+    );
+    await launch(unit('modern.target', '[Unit]\nWants=usurper.service\n'));
+    await untilState('legacy.service', 'inactive');
+    expect([await invocation('seated.service'), await lines('/run/prepared')]).toEqual([seated, ['ran']]);
+  });
+
+  test.concurrent('a sidekick comes back with the fix of its main unit', async () => {
+    await launch(unit('engine.service', SLEEP), unit('gauge.service', tied('BindsTo', 'engine.service')));
+    await cluster.apply(unit('engine.service', `${SLEEP}ExecStartPre=/bin/false\n`));
+    await untilState('engine.service', 'failed');
+    await launch(unit('engine.service', edited(SLEEP)));
+    await untilState('gauge.service', 'active');
+  });
+
+  test.concurrent('the user of a mount neither undoes its stop nor runs on the folder beneath', async () => {
+    const user = `[Unit]\nRequiresMountsFor=/spool\n${SLEEP}ExecStartPre=/bin/sh -c 'echo on $$(findmnt -no FSTYPE /spool) >>/run/spooled'\n`;
+    await launch(unit('spool.mount', tmpfs('spool', 'size=1M')), unit('spooler.service', user));
+    await cluster.flotilla('stop', 'spool.mount', '--wait');
+    await untilUnit(cluster, 'spooler', /spool.mount, which is stopped/);
+    await cluster.flotilla('start', 'spool.mount', '--wait');
+    await untilState('spooler.service', 'active');
+    await cluster.flotilla('delete', 'spool.mount');
+    await until(async () =>
+      expect(await cluster.flotilla('get', 'assignments', '-o', 'json')).toContain('spooler.service needs it'),
+    );
+    await cluster.flotilla('delete', 'spooler');
+    await untilState('spool.mount', 'inactive');
+    expect(await lines('/run/spooled')).toEqual(['on tmpfs', 'on tmpfs']);
+  });
+
+  test.concurrent('a timer that requires its job runs it at its first start only', async () => {
+    const timer = (year: number, more = '') =>
+      unit('eager.timer', `[Unit]\nRequires=eager.service\n${more}[Timer]\nOnCalendar=${year}-01-01\n`);
+    await launch(timer(2097), unit('eager.service', job('eager'), beside('eager.timer')));
+    await until(async () => expect(await lines('/run/eager')).toEqual(['ran']));
+    await launch(timer(2098));
+    await launch(timer(2098, 'After=network.target\n'));
+    await cluster.flotilla('run', 'eager', '--wait');
+    expect(await lines('/run/eager')).toEqual(['ran', 'ran']);
+  });
+
+  test.concurrent('a socket that gets another service leaves the first one stopped', async () => {
+    const socket = (name: string) =>
+      unit('switch.socket', `[Socket]\nListenStream=127.0.0.1:7007\nService=${name}.service\n`);
+    await launch(
+      socket('blue'),
+      ...['blue', 'green'].map((name) => unit(`${name}.service`, answering(name), beside('switch.socket'))),
+    );
+    expect(await ask(7007)).toBe('blue');
+    await launch(socket('green'));
+    expect([await ask(7007), await host().activeState('blue.service')]).toEqual(['green', 'inactive']);
   });
 
   const server = (port: number) =>

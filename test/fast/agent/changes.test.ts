@@ -148,6 +148,21 @@ describe('a timer', () => {
     expect([world.starts(TIMER), world.starts(JOB)]).toEqual([2, 1]);
   });
 
+  test.each([
+    ['', 0],
+    ['Persistent=true', 1],
+  ])('with %j that was stopped by hand over a tick makes up for %i', async (setting, runs) => {
+    const world = await agentWorld();
+    const tick = new Date(world.clock.date().getTime() + 30_000).toISOString();
+    await world.assign(JOB, job);
+    await world.launch(TIMER, { content: `[Timer]\nOnCalendar=${tick}\n${setting}` });
+    await world.assign(TIMER, { suspended: true });
+    world.host.systemd.enqueue('stop', TIMER);
+    await world.clock.advance(60_000);
+    await world.launch(TIMER, { suspended: undefined });
+    expect([world.starts(TIMER), world.starts(JOB)]).toEqual([2, runs]);
+  });
+
   test('that has moved goes on with its period, counted from its last tick', async () => {
     const world = await agentWorld();
     const lastTrigger = new Date(world.clock.date().getTime() - 3_000_000).toISOString();

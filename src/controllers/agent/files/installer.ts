@@ -4,7 +4,7 @@ import { isSlice, templateOf } from '../../../unit/name.ts';
 import { isFree } from '../state/admission.ts';
 import { nameOf, type Records, type UnitRecord } from '../state/records.ts';
 import { BOOT_TARGET, tendBootTarget } from './boot-target.ts';
-import { type ManagedFile, managedFiles } from './layout.ts';
+import { ENABLING_LINK, type ManagedFile, managedFiles } from './layout.ts';
 
 /** A change of one unit's files that systemd has yet to take in. */
 export interface Written {
@@ -81,7 +81,7 @@ export class Installer {
     if (template && template !== name && this.#delivers(underway)) await this.#linkTemplate(template, next);
     // A slice may be in use before it has a file.
     const redefined = previous ? changed.has('definition') || obsolete.length > 0 || !previous.settled : isSlice(name);
-    const unlinked = obsolete.some((path) => /\.(wants|requires|upholds)$/.test(posix.dirname(path)));
+    const unlinked = obsolete.some((path) => ENABLING_LINK.test(path));
     return { record: next, redefined, relinked: changed.has('link') || unlinked };
   }
 

@@ -16,6 +16,9 @@ export type ManagedFile =
   | { readonly type: 'definition' | 'data'; readonly path: string; readonly text: string }
   | { readonly type: 'link'; readonly path: string; readonly target: string; readonly alias?: string };
 
+/** The path of a link by which one unit pulls in another. It captures the name of the first. */
+export const ENABLING_LINK = /([^/]+)\.(?:wants|requires|upholds)\/[^/]+$/;
+
 type Layout = Pick<Host, 'folders' | 'user'>;
 
 /** In the order of writing: the unit file comes after all that it must never be loaded without. */

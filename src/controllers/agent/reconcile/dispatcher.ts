@@ -5,8 +5,9 @@ import { isUp, Refusal } from '../../../systemd/systemd.ts';
 import { isSlice, isTimer } from '../../../unit/name.ts';
 import { holdsData } from '../../../unit/ties.ts';
 import { conflictWith, type Neighbours } from '../run/neighbours.ts';
+import { triggeredBy } from '../run/ordering.ts';
 import type { Task } from '../run/tasks.ts';
-import { ticksForStart } from '../run/ticks.ts';
+import { type TimerStart, ticksForStart } from '../run/ticks.ts';
 import { pending, type StatusUpdate } from '../state/reasons.ts';
 import type { UnitRecord } from '../state/records.ts';
 import { ended } from '../state/run.ts';
@@ -61,10 +62,7 @@ export class Dispatcher {
       );
     const reach = await this.#reachOf(sync, record, task);
     if (reach.blocker && !isSlice(name))
-      return wait(
-        pending('CannotStop', `cannot be stopped: ${reach.blocker}, which is the host's own, needs it`),
-        POLL_MS,
-      );
+      return wait(pending('CannotStop', `cannot be stopped: ${reach.blocker} needs it`), POLL_MS);
     // Restarting the users of a busy mount once more would only keep them from their work.
     const spare = stuck && task.type === 'restart' && holdsData(name);
     return { ...task, reach: spare ? { along: [], spares: true } : reach };
@@ -86,9 +84,11 @@ export class Dispatcher {
   /** Saves `next` and queues the jobs. Plain requests go out in order, without waiting for each other's answers. */
   async send(sync: UnitSync, before: UnitRecord, next: UnitRecord, task: Cleared): Promise<void> {
     const { records, holds, limiter, context } = this.#parts;
-    const { type, reason, reach, hold = false } = task;
+    const { type, reason, reach, hold = false, repair = false } = task;
     const arms = isTimer(sync.name) && !hold && (type === 'restart' || (type === 'start' && !isUp(sync.state)));
-    const armed = arms ? await this.#arm(sync, before, next) : next;
+    const afresh = !before.run.launched || !answersRestart(before.run, next.run);
+    const armed = arms ? await this.#arm(sync, before, next, { afresh, repair }) : next;
+    const goesOn = (!afresh && before.run.invocation !== '') || armed.ticks?.resumed === true;
     const record = type === 'stop' || type === 'restart' ? this.#noteStop(sync, armed, task) : armed;
     await records.save(record);
     if (reach.blocker) {
@@ -101,13 +101,20 @@ export class Dispatcher {
     );
     if (hold) holds.made(sync.name);
     const request = this.#jobs
-      .enqueue(type, record, reach, hold)
+      .enqueue(type, record, reach, { hold, goesOn })
       .catch((error: unknown) => this.#refused(sync, task, error));
     this.#requests.push(
       request.catch((error: unknown) => {
         sync.trouble = messageOf(error);
       }),
     );
+  }
+
+  /** A socket that now starts another service must not bring back the one that it has taken down. */
+  async dropFormerService(before: UnitRecord, next: UnitRecord): Promise<void> {
+    const former = triggeredBy(before);
+    if (!former || former === triggeredBy(next) || !before.stopping?.held?.includes(former)) return;
+    if (!this.#parts.records.get(former)?.run.launched) await this.#jobs.cancel(former);
   }
 
   async finish(): Promise<void> {
@@ -127,12 +134,17 @@ export class Dispatcher {
   }
 
   /** Writes the drop-in and the stamp with which a timer goes on where it left off. */
-  async #arm({ name, state }: UnitSync, before: UnitRecord, next: UnitRecord): Promise<UnitRecord> {
+  async #arm(
+    { name, state }: UnitSync,
+    before: UnitRecord,
+    next: UnitRecord,
+    why: Pick<TimerStart, 'afresh' | 'repair'>,
+  ): Promise<UnitRecord> {
     const { host, installer, assignments, records } = this.#parts;
     const ticks = ticksForStart({
       record: next,
       stored: assignments.own(next)?.status,
-      afresh: !before.run.launched || !answersRestart(before.run, next.run),
+      ...why,
       edited: state.job === 'start' && before.run.digest !== next.run.digest,
       now: host.time(),
     });

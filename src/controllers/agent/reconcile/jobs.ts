@@ -1,7 +1,7 @@
 /** Turns a task into systemd's jobs, so that it reaches the units that it should and no other. */
-import { isUp, type JobType, Refusal, type Systemd } from '../../../systemd/systemd.ts';
+import { isUp, type JobType, Refusal, type Relation, type Systemd } from '../../../systemd/systemd.ts';
 import { isTemplate, splitUnitName, unitNameProblem } from '../../../unit/name.ts';
-import { type Neighbours, shunnedBy } from '../run/neighbours.ts';
+import { type Neighbours, named, shunnedBy } from '../run/neighbours.ts';
 import { triggeredBy } from '../run/ordering.ts';
 import { DEPENDENTS, fateOf, type Verb } from '../run/propagation.ts';
 import { isLaunched, nameOf, type UnitRecord } from '../state/records.ts';
@@ -15,7 +15,17 @@ export interface Reach {
   readonly blocker?: string | undefined;
 }
 
+export interface Manner {
+  /** The starts stay held afterwards. */
+  readonly hold: boolean;
+  /** It has been started before, here or elsewhere, and no user has asked for it to begin anew. */
+  readonly goesOn: boolean;
+}
+
 export const NO_REACH: Reach = { along: [], spares: false };
+
+const PULLS: readonly Relation[] = ['Requires', 'BindsTo', 'Wants'];
+const REPELS: readonly Relation[] = ['Conflicts', 'ConflictedBy'];
 
 export class Jobs {
   readonly #systemd: Systemd;
@@ -55,11 +65,7 @@ export class Jobs {
 
   /** A unit that runs and that this one's start would stop. At a first start, its own Conflicts= are meant to. */
   async rivalOf(name: string, repair: boolean): Promise<string | undefined> {
-    const rivals = await this.#systemd.relatives(
-      name,
-      repair ? ['Conflicts', 'ConflictedBy'] : ['ConflictedBy'],
-      this.#signal,
-    );
+    const rivals = await this.#systemd.relatives(name, repair ? REPELS : ['ConflictedBy'], this.#signal);
     return rivals.find((each) => each.up && (repair || !this.#neighbours.record(each.name)))?.name;
   }
 
@@ -70,10 +76,12 @@ export class Jobs {
     return [...states].find(([, { loadState }]) => loadState === 'not-found' || loadState === 'masked')?.[0];
   }
 
-  /** With `hold`, the starts stay held when this returns. */
-  async enqueue(type: JobType, record: UnitRecord, { along, spares }: Reach, hold: boolean): Promise<void> {
+  async enqueue(type: JobType, record: UnitRecord, { along, spares }: Reach, { hold, goesOn }: Manner): Promise<void> {
     const name = nameOf(record);
     const shunned = type === 'start' || type === 'restart' ? shunnedBy(record, this.#neighbours) : new Set<string>();
+    // A timer may require its job, which then runs whenever the timer starts.
+    const job = goesOn && !name.endsWith('.socket') ? triggeredBy(record) : undefined;
+    if (job && named(record, 'Requires', 'BindsTo', 'Wants').includes(job)) shunned.add(job);
     if (along.length === 0 && !spares && !hold && (shunned.size === 0 || type === 'start')) {
       return type === 'start' ? this.#start(name, shunned) : this.#systemd.enqueue(type, name, this.#signal);
     }
@@ -96,16 +104,34 @@ export class Jobs {
     return this.#alone('stop', name).catch(unlessRefused);
   }
 
-  /** Starts a unit with all that it needs, except the `shunned`. */
+  /** Starts a unit, and does by hand what systemd would do to others for it, except to the `shunned`. */
   async #start(name: string, shunned: ReadonlySet<string>, seen = new Set<string>()): Promise<void> {
     if (shunned.size === 0) return this.#systemd.enqueue('start', name, this.#signal);
     seen.add(name);
-    for (const needed of await this.#systemd.relatives(name, ['Requires', 'BindsTo', 'Wants'], this.#signal)) {
-      if (needed.up || shunned.has(needed.name) || seen.has(needed.name)) continue;
-      const started = this.#start(needed.name, this.#neighbours.record(needed.name) ? shunned : new Set(), seen);
-      await (needed.relation === 'Wants' ? started.catch(unlessRefused) : started);
+    const relatives = await this.#systemd.relatives(name, [...PULLS, ...REPELS, 'Requisite'], this.#signal);
+    const absent = relatives.find(({ relation, up }) => relation === 'Requisite' && !up);
+    if (absent) throw new Refusal('NotActive', `${absent.name}, which it names in Requisite=, is not active`);
+    const needed = relatives.filter((each) => PULLS.includes(each.relation) && !each.up && !shunned.has(each.name));
+    // A start that fails keeps back only the jobs that are in the queue by then.
+    const holder = `what ${name} needs`;
+    if (needed.length > 0)
+      await this.#systemd.holdStarts(
+        holder,
+        needed.map((each) => each.name),
+        this.#signal,
+      );
+    try {
+      for (const { name: other, relation } of needed) {
+        if (seen.has(other)) continue;
+        const started = this.#start(other, this.#neighbours.record(other) ? shunned : new Set(), seen);
+        await (relation === 'Wants' ? started.catch(unlessRefused) : started);
+      }
+      for (const rival of relatives.filter(({ relation, up }) => REPELS.includes(relation) && up))
+        await this.#systemd.enqueue('stop', rival.name, this.#signal);
+      await this.#alone('start', name);
+    } finally {
+      if (needed.length > 0) await this.#systemd.releaseStarts(holder, this.#signal);
     }
-    await this.#alone('start', name);
   }
 
   #alone(type: JobType, name: string): Promise<void> {

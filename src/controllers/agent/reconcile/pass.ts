@@ -110,7 +110,9 @@ export class Pass {
       this.#parts.prober.follow(sync.name);
       if (task) await records.forget(sync.name);
     } else if (task?.type === 'install') {
-      this.#written.set(sync, await installer.install(this.#withTicks(record), this.#signal));
+      const before = records.get(sync.name) ?? record;
+      await this.#dispatcher.dropFormerService(before, record);
+      this.#written.set(sync, await installer.install(this.#withTicks(before, record), this.#signal));
     } else if (task?.type === 'uninstall') {
       const ourFailure = sync.state.activeState === 'failed' && !isForeign(record, sync.state, host.folders);
       if (ourFailure) await host.systemd.resetFailed(sync.name, this.#signal);
@@ -125,10 +127,9 @@ export class Pass {
     }
   }
 
-  #withTicks(next: UnitRecord): UnitRecord {
-    const { records, host } = this.#parts;
-    const record = records.get(nameOf(next));
-    if (!record?.ticks) return next;
+  #withTicks(record: UnitRecord, next: UnitRecord): UnitRecord {
+    const { host } = this.#parts;
+    if (!record.ticks) return next;
     const stoppedAt = host.time() - (record.stopping ? host.uptime() - record.stopping.at : 0);
     return { ...next, ticks: ticksAfterEdit(record, next, stoppedAt) };
   }

@@ -3,9 +3,11 @@
 import { type Assignment, isRetired } from '../../../crd/assignment.ts';
 import { jobRecordFor } from '../../../crd/job.ts';
 import { type ParsedWorkload, parseWorkload } from '../../../unit/workload.ts';
+import { ENABLING_LINK } from '../files/layout.ts';
 import type { FileSnapshot } from '../files/plan.ts';
-import { awaited, isDeparting, type Neighbours, named } from '../run/neighbours.ts';
+import { awaited, type Neighbours, named } from '../run/neighbours.ts';
 import { isTriggered } from '../run/ordering.ts';
+import { isDeparting } from '../run/second-chances.ts';
 import type { RunSnapshot } from '../run/tasks.ts';
 import { prefetch } from '../sources/prefetch.ts';
 import { conflict, isForeign, type Resident, residentOf } from '../state/admission.ts';
@@ -58,7 +60,13 @@ export function fileSnapshot(
 /** For one pass. What it takes a look at every record to know is found once, when it is first needed. */
 export function neighboursOf(parts: PassParts): Neighbours {
   const { records, assignments, statuses, host } = parts;
-  let objectors: UnitRecord[] | undefined;
+  const reversed = (targetsOf: (record: UnitRecord) => string[]): ((name: string) => readonly string[]) => {
+    let sources: Map<string, string[]> | undefined;
+    return (name) => {
+      sources ??= indexBy(records.all(), targetsOf);
+      return sources.get(name) ?? [];
+    };
+  };
   let departing: UnitRecord[] | undefined;
   return {
     record: (name) => records.get(name),
@@ -67,15 +75,25 @@ export function neighboursOf(parts: PassParts): Neighbours {
       return assignment !== undefined && (!statuses.latest(assignment) || prefetch(parts, assignment));
     },
     isTriggered: (name) => isTriggered(name, records.all()),
-    conflictedBy: (name) => {
-      objectors ??= records.all().filter((each) => named(each, 'Conflicts').length > 0);
-      return objectors.filter((each) => named(each, 'Conflicts').includes(name)).map(nameOf);
-    },
+    conflictedBy: reversed((each) => named(each, 'Conflicts')),
+    members: reversed(({ paths }) => paths.flatMap((path) => ENABLING_LINK.exec(path)?.[1] ?? [])),
     departing: () => {
       departing ??= records.all().filter((each) => isDeparting(each, host.uptime()));
       return departing[0] && nameOf(departing[0]);
     },
   };
+}
+
+function indexBy(records: readonly UnitRecord[], keysOf: (record: UnitRecord) => string[]): Map<string, string[]> {
+  const index = new Map<string, string[]>();
+  for (const record of records) {
+    for (const key of keysOf(record)) {
+      const names = index.get(key) ?? [];
+      index.set(key, names);
+      names.push(nameOf(record));
+    }
+  }
+  return index;
 }
 
 export function runSnapshot(

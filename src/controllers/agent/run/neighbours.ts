@@ -1,10 +1,9 @@
 /** What the other managed units on the host mean for the start of one. */
 import { changeOf } from '../../../unit/change.ts';
-import { requiredUnits } from '../../../unit/traits.ts';
 import { isJob, parseWorkload, unitsNamed } from '../../../unit/workload.ts';
 import { failed, pending, refused, type StatusUpdate } from '../state/reasons.ts';
 import { isLaunched, nameOf, type UnitRecord } from '../state/records.ts';
-import { neededBy, triggeredBy } from './ordering.ts';
+import { neededBy, requiredBy } from './ordering.ts';
 
 export interface Neighbours {
   readonly record: (name: string) => UnitRecord | undefined;
@@ -13,36 +12,10 @@ export interface Neighbours {
   readonly isTriggered: (name: string) => boolean;
   /** The units whose Conflicts= name this one. */
   readonly conflictedBy: (name: string) => readonly string[];
+  /** The units whose [Install] section has this one pull them in. */
+  readonly members: (name: string) => readonly string[];
   /** A unit that is being removed, and has not taken too long over it. */
   readonly departing: () => string | undefined;
-}
-
-/** How long additions wait for a removal. One that hangs must block nothing. */
-const DEPARTURE_MS = 10_000;
-/** A unit that was started no longer than this before another's removal may have been meant to replace it. */
-const SUCCESSION_MS = 30_000;
-
-export function isDeparting({ assignment, stopping, paths }: UnitRecord, uptime: number): boolean {
-  const stops = assignment.spec.desiredState === 'inactive' && paths.length > 0 && stopping?.attempts === 1;
-  return stops && uptime < stopping.firstAt + DEPARTURE_MS;
-}
-
-/** Whether it failed while the removed unit still had its port or its lock, and deserves one more start. */
-export function mayHaveCollided(record: UnitRecord, removed: UnitRecord): boolean {
-  const { run, revision } = record;
-  const hasFailed =
-    run.launched && run.phase === 'ended' && run.ending.kind === 'Failed' && !isJob(parseWorkload(revision));
-  const sibling = revision.unitName === removed.revision.unitName;
-  return (
-    hasFailed && !sibling && (run.startedAt ?? -Infinity) >= (removed.stopping?.firstAt ?? Infinity) - SUCCESSION_MS
-  );
-}
-
-/** It lacked one of these units. Or it is a trigger, and failed when its service reached the start limit. */
-export function mayBeMendedBy(record: UnitRecord, installed: ReadonlySet<string>): boolean {
-  const kind = record.run.ending?.kind;
-  if (kind === 'NotStarted') return neededBy(record).some((name) => installed.has(name));
-  return kind === 'Failed' && installed.has(triggeredBy(record) ?? '');
 }
 
 export function named(record: UnitRecord, ...keys: string[]): string[] {
@@ -51,22 +24,34 @@ export function named(record: UnitRecord, ...keys: string[]): string[] {
 
 /** Starting a unit pulls in what it requires. That must not undo a stop, revive a failed unit or repeat a job. */
 export function awaited(record: UnitRecord, neighbours: Neighbours): StatusUpdate | undefined {
-  const name = nameOf(record);
   const arriving = [...neededBy(record), ...named(record, 'Wants', 'After')].find(neighbours.isArriving);
   if (arriving) return pending('WaitingForLoad', `waits for ${arriving} to be loaded`);
-  const required = requiredUnits(name, parseWorkload(record.revision).entries);
-  for (const other of [...required, ...named(record, 'PartOf')].flatMap((each) => neighbours.record(each) ?? [])) {
-    if (nameOf(other) === name) continue;
-    const ordered = named(record, 'After').includes(nameOf(other)) || named(other, 'Before').includes(name);
-    const why =
-      whyHalted(other, neighbours) ?? (required.includes(nameOf(other)) ? whyUnusable(other, ordered) : undefined);
-    if (why) return pending('WaitingForUnit', `waits for ${nameOf(other)}, which ${why}`);
-  }
+  const hindrance = hindranceOf(record, neighbours, new Set());
   // It may need the port or the lock that the other gives up.
-  const departing = record.run.phase === 'idle' ? neighbours.departing() : undefined;
-  return (
-    rivalry(record, neighbours) ?? (departing ? pending('WaitingForStop', `waits for ${departing} to stop`) : undefined)
-  );
+  const departing = !hindrance && record.run.phase === 'idle' ? neighbours.departing() : undefined;
+  return departing ? pending('WaitingForStop', `waits for ${departing} to stop`) : hindrance;
+}
+
+/** What keeps it from starting, or else any unit that it requires, however indirectly. */
+function hindranceOf(record: UnitRecord, neighbours: Neighbours, seen: Set<string>): StatusUpdate | undefined {
+  const name = nameOf(record);
+  seen.add(name);
+  const required = requiredBy(record);
+  for (const other of [...required, ...named(record, 'PartOf')].flatMap((each) => neighbours.record(each) ?? [])) {
+    const otherName = nameOf(other);
+    if (otherName === name) continue;
+    const ordered = named(record, 'After').includes(otherName) || named(other, 'Before').includes(name);
+    const needs = required.includes(otherName);
+    const why = whyHalted(other, neighbours) ?? (needs ? whyUnusable(other, ordered) : undefined);
+    const further =
+      needs && !why && !seen.has(otherName) && !isLaunchedJob(other) ? hindranceOf(other, neighbours, seen) : undefined;
+    if (why || further) return pending('WaitingForUnit', `waits for ${otherName}, which ${why ?? 'cannot start yet'}`);
+  }
+  return rivalry(record, neighbours);
+}
+
+function isLaunchedJob({ revision, assignment }: UnitRecord): boolean {
+  return isJob(parseWorkload(revision)) && isLaunched(assignment.spec);
 }
 
 function whyHalted(record: UnitRecord, { isTriggered }: Neighbours): string | undefined {
@@ -109,14 +94,19 @@ export function conflictWith(other: string): string {
 
 /** The managed units that systemd would start along with this one, and must not. */
 export function shunnedBy(record: UnitRecord, neighbours: Neighbours): Set<string> {
-  const reached = new Set([record]);
-  for (const each of reached)
-    for (const other of named(each, 'Requires', 'BindsTo', 'Wants').flatMap((name) => neighbours.record(name) ?? []))
-      if (nameOf(other) !== nameOf(record)) reached.add(other);
-  const mustNotStart = (other: UnitRecord): boolean => {
-    const { spec } = other.assignment;
-    const runsOnce = isJob(parseWorkload(other.revision)) && isLaunched(spec);
-    return runsOnce || spec.desiredState === 'inactive' || whyHalted(other, neighbours) !== undefined;
-  };
-  return new Set([...reached].slice(1).filter(mustNotStart).map(nameOf));
+  const pulledInBy = (each: UnitRecord): string[] => [
+    ...requiredBy(each),
+    ...named(each, 'Wants'),
+    ...unitsNamed(parseWorkload(each.revision), nameOf(each), 'Service', 'Sockets'),
+    ...neighbours.members(nameOf(each)),
+  ];
+  const reached = new Map([[nameOf(record), record]]);
+  for (const each of reached.values())
+    for (const other of pulledInBy(each).flatMap((name) => neighbours.record(name) ?? []))
+      if (!reached.has(nameOf(other))) reached.set(nameOf(other), other);
+  const mustNotStart = (other: UnitRecord): boolean =>
+    isLaunchedJob(other) ||
+    other.assignment.spec.desiredState === 'inactive' ||
+    Boolean(whyHalted(other, neighbours) ?? hindranceOf(other, neighbours, new Set([nameOf(record)])));
+  return new Set([...reached.values()].slice(1).filter(mustNotStart).map(nameOf));
 }

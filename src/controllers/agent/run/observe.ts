@@ -76,6 +76,8 @@ function afterRun(run: Run, state: UnitState, job: boolean, fenced: boolean, upt
   const hasFailed = state.activeState === 'failed';
   if (lastEvent === 'skipped') return ended(run, SKIPPED, uptime);
   if (lastEvent === 'stopped') return job ? ended(run, INTERRUPTED, uptime, 1) : { ...run, phase: 'stopped' };
+  // Another unit's restart has taken it along, and failed.
+  if (!job && lastEvent === 'dependency') return { ...run, phase: 'stopped' };
   if (job && !hasFailed) return ended(run, SUCCEEDED, uptime);
   // Unwitnessed, a stop by hand looks like an exit, and the fence's kill like a crash.
   if (!job && lastEvent === undefined && (!hasFailed || fenced)) return { ...run, phase: 'stopped' };

@@ -1,3 +1,4 @@
+import { mountsBeneath } from '../../../unit/ties.ts';
 import { requiredUnits, triggeredUnit } from '../../../unit/traits.ts';
 import { parseWorkload, unitsNamed } from '../../../unit/workload.ts';
 import { nameOf, type UnitRecord } from '../state/records.ts';
@@ -5,7 +6,13 @@ import { nameOf, type UnitRecord } from '../state/records.ts';
 /** The units without which systemd will not start this one. */
 export function neededBy(record: UnitRecord): string[] {
   const triggered = triggeredBy(record);
-  return [...requiredUnits(nameOf(record), parseWorkload(record.revision).entries), ...(triggered ? [triggered] : [])];
+  return [...requiredBy(record), ...(triggered ? [triggered] : [])];
+}
+
+/** The units that it requires by name, and the mounts that its folders may lie on. */
+export function requiredBy(record: UnitRecord): string[] {
+  const workload = parseWorkload(record.revision);
+  return [...requiredUnits(nameOf(record), workload.entries), ...mountsBeneath(workload, nameOf(record))];
 }
 
 export function triggeredBy(record: UnitRecord): string | undefined {

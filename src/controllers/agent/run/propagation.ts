@@ -5,7 +5,10 @@
 import type { Relation, Relative } from '../../../systemd/systemd.ts';
 import { isSlice, splitUnitName } from '../../../unit/name.ts';
 import { holdsData } from '../../../unit/ties.ts';
-import type { UnitRecord } from '../state/records.ts';
+import { requiredUnits } from '../../../unit/traits.ts';
+import { isJob, parseWorkload } from '../../../unit/workload.ts';
+import { nameOf, type UnitRecord } from '../state/records.ts';
+import { triggeredBy } from './ordering.ts';
 
 export const DEPENDENTS: readonly Relation[] = [
   'RequiredBy',
@@ -31,9 +34,19 @@ export function fateOf(verb: Verb, unit: string, { name, relation }: Relative, r
     return verb === 'remove' && (managed || isTarget(unit)) ? 'spared' : 'along';
   }
   if (isTarget(name)) return 'spared';
-  if (holdsData(unit)) return managed ? 'along' : 'blocks';
-  if (!record || verb === 'restart') return 'spared';
+  if (holdsData(unit)) return record && mayFollowMount(verb, unit, record) ? 'along' : 'blocks';
+  if (!record || verb === 'restart' || triggeredBy(record) === unit) return 'spared';
   // A removal may be a move or a rename. It takes only those that leave too, so that they stop in order.
-  const { desiredState, machineOf } = record.assignment.spec;
-  return verb === 'stop' || desiredState === 'inactive' || machineOf?.includes(unit) ? 'along' : 'spared';
+  return verb === 'stop' || leavesToo(unit, record) ? 'along' : 'spared';
+}
+
+/** A job ends first. And one that does not name the mount would be started again, on the folder beneath. */
+function mayFollowMount(verb: Verb, mount: string, record: UnitRecord): boolean {
+  if (verb === 'stop' || record.assignment.spec.desiredState === 'inactive') return true;
+  const workload = parseWorkload(record.revision);
+  return !isJob(workload) && (verb === 'restart' || requiredUnits(nameOf(record), workload.entries).includes(mount));
+}
+
+function leavesToo(unit: string, { assignment: { spec } }: UnitRecord): boolean {
+  return spec.desiredState === 'inactive' || spec.machineOf?.includes(unit) === true;
 }

@@ -2,6 +2,7 @@
 import type { AssignmentStatus } from '../../../crd/assignment.ts';
 import { sameJson } from '../../../crd/json.ts';
 import type { UnitState } from '../../../systemd/systemd.ts';
+import { isPersistent } from '../../../unit/drivers/timer.ts';
 import { parseTimespan } from '../../../unit/timespan.ts';
 import { parseWorkload } from '../../../unit/workload.ts';
 import { scheduleOf } from '../files/timer-drop-in.ts';
@@ -35,12 +36,14 @@ export interface TimerStart {
   readonly stored: AssignmentStatus | undefined;
   /** A user has asked for this start, and expects the timer to begin anew. */
   readonly afresh: boolean;
+  /** Something else has stopped it, and what it has missed since is up to its own Persistent=. */
+  readonly repair: boolean;
   /** systemd has stopped the timer only for an edit, and so still knows when its job last ran. */
   readonly edited: boolean;
   readonly now: number;
 }
 
-export function ticksForStart({ record, stored, afresh, edited, now }: TimerStart): Ticks | undefined {
+export function ticksForStart({ record, stored, afresh, repair, edited, now }: TimerStart): Ticks | undefined {
   const ticks = record.ticks ? (afresh ? undefined : record.ticks) : handedOver(record, stored, now);
   // With no calendar and no tick so far there is nothing to go on from, and a stamp would silence OnBootSec=.
   if (!ticks || (ticks.lastTrigger === undefined && valuesOf(record, /^OnCalendar$/).length === 0)) return undefined;
@@ -50,7 +53,9 @@ export function ticksForStart({ record, stored, afresh, edited, now }: TimerStar
     ticks.lastTrigger !== undefined && periods.length > 0 && !counts
       ? ticks.lastTrigger + Math.min(...periods)
       : undefined;
-  return { ...ticks, resumed: true, nextRun: due && Math.max(due, Math.max(now, ticks.since) + SOON_MS) };
+  const since =
+    repair && !isPersistent(parseWorkload(record.revision).entries) ? Math.max(ticks.since, now) : ticks.since;
+  return { ...ticks, since, resumed: true, nextRun: due && Math.max(due, Math.max(now, ticks.since) + SOON_MS) };
 }
 
 /** What the machine before has passed on. It holds for the first start here, and not after a reboot. */

@@ -15,7 +15,10 @@ export const refused = status('Refused');
 
 export const UNLOADED: StatusUpdate = { outcome: 'Unloaded' };
 export const STOPPING = pending('Stopping', 'it is being stopped');
-export const JOB_RUNS = pending('WaitingForRun', 'a run is under way, and is left to finish');
+export const JOB_RUNS = pending(
+  'WaitingForRun',
+  'a run is under way, and is left to finish; `flotilla stop` would end it',
+);
 export const RELOADING = pending('Reloading', 'it is being reloaded');
 export const HELD = pending('Held', 'the agent distrusts the store and changes nothing: see `flotilla accept-store`');
 export const NO_LEASE = pending('WaitingForLease', "waits for the store to confirm the machine's lease");
