@@ -11,6 +11,7 @@ import { DECLARED_KINDS, type Manifest, manifestSchema } from './envelope.ts';
 import type { InputFile } from './files.ts';
 import type { Input } from './input.ts';
 import type { Report } from './problems.ts';
+import { requestWarnings } from './requests.ts';
 import { isNull, lineAt, type Path, type Tree, textAt, treeAt, without } from './tree.ts';
 
 const SCHEMAS = {
@@ -98,8 +99,13 @@ function readObject(written: Tree, file: string, report: Report): Input | undefi
   if (kind === 'Unit') {
     checkCount(tree, complain);
     const unit = read(UnitKind, SCHEMAS.Unit);
+    if (!unit) return undefined;
     try {
-      return unit && { kind, draft: unit, origin, compiled: compileUnit(unit), imported: false };
+      const compiled = compileUnit(unit);
+      for (const [key, warning] of requestWarnings(compiled, unit.metadata.annotations)) {
+        report.warning({ file, line: lineAt(tree, ['metadata', 'annotations', key]) }, `${key}: ${warning}`);
+      }
+      return { kind, draft: unit, origin, compiled, imported: false };
     } catch (error) {
       if (!(error instanceof UnitError)) throw error;
       report.problem({ file, line: lineOfMistake(tree, error) }, error.message);

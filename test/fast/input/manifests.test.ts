@@ -206,3 +206,15 @@ describe('limits', () => {
     await expect(readInputs(['-'], { stdin })).rejects.toThrow(`larger than the limit of ${INPUT_LIMITS.fileBytes}`);
   });
 });
+
+test.each([
+  ['flotilla.dev/relaod: a', ['<stdin>:6: flotilla.dev/relaod: asks for nothing; did you mean "reload"?']],
+  ['flotilla.dev/restart-instances: web@2=a', [expect.stringContaining('write only "2"')]],
+  ['flotilla.dev/restart-instances: 2=a@b', []],
+  ['flotilla.dev/created-by: me', []],
+])('a request that would do nothing gets a warning: %s', async (line, expected) => {
+  const text = CLEAN.replace('spec:', `  annotations:\n    ${line}\nspec:`);
+  const warnings: string[] = [];
+  await readInputs(['-'], { stdin: Readable.from([Buffer.from(text)]), warn: (each) => warnings.push(each) });
+  expect(warnings).toEqual(expected);
+});
