@@ -850,9 +850,6 @@ spec:
                         reload:
                           description: The reload request in force at the time.
                           type: string
-                        names:
-                          description: "If instances were being renamed: a digest of the new names."
-                          type: string
                         message:
                           type: string
                           description: What failed.
@@ -860,6 +857,24 @@ spec:
                     matchedRules:
                       description: "For a global unit: a digest of the last placement rules that one of its copies passed."
                       type: string
+                    kept:
+                      description: For a template, since it last had no instance to remove. It tells a scale-down from a replacement.
+                      type: object
+                      required:
+                        - size
+                      properties:
+                        size:
+                          type: integer
+                          minimum: 0
+                          maximum: 10000
+                          description: The fewest instances that the spec has asked for.
+                          format: int64
+                        instances:
+                          description: Those that it has always listed. By default, 1 to `size`.
+                          type: array
+                          items:
+                            type: string
+                      x-kubernetes-preserve-unknown-fields: true
                     inTransit:
                       description: What instances that stop first take along to their next Assignment.
                       type: array

@@ -219,7 +219,6 @@ const scheduling = z.object({
       revision: z.string().describe('The revision that failed.'),
       restart: z.string().optional().describe('The restart request in force at the time.'),
       reload: z.string().optional().describe('The reload request in force at the time.'),
-      names: z.string().optional().describe('If instances were being renamed: a digest of the new names.'),
       message: z.string().describe('What failed.'),
     })
     .optional()
@@ -228,6 +227,13 @@ const scheduling = z.object({
     .string()
     .optional()
     .describe('For a global unit: a digest of the last placement rules that one of its copies passed.'),
+  kept: z
+    .object({
+      size: z.int().min(0).max(LIMITS.instances).describe('The fewest instances that the spec has asked for.'),
+      instances: z.array(z.string()).optional().describe('Those that it has always listed. By default, 1 to `size`.'),
+    })
+    .optional()
+    .describe('For a template, since it last had no instance to remove. It tells a scale-down from a replacement.'),
   inTransit: z
     .array(transit)
     .optional()

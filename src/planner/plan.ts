@@ -6,7 +6,8 @@ import { placeGlobal } from './placement/globals.ts';
 import { connectedGroups } from './placement/groups.ts';
 import { placeGroups } from './placement/placement.ts';
 import { rebalance } from './placement/rebalance.ts';
-import { dropStrays, dropSurplus } from './placement/removals.ts';
+import { dropStrays } from './placement/removals.ts';
+import { dropReplaced, dropSurplus } from './placement/surplus.ts';
 import { updateInPlace } from './placement/updates.ts';
 import type { Action } from './round/actions.ts';
 import { renameRefusal } from './round/former-names.ts';
@@ -47,7 +48,7 @@ export function planRound(state: ClusterState, moment: Moment, paced = true): Pl
   const unitPlans = valid.map((unit) => startUnitPlan(state, unit, moment));
   for (const unitPlan of unitPlans) round.unitPlans.set(unitPlan.unit.name, unitPlan);
   deleteStopped(round, retired);
-  for (const unitPlan of unitPlans) dropSurplus(round, unitPlan);
+  const replaced = new Map(unitPlans.map((unitPlan) => [unitPlan, dropSurplus(round, unitPlan)]));
 
   // In a contest for a machine, global units come first, then instances that run nowhere, then those that move.
   for (const unitPlan of unitPlans) {
@@ -60,6 +61,7 @@ export function planRound(state: ClusterState, moment: Moment, paced = true): Pl
   const runsNowhere = (group: readonly Member[]): boolean => group.some(({ instance }) => !instance.current);
   const ordered = [...groups.filter(runsNowhere), ...groups.filter((group) => !runsNowhere(group))];
   const placements = placeGroups(round, feasibility, ordered);
+  for (const [unitPlan, instances] of replaced) dropReplaced(round, unitPlan, instances);
   const balanced = new Set(rebalance(round, feasibility, placements));
 
   const actions = round.finish();

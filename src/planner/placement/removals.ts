@@ -8,19 +8,7 @@ import { chargeCollateral } from './collateral.ts';
 
 import { evict } from './moves.ts';
 import { neighbourFailure, resourceFailure } from './neighbours.ts';
-import { takeTurnToStop, WAITS_TO_STOP } from './removal-pace.ts';
 import { featureFailure, selectorFailure } from './selectors.ts';
-
-export function dropSurplus(round: Round, { unit, duplicates, surplus, budget }: UnitPlan): void {
-  if (unit.spec.suspend) return;
-  for (const view of duplicates) round.retire(view, 'the instance has another Assignment');
-  for (const instance of surplus) {
-    if (instance.current && takeTurnToStop(round, instance.current)) {
-      round.retire(instance.current, 'the Unit has no such instance');
-      budget.remove(instance);
-    } else instance.pending = WAITS_TO_STOP;
-  }
-}
 
 /** Call it once the global units are placed: a new copy that is starting holds up the next removal. */
 export function dropStrays(round: Round, unitPlan: UnitPlan): void {

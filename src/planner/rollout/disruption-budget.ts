@@ -1,6 +1,7 @@
 import { hasReason } from '../../crd/reasons.ts';
 import { UNIT_DEFAULTS } from '../../crd/unit.ts';
 import { isJob } from '../../unit/workload.ts';
+import type { Roster } from '../round/instances.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
 import {
   copiesOf,
@@ -15,6 +16,7 @@ import {
   servesRejected,
 } from '../state/instance.ts';
 import type { ValidUnit } from '../state/unit-view.ts';
+import { newNamesOf, smallestSizeOf } from './kept-instances.ts';
 
 export function maxUnavailableOf({ spec }: ValidUnit, instances: number): number {
   return shareOf(String(spec.update?.maxUnavailable ?? UNIT_DEFAULTS.maxUnavailable), instances);
@@ -42,8 +44,11 @@ export class DisruptionBudget {
   /** Instances with no place at all. They hold up no update or move, but no more may join them. */
   #stranded = 0;
   #removing = 0;
+  /** New instances without a place, for which the old ones that they replace no longer stand in. */
+  readonly #uncovered: number;
+  readonly #isReliable: (instance: Instance) => boolean;
 
-  constructor(state: ClusterState, unit: ValidUnit, instances: readonly Instance[], now: number) {
+  constructor(state: ClusterState, unit: ValidUnit, { instances, surplus }: Roster, now: number) {
     const { minReadySeconds = UNIT_DEFAULTS.minReadySeconds } = unit.spec.update ?? {};
     const { global } = unit.compiled.rules;
     const counted = global ? instances.filter((instance) => !isSkipped(instance)) : instances;
@@ -58,22 +63,29 @@ export class DisruptionBudget {
       if (backAt !== undefined && !this.#hasLasted(backAt)) return false;
       return this.isAvailable(copy) || servesRejected(copy) || (isTriggeredJob && healthOf(copy)?.converged === true);
     };
+    this.#isReliable = (instance) => copiesOf(state, instance).some(stands);
     for (const instance of counted) {
       if (instance.predecessor) this.#overlapping.add(instance);
       if (!instance.current && instance.leftovers.length === 0 && !isBetweenNames(instance)) this.#stranded++;
       // A copy from when the Unit was global stands in for it.
       else if (!instance.current && instance.leftovers.some(({ retired }) => !retired)) continue;
-      else if (copiesOf(state, instance).some(stands)) continue;
+      else if (this.#isReliable(instance)) continue;
       else if (!global || instance.machine?.live) {
         this.#unavailable.add(instance);
         if (instance.machine?.live && !isUnstarted(instance)) this.#unproven.add(instance);
       }
     }
+    let vacating = 0;
     for (const { retired, spec } of state.assignmentsOfUnit(unit.name)) {
       // One that is being renamed is counted above, unless it is a global copy whose name has been changed back.
       const counts = spec.renamedTo === undefined || (global && unit.compiled.instances.has(spec.unitName));
-      if (retired && counts && state.machine(spec.machine).live) this.#removing++;
+      if (!retired || !counts || !state.machine(spec.machine).live) continue;
+      this.#removing++;
+      if (!unit.compiled.instances.has(spec.unitName)) vacating++;
     }
+    const covered = counted.length - this.#stranded + surplus.filter(this.#isReliable).length;
+    const shortfall = surplus.length > 0 && newNamesOf(unit).size > 0 ? smallestSizeOf(unit) - covered : 0;
+    this.#uncovered = Math.min(this.#stranded, Math.max(vacating, shortfall));
     // A removal is over once the stop is confirmed and as much time has passed as an update would take.
     const departed = state.lastDeparture(unit.name);
     if (departed !== undefined && unit.desiredState === 'launched' && !this.#hasLasted(departed)) this.#removing++;
@@ -88,6 +100,15 @@ export class DisruptionBudget {
     if (!isJob(instance.unit.compiled) && hasReason(instance.current.assignment.status, 'Triggered')) return false;
     // Asked for its own sake too: it notes when to look again.
     return health.available || this.#hasLasted(since);
+  }
+
+  /** Whether it can be relied on, and nothing in this round has disturbed it. */
+  stands(instance: Instance): boolean {
+    return !this.#unavailable.has(instance) && this.#isReliable(instance);
+  }
+
+  get isRemoving(): boolean {
+    return this.#removing > 0;
   }
 
   /** Since when it has had to become available: from its change or, if it has been so since, from its last break. */
@@ -145,7 +166,7 @@ export class DisruptionBudget {
 
   /** A global unit's copy that is being removed is no instance any more, but the same edit may have taken it down. */
   get #allowance(): number {
-    return this.max - (this.#global ? this.#removing : 0);
+    return this.max - (this.#global ? this.#removing : this.#uncovered);
   }
 
   #othersUnavailable(instance: Instance): number {

@@ -1,6 +1,5 @@
 import { CHANGES_FEATURE } from '../../crd/features.ts';
 import { answersRestart } from '../../crd/job.ts';
-import { sha256 } from '../../crd/json.ts';
 import { hasReason } from '../../crd/reasons.ts';
 import { type Scheduling, UNIT_DEFAULTS } from '../../crd/unit.ts';
 import { isTemplate } from '../../unit/name.ts';
@@ -92,7 +91,7 @@ export function deriveRollout(
   const watched = rolling && !recorded && !unit.spec.suspend ? updated.filter(isBeingTried) : [];
   const { failures, deadline } = judgeTrial(unit, watched, budget, now);
   const [message] = failures.size > maxFailed ? failures.values() : [];
-  const failure = recorded ?? (message === undefined ? undefined : newFailure(unit, instances, message));
+  const failure = recorded ?? (message === undefined ? undefined : newFailure(unit, message));
 
   const stored = state.revisions.get(lastGoodRevision ?? '');
   // Going back would run a job's old revision a second time. And a revision from before a rename fits no new name.
@@ -156,20 +155,12 @@ function recordedFailure(unit: ValidUnit): FailedRollout | undefined {
   const stands =
     failure?.revision === unit.compiled.revisionName &&
     answersRestart(failure, unit) &&
-    (unit.reload === undefined || failure.reload === unit.reload) &&
-    (failure.names === undefined || failure.names === digestOfNames(unit));
+    (unit.reload === undefined || failure.reload === unit.reload);
   return stands ? failure : undefined;
 }
 
-function newFailure(unit: ValidUnit, instances: readonly Instance[], message: string): FailedRollout {
-  const { compiled, restart, reload } = unit;
-  // Other `instances` are no other revision, and changing them back must still end the halt.
-  const names = instances.some(({ successor }) => successor) ? digestOfNames(unit) : undefined;
-  return { revision: compiled.revisionName, restart, reload, names, message };
-}
-
-function digestOfNames({ compiled }: ValidUnit): string {
-  return sha256([...compiled.instances.keys()].join()).slice(0, 12);
+function newFailure({ compiled, restart, reload }: ValidUnit, message: string): FailedRollout {
+  return { revision: compiled.revisionName, restart, reload, message };
 }
 
 /** Whether its Assignment asks for the spec's name and revision, and for what was requested of the whole Unit. */

@@ -1,6 +1,6 @@
 /**
- * Assignments under names that their Unit no longer has. As many as there are new names to fill stay its instances,
- * each until its turn to be renamed. The rest are scaled down.
+ * Assignments under names that their Unit no longer has. After a new `unitName`, as many as there are new names to fill
+ * stay its instances, each until its turn to be renamed. Another instance of the same template is never renamed.
  */
 import { compareText } from '../../crd/json.ts';
 import type { Transit } from '../../crd/unit.ts';
@@ -53,33 +53,19 @@ export function adoptFormers(state: ClusterState, unit: ValidUnit, roster: Roste
   const all = formerViews(state, unit);
   const { global } = unit.compiled.rules;
   const leaves = ({ spec }: AssignmentView): boolean =>
-    Boolean(spec.global) !== global || isScaledAway(unit, spec.unitName);
+    Boolean(spec.global) !== global || (isOfTemplate(unit, spec.unitName) && spec.renamedTo === undefined);
   const views = all.filter((view) => !leaves(view));
   const unpaired = global ? adoptCopies(state, unit, roster, views) : adoptInstances(state, unit, roster, views);
   // While another Unit has its new names, the old ones are all that it runs.
   for (const view of [...all.filter(leaves), ...(roster.clash ? [] : unpaired)]) {
     const { unitName } = view.spec;
-    // Across a change of `global` no old copy is paired with a new one, so one that is left over may be a renamed one.
-    const scaledDown =
-      isOfTemplate(unit, unitName) && (Boolean(view.spec.global) === global || isReplica(unit, unitName));
-    const list = scaledDown ? roster.surplus : roster.strays;
+    const list = isOfTemplate(unit, unitName) ? roster.surplus : roster.strays;
     if (!view.retired) list.push(newInstance(state, unit, unitName, unit.compiled.rules, view));
   }
 }
 
 function isOfTemplate({ compiled }: ValidUnit, name: string): boolean {
   return templateOf(name) === compiled.unitName;
-}
-
-function isReplica(unit: ValidUnit, name: string): boolean {
-  const { instance = '' } = splitUnitName(name);
-  return unit.spec.replicas !== undefined && isOfTemplate(unit, name) && /^[1-9][0-9]*$/.test(instance);
-}
-
-/** Fewer `replicas` rename nothing, even if a lower number is without a place. */
-function isScaledAway(unit: ValidUnit, name: string): boolean {
-  const within = Number(splitUnitName(name).instance) <= (unit.status?.desired ?? 0);
-  return isReplica(unit, name) && !unit.compiled.rules.global && within;
 }
 
 /** A global unit's copies are renamed on their own machines. Returns those for which no name is left. */
@@ -120,7 +106,8 @@ function adoptInstances(
     views: [...byName.get(name)],
   }));
   for (const [name, transit] of entries) {
-    if (!unit.compiled.instances.has(name) && !isScaledAway(unit, name)) formers.push({ name, views: [], transit });
+    const renamed = !isOfTemplate(unit, name) || transit.machine !== undefined;
+    if (renamed && !unit.compiled.instances.has(name)) formers.push({ name, views: [], transit });
   }
 
   const pairs = pair(

@@ -31,7 +31,7 @@ export function startUnitPlan(state: ClusterState, unit: ValidUnit, moment: Mome
   const roster = rosterOf(state, unit);
   adoptFormers(state, unit, roster);
   const { instances } = roster;
-  const budget = new DisruptionBudget(state, unit, instances, moment.now);
+  const budget = new DisruptionBudget(state, unit, roster, moment.now);
   const rollout = deriveRollout(state, unit, instances, budget, moment);
   if (rollout.state === 'progressing') for (const instance of rollout.passedOver) budget.passOver(instance);
   return {

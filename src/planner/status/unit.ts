@@ -6,6 +6,7 @@ import type { UnitStatus } from '../../crd/unit.ts';
 import { remoteRequirement } from '../rollout/dependencies.ts';
 import { maxUnavailableOf } from '../rollout/disruption-budget.ts';
 import { historyOf } from '../rollout/history.ts';
+import { keptOf } from '../rollout/kept-instances.ts';
 import { isUpdated } from '../rollout/rollout.ts';
 import { isStaged } from '../rollout/trial.ts';
 import type { UnitPlan } from '../round/unit-plan.ts';
@@ -83,6 +84,7 @@ export function reportUnit(state: ClusterState, unitPlan: UnitPlan, date: Date):
       requests: unit.requests,
       history: historyOf(unit, date),
       matchedRules: unitPlan.matchedRules,
+      kept: keptOf(unit, unitPlan),
       inTransit: orNothing(unitPlan.transit.entries),
       lastGoodRevision: rollout.lastGoodRevision,
       probation: rollout.probation,

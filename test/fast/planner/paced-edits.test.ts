@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { RESTART } from '../../../src/crd/annotations.ts';
+import { RESTART, RESTART_INSTANCES } from '../../../src/crd/annotations.ts';
 import { unitDraft } from '../../support/objects.ts';
 import { PacedCluster, version } from '../../support/paced-cluster.ts';
 
@@ -107,12 +107,10 @@ describe('a new name', () => {
 
   it.each([
     ['another template', { replicas: 3 }, WBE],
-    ['other instances', { replicas: undefined, instances: ['x', 'y', 'z'] }, { instances: ['p', 'q', 'r'] }],
-    ['instances for replicas', { replicas: 3 }, { replicas: undefined, instances: ['p', 'q', 'r'] }],
     [
-      'replicas for instances',
-      { replicas: undefined, instances: ['81', '82', '83'] },
-      { instances: undefined, replicas: 3 },
+      'another template and other instances',
+      { replicas: 3 },
+      { ...WBE, replicas: undefined, instances: ['p', 'q', 'r'] },
     ],
     ['a plain name', { replicas: 3 }, { unitName: 'web.service', replicas: undefined }],
     [
@@ -136,16 +134,6 @@ describe('a new name', () => {
     expect(cluster.largestStep('web')).toBe(1);
     expect(cluster.where.filter((each) => where.includes(each))).toEqual([]);
     expect(cluster.health('web')).toMatch(READY);
-  });
-
-  it('that fails by itself is tried no further, and the old names heal it', () => {
-    const cluster = web({ replicas: undefined, instances: ['x', 'y', 'z'], update: { maxUnavailable: 1 } });
-    cluster.tamper = (status, { spec }) =>
-      spec.unitName === 'web@p.service' && status.outcome === 'Ready'
-        ? { ...status, outcome: 'Failed', activeState: 'failed' }
-        : status;
-    expect(cluster.edit('web', { instances: ['p', 'q', 'r'] }).health('web')).toMatch(/RolloutFailed/);
-    expect(cluster.edit('web', { instances: ['x', 'y', 'z'] }).health('web')).toMatch(READY);
   });
 
   it('is no obstacle to scaling down at once', () => {
@@ -207,6 +195,71 @@ describe('a new name', () => {
     const cluster = web({ replicas: 1, content: version(1, 'Type=oneshot') });
     expect(cluster.edit('web', WBE).events).toEqual(['start wbe@1.service on a']);
     expect(cluster.health('web')).toMatch(/^ready Succeeded/);
+  });
+});
+
+describe('other instances of one template', () => {
+  const listed = (spec = {}) => web({ replicas: undefined, instances: ['x', 'y', 'z'], ...spec });
+  const names = ({ where }) => where.map((each) => /@(\w+)/.exec(each)[1]).join('');
+  const failing = (cluster, pattern) => {
+    cluster.tamper = (status, { spec }) =>
+      pattern.test(spec.unitName) && status.outcome === 'Ready'
+        ? { ...status, outcome: 'Failed', activeState: 'failed' }
+        : status;
+    return cluster;
+  };
+  const APART = { placement: { conflicts: ['web@*'] } };
+  const PORT = { ports: [{ name: 'http', port: 80 }] };
+
+  it.each([
+    ['under the manual strategy', () => listed({ update: { strategy: 'manual' } }), 'wxy'],
+    ["if the old one's machine is lost", () => listed({ onMachineLoss: 'wait' }).machine('c', { lost: true }), 'wxy'],
+    ["if another's is", () => listed({ onMachineLoss: 'wait' }).machine('a', { lost: true }), 'wy'],
+    ['if another has failed', () => failing(listed(), /@x/).annotate('web', RESTART, 'now'), 'wxy'],
+    ['if it needs the place of the old one too', () => listed({ ...APART }).machine('a', { lost: true }), 'wy'],
+  ])('start on their own %s', (_, before, after) => {
+    expect(names(before().edit('web', { instances: ['w', 'x', 'y'] }))).toBe(after);
+  });
+
+  it('go where their own rules say, although they wait for their machines', () => {
+    const placement = { machineMetadata: { host: ['%i'] } };
+    const cluster = listed({ instances: ['a', 'b'], onMachineLoss: 'wait', placement });
+    expect(cluster.edit('web', { instances: ['a', 'c'] }).where).toEqual(['web@a.service on a', 'web@c.service on c']);
+  });
+
+  it.each([
+    ['with room for all', {}, 3],
+    ['with Conflicts', APART, 2],
+    ['with a port', PORT, 2],
+    ['on every machine', { placement: { global: true } }, 9],
+  ])('take over in turn %s, under any leader', (_, spec, fewest) => {
+    const cluster = listed({ ...spec, update: { minReadySeconds: 0 } });
+    cluster.onStep = () => cluster.changeLeader();
+    cluster.edit('web', { instances: undefined, replicas: 3 });
+    expect([cluster.fewest('web'), cluster.health('web')]).toEqual([fewest, expect.stringMatching(READY)]);
+    expect(names(cluster)).toMatch(/^1+2+3+$/);
+  });
+
+  it.each([
+    ['fail', { content: version('bad') }],
+    ['find no machine', { placement: { machineID: 'nowhere' } }],
+    ['find no machine, and are many', { placement: { machineID: 'nowhere' }, instances: [...'abcdef'] }],
+  ])('leave the old ones running if they %s, and the old list heals the Unit', (_, fields) => {
+    const cluster = listed().edit('web', { instances: ['p', 'q', 'r'], ...fields });
+    expect([cluster.fewest('web'), READY.test(cluster.health('web'))]).toEqual([2, false]);
+    cluster.edit('web', { instances: ['x', 'y', 'z'], content: version(1), placement: {} });
+    expect([cluster.fewest('web'), names(cluster), READY.test(cluster.health('web'))]).toEqual([2, 'xyz', true]);
+  });
+
+  it('do not hold up a stop', () => {
+    const cluster = listed().edit('web', { instances: ['p', 'q', 'r'], content: version('bad') });
+    expect(cluster.edit('web', { desiredState: 'loaded' }).where).toEqual([]);
+  });
+
+  it('are not what a shorter list is, whatever state the rest is in', () => {
+    const cluster = failing(listed({ instances: [...'vwxyz'], update: { maxUnavailable: 1 } }), /@[vw]/);
+    cluster.annotate('web', RESTART_INSTANCES, 'v=1').edit('web', { instances: ['v', 'w'] });
+    expect([cluster.largestStep('web'), names(cluster)]).toEqual([3, 'vw']);
   });
 });
 

@@ -45,15 +45,22 @@ it('random edits in quick succession keep to maxUnavailable, and a good one then
   for (let seed = 1; seed <= SEEDS; seed++) {
     const { spec, edit, pick, onMachineLoss } = story(seed);
     const cluster = new PacedCluster().apply({ ...unitDraft(spec.unitName, spec), metadata: { name: 'web' } });
+    // A renamed `wait` instance keeps its machine. One that replaces another of the same template is free to choose.
+    let latest = spec;
+    const lists = new Map([[spec.unitName, `${spec.instances}`]]);
+    let onlyRenamed = true;
     cluster.onStep = () => {
       expect(cluster.where.length, `seed ${seed}`).toBeGreaterThanOrEqual(2);
       const machines = cluster.where.map((each) => each.at(-1));
-      if (onMachineLoss === 'wait') expect(new Set(machines).size, `seed ${seed}`).toBe(machines.length);
+      if (onMachineLoss === 'wait' && onlyRenamed) expect(new Set(machines).size, `seed ${seed}`).toBe(machines.length);
     };
     const promote = () => cluster.annotate('web', PROMOTE, cluster.scheduling('web').revision);
     for (let step = 0; step < 12; step++) {
       cluster.runMs = pick([250, 500, 750, 1000, 2000, 10_000]);
-      cluster.edit('web', edit());
+      latest = { ...latest, ...edit() };
+      onlyRenamed &&= (lists.get(latest.unitName) ?? `${latest.instances}`) === `${latest.instances}`;
+      lists.set(latest.unitName, `${latest.instances}`);
+      cluster.edit('web', latest);
       pick([promote, () => cluster.changeLeader(), () => cluster.annotate('web', RESTART, `${step}`), () => {}])();
     }
     cluster.runMs = 30_000;

@@ -1,0 +1,101 @@
+/** Retires the instances that a template no longer lists: at once, unless new ones are to take over from them. */
+import { isJob } from '../../unit/workload.ts';
+import { maxUnavailableOf } from '../rollout/disruption-budget.ts';
+import { newNamesOf, smallestSizeOf } from '../rollout/kept-instances.ts';
+import type { Round } from '../round/round.ts';
+import type { UnitPlan } from '../round/unit-plan.ts';
+import { failureOf, healthOf, type Instance, isDormant, isDown, isSkipped, newInstance } from '../state/instance.ts';
+import { neighbourFailure, resourceFailure } from './neighbours.ts';
+import { takeTurnToStop, WAITS_TO_STOP } from './removal-pace.ts';
+import { removeInTurn } from './removals.ts';
+import { featureFailure, schedulableFailure, selectorFailure } from './selectors.ts';
+
+const WHY = 'the Unit has no such instance';
+
+/** Call it before anything is placed. Returns those that are left to `dropReplaced`. */
+export function dropSurplus(round: Round, { unit, duplicates, surplus, budget }: UnitPlan): Instance[] {
+  if (unit.spec.suspend) return [];
+  for (const view of duplicates) round.retire(view, 'the instance has another Assignment');
+  const replaces = round.paced && surplus.length > 0 && newNamesOf(unit).size > 0;
+  const replaced: Instance[] = [];
+  for (const instance of surplus) {
+    if (replaces && wouldBeMissed(instance)) replaced.push(instance);
+    else if (instance.current && takeTurnToStop(round, instance.current)) {
+      round.retire(instance.current, WHY);
+      budget.remove(instance);
+    } else instance.pending = WAITS_TO_STOP;
+  }
+  return replaced;
+}
+
+function wouldBeMissed(instance: Instance): boolean {
+  const { unit, current } = instance;
+  if (!current || isDown(instance) || isJob(unit.compiled)) return false;
+  if (unit.desiredState === 'launched') return !isDormant(current);
+  const stopped = current.spec.desiredState === 'launched' || (unit.stop && unit.stop !== current.spec.stopSeen);
+  return !stopped && healthOf(instance)?.serving === true;
+}
+
+/** Call it once the Unit's instances are placed and updated, so that it counts what that has disturbed. */
+export function dropReplaced(round: Round, unitPlan: UnitPlan, replaced: readonly Instance[]): void {
+  if (replaced.length === 0) return;
+  const { unit, instances, strays, budget } = unitPlan;
+  const fresh = newNamesOf(unit);
+  const newcomers = instances.filter((each) => fresh.has((each.successor ?? each).name) && !isSkipped(each));
+  const inTheWay = new Set(replaced.filter((each) => isInTheWay(round, unitPlan, each, fresh)));
+  const relieved = inTheWay.size === 0 && newcomers.length > 0 && newcomers.every((each) => budget.stands(each));
+  const machines = new Set([...instances, ...replaced].flatMap(({ machine }) => (machine?.live ? machine : [])));
+  const size = smallestSizeOf(unit) * (unit.compiled.rules.global ? machines.size : 1);
+  const standing = [...instances, ...strays, ...replaced].filter((each) => budget.stands(each));
+  let spare = standing.length - (size - maxUnavailableOf(unit, size));
+  // Others are down for reasons of their own, and waiting would not bring the newcomer any closer.
+  let stuck = isAtStandstill(unitPlan, fresh, replaced);
+
+  for (const instance of new Set([...inTheWay, ...replaced])) {
+    const { current } = instance;
+    const itsTurn = relieved || spare > 0 || (stuck && inTheWay.has(instance));
+    if (itsTurn && current && !takeTurnToStop(round, current)) instance.pending = WAITS_TO_STOP;
+    else removeInTurn(round, instance, itsTurn, WHY);
+    if (instance.current) continue;
+    spare--;
+    stuck = false;
+  }
+  round.wake(unit.name, budget.nextAvailableAt);
+}
+
+function isAtStandstill(
+  { instances, rollout, budget }: UnitPlan,
+  fresh: ReadonlySet<string>,
+  replaced: readonly Instance[],
+): boolean {
+  const rests = (each: Instance): boolean =>
+    !each.current ||
+    budget.stands(each) ||
+    isSkipped(each) ||
+    (!fresh.has(each.name) && Boolean(failureOf(each) ?? each.machine?.lost));
+  return !('failure' in rollout) && !budget.isRemoving && [...instances, ...replaced].every(rests);
+}
+
+/** Whether a newcomer that has no place would find one on this instance's machine, were the surplus gone from it. */
+function isInTheWay(
+  { state }: Round,
+  { unit, names, instances, surplus, rollout }: UnitPlan,
+  { machine }: Instance,
+  fresh: ReadonlySet<string>,
+): boolean {
+  const { global } = unit.compiled.rules;
+  if (!machine?.live || featureFailure(rollout, machine) || (!global && schedulableFailure(machine))) return false;
+  const placed = new Set(instances.flatMap((each) => (each.current ? (each.successor ?? each).name : [])));
+  const waiting = [...names].filter(([name]) => fresh.has(name) && !(global ? machine.runs(name) : placed.has(name)));
+  if (waiting.length === 0) return false;
+  const leaving = surplus.flatMap(({ current }) => (current && machine.occupants.has(current) ? current : []));
+  for (const view of leaving) machine.remove(view);
+  const fits = waiting.some(([name, rules]) => {
+    const newcomer = newInstance(state, unit, name, rules, undefined);
+    const failure =
+      selectorFailure(rules, machine) ?? neighbourFailure(newcomer, machine) ?? resourceFailure([newcomer], machine);
+    return !failure && rules.machineOf.every((target) => machine.runs(target));
+  });
+  for (const view of leaving) machine.add(view);
+  return fits;
+}

@@ -1,0 +1,32 @@
+/** Tells a scale-down from an edit that replaces instances. The status remembers, so a new leader can tell too. */
+import type { Scheduling } from '../../crd/unit.ts';
+import { isTemplate, splitUnitName } from '../../unit/name.ts';
+import type { Roster } from '../round/instances.ts';
+import type { ValidUnit } from '../state/unit-view.ts';
+
+/** The Unit's names that it has gained since it last had none to give up. */
+export function newNamesOf({ compiled, status }: ValidUnit): Set<string> {
+  const kept = status?.scheduling?.kept;
+  if (!kept) return new Set();
+  const known = new Set(kept.instances ?? Array.from({ length: kept.size }, (_, index) => String(index + 1)));
+  return new Set([...compiled.instances.keys()].filter((name) => !known.has(instanceOf(name))));
+}
+
+/** The fewest instances that it has asked for since then. */
+export function smallestSizeOf({ compiled: { instances }, status }: ValidUnit): number {
+  return Math.min(instances.size, status?.scheduling?.kept?.size ?? Infinity);
+}
+
+/** As the status should hold it next. */
+export function keptOf(unit: ValidUnit, { instances, strays, surplus }: Roster): Scheduling['kept'] {
+  if (!isTemplate(unit.compiled.unitName)) return undefined;
+  const names = [...unit.compiled.instances.keys()];
+  if (surplus.length === 0 && strays.length === 0 && !instances.some(({ successor }) => successor))
+    return { size: names.length, instances: unit.spec.replicas === undefined ? names.map(instanceOf) : undefined };
+  const fresh = newNamesOf(unit);
+  return { size: smallestSizeOf(unit), instances: names.filter((name) => !fresh.has(name)).map(instanceOf) };
+}
+
+function instanceOf(name: string): string {
+  return splitUnitName(name).instance ?? '';
+}
