@@ -7,10 +7,11 @@ import { connectedGroups } from './placement/groups.ts';
 import { placeGroups } from './placement/placement.ts';
 import { rebalance } from './placement/rebalance.ts';
 import { dropStrays } from './placement/removals.ts';
+import { stopRefused } from './placement/stops.ts';
 import { dropReplaced, dropSurplus } from './placement/surplus.ts';
 import { updateInPlace } from './placement/updates.ts';
 import type { Action } from './round/actions.ts';
-import { renameRefusal } from './round/former-names.ts';
+import { renameRefusal } from './round/rename-refusal.ts';
 import { Round } from './round/round.ts';
 import { startUnitPlan, type UnitPlan } from './round/unit-plan.ts';
 import type { ClusterState } from './state/cluster-state.ts';
@@ -48,6 +49,7 @@ export function planRound(state: ClusterState, moment: Moment, paced = true): Pl
   const unitPlans = valid.map((unit) => startUnitPlan(state, unit, moment));
   for (const unitPlan of unitPlans) round.unitPlans.set(unitPlan.unit.name, unitPlan);
   deleteStopped(round, retired);
+  for (const [unit, problem] of problems) if (unit.valid && problem !== undefined) stopRefused(round, unit);
   const replaced = new Map(unitPlans.map((unitPlan) => [unitPlan, dropSurplus(round, unitPlan)]));
 
   // In a contest for a machine, global units come first, then instances that run nowhere, then those that move.

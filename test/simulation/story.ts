@@ -1,5 +1,7 @@
+import { unitHealth } from '../../src/crd/health.ts';
 import { sameJson } from '../../src/crd/json.ts';
 import { compileUnit } from '../../src/unit/compile.ts';
+import { templateOf } from '../../src/unit/name.ts';
 import { objectNameFor } from '../../src/unit/object-names.ts';
 import type { FakeHost } from '../support/fake-host.ts';
 import { seededRandom } from '../support/virtual-clock.ts';
@@ -7,7 +9,7 @@ import { type AgentVersion, CURRENT } from './agent-version.ts';
 import { Author } from './author.ts';
 import { GENRES, type Genre } from './genres.ts';
 import { RELEASED } from './released-agents.ts';
-import { verifyOn } from './signatures.ts';
+import { signatureFor, verifyOn } from './signatures.ts';
 import { isAtWork, isFrozen, meetsCondition } from './truth.ts';
 import { isFenced, isJob, PLACEMENT_WORKLOAD, type Workload } from './workload.ts';
 import { TTL_MS, World, type WorldOptions } from './world.ts';
@@ -189,6 +191,7 @@ export class Story {
       const mended = this.workload.mended(name, content, () => this.nextVersion());
       await world.apply(this.author.draft(name, mended));
     }
+    for (const name of this.workload.names) await this.#splitRefusedEdit(name);
     const specs = () => world.units().map(({ spec }) => spec);
     const written = specs();
     for (const end = world.clock.now() + 20 * TTL_MS; this.#discrepancy(); await world.clock.advance(1000)) {
@@ -200,6 +203,27 @@ export class Story {
       }
     }
     if (!sameJson(specs(), written)) throw new Error("a controller wrote a user's spec");
+  }
+
+  /** Does as the refusal says: first one of the name and `global`, and then the other. */
+  async #splitRefusedEdit(name: string) {
+    const { world } = this;
+    const { metadata, spec } = world.unit(name);
+    const copies = () => world.assignments().flatMap((each) => (each.spec.unit === metadata.name ? each.spec : []));
+    const isRenamed = ({ unitName }) => (templateOf(unitName) ?? unitName) !== spec.unitName;
+    if (!copies().some((copy) => isRenamed(copy) && copy.global !== spec.placement?.global)) return;
+    await this.waitFor(() => world.readiness(name)?.message.includes('change one, and then the other'), TTL_MS);
+    const running = copies().filter(({ desiredState }) => desiredState !== 'inactive');
+    const [first] = running;
+    if (world.readiness(name)?.reason !== 'RenameRefused' || !first) return;
+    const step = running.every(({ global }) => global === first.global)
+      ? { ...spec, placement: { ...spec.placement, global: first.global ?? false } }
+      : { ...spec, unitName: templateOf(first.unitName) ?? first.unitName };
+    if (this.author.signs) step.signature = signatureFor({ metadata, spec: step });
+    world.say(`>>> ${name} is mended in two steps`);
+    await world.edit('Unit', metadata.name, () => ({ spec: step }));
+    await this.waitFor(() => unitHealth(world.unit(name)).state === 'ready', 10 * TTL_MS);
+    await world.edit('Unit', metadata.name, () => ({ spec }));
   }
 
   /** A job or a rollout that a fault cut off is reported and never repeated by itself. That takes its user. */

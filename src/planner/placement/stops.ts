@@ -1,7 +1,8 @@
 import type { AssignmentSpec } from '../../crd/assignment.ts';
 import type { Round } from '../round/round.ts';
 import type { AssignmentView } from '../state/assignment-view.ts';
-import { type Instance, isDormant } from '../state/instance.ts';
+import { type Instance, isDormant, newInstance } from '../state/instance.ts';
+import type { ValidUnit } from '../state/unit-view.ts';
 import { takeTurnToStop, WAITS_TO_STOP } from './removal-pace.ts';
 
 type Stop = Partial<Pick<AssignmentSpec, 'desiredState' | 'run' | 'stop' | 'stopSeen'>>;
@@ -33,4 +34,13 @@ export function nextStop(round: Round, instance: Instance, current: AssignmentVi
   const stop = machine?.knowsChanges ? (request ?? `generation ${unit.object.metadata.generation}`) : undefined;
   // A run that was never carried out must not be at some later stop.
   return { ...seen, stop, ...(launched && { desiredState: 'loaded', run: undefined }) };
+}
+
+/** A Unit whose edit is refused has no plan, but its user must still be able to stop it. */
+export function stopRefused(round: Round, unit: ValidUnit): void {
+  if (unit.desiredState !== 'loaded' || unit.spec.suspend) return;
+  for (const view of [...round.state.assignmentsOfUnit(unit.name)].filter(({ retired }) => !retired)) {
+    const stop = nextStop(round, newInstance(round.state, unit, view.spec.unitName, unit.compiled.rules, view), view);
+    if (stop) round.update(view, stop, 'a stop was requested');
+  }
 }

@@ -38,16 +38,6 @@ function formerViews(state: ClusterState, unit: ValidUnit): AssignmentView[] {
   return found.sort((a, b) => compareText(a.name, b.name));
 }
 
-/** Why nothing of this edit is carried out: no old copy would be the one that a new copy replaces. */
-export function renameRefusal(state: ClusterState, unit: ValidUnit): string | undefined {
-  for (const view of state.assignmentsOfUnit(unit.name)) {
-    if (view.retired || Boolean(view.spec.global) === unit.compiled.rules.global) continue;
-    if (hasFormerName(state, unit, view) && !isOfTemplate(unit, view.spec.unitName))
-      return `${view.spec.unitName} cannot change its name and placement.global at once; change one, and then the other`;
-  }
-  return undefined;
-}
-
 /** Completes the roster. */
 export function adoptFormers(state: ClusterState, unit: ValidUnit, roster: Roster): void {
   const all = formerViews(state, unit);
@@ -64,7 +54,7 @@ export function adoptFormers(state: ClusterState, unit: ValidUnit, roster: Roste
   }
 }
 
-function isOfTemplate({ compiled }: ValidUnit, name: string): boolean {
+export function isOfTemplate({ compiled }: ValidUnit, name: string): boolean {
   return templateOf(name) === compiled.unitName;
 }
 

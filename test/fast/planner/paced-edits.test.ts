@@ -179,6 +179,21 @@ describe('a new name', () => {
     expect(cluster.health('web')).toMatch(/^stalled RenameRefused/);
   });
 
+  it.each([
+    ['a global unit', () => daemon().edit('web', { unitName: 'web@.service' })],
+    ['replicas', () => web().edit('web', { ...WBE, replicas: undefined })],
+  ])('is refused if it leaves no instances, unless that is asked for: %s', (_, edit) => {
+    const cluster = edit();
+    expect([cluster.events, cluster.health('web')]).toEqual([[], expect.stringMatching(/^stalled RenameRefused/)]);
+    expect(cluster.edit('web', { replicas: 0 }).where).toEqual([]);
+  });
+
+  it.each(['loaded', 'inactive'])('that is refused does not keep the Unit from being %s', (desiredState) => {
+    const cluster = web().edit('web', { ...WBE, placement: { global: true } });
+    expect(cluster.edit('web', { desiredState }).where).toEqual([]);
+    expect(cluster.edit('web', { desiredState: 'launched', placement: {} }).health('web')).toMatch(/Running: 3\/3/);
+  });
+
   it('stops nothing if an older Unit has it', () => {
     const cluster = web().apply(named('other', 'wbe@.service', { replicas: 3 }));
     expect(cluster.edit('web', WBE).events).toEqual([]);
