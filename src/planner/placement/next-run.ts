@@ -2,6 +2,7 @@
 import type { AssignmentSpec } from '../../crd/assignment.ts';
 import { changeOf } from '../../unit/change.ts';
 import type { ChangeAction } from '../../unit/drivers/driver.ts';
+import { haltOf } from '../rollout/rollout.ts';
 import { isStaged } from '../rollout/trial.ts';
 import { mayStart, usableRevision, WAITS_TO_START } from '../round/assignment-spec.ts';
 import type { Round } from '../round/round.ts';
@@ -28,7 +29,7 @@ export function nextRun(round: Round, instance: Instance, current: AssignmentVie
     unit.spec.update?.strategy === 'manual' && rollout.state !== 'reverting' && unit.desiredState === 'launched';
   const own = ownRestart(unit, name, spec.machine, spec.restart);
   // A halted rollout hands on nothing. The restart of one instance is no part of it.
-  const halted = rollout.state === 'halted' && !starting;
+  const halted = haltOf(rollout) !== undefined && rollout.state !== 'reverting' && !starting;
   const target = halted
     ? { revision: spec.revision, restart: own, reload: spec.reload }
     : targetOf(round, instance, spec);
@@ -59,12 +60,15 @@ export function nextRun(round: Round, instance: Instance, current: AssignmentVie
 
 function targetOf(round: Round, instance: Instance, spec: AssignmentSpec): Target {
   const { unit, name, successor } = instance;
-  const { revision, canaries } = round.planOf(instance).rollout;
+  const { revision, canaries, fallback } = round.planOf(instance).rollout;
   const stays = successor !== undefined || canaries?.admits(instance) === false;
+  // It may have been handed any revision while it was stopped.
+  const kept =
+    !successor && isUnstarted(instance) && fallback ? usableRevision(round.state, instance, fallback) : spec.revision;
   // Under the manual strategy, the restart request is what renames it.
   const awaitsRename = successor !== undefined && !canaries && !isUnstarted(instance);
   return {
-    revision: stays ? spec.revision : usableRevision(round.state, instance, revision),
+    revision: stays ? kept : usableRevision(round.state, instance, revision),
     restart: awaitsRename
       ? ownRestart(unit, name, spec.machine, spec.restart)
       : (wantedRestart(unit, name, spec.machine, spec.restart) ?? spec.restart),

@@ -8,6 +8,7 @@ import { chargeCollateral } from './collateral.ts';
 
 import { evict } from './moves.ts';
 import { neighbourFailure, resourceFailure } from './neighbours.ts';
+import { takeTurnToStop, WAITS_TO_STOP } from './removal-pace.ts';
 import { featureFailure, selectorFailure } from './selectors.ts';
 
 /** Call it once the global units are placed: a new copy that is starting holds up the next removal. */
@@ -15,10 +16,16 @@ export function dropStrays(round: Round, unitPlan: UnitPlan): void {
   const { unit, strays, instances, names, budget, rollout } = unitPlan;
   if (unit.spec.suspend || strays.length === 0) return;
   const flip = unit.compiled.rules.global ? 'the Unit is now global' : 'the Unit is no longer global';
-  const renaming = instances.some(({ successor }) => successor) || 'failure' in rollout || rollout.canaries;
+  const renaming =
+    rollout.state !== 'stopped' &&
+    (instances.some(({ successor }) => successor) || 'failure' in rollout || rollout.canaries);
   const mayAllGo = strays.length <= maxUnavailableOf(unit, strays.length);
   for (const stray of strays) {
-    if (!names.has(stray.name)) {
+    if (unit.desiredState === 'loaded' && stray.current?.spec.desiredState === 'launched') {
+      // A stop waits for no rollout.
+      if (takeTurnToStop(round, stray.current)) evict(round, stray, 'the Unit is stopped');
+      else stray.pending = WAITS_TO_STOP;
+    } else if (!names.has(stray.name)) {
       const itsTurn = isDown(stray) || (!renaming && budget.mayRemove(stray));
       removeInTurn(round, stray, itsTurn, 'the Unit has no such instance');
     } else if (mayAllGo || couldRunSomewhere(round, stray)) removeInTurn(round, stray, budget.mayRemove(stray), flip);

@@ -1,4 +1,5 @@
 /** An instance takes a new name by stopping under the old one. Its successor is placed once that is sure. */
+import { haltOf } from '../rollout/rollout.ts';
 import type { Round } from '../round/round.ts';
 import type { AssignmentView } from '../state/assignment-view.ts';
 import {
@@ -44,7 +45,7 @@ function isDue(round: Round, instance: Instance, machine: MachineView): boolean 
   const { unit, misplaced, predecessor } = instance;
   const { rollout, dependency } = round.planOf(instance);
   instance.pending ??= dependency;
-  if (dependency || 'failure' in rollout || rollout.canaries?.admits(instance) === false) return false;
+  if (dependency || haltOf(rollout) || rollout.canaries?.admits(instance) === false) return false;
   // The record of a job never moves, so it would wait for its lost machine for ever.
   const abandoned = machine.lost && unit.onMachineLoss !== 'wait' && currentJobRecord(instance) !== undefined;
   if (!(machine.live || abandoned) || misplaced || predecessor || instance.leftovers.length > 0) return false;

@@ -1,4 +1,4 @@
-import { type Instance, isBetweenNames } from '../state/instance.ts';
+import { type Instance, isBetweenNames, isUnstarted } from '../state/instance.ts';
 import type { ValidUnit } from '../state/unit-view.ts';
 import { lastAssignmentOf } from './transit.ts';
 
@@ -23,6 +23,8 @@ export class Canaries {
       const live = instance.machine?.live;
       if (compiled.rules.global && !live) continue;
       const revision = lastAssignmentOf(instance)?.spec.revision ?? instance.transit?.revision;
+      // Having the revision on disk from a time without canaries does not entitle it to start on it.
+      if (isUnstarted(instance) && this.members.size >= this.#wanted) continue;
       if (revision === compiled.revisionName || isBetweenNames(instance)) this.members.add(instance);
       else if (live && revision !== lastGood) this.#preferred.add(instance);
     }

@@ -127,8 +127,8 @@ export class DisruptionBudget {
   }
 
   /** For `paceCreate`. Instances that wait for their own start hold up no other's. */
-  mayStart(): boolean {
-    return this.#unproven.size < this.max;
+  mayStart(atOnce = this.max): boolean {
+    return this.#unproven.size < atOnce;
   }
 
   start(instance: Instance): void {

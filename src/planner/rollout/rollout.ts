@@ -9,7 +9,6 @@ import {
   copiesOf,
   currentJobRecord,
   hasReloaded,
-  healthOf,
   type Instance,
   isBetweenNames,
   isReady,
@@ -21,6 +20,7 @@ import { answersUnitRestart } from '../state/restart-token.ts';
 import type { ValidUnit } from '../state/unit-view.ts';
 import { Canaries, needsPromotion } from './canaries.ts';
 import type { DisruptionBudget } from './disruption-budget.ts';
+import { isInService, isJobOnCall } from './in-service.ts';
 import { type LastGood, lastGoodOf, promoted } from './last-good.ts';
 import { hasCrashed, isStaged, judgeTrial } from './trial.ts';
 
@@ -36,6 +36,11 @@ export type Rollout = LastGood & {
   readonly fallback?: string | undefined;
 } & (
     | { readonly state: 'complete' }
+    | {
+        readonly state: 'stopped';
+        /** The failure that halts it again at its start. */
+        readonly halt: FailedRollout | undefined;
+      }
     | {
         readonly state: 'progressing';
         /** When the first updated instance that is not Ready runs out of time. */
@@ -63,26 +68,43 @@ export function deriveRollout(
     instances.flatMap((instance) => copiesOf(state, instance)),
     date,
   );
-  if (!isInService(unit, instances)) return { state: 'complete', revision: revisionName, features, ...good };
-
   const { lastGoodRevision } = good;
   const placed = instances.filter((instance) => instance.machine?.live || currentJobRecord(instance));
   const updated = placed.filter(isUpdated);
   const recorded = recordedFailure(unit);
   const held = needsPromotion(unit, lastGoodRevision);
+  // That the others are away does not promote a canary.
+  const allUpdated =
+    placed.length > 0 && updated.length === (held ? instances : placed).length && !instances.some(isBetweenNames);
+
+  const stored = state.revisions.get(lastGoodRevision ?? '');
+  // Going back would run a job's old revision a second time. And a revision from before a rename fits no new name.
+  const usable = stored && !isJob(unit.compiled) && (stored.spec?.unitName ?? unitName) === unitName;
+  const fallback = usable ? lastGoodRevision : undefined;
+  const ahead = { revision: revisionName, features, fallback, ...good };
+  const back = usable
+    ? { ...ahead, revision: fallback ?? revisionName, features: featuresOf(unit, stored.features) }
+    : ahead;
+  const complete = (): Rollout => ({ ...ahead, state: 'complete', ...promoted(good, unit, date) });
+  const canaries = (): Canaries | undefined => (held ? new Canaries(unit, instances, lastGoodRevision) : undefined);
+
+  // Such a job shows a fault only at its next run, so there is nothing to judge. But its canaries can wait for that.
+  if (isJobOnCall(unit, instances)) {
+    if (allUpdated && updated.every(isReady)) return complete();
+    if (held) return { ...ahead, state: 'progressing', canaries: canaries(), deadline: undefined, passedOver: [] };
+  }
+  if (!isInService(unit, instances, recorded !== undefined)) {
+    return recorded && !isJob(unit.compiled)
+      ? { ...back, state: 'stopped', halt: recorded }
+      : { ...ahead, state: 'stopped', halt: undefined, canaries: canaries() };
+  }
 
   // A first revision has nothing to fall back on, so it need not prove itself for minReadySeconds.
   const untried = lastGoodRevision === undefined || lastGoodRevision === revisionName;
   // An instance that has crashed is Ready between its crashes, and that must not undo the failure.
   const proven = (each: Instance): boolean =>
     isSkipped(each) || (untried ? isReady(each) : budget.isAvailable(each) && !(recorded && hasCrashed(each)));
-  // That the others are away does not promote a canary.
-  const done =
-    placed.length > 0 &&
-    updated.length === (held ? instances : placed).length &&
-    updated.every((each) => proven(each) && !isStaged(each)) &&
-    !instances.some(isBetweenNames);
-  if (done) return { state: 'complete', revision: revisionName, features, ...promoted(good, unit, date) };
+  if (allUpdated && updated.every((each) => proven(each) && !isStaged(each))) return complete();
 
   // A revision that has been Ready is not on trial again when stragglers take it, or the spec goes back to it.
   const rolling =
@@ -93,49 +115,23 @@ export function deriveRollout(
   const [message] = failures.size > maxFailed ? failures.values() : [];
   const failure = recorded ?? (message === undefined ? undefined : newFailure(unit, message));
 
-  const stored = state.revisions.get(lastGoodRevision ?? '');
-  // Going back would run a job's old revision a second time. And a revision from before a rename fits no new name.
-  const usable = stored && !isJob(unit.compiled) && (stored.spec?.unitName ?? unitName) === unitName;
-  const fallback = usable ? lastGoodRevision : undefined;
-  if (!failure) {
-    const canaries = held ? new Canaries(unit, instances, lastGoodRevision) : undefined;
-    const passedOver = [...failures.keys()];
-    return {
-      state: 'progressing',
-      revision: revisionName,
-      features,
-      ...good,
-      canaries,
-      fallback,
-      deadline,
-      passedOver,
-    };
-  }
+  if (!failure)
+    return { ...ahead, state: 'progressing', canaries: canaries(), deadline, passedOver: [...failures.keys()] };
 
-  const revision = fallback ?? revisionName;
   // Only a failure that is stored is reverted: a new leader would otherwise try the bad revision again.
-  const reverts = recorded && onFailure === 'revert' && revision !== revisionName;
-  return {
-    state: reverts ? 'reverting' : 'halted',
-    revision,
-    features: usable ? featuresOf(unit, stored.features) : features,
-    ...good,
-    failure,
-  };
+  const reverts = recorded && onFailure === 'revert' && back.revision !== revisionName;
+  return { ...back, state: reverts ? 'reverting' : 'halted', failure };
+}
+
+/** The failure that keeps the spec's revision from spreading, even while the Unit is stopped. */
+export function haltOf(rollout: Rollout): FailedRollout | undefined {
+  if (rollout.state === 'stopped') return rollout.halt;
+  return 'failure' in rollout ? rollout.failure : undefined;
 }
 
 /** An older agent refuses a template that is delivered as such. */
 function featuresOf({ compiled: { unitName, instances } }: ValidUnit, needed: readonly string[]): readonly string[] {
   return instances.has(unitName) && isTemplate(unitName) ? [...needed, CHANGES_FEATURE] : needed;
-}
-
-/** Whether a change can do harm: it is launched, or a service that is there for its trigger and not merely stopped. */
-function isInService({ desiredState, compiled }: ValidUnit, instances: readonly Instance[]): boolean {
-  if (desiredState === 'launched' || isJob(compiled)) return desiredState === 'launched';
-  return instances.some((instance) => {
-    if (!instance.machine?.live || instance.current?.spec.desiredState === 'launched') return false;
-    return healthOf(instance)?.serving || !isReady(instance);
-  });
 }
 
 /** Whether something other than a new revision is being rolled out to it. */

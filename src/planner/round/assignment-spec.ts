@@ -83,7 +83,9 @@ export const WAITS_TO_START: PendingReason = {
 
 /** Whether `paceCreate` lets one more instance have its first start. */
 export function mayStart({ paced }: Round, { unit, rollout, budget }: UnitPlan): boolean {
-  return !unit.spec.update?.paceCreate || (rollout.state !== 'halted' && (!paced || budget.mayStart()));
+  if (!unit.spec.update?.paceCreate) return true;
+  // What has failed holds up the rest. Once it is gone, as after a stop, they start one by one.
+  return rollout.state === 'halted' ? budget.mayStart(1) : !paced || budget.mayStart();
 }
 
 /**

@@ -127,7 +127,9 @@ function progress(state: ClusterState, unitPlan: UnitPlan, instances: readonly I
     : '';
   const ready = `${total - unready.length}/${total} ready`;
   if (stuck) return working('CannotStop', ready + detail);
-  const outdated = instances.filter((instance) => !isUpdated(instance)).length;
+  // A stopped Unit is at rest, although a halt or its canaries keep the revision from some instances.
+  const heldBack = rollout.state === 'stopped' && (rollout.halt ?? rollout.canaries);
+  const outdated = heldBack ? 0 : instances.filter((instance) => !isUpdated(instance)).length;
   if (outdated > 0)
     return working('RollingOut', `${total - outdated}/${total} updated, ${ready}${status?.message ? detail : ''}`);
   if (slow) {
@@ -138,7 +140,8 @@ function progress(state: ClusterState, unitPlan: UnitPlan, instances: readonly I
   const staged = instances.filter(isStaged).length;
   if (staged > 0)
     return working('RestartPending', `${staged}/${total} have the new revision on disk and wait for a restart`);
-  if (total > 0 && rollout.state !== 'complete' && rollout.lastGoodRevision !== unit.compiled.revisionName) {
+  const atRest = rollout.state === 'complete' || rollout.state === 'stopped';
+  if (total > 0 && !atRest && rollout.lastGoodRevision !== unit.compiled.revisionName) {
     return working('RollingOut', `${total}/${total} updated; waiting for minReadySeconds`);
   }
   const stopping = [...state.assignmentsOfUnit(unit.name)].filter(

@@ -7,7 +7,7 @@ import { remoteRequirement } from '../rollout/dependencies.ts';
 import { maxUnavailableOf } from '../rollout/disruption-budget.ts';
 import { historyOf } from '../rollout/history.ts';
 import { keptOf } from '../rollout/kept-instances.ts';
-import { isUpdated } from '../rollout/rollout.ts';
+import { haltOf, isUpdated } from '../rollout/rollout.ts';
 import { isStaged } from '../rollout/trial.ts';
 import type { UnitPlan } from '../round/unit-plan.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
@@ -63,6 +63,7 @@ export function reportUnit(state: ClusterState, unitPlan: UnitPlan, date: Date):
   const warnings = [...compiled.warnings, remoteRequirement(state, present) ?? [], hostWarnings(present)].flat();
   const count = (test: (instance: Instance) => unknown): number => counted.filter(test).length;
   const serving = count((instance) => isServing(state, instance) && !hasFailedElsewhere(instance));
+  const failure = haltOf(rollout);
   const status: UnitStatus = {
     observedGeneration: unit.object.metadata.generation,
     unitName: compiled.unitName,
@@ -88,7 +89,7 @@ export function reportUnit(state: ClusterState, unitPlan: UnitPlan, date: Date):
       inTransit: orNothing(unitPlan.transit.entries),
       lastGoodRevision: rollout.lastGoodRevision,
       probation: rollout.probation,
-      failedRollout: 'failure' in rollout ? { ...rollout.failure, message: clip(rollout.failure.message) } : undefined,
+      failedRollout: failure && { ...failure, message: clip(failure.message) },
       pending: orNothing(waiting.slice(0, MAX_PENDING)),
       avoid: orNothing(reschedule.avoid),
       setbacks: health.state === 'ready' && reschedule.avoid.length === 0 ? undefined : reschedule.count || undefined,

@@ -67,6 +67,51 @@ describe('a canary', () => {
   });
 });
 
+describe.each(['loaded', 'inactive'])('a Unit that is %s and then launched again', (desiredState) => {
+  const stop = (cluster) => {
+    const seen = new Set<string>();
+    cluster.onStep = () => seen.add(cluster.health('web'));
+    expect(cluster.edit('web', { desiredState }).health('web')).toMatch(READY);
+    expect([cluster.where, [...seen].filter((each) => each.startsWith('stalled'))]).toEqual([[], []]);
+    cluster.changeLeader();
+    return cluster;
+  };
+  const LAUNCHED = { desiredState: 'launched' };
+
+  it.each([{}, { canary: 1 }, { onFailure: 'revert' }, { paceCreate: true }])(
+    'stays halted, on the last good revision: %o',
+    (update) => {
+      const cluster = stop(web({ update }).edit('web', { content: version('bad') })).edit('web', LAUNCHED);
+      expect([cluster.versions('web'), cluster.health('web')]).toEqual([
+        ['1', '1', '1'],
+        expect.stringMatching(/^stalled Rollout/),
+      ]);
+    },
+  );
+
+  it('still awaits its promotion', () => {
+    const cluster = stop(web({ update: { canary: 1 } }).edit('web', { content: version(2) })).edit('web', LAUNCHED);
+    expect([cluster.versions('web'), cluster.health('web')]).toEqual([
+      ['1', '1', '2'],
+      expect.stringMatching(/AwaitingPromotion/),
+    ]);
+  });
+
+  it.each([0, 1])('starts only its canary on a revision that the same edit mends, after canary: %i', (canary) => {
+    const cluster = stop(web({ update: { canary, maxUnavailable: 2 } }).edit('web', { content: version('bad') }));
+    cluster.edit('web', { ...LAUNCHED, content: version(2), update: { canary: 1 } });
+    expect(cluster.versions('web')).toEqual(['1', '1', '2']);
+  });
+});
+
+it("a timer's job waits for its promotion too", () => {
+  const job = (name) => version(name, 'Type=oneshot\n# triggered');
+  const cluster = web({ ...GLOBAL, desiredState: 'loaded', content: job(1), update: { canary: 1 } });
+  expect(cluster.edit('web', { content: job(2) }).health('web')).toMatch(/^working AwaitingPromotion: 1\/3/);
+  expect(promote(cluster).health('web')).toMatch(READY);
+  expect(new Set(cluster.specs('web').map(({ revision }) => revision)).size).toBe(1);
+});
+
 describe('maxFailed', () => {
   it('passes over so many failures, and leaves the Unit not Ready', () => {
     const cluster = web({ update: { maxFailed: 1 } });
