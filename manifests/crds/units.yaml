@@ -835,7 +835,7 @@ spec:
                           description: When it has proved itself.
                       x-kubernetes-preserve-unknown-fields: true
                     failedRollout:
-                      description: Halts the rollout until the revision changes or a restart or reload is requested.
+                      description: Halts the rollout until the revision changes, a restart or reload is requested, or `maxFailed` covers it.
                       type: object
                       required:
                         - revision
@@ -850,6 +850,10 @@ spec:
                         reload:
                           description: The reload request in force at the time.
                           type: string
+                        failed:
+                          description: How many instances had failed.
+                          type: integer
+                          format: int64
                         message:
                           type: string
                           description: What failed.

@@ -219,10 +219,13 @@ const scheduling = z.object({
       revision: z.string().describe('The revision that failed.'),
       restart: z.string().optional().describe('The restart request in force at the time.'),
       reload: z.string().optional().describe('The reload request in force at the time.'),
+      failed: z.int().optional().describe('How many instances had failed.'),
       message: z.string().describe('What failed.'),
     })
     .optional()
-    .describe('Halts the rollout until the revision changes or a restart or reload is requested.'),
+    .describe(
+      'Halts the rollout until the revision changes, a restart or reload is requested, or `maxFailed` covers it.',
+    ),
   matchedRules: z
     .string()
     .optional()

@@ -155,6 +155,10 @@ export class PacedCluster {
     return `${state} ${reason}: ${message}`;
   }
 
+  warnings(unit: string): string[] | undefined {
+    return this.#units.get(unit).status.warnings;
+  }
+
   scheduling(unit: string) {
     return this.#units.get(unit).status.scheduling;
   }

@@ -16,12 +16,23 @@ export class Canaries {
   /** Instances on a revision that was never good, such as earlier canaries. They have the first claim. */
   readonly #preferred = new Set<Instance>();
   readonly #wanted: number;
+  /** Those that `maxFailed` passes over. They prove nothing, so others take their places. */
+  readonly #failed: ReadonlySet<Instance>;
+  /** How many could be members. A global unit's copy on a lost machine cannot. */
+  #eligible = 0;
 
-  constructor({ spec, compiled }: ValidUnit, instances: readonly Instance[], lastGood: string | undefined) {
+  constructor(
+    { spec, compiled }: ValidUnit,
+    instances: readonly Instance[],
+    lastGood: string | undefined,
+    failed: readonly Instance[],
+  ) {
+    this.#failed = new Set(failed);
     this.#wanted = spec.update?.canary ?? 0;
     for (const instance of instances) {
       const live = instance.machine?.live;
-      if (compiled.rules.global && !live) continue;
+      if ((compiled.rules.global && !live) || this.#failed.has(instance)) continue;
+      this.#eligible++;
       const revision = lastAssignmentOf(instance)?.spec.revision ?? instance.transit?.revision;
       // Having the revision on disk from a time without canaries does not entitle it to start on it.
       if (isUnstarted(instance) && this.members.size >= this.#wanted) continue;
@@ -31,7 +42,7 @@ export class Canaries {
   }
 
   get complete(): boolean {
-    return this.members.size >= this.#wanted;
+    return this.members.size >= Math.max(1, Math.min(this.#wanted, this.#eligible));
   }
 
   admits(instance: Instance): boolean {
@@ -40,7 +51,7 @@ export class Canaries {
   }
 
   add(instance: Instance): void {
-    this.members.add(instance);
+    if (!this.#failed.has(instance)) this.members.add(instance);
     this.#preferred.delete(instance);
   }
 }

@@ -16,6 +16,7 @@ import {
   servesRejected,
 } from '../state/instance.ts';
 import type { ValidUnit } from '../state/unit-view.ts';
+import { startedEarlier } from './first-starts.ts';
 import { newNamesOf, smallestSizeOf } from './kept-instances.ts';
 
 export function maxUnavailableOf({ spec }: ValidUnit, instances: number): number {
@@ -38,7 +39,7 @@ export class DisruptionBudget {
   readonly #global: boolean;
   /** Instances that have a place, or are between two, and cannot be relied on. */
   readonly #unavailable = new Set<Instance>();
-  /** Those of them that have been started. */
+  /** Those of them that have been started, except any that had failed before others began to wait for their start. */
   readonly #unproven = new Set<Instance>();
   readonly #overlapping = new Set<Instance>();
   /** Instances with no place at all. They hold up no update or move, but no more may join them. */
@@ -64,6 +65,7 @@ export class DisruptionBudget {
       return this.isAvailable(copy) || servesRejected(copy) || (isTriggeredJob && healthOf(copy)?.converged === true);
     };
     this.#isReliable = (instance) => copiesOf(state, instance).some(stands);
+    const isOld = startedEarlier(instances);
     for (const instance of counted) {
       if (instance.predecessor) this.#overlapping.add(instance);
       if (!instance.current && instance.leftovers.length === 0 && !isBetweenNames(instance)) this.#stranded++;
@@ -72,7 +74,8 @@ export class DisruptionBudget {
       else if (this.#isReliable(instance)) continue;
       else if (!global || instance.machine?.live) {
         this.#unavailable.add(instance);
-        if (instance.machine?.live && !isUnstarted(instance)) this.#unproven.add(instance);
+        const failedBefore = isOld(instance) && isDown(instance);
+        if (instance.machine?.live && !isUnstarted(instance) && !failedBefore) this.#unproven.add(instance);
       }
     }
     let vacating = 0;

@@ -17,7 +17,9 @@ export function lastGoodOf({ status, spec }: ValidUnit, instances: readonly Inst
     const { reason, revision } = (machine?.live && current?.assignment.status) || {};
     return reason === 'CrashLoop' && revision === lastGoodRevision;
   };
-  if (!probation || spec.suspend || !isOnProbation(status?.scheduling, date) || !instances.some(loops))
+  const tolerated = (): boolean =>
+    instances.filter(loops).length <= Math.min(spec.update?.maxFailed ?? 0, instances.length - 1);
+  if (!probation || spec.suspend || !isOnProbation(status?.scheduling, date) || !instances.some(loops) || tolerated())
     return { lastGoodRevision, probation };
   const { previous, earlier } = probation;
   const unproven = previous !== undefined && earlier !== undefined;

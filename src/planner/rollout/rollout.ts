@@ -14,12 +14,14 @@ import {
   isReady,
   isSkipped,
   isUnstarted,
+  wantedReload,
 } from '../state/instance.ts';
 import type { Moment } from '../state/moment.ts';
 import { answersUnitRestart } from '../state/restart-token.ts';
 import type { ValidUnit } from '../state/unit-view.ts';
 import { Canaries, needsPromotion } from './canaries.ts';
 import type { DisruptionBudget } from './disruption-budget.ts';
+import { startedEarlier } from './first-starts.ts';
 import { isInService, isJobOnCall } from './in-service.ts';
 import { type LastGood, lastGoodOf, promoted } from './last-good.ts';
 import { hasCrashed, isStaged, judgeTrial } from './trial.ts';
@@ -86,7 +88,8 @@ export function deriveRollout(
     ? { ...ahead, revision: fallback ?? revisionName, features: featuresOf(unit, stored.features) }
     : ahead;
   const complete = (): Rollout => ({ ...ahead, state: 'complete', ...promoted(good, unit, date) });
-  const canaries = (): Canaries | undefined => (held ? new Canaries(unit, instances, lastGoodRevision) : undefined);
+  const canaries = (passedOver: readonly Instance[] = []): Canaries | undefined =>
+    held ? new Canaries(unit, instances, lastGoodRevision, passedOver) : undefined;
 
   // Such a job shows a fault only at its next run, so there is nothing to judge. But its canaries can wait for that.
   if (isJobOnCall(unit, instances)) {
@@ -104,19 +107,33 @@ export function deriveRollout(
   // An instance that has crashed is Ready between its crashes, and that must not undo the failure.
   const proven = (each: Instance): boolean =>
     isSkipped(each) || (untried ? isReady(each) : budget.isAvailable(each) && !(recorded && hasCrashed(each)));
-  if (allUpdated && updated.every((each) => proven(each) && !isStaged(each))) return complete();
+  const hasPassed = (each: Instance): boolean => proven(each) && !isStaged(each);
+  if (allUpdated && updated.every(hasPassed)) return complete();
 
   // A revision that has been Ready is not on trial again when stragglers take it, or the spec goes back to it.
   const rolling =
     placed.some(isAskedMore) ||
     (lastGoodRevision !== revisionName && (lastGoodRevision !== undefined || updated.length < placed.length));
-  const watched = rolling && !recorded && !unit.spec.suspend ? updated.filter(isBeingTried) : [];
+  const starting = unit.spec.update?.paceCreate === true && placed.some(isUnstarted);
+  const isOld = startedEarlier(instances);
+  const isOnTrial = (each: Instance): boolean => rolling || (starting && !isOld(each));
+  // Without a trial a failure halts nothing, but it would hold up the stragglers unless it is passed over.
+  const passesOver = maxFailed > 0 && updated.length < placed.length;
+  const watched =
+    recorded || unit.spec.suspend
+      ? []
+      : updated.filter((each) => (passesOver || isOnTrial(each)) && isBeingTried(each));
   const { failures, deadline } = judgeTrial(unit, watched, budget, now);
-  const [message] = failures.size > maxFailed ? failures.values() : [];
-  const failure = recorded ?? (message === undefined ? undefined : newFailure(unit, message));
-
-  if (!failure)
-    return { ...ahead, state: 'progressing', canaries: canaries(), deadline, passedOver: [...failures.keys()] };
+  const messages = [...failures].flatMap(([each, message]) => (isOnTrial(each) ? message : []));
+  const failure = recorded ?? (messages.length > maxFailed ? newFailure(unit, messages) : undefined);
+  if (!failure) {
+    const passedOver = [...failures.keys()].slice(0, maxFailed);
+    const rest = updated.filter((each) => !passedOver.includes(each));
+    // Otherwise one broken host would keep every later revision from becoming the one to fall back on.
+    const borneOut = allUpdated && rest.every(hasPassed) && !rest.every(isSkipped);
+    const next = borneOut ? promoted(good, unit, date) : good;
+    return { ...ahead, ...next, state: 'progressing', canaries: canaries(passedOver), deadline, passedOver };
+  }
 
   // Only a failure that is stored is reverted: a new leader would otherwise try the bad revision again.
   const reverts = recorded && onFailure === 'revert' && back.revision !== revisionName;
@@ -136,13 +153,8 @@ function featuresOf({ compiled: { unitName, instances } }: ValidUnit, needed: re
 
 /** Whether something other than a new revision is being rolled out to it. */
 function isAskedMore(instance: Instance): boolean {
-  const { unit, current, successor } = instance;
-  return (
-    successor !== undefined ||
-    !hasRequests(instance) ||
-    hasReason(current?.assignment.status, 'ReloadFailed') ||
-    (unit.spec.update?.paceCreate === true && isUnstarted(instance))
-  );
+  const { current, successor } = instance;
+  return successor !== undefined || !hasRequests(instance) || hasReason(current?.assignment.status, 'ReloadFailed');
 }
 
 /** The stored failure, unless the Unit has asked for another try since. */
@@ -151,12 +163,13 @@ function recordedFailure(unit: ValidUnit): FailedRollout | undefined {
   const stands =
     failure?.revision === unit.compiled.revisionName &&
     answersRestart(failure, unit) &&
-    (unit.reload === undefined || failure.reload === unit.reload);
+    (wantedReload(unit) === undefined || failure.reload === unit.reload) &&
+    (failure.failed ?? Infinity) > (unit.spec.update?.maxFailed ?? 0);
   return stands ? failure : undefined;
 }
 
-function newFailure({ compiled, restart, reload }: ValidUnit, message: string): FailedRollout {
-  return { revision: compiled.revisionName, restart, reload, message };
+function newFailure({ compiled, restart, reload }: ValidUnit, messages: readonly string[]): FailedRollout {
+  return { revision: compiled.revisionName, restart, reload, failed: messages.length, message: messages[0] ?? '' };
 }
 
 /** Whether its Assignment asks for the spec's name and revision, and for what was requested of the whole Unit. */

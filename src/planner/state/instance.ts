@@ -3,6 +3,7 @@ import { type InstanceHealth, instanceHealth, isActive, type Proof } from '../..
 import { jobRecordFor, type WantedRun } from '../../crd/job.ts';
 import { hasReason, type UnitReason } from '../../crd/reasons.ts';
 import type { DesiredState, Transit } from '../../crd/unit.ts';
+import { canReload } from '../../unit/drivers/service.ts';
 import type { Rules } from '../../unit/rules.ts';
 import { isJob } from '../../unit/workload.ts';
 import type { AssignmentView } from './assignment-view.ts';
@@ -64,9 +65,13 @@ function wantedOf({ unit, name, current }: Instance): WantedRun & { desiredState
   return { digest: unit.compiled.digest, restart, desiredState: unit.desiredState };
 }
 
-/** A job has nothing to reload. */
-export function wantedReload({ reload, compiled }: ValidUnit): string | undefined {
-  return isJob(compiled) ? undefined : reload;
+/** A job has nothing to reload, and a service that cannot would only fail. */
+export function wantedReload(unit: ValidUnit): string | undefined {
+  return isJob(unit.compiled) || asksForImpossibleReload(unit) ? undefined : unit.reload;
+}
+
+export function asksForImpossibleReload({ reload, compiled }: ValidUnit): boolean {
+  return reload !== undefined && compiled.unitName.endsWith('.service') && !canReload(compiled.entries);
 }
 
 export function hasReloaded({ unit, current }: Instance): boolean {

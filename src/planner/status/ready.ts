@@ -87,8 +87,7 @@ function stuckStop(state: ClusterState, { unit }: UnitPlan, reason: 'SlowStop' |
 function awaitedPromotion({ unit, rollout, budget }: UnitPlan, instances: readonly Instance[]): Health | undefined {
   if (rollout.state !== 'progressing' || !rollout.canaries?.complete) return undefined;
   const { members } = rollout.canaries;
-  const hasSettled = (each: Instance): boolean =>
-    budget.isAvailable(each) || isSkipped(each) || rollout.passedOver.includes(each);
+  const hasSettled = (each: Instance): boolean => budget.isAvailable(each) || isSkipped(each);
   if (![...members].every(hasSettled) || !instances.every(hasRequests)) return undefined;
   const revision = unit.compiled.revisionName.slice(0, 12);
   return working(

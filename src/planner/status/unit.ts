@@ -11,7 +11,15 @@ import { haltOf, isUpdated } from '../rollout/rollout.ts';
 import { isStaged } from '../rollout/trial.ts';
 import type { UnitPlan } from '../round/unit-plan.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
-import { currentJobRecord, failureOf, type Instance, isReady, isServing, isSkipped } from '../state/instance.ts';
+import {
+  asksForImpossibleReload,
+  currentJobRecord,
+  failureOf,
+  type Instance,
+  isReady,
+  isServing,
+  isSkipped,
+} from '../state/instance.ts';
 import type { UnitView, ValidUnit } from '../state/unit-view.ts';
 import { clip, judgeReady, stalled } from './ready.ts';
 import { hasFailedElsewhere, reportRuns } from './runs.ts';
@@ -19,6 +27,8 @@ import { hasFailedElsewhere, reportRuns } from './runs.ts';
 /** With these bounds a status stays small, however many instances there are. */
 const MAX_PENDING = 10;
 const MAX_WARNINGS = 20;
+
+const RELOAD_IGNORED = 'the reload request is ignored: the service has neither ExecReload= nor Type=notify-reload';
 
 export interface UnitReport {
   readonly name: string;
@@ -61,6 +71,7 @@ export function reportUnit(state: ClusterState, unitPlan: UnitPlan, date: Date):
     pending ? { unit: name, reason: clip(pending.message) } : [],
   );
   const warnings = [...compiled.warnings, remoteRequirement(state, present) ?? [], hostWarnings(present)].flat();
+  if (asksForImpossibleReload(unit)) warnings.push(RELOAD_IGNORED);
   const count = (test: (instance: Instance) => unknown): number => counted.filter(test).length;
   const serving = count((instance) => isServing(state, instance) && !hasFailedElsewhere(instance));
   const failure = haltOf(rollout);

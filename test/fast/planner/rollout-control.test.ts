@@ -16,6 +16,13 @@ const READY = /^ready/;
 const promote = (cluster, length = 7) =>
   cluster.annotate('web', PROMOTE, cluster.scheduling('web').revision.slice(0, length));
 
+const failOn =
+  (machine) =>
+  (status, { spec }) =>
+    spec.machine === machine && status.outcome === 'Ready'
+      ? { ...status, outcome: 'Failed', activeState: 'failed' }
+      : status;
+
 describe('a canary', () => {
   const CANARY = { update: { canary: 1, progressDeadlineSeconds: 10 } };
 
@@ -49,6 +56,12 @@ describe('a canary', () => {
     const cluster = web({ ...CANARY, ...GLOBAL }).edit('web', { content: version(2) });
     cluster.machine('b', { lost: true }).machine('c', { lost: true });
     expect(cluster.machine('b').machine('c').versions('web')).toEqual(['1', '1', '2']);
+  });
+
+  it("can be promoted although too few of a global unit's machines are live", () => {
+    const cluster = web({ ...GLOBAL, update: { canary: 3 } }).machine('c', { lost: true });
+    expect(cluster.edit('web', { content: version(2) }).health('web')).toMatch(/AwaitingPromotion: 2\/2/);
+    expect(promote(cluster).health('web')).toMatch(READY);
   });
 
   it('holds up neither a restart nor a return to the last good revision', () => {
@@ -126,6 +139,50 @@ describe('maxFailed', () => {
     expect(cluster.health('web')).toMatch(/^stalled Failed: web@1/);
   });
 
+  describe('with one broken host', () => {
+    const broken = (update, spec = GLOBAL) => {
+      const cluster = web({ ...spec, update }, { a: {}, b: {}, c: {}, d: {} });
+      cluster.tamper = failOn('a');
+      return cluster.edit('web', { content: version(2) });
+    };
+    const elsewhere = (cluster) => cluster.versions('web').join('');
+
+    it('lets an undo through', () => {
+      expect(elsewhere(broken({ maxFailed: 1 }).edit('web', { content: version(1) }))).toBe('1111');
+    });
+
+    it('lets the last good revision advance', () => {
+      const cluster = broken({ maxFailed: 1, onFailure: 'revert' }).edit('web', { content: version(3) });
+      expect(elsewhere(cluster.edit('web', { content: version('bad') }))).toBe('3333');
+    });
+
+    it('lifts a halt once it is raised far enough', () => {
+      const cluster = broken({});
+      expect(cluster.health('web')).toMatch(/RolloutFailed/);
+      expect(elsewhere(cluster.edit('web', { update: { maxFailed: 1 } }))).toBe('2222');
+    });
+
+    it('takes another canary', () => {
+      const cluster = broken({ maxFailed: 1, canary: 1 });
+      expect([elsewhere(cluster), cluster.health('web')]).toEqual([
+        '1122',
+        expect.stringMatching(/AwaitingPromotion: 1\/4/),
+      ]);
+    });
+  });
+
+  it('invites no promotion of a canary that has failed', () => {
+    const cluster = web({ update: { canary: 1, maxFailed: 1 } });
+    cluster.onStep = () => expect(cluster.health('web')).not.toMatch(/AwaitingPromotion/);
+    expect(cluster.edit('web', { content: version('bad') }).health('web')).toMatch(/RolloutFailed/);
+  });
+
+  it('takes no revision for good that has failed everywhere', () => {
+    const cluster = web({ update: { maxFailed: 3 } });
+    const { lastGoodRevision } = cluster.scheduling('web');
+    expect(cluster.edit('web', { content: version('bad') }).scheduling('web')).toMatchObject({ lastGoodRevision });
+  });
+
   it('halts at one more', () => {
     const cluster = web({ replicas: 5, update: { maxFailed: 2 } }).edit('web', { content: version('bad') });
     expect([cluster.fewest('web'), cluster.health('web')]).toEqual([2, expect.stringMatching(/RolloutFailed/)]);
@@ -146,6 +203,15 @@ describe('paceCreate', () => {
     ]);
     cluster.edit('web', { content: version(2) });
     expect([cluster.largestStep('web'), cluster.health('web')]).toEqual([1, 'ready Running: 3/3 running']);
+  });
+
+  it('is not halted by an instance that had failed before', () => {
+    const cluster = web(PACED);
+    cluster.tamper = failOn('a');
+    cluster.annotate('web', RESTART_INSTANCES, '1=x').tamper = (status) => status;
+    cluster.edit('web', { replicas: 5 });
+    expect([cluster.largestStep('web'), cluster.where.length]).toEqual([1, 5]);
+    expect(cluster.health('web')).toMatch(/^stalled Failed: web@1/);
   });
 
   it('paces a scale-up, and a start after a stop or an unload', () => {
@@ -231,6 +297,12 @@ describe('a reload', () => {
     const cluster = web({ replicas: 1 });
     cluster.tamper = (status) => ({ ...status, reload: undefined });
     expect(cluster.annotate('web', RELOAD, 'now').health('web')).toMatch(/^working/);
+  });
+
+  it('is ignored, with a warning, by a service that has no way to reload', () => {
+    const cluster = web({ content: '[Service]\nExecStart=/bin/serve 1' }).annotate('web', RELOAD, 'now');
+    expect([cluster.actions, cluster.health('web')]).toEqual([[], expect.stringMatching(READY)]);
+    expect(cluster.warnings('web')).toContainEqual(expect.stringMatching(/reload request is ignored/));
   });
 
   it('waits for an older agent, which a restart does not', () => {
