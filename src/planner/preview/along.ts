@@ -1,5 +1,5 @@
 import type { Assignment } from '../../crd/assignment.ts';
-import { splitUnitName } from '../../unit/name.ts';
+import { isTemplate, splitUnitName } from '../../unit/name.ts';
 import { restartsWith } from '../../unit/ties.ts';
 import { requiredUnits, triggeredUnit } from '../../unit/traits.ts';
 import { isJob, unitsNamed } from '../../unit/workload.ts';
@@ -25,9 +25,14 @@ export function takenAlong(
     const byOlderAgent = lookup.hasDrivers(spec.machine)
       ? []
       : [...requiredUnits(name, workload.entries), ...unitsNamed(workload, name, 'Service', 'Slice')];
-    for (const leader of [...restartsWith(workload, name), ...byOlderAgent]) followers.add(leader, name);
+    // A target that only requires a mount is spared.
+    const followed =
+      splitUnitName(name).type === 'target'
+        ? ['BindsTo', 'PartOf', 'StopPropagatedFrom'].flatMap((key) => unitsNamed(workload, name, 'Unit', key))
+        : restartsWith(workload, name);
+    for (const leader of [...followed, ...byOlderAgent]) followers.add(leader, name);
     const service = splitUnitName(name).type === 'socket' && triggeredUnit(name, workload.entries);
-    if (service) followers.add(name, service);
+    if (service && !isTemplate(service)) followers.add(name, service);
   }
 
   const reasons = new Map<string, string>();

@@ -6,6 +6,7 @@ import { UNIT_DEFAULTS, UnitKind, type UnitSpec } from '../../crd/unit.ts';
 import { changeOf } from '../../unit/change.ts';
 import { type CompiledUnit, compileUnit } from '../../unit/compile.ts';
 import { UnitError } from '../../unit/error.ts';
+import { isTemplate } from '../../unit/name.ts';
 import { EFFECTS, NOTHING_RESTARTS, STAGED } from './effect.ts';
 
 interface Side {
@@ -43,6 +44,7 @@ function effectBetween(from: Side, to: Side): string {
   const requests = ({ annotations }: Side) => ({ restart: annotations[RESTART], reload: annotations[RELOAD] });
   const isNew = (key: string): boolean => Boolean(to.annotations[key]) && to.annotations[key] !== from.annotations[key];
   if (to.state === 'loaded' && isNew(STOP)) return 'stop, if it runs';
+  if ([...to.compiled.instances.keys()].some(isTemplate)) return NOTHING_RESTARTS;
   const { digest, fingerprint } = from.compiled;
   const { strategy, reload } = to.spec.update ?? {};
   const wanted = { ...requests(to), staged: strategy === 'manual', reloadsFiles: reload };

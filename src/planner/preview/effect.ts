@@ -3,6 +3,7 @@ import type { Assignment, AssignmentSpec } from '../../crd/assignment.ts';
 import { isActive } from '../../crd/health.ts';
 import { changeOf } from '../../unit/change.ts';
 import type { ChangeAction } from '../../unit/drivers/driver.ts';
+import { isTemplate } from '../../unit/name.ts';
 import { isJob, type ParsedWorkload } from '../../unit/workload.ts';
 
 export type Effect = 'restart' | 'reload' | 'remount' | 're-arm' | 'update';
@@ -42,7 +43,8 @@ export function effectOf(
   const running = { digest, fingerprint, restart: spec.restart, reload: spec.reload };
   const hasDrivers = lookup.hasDrivers(next.machine);
   const change = workload && changeOf(running, hasDrivers ? next : { ...next, reload: undefined }, workload);
-  if (!change) return idle(NOTHING_RESTARTS);
+  // A delivered template's open connections run on.
+  if (!change || isTemplate(next.unitName)) return idle(NOTHING_RESTARTS);
   if (change.staged) return idle(STAGED);
   // A unit that is only loaded is affected too, if its trigger has started it. A job is then left to finish.
   if (next.desiredState !== 'launched' && !isUp(old, workload)) return idle(NOTHING_RESTARTS);

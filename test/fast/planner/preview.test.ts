@@ -94,6 +94,12 @@ describe('by unit type', () => {
     if (action !== 'reload') expect(changesOn([before], [after], [])).toMatchObject([{ action: 'restart' }]);
   });
 
+  test.each([[[]], [['a@.service']]])('nothing restarts for a delivered template, with %j active', (active) => {
+    const version = (content) => unitDraft('a@.service', { content, ...loaded, placement: { global: true } });
+    expect(changesOn([version(SERVICE)], [version(EDITED)], FEATURES, active)).toMatchObject([{ action: 'update' }]);
+    expect(summarizeEdit(version(SERVICE), version(EDITED))).toBe('nothing restarts');
+  });
+
   test('a request to reload is a reload', () => {
     const before = web(RELOADS);
     const after = { ...before, metadata: { ...before.metadata, annotations: { [RELOAD]: '1' } } };
@@ -152,6 +158,12 @@ describe('a restart takes along', () => {
 
   test('under an older agent, also what requires it', () => {
     expect(named(changesOn(units, [web({ content: EDITED })], []))).toContain('restart needy.service');
+  });
+
+  test('no target that only requires a mount', () => {
+    const mount = (what) => unitDraft('m.mount', { content: `[Mount]\nWhat=${what}\nWhere=/m\n` });
+    const target = unitDraft('a.target', { content: '[Unit]\nRequires=m.mount\n' });
+    expect(named(changesOn([mount('a'), target], [mount('b')]))).toEqual(['restart m.mount']);
   });
 
   test("a socket's service, if it runs", () => {
