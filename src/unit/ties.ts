@@ -1,7 +1,7 @@
 /** How a unit file ties its unit to others on the same host. */
-import { splitUnitName } from './name.ts';
+import { isTemplate, splitUnitName } from './name.ts';
 import { lastValue } from './syntax.ts';
-import { requiredUnits } from './traits.ts';
+import { requiredUnits, triggeredUnit } from './traits.ts';
 import { type ParsedWorkload, unitsNamed } from './workload.ts';
 
 /** Nothing that requires one of these may run on while it is away: it would write to the folder beneath. */
@@ -11,7 +11,7 @@ export function holdsData(unitName: string): boolean {
 
 /**
  * The units whose restart takes this one down too. `Requires=` does so only for a mount: the agent restarts any other
- * unit without those that require it. A socket takes its service along as well, which only the socket's file says.
+ * unit without those that require it.
  */
 export function restartsWith(workload: ParsedWorkload, unitName: string): string[] {
   const followed = ['PartOf', 'StopPropagatedFrom'].flatMap((key) => unitsNamed(workload, unitName, 'Unit', key));
@@ -21,8 +21,16 @@ export function restartsWith(workload: ParsedWorkload, unitName: string): string
 /** The units whose removal from the host takes this one down. */
 export function leavesWith(workload: ParsedWorkload, unitName: string): string[] {
   const bound = unitsNamed(workload, unitName, 'Unit', 'BindsTo');
+  // A target has no process that could write to the folder beneath.
+  if (splitUnitName(unitName).type === 'target') return bound;
   const mounts = [...requiredUnits(unitName, workload.entries).filter(holdsData), ...mountsBeneath(workload, unitName)];
   return [...new Set([...bound, ...mounts])];
+}
+
+/** The service that must stop for this socket to start. The instances of a template each have their own connection. */
+export function serviceOfSocket(workload: ParsedWorkload, unitName: string): string | undefined {
+  const service = splitUnitName(unitName).type === 'socket' ? triggeredUnit(unitName, workload.entries) : undefined;
+  return service && !isTemplate(service) ? service : undefined;
 }
 
 /** The mounts that it requires, if they exist, because its folders lie on them. */

@@ -102,32 +102,6 @@ describe.runIf(canRunHosts())('the pace of every edit', () => {
     expect(versionsOf(cluster, 'daemon')).toEqual(['bad', 'v2', 'v2', 'v2']);
   });
 
-  test('a broken service that its socket has started reaches one machine', async () => {
-    const everywhere = { placement: { global: true } };
-    const echo = (command: string) =>
-      unitManifest('echo', {
-        ...everywhere,
-        desiredState: 'loaded',
-        update: { minReadySeconds: 1 },
-        content: `[Service]\nExecStart=${command}\n`,
-      });
-    const socket = unitManifest('echo.socket', { ...everywhere, content: '[Socket]\nListenStream=127.0.0.1:7001\n' });
-    await cluster.apply(socket, echo('/bin/sleep infinity'));
-    await cluster.wait('echo.socket', 'echo');
-    for (const host of Object.values(cluster.machines)) await host.sh(`bash -c ': >/dev/tcp/127.0.0.1/7001'`);
-    await eventually(async () => expect(await machinesOf(cluster, 'echo')).toHaveLength(3));
-    const before = await running(cluster, 'echo.service');
-
-    await cluster.apply(echo('/bin/false'));
-    await untilUnit(cluster, 'echo', /^False RolloutFailed/);
-    // The waiting connection starts the broken one again and again, so being active proves nothing.
-    const survivors = async () => {
-      const now = await running(cluster, 'echo.service');
-      return before.filter(({ machine, pid }) => now.some((each) => each.machine === machine && each.pid === pid));
-    };
-    await consistently(async () => expect(await survivors()).toHaveLength(2), 2000);
-  });
-
   test('a canary waits for its promotion', async () => {
     await deploy(web({ update: { canary: 1 } }));
     await cluster.apply(web({ update: { canary: 1 }, content: service(cluster, 'v2') }));

@@ -1,7 +1,6 @@
 import type { Assignment } from '../../crd/assignment.ts';
-import { isTemplate, splitUnitName } from '../../unit/name.ts';
-import { restartsWith } from '../../unit/ties.ts';
-import { requiredUnits, triggeredUnit } from '../../unit/traits.ts';
+import { restartsWith, serviceOfSocket } from '../../unit/ties.ts';
+import { requiredUnits } from '../../unit/traits.ts';
 import { isJob, unitsNamed } from '../../unit/workload.ts';
 import { MultiMap } from '../state/multimap.ts';
 import { isUp, type Lookup } from './effect.ts';
@@ -25,14 +24,9 @@ export function takenAlong(
     const byOlderAgent = lookup.hasDrivers(spec.machine)
       ? []
       : [...requiredUnits(name, workload.entries), ...unitsNamed(workload, name, 'Service', 'Slice')];
-    // A target that only requires a mount is spared.
-    const followed =
-      splitUnitName(name).type === 'target'
-        ? ['BindsTo', 'PartOf', 'StopPropagatedFrom'].flatMap((key) => unitsNamed(workload, name, 'Unit', key))
-        : restartsWith(workload, name);
-    for (const leader of [...followed, ...byOlderAgent]) followers.add(leader, name);
-    const service = splitUnitName(name).type === 'socket' && triggeredUnit(name, workload.entries);
-    if (service && !isTemplate(service)) followers.add(name, service);
+    for (const leader of [...restartsWith(workload, name), ...byOlderAgent]) followers.add(leader, name);
+    const service = serviceOfSocket(workload, name);
+    if (service) followers.add(name, service);
   }
 
   const reasons = new Map<string, string>();

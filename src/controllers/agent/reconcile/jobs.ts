@@ -1,6 +1,8 @@
 /** Turns a task into systemd's jobs, so that it reaches the units that it should and no other. */
 import { isUp, type JobType, Refusal, type Relation, type Systemd } from '../../../systemd/systemd.ts';
-import { isTemplate, splitUnitName, unitNameProblem } from '../../../unit/name.ts';
+import { unitNameProblem } from '../../../unit/name.ts';
+import { serviceOfSocket } from '../../../unit/ties.ts';
+import { parseWorkload } from '../../../unit/workload.ts';
 import { type Neighbours, named, shunnedBy } from '../run/neighbours.ts';
 import { triggeredBy } from '../run/ordering.ts';
 import { DEPENDENTS, fateOf, type Verb } from '../run/propagation.ts';
@@ -55,8 +57,8 @@ export class Jobs {
 
   /** A socket cannot start while its service runs, and that goes on answering when the socket has stopped. */
   async serviceInTheWay(record: UnitRecord, verb: Verb): Promise<string[]> {
-    const service = splitUnitName(nameOf(record)).type === 'socket' ? triggeredBy(record) : undefined;
-    if (!service || isTemplate(service)) return [];
+    const service = serviceOfSocket(parseWorkload(record.revision), nameOf(record));
+    if (!service) return [];
     const spec = this.#neighbours.record(service)?.assignment.spec;
     if (verb !== 'restart' && (!spec || isLaunched(spec) || spec.suspended)) return [];
     const state = (await this.#systemd.states([service], this.#signal)).get(service);

@@ -25,7 +25,7 @@ export class Pass {
   readonly #parts: PassParts;
   readonly #signal: AbortSignal;
   readonly #written = new Map<UnitSync, Written>();
-  readonly #dispatcher: Dispatcher;
+  #dispatcher: Dispatcher;
   #confirmation: Promise<boolean> | undefined;
   /** Whether links changed that systemd has not read. No start waits for that. */
   relinked = false;
@@ -49,7 +49,9 @@ export class Pass {
     await this.#dispatcher.finish();
     await this.#settle();
 
+    // The files have changed who is tied to whom.
     const neighbours = neighboursOf(this.#parts);
+    this.#dispatcher = new Dispatcher(this.#parts, neighbours, this.#signal);
     const byName = new Map(syncs.map((sync) => [sync.name, sync]));
     for (const record of inStartOrder(recorded())) {
       const sync = byName.get(nameOf(record));
@@ -210,14 +212,13 @@ export class Pass {
     const { holds, records } = this.#parts;
     const { name } = sync;
     const record = records.get(name);
-    if (sync.held && !sync.obstacle) {
+    if (sync.held) {
       lookAgainIn(sync, RENEW_MS);
       return holds.keep(name, record?.stopping?.held ?? [name], this.#signal);
     }
     if (sync.queued && holds.has(name)) return;
     if (wasHeld || holds.has(name)) await holds.release(name, this.#signal);
-    if (record?.stopping?.held && !sync.held)
-      await records.save({ ...record, stopping: { ...record.stopping, held: undefined } });
+    if (record?.stopping?.held) await records.save({ ...record, stopping: { ...record.stopping, held: undefined } });
   }
 
   async #confirmed(sync: UnitSync): Promise<boolean> {
