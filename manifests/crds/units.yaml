@@ -859,7 +859,7 @@ spec:
                           description: What failed.
                       x-kubernetes-preserve-unknown-fields: true
                     matchedRules:
-                      description: "For a global unit: a digest of the last placement rules that one of its copies passed."
+                      description: "For a global unit: a digest of the last placement rules that its copies all passed."
                       type: string
                     kept:
                       description: For a template, since it last had no instance to remove. It tells a scale-down from a replacement.

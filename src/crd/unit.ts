@@ -229,7 +229,7 @@ const scheduling = z.object({
   matchedRules: z
     .string()
     .optional()
-    .describe('For a global unit: a digest of the last placement rules that one of its copies passed.'),
+    .describe('For a global unit: a digest of the last placement rules that its copies all passed.'),
   kept: z
     .object({
       size: z.int().min(0).max(LIMITS.instances).describe('The fewest instances that the spec has asked for.'),

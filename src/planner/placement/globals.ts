@@ -1,13 +1,13 @@
 import { globalAssignmentName } from '../../unit/object-names.ts';
-import { maxUnavailableOf } from '../rollout/disruption-budget.ts';
 import { digestOfRules, hasMatched } from '../rollout/global-rules.ts';
 import { assign, newSpec } from '../round/assignment-spec.ts';
 import type { Round } from '../round/round.ts';
 import type { UnitPlan } from '../round/unit-plan.ts';
-import { currentJobRecord, type Instance, isUnstarted, newInstance } from '../state/instance.ts';
+import { currentJobRecord, type Instance, isDown, isUnstarted, newInstance } from '../state/instance.ts';
 import { isGone } from '../state/machine-view.ts';
 import type { Feasibility } from './feasibility.ts';
 import type { FilterFailure } from './filter-failure.ts';
+import { isUnproven } from './narrowing.ts';
 import { neighbourFailure, resourceFailure } from './neighbours.ts';
 import { keepForWantOfMatch, removeInTurn } from './removals.ts';
 import { featureFailure, selectorFailure } from './selectors.ts';
@@ -15,25 +15,41 @@ import { updateInPlace } from './updates.ts';
 
 /** Puts a global unit on every live machine that passes its rules, cordoned or not, and takes it off the others. */
 export function placeGlobal(round: Round, feasibility: Feasibility, unitPlan: UnitPlan): void {
-  const { unit, instances, budget } = unitPlan;
+  const { unit, instances, budget, rollout } = unitPlan;
   const copies = [...instances];
   const brokenRule = (instance: Instance): FilterFailure | undefined =>
     feasibility.brokenRule({ instance, targets: [], fixedTargets: [], missing: undefined });
   // New copies first: one that replaces a renamed copy must count before the next is stopped.
   if (!unit.spec.suspend) addCopies(round, unitPlan);
   const matches = instances.some((each) => each.current && each.machine?.live && !brokenRule(each));
-  unitPlan.matchedRules = matches || copies.length === 0 ? digestOfRules(unit) : unit.status?.scheduling?.matchedRules;
-  const mistyped = !matches && !hasMatched(unit) && copies.length > maxUnavailableOf(unit, copies.length);
+  const edited = !hasMatched(unit);
+  const mistyped = !matches && edited && copies.length > 1;
 
+  // The copies that stay have the first claim on the budget, for they are to prove a new revision.
+  const leaving = new Map<Instance, FilterFailure>();
   for (const instance of copies) {
     const broken = isSettled(instance) ? undefined : brokenRule(instance);
-    const why = `${instance.machine?.name} ${broken?.one}`;
-    unitPlan.wantsRoom ||= broken !== undefined;
-    if (!broken) checkRoom(unitPlan, instance);
-    else if (mistyped) keepForWantOfMatch(round, instance, why);
-    else removeInTurn(round, instance, budget.mayRemove(instance), why);
+    if (broken) leaving.set(instance, broken);
+    else {
+      checkRoom(unitPlan, instance);
+      updateInPlace(round, instance);
+    }
+  }
+  const held = edited && matches && leaving.size > 0 && isUnproven(unitPlan, instances);
+  // An earlier canary has the first claim on the new revision, which it would never take.
+  const blocksCanary = ({ current }: Instance): boolean =>
+    rollout.canaries !== undefined &&
+    ![rollout.lastGoodRevision, unit.compiled.revisionName].includes(current?.spec.revision);
+  for (const [instance, broken] of leaving) {
+    const why = `${instance.machine?.name} ${broken.one}`;
+    const waits = held && !isDown(instance) && !blocksCanary(instance);
+    unitPlan.wantsRoom = true;
+    if (mistyped) keepForWantOfMatch(round, instance, why);
+    else removeInTurn(round, instance, !waits && budget.mayRemove(instance), why);
     updateInPlace(round, instance);
   }
+  const inForce = copies.length === 0 || (matches && ![...leaving.keys()].some(({ current }) => current));
+  unitPlan.matchedRules = inForce ? digestOfRules(unit) : unit.status?.scheduling?.matchedRules;
 }
 
 /** Whether the rules have no say in where it is. */

@@ -42,7 +42,8 @@ export function migrate(round: Round, group: readonly Instance[], to: MachineVie
   }
   const leftover = arriving.filter(({ current }) => overlap || !current).flatMap(({ leftovers }) => leftovers)[0];
   if (leftover) {
-    reserve();
+    // Copies from when it was global go in turn, and other instances may need their room before the last can go.
+    if (arriving.every(({ leftovers }) => leftovers.every(({ retired }) => retired))) reserve();
     return hold(waitForLeftover(round, leftover));
   }
   const harm = overlap ? undefined : harmOfStopping(round, arriving);

@@ -1,12 +1,12 @@
 /** Takes away the copies that a Unit no longer wants. */
-import { maxUnavailableOf } from '../rollout/disruption-budget.ts';
 import type { Round } from '../round/round.ts';
 import type { UnitPlan } from '../round/unit-plan.ts';
-import { type Instance, isDown } from '../state/instance.ts';
+import { type Instance, isDown, type PendingReason } from '../state/instance.ts';
 import { isGone, type MachineView } from '../state/machine-view.ts';
 import { chargeCollateral } from './collateral.ts';
 
 import { evict } from './moves.ts';
+import { isUnproven, tryOnOldCopy } from './narrowing.ts';
 import { neighbourFailure, resourceFailure } from './neighbours.ts';
 import { takeTurnToStop, WAITS_TO_STOP } from './removal-pace.ts';
 import { featureFailure, selectorFailure } from './selectors.ts';
@@ -19,8 +19,18 @@ export function dropStrays(round: Round, unitPlan: UnitPlan): void {
   const renaming =
     rollout.state !== 'stopped' &&
     (instances.some(({ successor }) => successor) || 'failure' in rollout || rollout.canaries);
-  const mayAllGo = strays.length <= maxUnavailableOf(unit, strays.length);
-  for (const stray of strays) {
+  const keeps = (stray: Instance): boolean =>
+    names.has(stray.name) && strays.length > 1 && !couldRunSomewhere(round, stray);
+  const kept = new Set(strays.filter(keeps));
+  const trial = strays.length > 1 && kept.size === 0 ? tryOnOldCopy(round, unitPlan) : undefined;
+  const held = isUnproven(unitPlan, trial ? [trial] : []);
+  // Instances that wait for the old copies' room must not hold up their removal.
+  let spare =
+    !unit.compiled.rules.global && budget.isAtRest && strays.every((each) => isDown(each) || budget.stands(each))
+      ? [...instances, ...strays].filter((each) => budget.stands(each)).length > instances.length - budget.max
+      : false;
+  // The copy that has proved the revision goes last, or another would have to prove it again.
+  for (const stray of [...strays.filter((each) => each !== trial), ...(trial ? [trial] : [])]) {
     if (unit.desiredState === 'loaded' && stray.current?.spec.desiredState === 'launched') {
       // A stop waits for no rollout.
       if (takeTurnToStop(round, stray.current)) evict(round, stray, 'the Unit is stopped');
@@ -28,8 +38,12 @@ export function dropStrays(round: Round, unitPlan: UnitPlan): void {
     } else if (!names.has(stray.name)) {
       const itsTurn = isDown(stray) || (!renaming && budget.mayRemove(stray));
       removeInTurn(round, stray, itsTurn, 'the Unit has no such instance');
-    } else if (mayAllGo || couldRunSomewhere(round, stray)) removeInTurn(round, stray, budget.mayRemove(stray), flip);
-    else keepForWantOfMatch(round, stray, flip);
+    } else if (kept.has(stray)) keepForWantOfMatch(round, stray, flip);
+    else {
+      const waits = held && (stray === trial || !isDown(stray));
+      removeInTurn(round, stray, !waits && (spare || budget.mayRemove(stray)), flip);
+    }
+    spare &&= stray.current !== undefined;
   }
 }
 
@@ -55,7 +69,8 @@ function couldRunSomewhere(round: Round, stray: Instance): boolean {
 /** Takes a copy off its machine, at the pace of a rollout. */
 export function removeInTurn(round: Round, instance: Instance, itsTurn: boolean, why: string): void {
   const forced = instance.machine !== undefined && isGone(instance.machine);
-  const hindrance = itsTurn && !forced ? chargeCollateral(round, 'removal', [instance]) : undefined;
+  const hindrance =
+    itsTurn && !forced ? (awaitFollower(round, instance) ?? chargeCollateral(round, 'removal', [instance])) : undefined;
   if (forced || (itsTurn && !hindrance)) {
     round.planOf(instance).budget.remove(instance);
     evict(round, instance, why);
@@ -66,6 +81,22 @@ export function removeInTurn(round: Round, instance: Instance, itsTurn: boolean,
       message: `waits its turn to stop (maxUnavailable): ${why}`,
     };
   }
+}
+
+/** A follower that its own new rules take off the machine keeps its Unit's pace only while its target is there. */
+function awaitFollower(round: Round, instance: Instance): PendingReason | undefined {
+  const { name, machine } = instance;
+  if (!machine?.live || isDown(instance)) return undefined;
+  for (const view of machine.occupants) {
+    const { spec } = view;
+    const follower =
+      spec.machineOf?.includes(name) && !view.retired && view.takesRoom ? round.state.units.get(spec.unit) : undefined;
+    const rules = follower?.valid ? follower.compiled.instances.get(spec.unitName) : undefined;
+    if (!rules || !selectorFailure(rules, machine)) continue;
+    round.planOf(instance).awaits.add(spec.unit);
+    return { reason: 'RollingOut', message: `waits for its follower ${spec.unitName} to leave ${machine.name}` };
+  }
+  return undefined;
 }
 
 /** Rules that leave a Unit nowhere to run are most likely mistyped, and removing it in turn would only be slower. */

@@ -110,6 +110,10 @@ export class DisruptionBudget {
     return !this.#unavailable.has(instance) && this.#isReliable(instance);
   }
 
+  get isAtRest(): boolean {
+    return this.#unavailable.size === 0 && !this.isRemoving;
+  }
+
   get isRemoving(): boolean {
     return this.#removing > 0;
   }

@@ -5,7 +5,7 @@ export function digestOfRules({ compiled }: ValidUnit): string {
   return sha256(canonicalJson(compiled.rules)).slice(0, 12);
 }
 
-/** Whether a copy of this global unit has passed its present rules. If none does later, the machines have changed. */
+/** Whether this global unit's copies have come to pass its present rules. If one does not later, the machines have changed. */
 export function hasMatched(unit: ValidUnit): boolean {
   return unit.status?.scheduling?.matchedRules === digestOfRules(unit);
 }

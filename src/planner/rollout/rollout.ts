@@ -4,6 +4,7 @@ import { hasReason } from '../../crd/reasons.ts';
 import { type Scheduling, UNIT_DEFAULTS } from '../../crd/unit.ts';
 import { isTemplate } from '../../unit/name.ts';
 import { isJob } from '../../unit/workload.ts';
+import type { Roster } from '../round/instances.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
 import {
   copiesOf,
@@ -58,7 +59,7 @@ type FailedRollout = NonNullable<Scheduling['failedRollout']>;
 export function deriveRollout(
   state: ClusterState,
   unit: ValidUnit,
-  instances: readonly Instance[],
+  { instances, strays }: Roster,
   budget: DisruptionBudget,
   { now, date }: Moment,
 ): Rollout {
@@ -113,16 +114,17 @@ export function deriveRollout(
   // A revision that has been Ready is not on trial again when stragglers take it, or the spec goes back to it.
   const rolling =
     placed.some(isAskedMore) ||
-    (lastGoodRevision !== revisionName && (lastGoodRevision !== undefined || updated.length < placed.length));
+    (lastGoodRevision !== revisionName &&
+      (lastGoodRevision !== undefined || updated.length < placed.length + strays.length));
   const starting = unit.spec.update?.paceCreate === true && placed.some(isUnstarted);
   const isOld = startedEarlier(instances);
   const isOnTrial = (each: Instance): boolean => rolling || (starting && !isOld(each));
   // Without a trial a failure halts nothing, but it would hold up the stragglers unless it is passed over.
   const passesOver = maxFailed > 0 && updated.length < placed.length;
+  // A copy from when the Unit was global may be trying the revision.
+  const tried = [...updated, ...strays.filter((each) => each.machine?.live && isUpdated(each))];
   const watched =
-    recorded || unit.spec.suspend
-      ? []
-      : updated.filter((each) => (passesOver || isOnTrial(each)) && isBeingTried(each));
+    recorded || unit.spec.suspend ? [] : tried.filter((each) => (passesOver || isOnTrial(each)) && isBeingTried(each));
   const { failures, deadline } = judgeTrial(unit, watched, budget, now);
   const messages = [...failures].flatMap(([each, message]) => (isOnTrial(each) ? message : []));
   const failure = recorded ?? (messages.length > maxFailed ? newFailure(unit, messages) : undefined);

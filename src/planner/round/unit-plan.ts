@@ -32,7 +32,7 @@ export function startUnitPlan(state: ClusterState, unit: ValidUnit, moment: Mome
   adoptFormers(state, unit, roster);
   const { instances } = roster;
   const budget = new DisruptionBudget(state, unit, roster, moment.now);
-  const rollout = deriveRollout(state, unit, instances, budget, moment);
+  const rollout = deriveRollout(state, unit, roster, budget, moment);
   if (rollout.state === 'progressing') for (const instance of rollout.passedOver) budget.passOver(instance);
   return {
     ...roster,

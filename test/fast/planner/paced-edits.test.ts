@@ -29,11 +29,53 @@ describe('the rules of a global unit', () => {
     expect(cluster.edit('web', { placement: { global: true, conflicts: ['*'] } }).events).toEqual([]);
   });
 
-  it('are narrowed one machine at a time, and a new revision waits for that', () => {
+  it('are narrowed one machine at a time, once a copy that stays has proved the new revision', () => {
     const cluster = daemon().edit('web', { ...on('host', 'c'), content: version(2) });
     expect(cluster.largestStep('web')).toBe(1);
     expect([cluster.where, cluster.versions('web')]).toEqual([['web.service on c'], ['2']]);
     expect(cluster.health('web')).toMatch(READY);
+  });
+
+  it('stop nothing if they match no machine, whatever maxUnavailable is, unless there is one copy', () => {
+    const cluster = daemon({ update: { maxUnavailable: '100%' } }).edit('web', on('hots', 'a'));
+    expect([cluster.events, cluster.health('web')]).toEqual([[], expect.stringMatching(/^working Unschedulable/)]);
+    expect(daemon(on('host', 'a')).edit('web', on('hots', 'a')).where).toEqual([]);
+  });
+
+  it.each([
+    ['narrowed', on('host', 'c'), 'halt', 2],
+    ['narrowed', on('host', 'c'), 'revert', 3],
+    ['dropped', { placement: {} }, 'halt', 2],
+    ['dropped', { placement: {} }, 'revert', 3],
+  ])('remove no copy if they are %s together with a revision that fails (%#)', (_, fields, onFailure, left) => {
+    const cluster = daemon({ update: { onFailure } }).edit('web', { ...fields, content: version('bad') });
+    expect([cluster.fewest('web'), cluster.where.length, cluster.health('web')]).toEqual([
+      2,
+      left,
+      expect.stringMatching(/^stalled Rollout/),
+    ]);
+    cluster.changeLeader();
+    expect(cluster.edit('web', { content: version('bad too') }).fewest('web')).toBe(2);
+    cluster.edit('web', { content: version(2) });
+    expect([cluster.versions('web'), cluster.health('web')]).toEqual([['2'], expect.stringMatching(READY)]);
+  });
+
+  it('still take a copy off a machine whose metadata changes while a rollout is halted', () => {
+    const cluster = daemon({ ...on('host', 'a', 'b', 'c'), update: { onFailure: 'revert' } }).edit('web', {
+      content: version('bad'),
+    });
+    expect(cluster.machine('c', { metadata: {} }).where).toHaveLength(2);
+  });
+
+  it('wait for followers that a mistake of their own holds on the machine', () => {
+    const side = (placement) =>
+      named('side', 'side@.service', { replicas: 3, placement: { machineOf: ['web.service'], ...placement } });
+    const cluster = daemon()
+      .apply(side({}))
+      .apply(side({ machineID: 'nowhere' }));
+    expect(cluster.edit('web', { placement: {} }).fewest('side')).toBe(2);
+    cluster.apply(side({}));
+    expect([cluster.health('web'), cluster.health('side')]).toEqual(Array(2).fill(expect.stringMatching(READY)));
   });
 
   it('still take the last copies off machines whose metadata changes', () => {
@@ -57,6 +99,12 @@ describe('a change of placement.global', () => {
   it('stops at the first of the old copies if the new ones fail', () => {
     const cluster = web().edit('web', { placement: { global: true }, content: version('bad') });
     expect(cluster.fewest('web')).toBeGreaterThanOrEqual(2);
+  });
+
+  it('completes although the old copies hold the port that the instances need', () => {
+    const cluster = web({ ports: [{ name: 'http', port: 80 }], placement: { global: true } });
+    cluster.edit('web', { placement: {} });
+    expect([cluster.fewest('web'), cluster.health('web')]).toEqual([2, 'ready Running: 3/3 running']);
   });
 
   it('completes in both directions', () => {

@@ -183,7 +183,14 @@ describe('a plan, over random clusters', () => {
         if (step % 2 === 0) {
           const index = world.pick([0, 1, 2, 3, 4, 5]);
           world.units[index] = world.unit(NAMES[index]);
-          cluster.apply(world.units[index]);
+          const unit = world.units[index];
+          cluster.apply(unit);
+          // Copies run on if the new rules match no machine. The user does as the message says.
+          const { pending } = cluster.dryRun.reports.get(unit.metadata.name);
+          if (pending.some(({ reason }) => reason.endsWith('mend them, or unload the Unit'))) {
+            cluster.apply({ ...unit, spec: { ...unit.spec, desiredState: 'inactive' } });
+            cluster.apply(unit);
+          }
         } else {
           const name = world.pick([...Object.keys(world.machines), 'm9']);
           world.machines[name] = { ...world.machine(), memory: world.machines[name]?.memory ?? '4Gi' };
