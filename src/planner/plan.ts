@@ -6,7 +6,7 @@ import { placeGlobal } from './placement/globals.ts';
 import { connectedGroups } from './placement/groups.ts';
 import { placeGroups } from './placement/placement.ts';
 import { rebalance } from './placement/rebalance.ts';
-import { dropStrays } from './placement/removals.ts';
+import { dropStrays, freeRoomForRename } from './placement/removals.ts';
 import { stopRefused } from './placement/stops.ts';
 import { dropReplaced, dropSurplus } from './placement/surplus.ts';
 import { updateInPlace } from './placement/updates.ts';
@@ -60,10 +60,10 @@ export function planRound(state: ClusterState, moment: Moment, paced = true): Pl
   }
   for (const unitPlan of unitPlans) dropStrays(round, unitPlan);
   const groups = connectedGroups(round);
-  const runsNowhere = (group: readonly Member[]): boolean => group.some(({ instance }) => !instance.current);
-  const ordered = [...groups.filter(runsNowhere), ...groups.filter((group) => !runsNowhere(group))];
+  const ordered = groups.sort((a, b) => precedenceOf(a) - precedenceOf(b));
   const placements = placeGroups(round, feasibility, ordered);
   for (const [unitPlan, instances] of replaced) dropReplaced(round, unitPlan, instances);
+  for (const unitPlan of unitPlans) freeRoomForRename(round, unitPlan);
   const balanced = new Set(rebalance(round, feasibility, placements));
 
   const actions = round.finish();
@@ -81,6 +81,12 @@ export function planRound(state: ClusterState, moment: Moment, paced = true): Pl
     units: reports,
     machines: reportMachines(state, balanced),
   };
+}
+
+/** One that has stopped for its new name has the first claim on the room that it left. */
+function precedenceOf(group: readonly Member[]): number {
+  if (group.some(({ instance }) => !instance.current && instance.returnsTo)) return 0;
+  return group.some(({ instance }) => !instance.current) ? 1 : 2;
 }
 
 /** Reports on a Unit, and notes what should bring it back to the planner. */

@@ -1,7 +1,7 @@
 /** Takes away the copies that a Unit no longer wants. */
 import type { Round } from '../round/round.ts';
 import type { UnitPlan } from '../round/unit-plan.ts';
-import { type Instance, isDown, type PendingReason } from '../state/instance.ts';
+import { type Instance, isDown, isUnstarted, type PendingReason } from '../state/instance.ts';
 import { isGone, type MachineView } from '../state/machine-view.ts';
 import { chargeCollateral } from './collateral.ts';
 
@@ -36,7 +36,7 @@ export function dropStrays(round: Round, unitPlan: UnitPlan): void {
       if (takeTurnToStop(round, stray.current)) evict(round, stray, 'the Unit is stopped');
       else stray.pending = WAITS_TO_STOP;
     } else if (!names.has(stray.name)) {
-      const itsTurn = isDown(stray) || (!renaming && budget.mayRemove(stray));
+      const itsTurn = isDown(stray) || isUnstarted(stray) || (!renaming && budget.mayRemove(stray));
       removeInTurn(round, stray, itsTurn, 'the Unit has no such instance');
     } else if (kept.has(stray)) keepForWantOfMatch(round, stray, flip);
     else {
@@ -45,6 +45,20 @@ export function dropStrays(round: Round, unitPlan: UnitPlan): void {
     }
     spare &&= stray.current !== undefined;
   }
+}
+
+/**
+ * What a rename leaves over goes last, unless an instance lacks a place, which it may be holding. Call it once the
+ * instances are placed.
+ */
+export function freeRoomForRename(round: Round, { unit, strays, instances, names, budget, rollout }: UnitPlan): void {
+  const [stray] = strays.filter(({ name, current }) => current && !names.has(name));
+  if (!stray || unit.spec.suspend || 'failure' in rollout || budget.isRemoving) return;
+  if (!instances.some(({ pending }) => pending?.reason === 'Unschedulable' && !pending.harmless)) return;
+  const others = [...instances, ...strays].filter((each) => each !== stray && budget.stands(each));
+  if (others.length < Math.max(1, instances.length - budget.max)) return;
+  stray.pending = undefined;
+  removeInTurn(round, stray, true, 'the Unit has no such instance');
 }
 
 /** Whether the copy that is to replace a stray will find a machine once the strays are gone. */

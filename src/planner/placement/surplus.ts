@@ -4,7 +4,16 @@ import { maxUnavailableOf } from '../rollout/disruption-budget.ts';
 import { newNamesOf, smallestSizeOf } from '../rollout/kept-instances.ts';
 import type { Round } from '../round/round.ts';
 import type { UnitPlan } from '../round/unit-plan.ts';
-import { failureOf, healthOf, type Instance, isDormant, isDown, isSkipped, newInstance } from '../state/instance.ts';
+import {
+  failureOf,
+  healthOf,
+  type Instance,
+  isBetweenNames,
+  isDormant,
+  isDown,
+  isSkipped,
+  newInstance,
+} from '../state/instance.ts';
 import { neighbourFailure, resourceFailure } from './neighbours.ts';
 import { takeTurnToStop, WAITS_TO_STOP } from './removal-pace.ts';
 import { removeInTurn } from './removals.ts';
@@ -69,7 +78,7 @@ function isAtStandstill(
   replaced: readonly Instance[],
 ): boolean {
   const rests = (each: Instance): boolean =>
-    !each.current ||
+    (!each.current && each.leftovers.length === 0 && !isBetweenNames(each)) ||
     budget.stands(each) ||
     isSkipped(each) ||
     (!fresh.has(each.name) && Boolean(failureOf(each) ?? each.machine?.lost));

@@ -184,6 +184,13 @@ describe('a new name', () => {
     expect(cluster.health('web')).toMatch(READY);
   });
 
+  it('does not wait for the room of instances that it leaves over', () => {
+    const cluster = web({ replicas: 6 });
+    cluster.edit('web', { ...WBE, replicas: 3, placement: { conflicts: ['w*'] } });
+    expect(cluster.fewest('web')).toBeGreaterThanOrEqual(2);
+    expect(cluster.health('web')).toBe('ready Running: 3/3 running');
+  });
+
   it('is no obstacle to scaling down at once', () => {
     expect(web({ replicas: 6 }).edit('web', { replicas: 2 }).largestStep('web')).toBe(4);
   });

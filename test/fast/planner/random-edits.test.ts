@@ -19,7 +19,13 @@ function story(seed: number) {
           ...rest,
         })),
       );
-  const naming = () => ({ replicas: undefined, instances: undefined, ...pick(names) });
+  const onMachineLoss = pick(['move', 'fence', 'wait']);
+  // Renamed `wait` instances stay apart. Those that replace others of one template do so only if Conflicts say so.
+  const apart = onMachineLoss === 'wait' && !global && pick([true, false]);
+  const choices =
+    onMachineLoss === 'wait' && !global && !apart ? [pick(names.slice(0, 3)), pick(names.slice(3))] : names;
+  const placement = () => ({ global, conflicts: apart ? ['w*'] : pick([[], ['w*']]) });
+  const naming = () => ({ replicas: undefined, instances: undefined, ...pick(choices) });
   const update = () => ({
     minReadySeconds: pick([0, 1]),
     canary: pick([0, 0, 1, 2]),
@@ -27,17 +33,22 @@ function story(seed: number) {
     paceCreate: pick([true, false]),
     paceDelete: pick([true, false]),
   });
-  const onMachineLoss = pick(['move', 'fence', 'wait']);
   const edit = pick.bind(undefined, [
     naming,
     naming,
     () => ({ update: update() }),
     () => ({ content: version(pick([1, 2, 'bad'])) }),
     () => ({ ...naming(), content: version(pick([1, 2, 'bad'])) }),
-    () => ({ placement: { global, conflicts: pick([[], ['w*']]) } }),
+    () => ({ placement: placement() }),
     () => ({ onMachineLoss: onMachineLoss === 'wait' ? 'wait' : pick(['move', 'fence']) }),
   ]);
-  const spec = { content: version(1), ...naming(), update: update(), onMachineLoss, placement: { global } };
+  const spec = {
+    content: version(1),
+    ...naming(),
+    update: update(),
+    onMachineLoss,
+    placement: apart ? placement() : { global },
+  };
   return { spec, edit: () => edit()(), pick, onMachineLoss };
 }
 
@@ -45,22 +56,15 @@ it('random edits in quick succession keep to maxUnavailable, and a good one then
   for (let seed = 1; seed <= SEEDS; seed++) {
     const { spec, edit, pick, onMachineLoss } = story(seed);
     const cluster = new PacedCluster().apply({ ...unitDraft(spec.unitName, spec), metadata: { name: 'web' } });
-    // A renamed `wait` instance keeps its machine. One that replaces another of the same template is free to choose.
-    let latest = spec;
-    const lists = new Map([[spec.unitName, `${spec.instances}`]]);
-    let onlyRenamed = true;
     cluster.onStep = () => {
       expect(cluster.where.length, `seed ${seed}`).toBeGreaterThanOrEqual(2);
       const machines = cluster.where.map((each) => each.at(-1));
-      if (onMachineLoss === 'wait' && onlyRenamed) expect(new Set(machines).size, `seed ${seed}`).toBe(machines.length);
+      if (onMachineLoss === 'wait') expect(new Set(machines).size, `seed ${seed}`).toBe(machines.length);
     };
     const promote = () => cluster.annotate('web', PROMOTE, cluster.scheduling('web').revision);
     for (let step = 0; step < 12; step++) {
       cluster.runMs = pick([250, 500, 750, 1000, 2000, 10_000]);
-      latest = { ...latest, ...edit() };
-      onlyRenamed &&= (lists.get(latest.unitName) ?? `${latest.instances}`) === `${latest.instances}`;
-      lists.set(latest.unitName, `${latest.instances}`);
-      cluster.edit('web', latest);
+      cluster.edit('web', edit());
       pick([promote, () => cluster.changeLeader(), () => cluster.annotate('web', RESTART, `${step}`), () => {}])();
     }
     cluster.runMs = 30_000;
