@@ -2,7 +2,7 @@
 import { type Draft, keyOf } from '../crd/resource.ts';
 import { UnitKind, type UnitSpec } from '../crd/unit.ts';
 import { type CompiledUnit, compileUnit } from '../unit/compile.ts';
-import { templateOf } from '../unit/name.ts';
+import { renameProblem } from '../unit/rename.ts';
 import type { Change } from './changes.ts';
 import { problemOf } from './merge-object.ts';
 
@@ -16,15 +16,11 @@ export function badRename({ action, before, after }: Change): BadRename | undefi
   if (action !== 'configured' || after.kind !== 'Unit') return undefined;
   const [from, to] = [placed(before), placed(after)];
   if (!from || !to) return undefined;
-  const { unitName: unit, instances, rules, spec } = to;
-  const former = [...from.instances.keys()].find((name) => !instances.has(name) && templateOf(name) !== unit);
-  if (!former) return undefined;
-  const bad = (why: string): BadRename => ({ unit, reason: `${keyOf(after)}: ${former} ${why}` });
-  if (from.rules.global !== rules.global) {
-    return bad('cannot change its name and placement.global at once; change one, and then the other');
+  for (const former of from.instances.keys()) {
+    const problem = renameProblem(former, from.rules.global, to, to.spec);
+    if (problem) return { unit: to.unitName, reason: `${keyOf(after)}: ${problem}` };
   }
-  if (instances.size > 0 || spec.replicas !== undefined || from.unitName === unit) return undefined;
-  return bad(`cannot become ${unit}, which has neither replicas nor instances; set one of them`);
+  return undefined;
 }
 
 /** Nothing for a Unit that is invalid or on no machine. */

@@ -1,7 +1,6 @@
 /** A restart or a removal reaches other instances through systemd, and so draws on their Units' budgets too. */
 import { instanceHealth } from '../../crd/health.ts';
-import { leavesWith, restartsWith } from '../../unit/ties.ts';
-import { triggeredUnit } from '../../unit/traits.ts';
+import { leavesWith, restartsWith, serviceOfSocket } from '../../unit/ties.ts';
 import type { Round } from '../round/round.ts';
 import type { UnitPlan } from '../round/unit-plan.ts';
 import type { AssignmentView } from '../state/assignment-view.ts';
@@ -109,7 +108,7 @@ function tiesOn(
       const workload = workloadOf(revisions.get(revision ?? ''));
       if (!workload) continue;
       for (const other of followed(workload, name)) ties.add(other, view);
-      const service = name.endsWith('.socket') && present.get(triggeredUnit(name, workload.entries) ?? '');
+      const service = present.get(serviceOfSocket(workload, name) ?? '');
       if (service) ties.add(name, service);
     }
   }

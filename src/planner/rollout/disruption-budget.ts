@@ -1,7 +1,6 @@
 import { hasReason } from '../../crd/reasons.ts';
 import { UNIT_DEFAULTS } from '../../crd/unit.ts';
 import { isJob } from '../../unit/workload.ts';
-import type { Roster } from '../round/instances.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
 import {
   copiesOf,
@@ -15,6 +14,7 @@ import {
   owesAnswer,
   servesRejected,
 } from '../state/instance.ts';
+import type { Roster } from '../state/roster.ts';
 import type { ValidUnit } from '../state/unit-view.ts';
 import { startedEarlier } from './first-starts.ts';
 import { newNamesOf, smallestSizeOf } from './kept-instances.ts';

@@ -1,7 +1,7 @@
 /** Tells a scale-down from an edit that replaces instances. The status remembers, so a new leader can tell too. */
 import type { Scheduling } from '../../crd/unit.ts';
 import { isTemplate, splitUnitName } from '../../unit/name.ts';
-import type { Roster } from '../round/instances.ts';
+import type { Roster } from '../state/roster.ts';
 import type { ValidUnit } from '../state/unit-view.ts';
 
 /** The Unit's names that it has gained since it last had none to give up. */

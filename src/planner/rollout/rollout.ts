@@ -4,7 +4,6 @@ import { hasReason } from '../../crd/reasons.ts';
 import { type Scheduling, UNIT_DEFAULTS } from '../../crd/unit.ts';
 import { isTemplate } from '../../unit/name.ts';
 import { isJob } from '../../unit/workload.ts';
-import type { Roster } from '../round/instances.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
 import {
   copiesOf,
@@ -19,6 +18,7 @@ import {
 } from '../state/instance.ts';
 import type { Moment } from '../state/moment.ts';
 import { answersUnitRestart } from '../state/restart-token.ts';
+import type { Roster } from '../state/roster.ts';
 import type { ValidUnit } from '../state/unit-view.ts';
 import { Canaries, needsPromotion } from './canaries.ts';
 import type { DisruptionBudget } from './disruption-budget.ts';

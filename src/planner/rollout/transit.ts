@@ -5,8 +5,8 @@
 import { currentStatus } from '../../crd/assignment.ts';
 import { sameJson } from '../../crd/json.ts';
 import type { Transit } from '../../crd/unit.ts';
+import { isPersistent } from '../../unit/drivers/timer.ts';
 import { isTimer } from '../../unit/name.ts';
-import { lastValue, parseBoolean } from '../../unit/syntax.ts';
 import type { AssignmentView } from '../state/assignment-view.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
 import type { Instance } from '../state/instance.ts';
@@ -47,13 +47,15 @@ function ticksOf(
   { spec, assignment: { status } }: AssignmentView,
   unloaded: boolean,
 ): Pick<Transit, 'ticksSince' | 'lastTrigger'> {
+  // A timer that was stopped begins anew, wherever it starts.
+  if (desiredState !== 'launched') return {};
   const lastTrigger = status?.lastTrigger ?? spec.lastTrigger;
   // An older agent runs ticks and says nothing of them.
   const untold = status !== undefined && !state.machine(spec.machine).knowsChanges;
-  if (desiredState !== 'launched' || untold) return { lastTrigger };
+  if (untold) return { lastTrigger };
   if (status?.ticksSince === undefined) return { lastTrigger, ticksSince: spec.ticksSince };
   // Ticks that fall into an outage are made up for only if the file asks for that.
-  const catchesUp = unloaded || parseBoolean(lastValue(compiled.entries, 'Timer', 'Persistent') ?? 'no');
+  const catchesUp = unloaded || isPersistent(compiled.entries);
   return { lastTrigger, ticksSince: catchesUp ? status.ticksSince : undefined };
 }
 

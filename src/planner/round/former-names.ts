@@ -12,8 +12,9 @@ import type { ClusterState } from '../state/cluster-state.ts';
 import { type Instance, newInstance } from '../state/instance.ts';
 import { MultiMap } from '../state/multimap.ts';
 import { isRevisionOf } from '../state/revision-view.ts';
+import type { Roster } from '../state/roster.ts';
 import type { ValidUnit } from '../state/unit-view.ts';
-import { type Roster, singleInstance } from './instances.ts';
+import { singleInstance } from './instances.ts';
 
 type Successor = NonNullable<Instance['successor']>;
 

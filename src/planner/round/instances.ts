@@ -4,21 +4,8 @@ import type { Rules } from '../../unit/rules.ts';
 import { type AssignmentView, isAdmitted } from '../state/assignment-view.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
 import { type Instance, newInstance } from '../state/instance.ts';
+import type { Roster } from '../state/roster.ts';
 import type { ValidUnit } from '../state/unit-view.ts';
-
-export interface Roster {
-  readonly instances: Instance[];
-  /** Its systemd names that it may use, with their rules. */
-  readonly names: ReadonlyMap<string, Rules>;
-  /** A name that an older Unit has taken. */
-  readonly clash: string | undefined;
-  /** Copies from before it became global, or stopped being so, and those that a rename leaves over. */
-  readonly strays: Instance[];
-  /** Instances that it has been scaled down by. */
-  readonly surplus: Instance[];
-  /** Second Assignments of one instance, which only a deposed leader can have made. */
-  readonly duplicates: AssignmentView[];
-}
 
 export function rosterOf(state: ClusterState, unit: ValidUnit): Roster {
   const names = new Map<string, Rules>();

@@ -5,9 +5,10 @@ import { deriveRollout, type Rollout } from '../rollout/rollout.ts';
 import { type TransitLedger, trackTransit } from '../rollout/transit.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
 import type { Moment } from '../state/moment.ts';
+import type { Roster } from '../state/roster.ts';
 import type { ValidUnit } from '../state/unit-view.ts';
 import { adoptFormers } from './former-names.ts';
-import { type Roster, rosterOf } from './instances.ts';
+import { rosterOf } from './instances.ts';
 import { Spread } from './spread.ts';
 
 /** One Unit during one round of planning: its instances, and what holds for all of them. */

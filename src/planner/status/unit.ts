@@ -42,10 +42,8 @@ export interface UnitReport {
 }
 
 /** For a Unit that is invalid, or whose edit is refused as a whole. What it runs stays as it is. */
-export function reportUnplanned(
-  { name, object, status, restart, requests, valid }: UnitView,
-  problem: string,
-): UnitReport {
+export function reportUnplanned(unit: UnitView, problem: string): UnitReport {
+  const { name, object, status, restart, requests, valid } = unit;
   const { uid, generation } = object.metadata;
   const scheduling = { ...status?.scheduling, restart, requests, pending: undefined };
   const health = stalled(valid ? 'RenameRefused' : 'Invalid', problem);
@@ -55,7 +53,8 @@ export function reportUnplanned(
     reason: 'Invalid',
     message: 'its instances are not judged',
   } as const;
-  return { name, uid, health, available, status: { observedGeneration: generation, scheduling }, pending: [] };
+  const pending = unit.valid ? [{ unit: unit.compiled.unitName, reason: problem }] : [];
+  return { name, uid, health, available, status: { observedGeneration: generation, scheduling }, pending };
 }
 
 export function reportUnit(state: ClusterState, unitPlan: UnitPlan, date: Date): UnitReport {

@@ -223,3 +223,11 @@ describe('warnings', () => {
     expect(warnings[0]).toContain('(and 2 like it)');
   });
 });
+
+test('a rename that is refused as a whole is listed as pending', () => {
+  const renamed = web({ unitName: 'site.service', placement: { global: true } });
+  expect(planOn([web({})], [renamed], FEATURES, [], plan)).toMatchObject({
+    changes: [],
+    pending: [{ unit: 'site.service', reason: expect.stringContaining('cannot change its name and placement.global') }],
+  });
+});

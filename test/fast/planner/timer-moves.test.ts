@@ -61,6 +61,12 @@ it('a timer that is unloaded and started again begins afresh', () => {
   expect(cluster.specs('tick.timer')).toMatchObject([{ ticksSince: undefined, lastTrigger: undefined }]);
 });
 
+it('and so does one that moves while it is stopped', () => {
+  const cluster = ticking().edit('tick.timer', { desiredState: 'loaded' }).machine('a', { drain: true });
+  cluster.edit('tick.timer', { desiredState: 'launched' });
+  expect(cluster.specs('tick.timer')).toMatchObject([{ machine: 'b', ticksSince: undefined, lastTrigger: undefined }]);
+});
+
 it('many timers fail over with a status that stays small', () => {
   const cluster = new PacedCluster({ a: {} });
   const timers = unitDraft('tick@.timer', { content: '[Timer]\nOnCalendar=hourly', replicas: 250 });
