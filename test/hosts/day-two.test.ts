@@ -199,7 +199,8 @@ describe.runIf(canRunHosts())('operating units on real hosts', () => {
     writeFileSync(go, '');
     await cluster.flotilla('drain', 'a');
     expect(linesOf(done).map(([hostname]) => machineOfHostname(hostname))).toContain('a');
-    expect(await machinesOf(cluster, 'backup.timer')).toEqual(['b']);
+    // A timer stops before it moves, and a drain is over once the machine is empty.
+    await eventually(async () => expect(await machinesOf(cluster, 'backup.timer')).toEqual(['b']));
     await cluster.flotilla('uncordon', 'a');
   });
 

@@ -115,7 +115,7 @@ describe.runIf(canRunHosts('etcd', 'nft'))('health', () => {
     const states = async () => (await cluster.get('assignments')).filter(({ spec }) => spec.unit === 'echo');
     await eventually(async () => (await states()).every(({ status }) => status.serving));
     await cluster.apply(echo(needs('/nonexistent')));
-    await untilUnit(cluster, 'echo', /^False ConditionNotMet/);
+    await untilUnit(cluster, 'echo', /^False RolloutFailed.*condition/);
     await consistently(async () => expect(await running(cluster, 'echo@*.service')).toHaveLength(2), 2000, 500);
   });
 
