@@ -129,7 +129,9 @@ export const ticksRunOnce: Invariant = (story) => {
       if (slotNow() === last) world.violate(`one tick of ${CLOCK} runs twice`);
       last = slotNow();
     }
-    if (unit !== CLOCK || type !== 'start' || last === undefined) return;
+    if (unit !== CLOCK || type !== 'start') return;
+    if (world.hostsOf(CLOCK).length > 1) world.violate(`${CLOCK} is armed on two machines`);
+    if (last === undefined) return;
     const due = slotNow();
     world.clock.after(5000, () => {
       const armed = world.hostsOf(CLOCK).includes(machine) && world.unit(CLOCK);
