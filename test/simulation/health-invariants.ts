@@ -94,7 +94,9 @@ export const loopIsNotLastGood = onceSettled((story) =>
     const content = revision && world.store.peek('Revision', revision)?.spec.content;
     const loops = (unit: string) => machinesOf(world).some((each) => loopingContent(story, each, unit) === content);
     // A timer's job that fails at each tick is in no loop, and nothing falls back on a job's revision.
-    return content && spec.unitName !== BACKUP && instancesOf(spec).some(loops) ? { what: `${revision} keeps crashing, but is the last good` } : [];
+    return content && spec.unitName !== BACKUP && instancesOf(spec).some(loops)
+      ? { what: `${revision} keeps crashing, but is the last good` }
+      : [];
   }),
 );
 
