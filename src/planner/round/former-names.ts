@@ -55,7 +55,7 @@ export function adoptFormers(state: ClusterState, unit: ValidUnit, roster: Roste
   }
 }
 
-export function isOfTemplate({ compiled }: ValidUnit, name: string): boolean {
+function isOfTemplate({ compiled }: ValidUnit, name: string): boolean {
   return templateOf(name) === compiled.unitName;
 }
 
