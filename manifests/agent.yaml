@@ -38,6 +38,9 @@ spec:
         runAsGroup: 0
         seccompProfile:
           type: RuntimeDefault
+        # The runtimes' default profile has no D-Bus rules, so a bus that enforces AppArmor turns the agent away.
+        appArmorProfile:
+          type: Unconfined
       containers:
         - name: agent
           image: localhost/flotilla:0.2.0

@@ -229,6 +229,50 @@ spec:
                 succeeds:
                   description: The UID of the Assignment that this one may overlap with during a move.
                   type: string
+                binding:
+                  description: "Under `onMachineLoss: wait`, the host that it is bound to."
+                  type: object
+                  required:
+                    - machineID
+                    - machineUID
+                  properties:
+                    machineID:
+                      type: string
+                      description: No other host may start it, even under the same name.
+                    machineUID:
+                      type: string
+                      description: The UID of the Machine, whose deletion ends the binding.
+                    since:
+                      description: Identifies the binding. Absent if only another member of its group has one.
+                      type: integer
+                      minimum: 0
+                      maximum: 253402300799999
+                      format: int64
+                    releaseSeen:
+                      description: The value of `flotilla.dev/release` that ended an earlier binding.
+                      type: string
+                  x-kubernetes-preserve-unknown-fields: true
+                adopted:
+                  description: It was taken from the report of an agent that distrusted the store.
+                  type: object
+                  required:
+                    - hold
+                  properties:
+                    hold:
+                      type: string
+                      description: The token of its machine's hold. While that lasts, it stays as the host had it.
+                    restarted:
+                      description: Values of `restart` that count as carried out.
+                      type: array
+                      items:
+                        type: string
+                    awaits:
+                      description: What its Unit asks for, once the store is accepted.
+                      type: string
+                      enum:
+                        - stop
+                        - change
+                  x-kubernetes-preserve-unknown-fields: true
               x-kubernetes-preserve-unknown-fields: true
             status:
               description: What was last observed.
@@ -313,6 +357,9 @@ spec:
                   type: array
                   items:
                     type: string
+                bound:
+                  description: The host has noted `spec.binding` on its disk.
+                  type: boolean
                 job:
                   description: A job's record.
                   type: object

@@ -36,6 +36,9 @@ spec:
         - name: Drained
           type: string
           jsonPath: .status.conditions[?(@.type=="Drained")].status
+        - name: Held
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Held")].status
         - name: Address
           type: string
           jsonPath: .status.agent.address
@@ -104,6 +107,31 @@ spec:
                 acceptStore:
                   description: Set to `status.agent.hold.token` to let the agent obey a new or restored store.
                   type: string
+                bindings:
+                  description: Bindings to add to those in the status, as a backup has them, or to release.
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - instance
+                      - machineID
+                      - since
+                    properties:
+                      instance:
+                        type: string
+                        description: The instance's systemd name.
+                      machineID:
+                        type: string
+                        description: The host that has its data.
+                      since:
+                        type: integer
+                        minimum: 0
+                        maximum: 253402300799999
+                        description: When it was bound, in milliseconds since 1970. Of two bindings of one instance, the later one counts.
+                        format: int64
+                      released:
+                        description: It has ended, and is listed only so that an older copy does not count.
+                        type: boolean
             status:
               description: What was last observed.
               type: object
@@ -247,7 +275,230 @@ spec:
                               items:
                                 type: string
                           x-kubernetes-preserve-unknown-fields: true
+                        unadopted:
+                          description: The Assignments that the host follows and the scheduler has yet to adopt.
+                          type: array
+                          items:
+                            type: object
+                            required:
+                              - machine
+                              - unit
+                              - unitName
+                              - revision
+                              - desiredState
+                              - onMachineLoss
+                            properties:
+                              machine:
+                                type: string
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                description: Where the instance runs. Immutable.
+                              unit:
+                                type: string
+                                description: The Unit's `metadata.name`.
+                              unitName:
+                                type: string
+                                description: The instance's systemd name.
+                              revision:
+                                type: string
+                                description: The Revision to run.
+                              desiredState:
+                                type: string
+                                enum:
+                                  - launched
+                                  - loaded
+                                  - inactive
+                                description: "`inactive` retires the Assignment for good: the agent unloads the unit and confirms."
+                              restart:
+                                description: Each new value restarts the unit once.
+                                type: string
+                              reload:
+                                description: Each new value reloads the unit once, if it runs.
+                                type: string
+                              reloadsFiles:
+                                description: A revision that changes only `files` is reloaded, not restarted.
+                                type: boolean
+                              stop:
+                                description: A user has stopped it, so no other unit pulls it in. Each new value ends its process once.
+                                type: string
+                              moving:
+                                description: It is retired in order to run elsewhere, so a job that runs may end first.
+                                type: boolean
+                              ticksSince:
+                                description: "For a timer that has moved: its ticks up to this time are done, and a later one that it missed is due."
+                                type: string
+                              lastTrigger:
+                                description: "For a timer that has moved: when it last fired."
+                                type: string
+                              run:
+                                description: Each new value runs a loaded job once.
+                                type: string
+                              staged:
+                                description: Write a new revision, but leave the running process until `restart` changes.
+                                type: boolean
+                              resumes:
+                                description: It was running, and is only `loaded` until its dependencies serve.
+                                type: boolean
+                              suspended:
+                                description: Report on the unit, but do not touch it.
+                                type: boolean
+                              global:
+                                description: One of the copies of a global unit.
+                                type: boolean
+                              machineOf:
+                                description: Units that it shares the machine with.
+                                type: array
+                                items:
+                                  type: string
+                              conflicts:
+                                description: Globs of units that may not share the machine.
+                                type: array
+                                items:
+                                  type: string
+                              replaces:
+                                description: Globs of units that must leave the machine.
+                                type: array
+                                items:
+                                  type: string
+                              resources:
+                                description: Its claim on the machine's capacity.
+                                type: object
+                                required:
+                                  - cpuMillis
+                                  - memoryBytes
+                                properties:
+                                  cpuMillis:
+                                    type: integer
+                                    minimum: 0
+                                    description: Thousandths of a core.
+                                    format: int64
+                                  memoryBytes:
+                                    type: integer
+                                    minimum: 0
+                                    description: Bytes of memory.
+                                    format: int64
+                                x-kubernetes-preserve-unknown-fields: true
+                              ports:
+                                description: The ports that it claims on the machine.
+                                type: array
+                                items:
+                                  type: integer
+                                  format: int64
+                              onMachineLoss:
+                                type: string
+                                enum:
+                                  - move
+                                  - fence
+                                  - wait
+                                description: The strictest policy in its group.
+                              fenceGraceSeconds:
+                                description: "Present when fenced: how long after the lease runs out its processes are killed."
+                                type: integer
+                                minimum: 1
+                                format: int64
+                              persistent:
+                                description: Keep it on disk and enabled.
+                                type: boolean
+                              maxFailures:
+                                description: The agent retries a failed unit until it has failed this often.
+                                type: integer
+                                format: int64
+                              renamedTo:
+                                description: It is retired to make way for the instance of this name.
+                                type: string
+                              stopSeen:
+                                description: The value of `flotilla.dev/stop` that it has accounted for.
+                                type: string
+                              removalPace:
+                                description: The Unit's `paceDelete`, which must outlast the Unit.
+                                type: object
+                                required:
+                                  - maxUnavailable
+                                  - deadlineSeconds
+                                properties:
+                                  maxUnavailable:
+                                    type: string
+                                    description: A count or a percentage, as in the Unit.
+                                  deadlineSeconds:
+                                    type: integer
+                                    description: How long one stop may hold up the next.
+                                    format: int64
+                                x-kubernetes-preserve-unknown-fields: true
+                              succeeds:
+                                description: The UID of the Assignment that this one may overlap with during a move.
+                                type: string
+                              binding:
+                                description: "Under `onMachineLoss: wait`, the host that it is bound to."
+                                type: object
+                                required:
+                                  - machineID
+                                  - machineUID
+                                properties:
+                                  machineID:
+                                    type: string
+                                    description: No other host may start it, even under the same name.
+                                  machineUID:
+                                    type: string
+                                    description: The UID of the Machine, whose deletion ends the binding.
+                                  since:
+                                    description: Identifies the binding. Absent if only another member of its group has one.
+                                    type: integer
+                                    minimum: 0
+                                    maximum: 253402300799999
+                                    format: int64
+                                  releaseSeen:
+                                    description: The value of `flotilla.dev/release` that ended an earlier binding.
+                                    type: string
+                                x-kubernetes-preserve-unknown-fields: true
+                              adopted:
+                                description: It was taken from the report of an agent that distrusted the store.
+                                type: object
+                                required:
+                                  - hold
+                                properties:
+                                  hold:
+                                    type: string
+                                    description: The token of its machine's hold. While that lasts, it stays as the host had it.
+                                  restarted:
+                                    description: Values of `restart` that count as carried out.
+                                    type: array
+                                    items:
+                                      type: string
+                                  awaits:
+                                    description: What its Unit asks for, once the store is accepted.
+                                    type: string
+                                    enum:
+                                      - stop
+                                      - change
+                                x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
+                    bindings:
+                      description: The bindings that the host has on its disk.
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - instance
+                          - machineID
+                          - since
+                        properties:
+                          instance:
+                            type: string
+                            description: The instance's systemd name.
+                          machineID:
+                            type: string
+                            description: The host that has its data.
+                          since:
+                            type: integer
+                            minimum: 0
+                            maximum: 253402300799999
+                            description: When it was bound, in milliseconds since 1970. Of two bindings of one instance, the later one counts.
+                            format: int64
+                          released:
+                            description: It has ended, and is listed only so that an older copy does not count.
+                            type: boolean
+                        x-kubernetes-preserve-unknown-fields: true
                     problem:
                       description: Trouble with systemd or the host.
                       type: string
@@ -267,5 +518,39 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 rebalanced:
                   description: The last `spec.rebalance` that was carried out.
+                  type: string
+                bindings:
+                  description: The `wait` instances whose data is here, or was on an earlier host of this name.
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - instance
+                      - machineID
+                      - since
+                    properties:
+                      instance:
+                        type: string
+                        description: The instance's systemd name.
+                      machineID:
+                        type: string
+                        description: The host that has its data.
+                      since:
+                        type: integer
+                        minimum: 0
+                        maximum: 253402300799999
+                        description: When it was bound, in milliseconds since 1970. Of two bindings of one instance, the later one counts.
+                        format: int64
+                      released:
+                        description: It has ended, and is listed only so that an older copy does not count.
+                        type: boolean
+                    x-kubernetes-preserve-unknown-fields: true
+                adopting:
+                  description: "During a hold: instances that stay here, unless another machine turns out to run them."
+                  type: array
+                  items:
+                    type: string
+                adopted:
+                  description: The last `spec.acceptStore` for which the scheduler has adopted what the host runs.
                   type: string
               x-kubernetes-preserve-unknown-fields: true

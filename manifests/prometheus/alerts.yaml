@@ -10,6 +10,19 @@ groups:
         annotations:
           summary: No server leads, so nothing fails over and the other alerts are blind.
 
+      - alert: FlotillaStoreAlarm
+        expr: max by (alarm) (flotilla_store_alarm) == 1
+        labels: { severity: critical }
+        annotations:
+          summary: "etcd has raised the alarm {{ $labels.alarm }} and refuses writes, so nothing changes or fails over."
+
+      - alert: FlotillaStoreFillingUp
+        expr: max(flotilla_store_size_bytes / flotilla_store_quota_bytes) > 0.7
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: etcd has used over 70% of its quota. Compact and defragment it.
+
       - alert: FlotillaUnitNotReady
         expr: max by (unit) (flotilla_unit_ready) == 0
         for: 30m

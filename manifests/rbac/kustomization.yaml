@@ -5,3 +5,5 @@ resources:
   - agent.yaml
   - agent-policy.yaml
   - people.yaml
+configurations:
+  - kustomizeconfig.yaml

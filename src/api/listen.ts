@@ -7,7 +7,7 @@ import { dirname } from 'node:path';
 import type { TlsOptions } from 'node:tls';
 import { messageOf } from '../crd/errors.ts';
 import type { Logger } from '../runtime/context.ts';
-import { type Endpoint, hostAndPort } from './endpoint.ts';
+import { type Endpoint, hostAndPort, passedSockets } from './endpoint.ts';
 import { HTTP_LIMITS } from './http.ts';
 
 const SERVER_OPTIONS: ServerOptions = {
@@ -68,11 +68,6 @@ function withTls(bound: Server, tls: TlsOptions): Server {
 
 export function closeAll(listeners: readonly Listener[]): void {
   for (const { server } of listeners) server.close().closeAllConnections();
-}
-
-/** How many sockets systemd passed to this very process. */
-function passedSockets(): number {
-  return process.env.LISTEN_PID === String(process.pid) ? Number(process.env.LISTEN_FDS ?? 0) : 0;
 }
 
 type Place = Exclude<Endpoint, { type: 'systemd' }> | { readonly type: 'fd'; readonly fd: number };

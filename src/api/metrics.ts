@@ -1,5 +1,6 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { InstanceCounts, InstanceUsage, Metrics, UnitFigures } from '../runtime/context.ts';
+import type { Space } from '../store/backend.ts';
 import { VERSION } from '../version.ts';
 
 const SHORT_BUCKETS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10];
@@ -71,6 +72,14 @@ export function prometheusMetrics(): PrometheusMetrics {
     [counter('flotilla_instance_cpu_seconds_total', 'CPU time used.', 'unit', 'name'), (each) => each.cpuSeconds],
     [gauge('flotilla_instance_memory_bytes', 'Memory in use.', 'unit', 'name'), (each) => each.memoryBytes],
   ];
+  // The label keeps a series away until it has a value: one without labels would read 0.
+  const spaceSeries: Series<Space>[] = [
+    [gauge('flotilla_store_size_bytes', 'What counts against the quota.', 'store'), (space) => space.usedBytes],
+    [gauge('flotilla_store_live_bytes', 'What defragmenting would leave.', 'store'), (space) => space.liveBytes],
+    [gauge('flotilla_store_quota_bytes', 'The size at which writes stop.', 'store'), (space) => space.quotaBytes],
+  ];
+  const alarm = gauge('flotilla_store_alarm', '1 while the store has raised this alarm.', 'alarm');
+  let readSpace: (() => Promise<Space | undefined>) | undefined;
   let listUnits: (() => Iterable<UnitFigures>) | undefined;
   let readUsage: (() => Promise<readonly InstanceUsage[]>) | undefined;
 
@@ -93,9 +102,17 @@ export function prometheusMetrics(): PrometheusMetrics {
     usage(read): void {
       readUsage = read;
     },
+    space(read): void {
+      readSpace = read;
+    },
     async text(): Promise<string> {
       // The only wait comes first, so that no other scrape runs between a reset and its refill.
-      const usage = (await readUsage?.()) ?? [];
+      const [usage = [], space] = await Promise.all([readUsage?.(), readSpace?.()]);
+      refill(spaceSeries, space ? [space] : [], () => ({ store: 'etcd' }));
+      alarm.reset();
+      for (const name of space ? ['NOSPACE', ...space.alarms] : []) {
+        alarm.set({ alarm: name }, Number(space?.alarms.includes(name)));
+      }
       refill(usageSeries, usage, ({ unit, name }) => ({ unit, name }));
       refill(unitSeries, listUnits?.() ?? [], ({ unit }) => ({ unit }));
       instances.reset();

@@ -3,8 +3,8 @@
 import PQueue from 'p-queue';
 import { BATCH } from '../crd/annotations.ts';
 import { sameJson } from '../crd/json.ts';
-import { keyOf, type Resource } from '../crd/resource.ts';
-import { isStoreError, lostRace, type Store } from '../store/store.ts';
+import { type Draft, keyOf, type Resource } from '../crd/resource.ts';
+import { isStoreError, lostRace, type Store, StoreError } from '../store/store.ts';
 import {
   type Change,
   DECLARABLE_KINDS,
@@ -16,8 +16,8 @@ import {
 } from './changes.ts';
 import { without } from './fields.ts';
 import { checkLeaderFeatures } from './leader-features.ts';
+import { CONCURRENT_WRITES, clearEdits, withdrawRivalled } from './name-races.ts';
 
-const CONCURRENT_WRITES = 16;
 const MAX_ROUNDS = 20;
 /** Each unknown outcome may have cost a whole request deadline, so there is less patience for those. */
 const MAX_UNKNOWN_ROUNDS = 3;
@@ -59,34 +59,54 @@ export async function applyObjects(
   };
   let batch: string | undefined;
   let unknownRounds = 0;
+  /** The Units that this may have created, and the store as it was before. */
+  const created = new Map<string, Draft>();
+  let atFirst: readonly Resource[] = [];
 
   for (let round = 1; ; round++) {
-    const changes = planChanges(drafts, await listDeclarable(store, signal), policy);
-    if (round === 1) batch = batchOf(changes, random);
+    const stored = await listDeclarable(store, signal);
+    const changes = planChanges(drafts, stored, policy);
+    if (round === 1) [batch, atFirst] = [batchOf(changes, random), stored];
     for (const change of changes.filter(needsWrite)) doubtful.delete(keyOf(subjectOf(change)));
     for (const change of doubtful.values()) settle(change);
     doubtful.clear();
+    if (!(await clearEdits(store, changes, stored, round, signal))) {
+      if (round < MAX_ROUNDS) continue;
+      throw new StoreError('Conflict', 'another writer keeps changing these Units, or claiming their systemd names');
+    }
 
     const done = new Set<Change>();
-    const failures = await inPhases(changes, async (change) => {
+    const run = async (change: Change): Promise<void> => {
+      const key = keyOf(subjectOf(change));
+      if (change.action === 'created' && change.after.kind === 'Unit') created.set(key, change.after);
       try {
         if (needsWrite(change)) await write(store, change, batch, signal);
         done.add(change);
       } catch (error) {
-        if (isStoreError(error, 'Unavailable')) doubtful.set(keyOf(subjectOf(change)), change);
+        if (isStoreError(error, 'Unavailable')) doubtful.set(key, change);
+        else if (change.action === 'created') created.delete(key);
         throw error;
       }
+    };
+    const failures = await inPhases(changes, run, async () => {
+      const withdrawn = await withdrawRivalled(store, [...created.values()], atFirst, signal);
+      for (const change of done) if (withdrawn.has(keyOf(subjectOf(change)))) done.delete(change);
+      for (const refusal of withdrawn.values()) throw refusal;
     });
     for (const change of changes) if (done.has(change)) settle(change);
     if (failures.length === 0) return;
     const fatal = failures.find((error) => !lostRace(error) && !isStoreError(error, 'Unavailable'));
-    if (doubtful.size > 0) unknownRounds++;
+    if (failures.some((error) => isStoreError(error, 'Unavailable'))) unknownRounds++;
     if (fatal || round === MAX_ROUNDS || unknownRounds > MAX_UNKNOWN_ROUNDS) throw fatal ?? failures[0];
   }
 }
 
 /** Runs Machines, Units, Sources and then removals, and starts no phase unless the one before went through whole. */
-async function inPhases(changes: readonly Change[], run: (change: Change) => Promise<void>): Promise<unknown[]> {
+async function inPhases(
+  changes: readonly Change[],
+  run: (change: Change) => Promise<void>,
+  afterUnits: () => Promise<void>,
+): Promise<unknown[]> {
   const phaseOf = (change: Change): string =>
     change.action === 'pruned' || change.action === 'released' ? 'removal' : change.after.kind;
   const queue = new PQueue({ concurrency: CONCURRENT_WRITES });
@@ -98,6 +118,7 @@ async function inPhases(changes: readonly Change[], run: (change: Change) => Pro
   for (const phase of [...DECLARABLE_KINDS, 'removal']) {
     for (const change of changes) if (phaseOf(change) === phase) void queue.add(() => run(change).catch(fail));
     await queue.onIdle();
+    if (phase === 'Unit') await afterUnits().catch(fail);
     if (failures.length > 0) break;
   }
   return failures;

@@ -1,9 +1,12 @@
 /** Decides what applying some objects does to a store. `apply`, `diff`, `plan` and `sync` all ask here. */
 
 import { compareText, isRecord, sameJson } from '../crd/json.ts';
+import { oneLine } from '../crd/printable.ts';
 import { type Draft, type KindName, keyOf, type Resource, specOf } from '../crd/resource.ts';
 import type { Input } from '../input/input.ts';
+import { newLeak } from './fenced-groups.ts';
 import { without } from './fields.ts';
+import { restoreRecords } from './keepsake.ts';
 import { mergeObject, problemOf, releaseObject } from './merge-object.ts';
 import { BOOKKEEPING, declarationOf, isCreatedBy, isHeldBy, type Owner } from './ownership.ts';
 import { retain } from './retain.ts';
@@ -64,7 +67,7 @@ export function planChanges(drafts: readonly Declared[], stored: readonly Resour
     ...declared.map((draft) => declare(draft, byKey.get(keyOf(draft)), holders, policy)).sort(inWritingOrder),
     ...dropped.map((object) => drop(object, policy)).sort(inWritingOrder),
   ];
-  checkUnitNames(changes, stored);
+  checkTogether(changes, stored);
   checkGaps(changes, policy);
   return changes;
 }
@@ -74,7 +77,7 @@ export function subjectOf(change: Change): Draft {
 }
 
 export function describeChange(change: Change): string {
-  return `${keyOf(subjectOf(change))} ${change.action}${change.note ? ` (${change.note})` : ''}`;
+  return `${keyOf(subjectOf(change))} ${change.action}${change.note ? ` (${oneLine(change.note)})` : ''}`;
 }
 
 export function isNews({ action }: Change): boolean {
@@ -120,8 +123,11 @@ function addressed(drafts: readonly Declared[], holders: Holders): Declared[] {
 function declare(draft: Declared, before: Resource | undefined, holders: Holders, policy: Policy): Change {
   const { owner, adopt = false } = policy;
   const options = { owner, claim: adopt || !before, additive: false };
+  // Whoever prunes or adopts takes the files for its own, whatever they were exported from.
+  const restores = owner.via === 'apply' && !adopt && !policy.prune;
+  const restored = (object: Draft): Draft => (restores ? restoreRecords(object, draft, !before) : object);
   if (!before) {
-    const { after, note } = retain(mergeObject(draft, undefined, options), holders, draft.fromUnitFile);
+    const { after, note } = retain(restored(mergeObject(draft, undefined, options)), holders, draft.fromUnitFile);
     return { action: 'created', after: checked(after, ''), note };
   }
 
@@ -147,7 +153,7 @@ function declare(draft: Declared, before: Resource | undefined, holders: Holders
       options,
     );
   }
-  const { after, note } = retain(merged, holders, draft.fromUnitFile);
+  const { after, note } = retain(restored(merged), holders, draft.fromUnitFile);
   checked(after, ' (with the stored fields that this source never declared)');
   const action = sameJson(userPart(after), userPart(before)) ? 'unchanged' : 'configured';
   if (owner.via === 'sync' || syncedBy === undefined || adopt) return { action, before, after, note };
@@ -182,11 +188,12 @@ function checked(object: Draft, context: string): Draft {
   return object;
 }
 
-function checkUnitNames(changes: readonly Change[], stored: readonly Resource[]): void {
+function checkTogether(changes: readonly Change[], stored: readonly Resource[]): void {
   const touched = new Set(changes.map((change) => keyOf(subjectOf(change))));
   const untouched = stored.filter((each) => !touched.has(keyOf(each)));
-  const clash = newClash(stored, [...untouched, ...changes.flatMap(({ after }) => after ?? [])]);
-  if (clash) throw new Refusal(clash);
+  const result = [...untouched, ...changes.flatMap(({ after }) => after ?? [])];
+  const problem = newClash(stored, result) ?? newLeak(stored, result);
+  if (problem) throw new Refusal(problem);
 }
 
 /** What seems to have left the source may only lie where it could not be read. */

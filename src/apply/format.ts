@@ -1,8 +1,9 @@
 import { Document, Scalar, visit } from 'yaml';
 import { isRecord, sortedEntries } from '../crd/json.ts';
+import { unicodeEscape } from '../crd/printable.ts';
 
 /** Characters that a terminal must not get raw, or that some YAML readers take for a line break or drop. */
-const UNSAFE = /(?![\n\t])[\p{Cc}\u2028-\u202e\u2066-\u2069\ufeff\ufffe\uffff]/gu;
+const UNSAFE = /(?![\n\t])[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}\ufeff\ufffe\uffff]/gu;
 
 /** YAML documents that are safe to print, and that flotilla and kubectl both read back exactly. */
 export function formatDocuments(values: readonly unknown[]): string {
@@ -22,7 +23,7 @@ function formatDocument(value: unknown): string {
   });
   return document
     .toString({ lineWidth: 0, blockQuote: 'literal', doubleQuotedAsJSON: true })
-    .replace(UNSAFE, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`);
+    .replace(UNSAFE, unicodeEscape);
 }
 
 /** Stores differ in how they order keys. */

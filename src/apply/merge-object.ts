@@ -11,6 +11,7 @@ import { UnitError } from '../unit/error.ts';
 import { type Fields, fieldsOf, merge, without } from './fields.ts';
 import {
   BOOKKEEPING,
+  CLAIMING,
   CREATED_BY,
   DECLARED_BY,
   type Declaration,
@@ -31,17 +32,14 @@ export function mergeObject(draft: Draft, stored: Draft | undefined, { owner, cl
   const previous = stored && declarationOf(stored, owner.via);
   const earlier = additive ? {} : (previous?.fields ?? {});
   const spec = specOf(draft);
-  const labels = without(draft.metadata.labels, [SELF_REGISTERED]);
-  const annotations = without(draft.metadata.annotations, [...BOOKKEEPING, ...ONE_OFF]);
+  const { labels, annotations } = declaredMetadata(draft);
   const asked = Object.entries(draft.metadata.annotations ?? {}).filter(([key]) => ONE_OFF.includes(key));
   const { [RESTART]: restart, ...requests } = Object.fromEntries(asked);
   const askedBefore: Record<string, string | undefined> = { ...previous?.requests, [RESTART]: previous?.restart };
 
-  // Only `suspend: true` is recorded, so that a file's `suspend: false` cannot pass for the cause of a suspension.
-  const recorded = spec.suspend === true ? spec : without(spec, ['suspend']);
   const declaration: Declaration = {
     by: owner.id,
-    fields: fieldsOf({ spec: recorded, labels, annotations }),
+    fields: declaredFields(draft),
     restart,
     requests: ifUsed(requests),
   };
@@ -53,7 +51,7 @@ export function mergeObject(draft: Draft, stored: Draft | undefined, { owner, cl
       labels: mergeStrings(without(stored?.metadata.labels, [SELF_REGISTERED]), labels, earlier.labels),
       annotations: {
         ...mergeStrings(
-          without(stored?.metadata.annotations, claim ? [DECLARED_BY.sync] : []),
+          without(stored?.metadata.annotations, claim ? [CLAIMING, DECLARED_BY.sync] : [CLAIMING]),
           annotations,
           without(earlier.annotations, ONE_OFF),
         ),
@@ -64,6 +62,19 @@ export function mergeObject(draft: Draft, stored: Draft | undefined, { owner, cl
     },
     spec: merge(without(stored && specOf(stored), displacedBy(spec)), spec, earlier.spec ?? {}),
   };
+}
+
+function declaredMetadata({ metadata }: Draft): Record<'labels' | 'annotations', Record<string, string>> {
+  return {
+    labels: without(metadata.labels, [SELF_REGISTERED]),
+    annotations: without(metadata.annotations, [...BOOKKEEPING, ...ONE_OFF]),
+  };
+}
+
+/** Only `suspend: true` counts, so that a file's `suspend: false` cannot pass for the cause of a suspension. */
+export function declaredFields(draft: Draft): Fields {
+  const spec = specOf(draft);
+  return fieldsOf({ spec: spec.suspend === true ? spec : without(spec, ['suspend']), ...declaredMetadata(draft) });
 }
 
 /**

@@ -18,10 +18,24 @@ export interface Owner {
 export const CREATED_BY = `${GROUP}/created-by`;
 export const DECLARED_BY = { apply: `${GROUP}/applied`, sync: `${GROUP}/synced` } as const;
 
-/** Annotations that are no part of what a user declares: they are never diffed, exported or taken from a file. */
-export const BOOKKEEPING = [CREATED_BY, DECLARED_BY.apply, DECLARED_BY.sync, BATCH, KUBECTL_LAST_APPLIED];
+/** On a Unit, for a moment: the systemd name that an edit is about to take. */
+export const CLAIMING = `${GROUP}/claiming`;
 
-/** Requests that are carried out once. No merge undoes or repeats one, and no backup holds one. */
+/** In an exported manifest: the records that a restore puts back. */
+export const EXPORTED = `${GROUP}/exported`;
+
+/** Annotations that are no part of what a user declares: they are never diffed, exported or taken from a file. */
+export const BOOKKEEPING = [
+  CREATED_BY,
+  DECLARED_BY.apply,
+  DECLARED_BY.sync,
+  CLAIMING,
+  EXPORTED,
+  BATCH,
+  KUBECTL_LAST_APPLIED,
+];
+
+/** Requests that are carried out once. No merge undoes or repeats one, and no restore makes one. */
 export const ONE_OFF = [RESTART, RUN, ...REQUESTS];
 
 const declaration = z.object({

@@ -24,15 +24,30 @@ export function bySystemdName<T extends Draft>(objects: readonly T[]): Map<strin
 /** A name that two Units claim `after`, one of them newly. That one would be stored and never run. */
 export function newClash(before: readonly Draft[], after: readonly Draft[]): string | undefined {
   const earlier = new Map(before.map((object) => [keyOf(object), object]));
-  const holders = bySystemdName(after);
-  for (const [name, named] of holders) {
-    const templates = holders.get(templateOf(name) ?? '')?.filter((each) => hasInstance(each, name)) ?? [];
-    const claimants = [...named, ...templates];
-    const newcomer = claimants.length > 1 && claimants.find((each) => !claims(earlier.get(keyOf(each)), name));
+  for (const [name, claimants] of clashes(after)) {
+    const newcomer = claimants.find((each) => !claims(earlier.get(keyOf(each)), name));
     const rival = claimants.find((each) => each !== newcomer);
     if (newcomer && rival) return `${keyOf(newcomer)}: the systemd name ${name} is taken by ${keyOf(rival)}`;
   }
   return undefined;
+}
+
+/** Each systemd name that several of these Units claim. */
+export function* clashes<T extends Draft>(objects: readonly T[]): Generator<[name: string, claimants: T[]]> {
+  const holders = bySystemdName(objects);
+  for (const [name, named] of holders) {
+    const templates = holders.get(templateOf(name) ?? '')?.filter((each) => hasInstance(each, name)) ?? [];
+    if (named.length + templates.length > 1) yield [name, [...named, ...templates]];
+  }
+}
+
+/** Whether an edit may give the Unit a systemd name that it did not have. */
+export function claimsMore(before: Draft, after: Draft): boolean {
+  if (systemdNameOf(before) !== systemdNameOf(after)) return true;
+  const [was, now] = [specOf(before), specOf(after)];
+  const listed = new Set(Array.isArray(was.instances) ? was.instances : []);
+  const added = Array.isArray(now.instances) && now.instances.some((each) => !listed.has(each));
+  return added || Number(now.replicas ?? 0) > Number(was.replicas ?? 0);
 }
 
 function claims(object: Draft | undefined, name: string): boolean {

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { openBackend } from '../config/open-backend.ts';
+import { openBackend, openExistingBackend } from '../config/open-backend.ts';
 import { loadSettings } from '../config/resolve.ts';
 import { storeSettingsOf } from '../config/store-settings.ts';
 import { STORE_SETTINGS } from '../config/table.ts';
@@ -12,16 +12,19 @@ export function addStoreOptions(command: Command): Command {
   return addSettings(command, STORE_SETTINGS, 'Store options:');
 }
 
-export async function backendOf(command: Command): Promise<Backend> {
-  return openBackend(await storeSettingsOf(await loadSettings(STORE_SETTINGS, command.opts())));
+/** Only a command that declares objects may `create` a store that is not there. */
+export async function backendOf(command: Command, { create = false } = {}): Promise<Backend> {
+  const settings = await storeSettingsOf(await loadSettings(STORE_SETTINGS, command.opts()));
+  return create ? openBackend(settings) : openExistingBackend(settings);
 }
 
 /** Runs a one-off command against the store. The signal is aborted by Ctrl-C. */
 export async function withBackend<T>(
   command: Command,
   work: (backend: Backend, signal: AbortSignal) => Promise<T>,
+  { create = false } = {},
 ): Promise<T> {
-  const backend = await backendOf(command);
+  const backend = await backendOf(command, { create });
   const interrupted = new AbortController();
   const interrupt = (): void => interrupted.abort(new Error('interrupted'));
   process.once('SIGINT', interrupt);

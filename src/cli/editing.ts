@@ -73,12 +73,6 @@ export function setUnitFields(done: string, fields: Partial<UnitSpec>): UnitChan
   return { kind: UnitKind, done, edit: ({ spec }) => ({ spec: { ...spec, ...fields } }) };
 }
 
-/** For a change that takes instances off their machines. Nothing remembers where they were. */
-export function placesGivenUp(unit: Unit): string | undefined {
-  if (unit.spec.onMachineLoss !== 'wait') return undefined;
-  return `${keyOf(unit)} has onMachineLoss: wait, but an instance that is unloaded gives up its machine, and may later start away from its data; \`flotilla stop\` keeps the places`;
-}
-
 export interface UnitChange extends Change<UnitSpec, NonNullable<Unit['status']>> {
   /** Throws if it makes no sense for this Unit. All are asked before any is changed. */
   readonly check?: (unit: Unit) => void;

@@ -27,8 +27,8 @@ export function journalCommand(
   if (problem) throw new Error(problem);
   const { name, annotations } = machine.metadata;
   const agent = machine.status?.agent;
-  // Clones share a machine ID, but never a boot ID.
-  const local = localBootID !== undefined && agent?.bootID.replaceAll('-', '') === localBootID.replaceAll('-', '');
+  // Clones share a machine ID, but never a boot ID. The count of soft reboots that may follow it is not the kernel's.
+  const local = localBootID !== undefined && agent?.bootID.replace(/-|\+.*/g, '') === localBootID.replaceAll('-', '');
 
   const folder = annotations?.[LOG_DIRECTORY];
   if (folder && isAbsolute(folder) && agent?.address === '127.0.0.1') {

@@ -1,17 +1,19 @@
 import { Command, CommanderError } from 'commander';
 import { Exit } from '../config/exit.ts';
-import { printable } from '../config/printable.ts';
-import { messageOf } from '../crd/errors.ts';
+import { linesOf } from '../crd/errors.ts';
 import { VERSION } from '../version.ts';
 import { COMMAND_GROUPS } from './commands.ts';
 import { inform } from './terminal.ts';
+
+/** The only line feed that commander itself puts into an error. */
+const BEFORE_SUGGESTION = /\n(?=\(Did you mean [\w, -]+\?\)$)/;
 
 /** The command line, with the commands that `wanted` picks defined in full and the rest only listed. */
 export async function buildProgram(wanted: (name: string) => boolean): Promise<Command> {
   const program = new Command('flotilla')
     .description('Runs plain systemd units across a cluster.')
     .version(VERSION)
-    .configureOutput({ writeErr: (text) => process.stderr.write(printable(text)) })
+    .configureOutput({ outputError: (text) => inform(...text.trimEnd().split(BEFORE_SUGGESTION)) })
     .exitOverride();
   for (const [group, entries] of Object.entries(COMMAND_GROUPS)) {
     for (const { name, summary, load } of entries) {
@@ -30,8 +32,8 @@ export async function runProgram(args: readonly string[]): Promise<number> {
     return 0;
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
-    const message = messageOf(error);
-    if (message) inform(`error: ${message}`);
+    const [first, ...more] = linesOf(error);
+    if (first) inform(`error: ${first}`, ...more);
     return error instanceof Exit ? error.code : 1;
   }
 }

@@ -1,9 +1,6 @@
-import { printable } from '../config/printable.ts';
+import { oneLine, printable } from '../crd/printable.ts';
 
-/** Also escapes line feeds and tabs, so that users' text cannot pass for another row or column. */
-export function oneLine(text: string): string {
-  return printable(text).replaceAll('\n', '\\n').replaceAll('\t', '\\t');
-}
+export { oneLine };
 
 /** A reader that leaves early, as `head` does, is no error, and must not cut a command's writes to the store short. */
 export function tolerateClosedPipes(): void {
@@ -14,14 +11,14 @@ export function tolerateClosedPipes(): void {
   process.stderr.on('error', () => {});
 }
 
-/** A result, on standard output. */
+/** A result, on standard output. It may have lines, so users' text in it goes through `oneLine` first. */
 export function print(text: string): void {
   process.stdout.write(`${printable(text)}\n`);
 }
 
-/** Progress, a warning or an error, on standard error. */
-export function inform(text: string): void {
-  process.stderr.write(`${printable(text)}\n`);
+/** Progress, a warning or an error, on standard error. Each argument is one line. */
+export function inform(...lines: readonly string[]): void {
+  process.stderr.write(`${lines.map(oneLine).join('\n')}\n`);
 }
 
 export function warn(warning: string): void {

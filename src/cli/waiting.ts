@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { Exit } from '../config/exit.ts';
+import { hanging, LinesError } from '../crd/errors.ts';
 import { healthOf, INVALID, UNSEEN, unitHealth } from '../crd/health.ts';
 import { type Machine, MachineKind } from '../crd/machine.ts';
 import { decode, keyOf, type Resource, readStatus } from '../crd/resource.ts';
@@ -57,7 +58,7 @@ export async function waitFor(
     for await (const current of follow(store, kind, signal)) {
       for (const each of tracked) track(each, current.get(each.original.metadata.name), judge);
       const failure = tracked.find(({ progress }) => progress?.state === 'failed')?.progress;
-      if (failure) throw new Exit(failure.exitStatus || 1, firstOf(lines('failed'), 20).join('\n  '));
+      if (failure) throw new Exit(failure.exitStatus || 1, ...hanging(firstOf(lines('failed'), 20)));
       if (tracked.every(({ progress }) => progress?.state === 'done')) return print(lines('done').join('\n'));
     }
   };
@@ -68,7 +69,7 @@ export async function waitFor(
     const reasons = lines('waiting').length > 0 ? firstOf(lines('waiting'), 20) : [`${store.description} is silent`];
     const unseen = tracked.some(({ progress }) => progress?.message === UNSEEN.message);
     const hint = unseen ? ['is `flotilla server` running on this store?'] : [];
-    throw new Error([`timed out after ${timeout / 1000}s:`, ...reasons, ...hint].join('\n  '));
+    throw new LinesError(hanging([`timed out after ${timeout / 1000}s:`, ...reasons, ...hint]));
   }
 }
 

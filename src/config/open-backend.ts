@@ -2,6 +2,7 @@ import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { withoutCredentials } from '../crd/credentials.ts';
 import type { Backend } from '../store/backend.ts';
+import type { IfMissing } from '../store/store.ts';
 import { usageError } from './exit.ts';
 import type { StoreSettings } from './store-settings.ts';
 
@@ -14,17 +15,27 @@ export function defaultStorePath(): string {
 }
 
 /** Loads only the chosen back end, and dials nothing: a store that is down shows at the first request. */
-export async function openBackend(settings: StoreSettings): Promise<Backend> {
+export function openBackend(settings: StoreSettings): Promise<Backend> {
+  return open(settings, 'create');
+}
+
+/** Creates nothing. A named store that is not there may be a typo, and fails; the default one is merely empty so far. */
+export function openExistingBackend(settings: StoreSettings): Promise<Backend> {
+  return open(settings, settings.store === undefined ? 'empty' : 'fail');
+}
+
+async function open(settings: StoreSettings, ifMissing: IfMissing): Promise<Backend> {
   const { store: url = `sqlite:${defaultStorePath()}`, storeTimeoutMs: timeoutMs } = settings;
   const [, scheme, rest] = /^(\w+):(.*)$/s.exec(url) ?? [];
   if (scheme === 'sqlite' && rest) {
     const { SqliteStore } = await import('../store/sqlite/sqlite-store.ts');
-    return { store: new SqliteStore(resolve(rest), timeoutMs ?? DEFAULT_TIMEOUT_MS) };
+    return { store: new SqliteStore(resolve(rest), timeoutMs ?? DEFAULT_TIMEOUT_MS, ifMissing) };
   }
   if (scheme === 'etcd' || scheme === 'etcds') {
     const etcd = await (await import('./etcd-settings.ts')).etcdSettings(url, settings);
     const { EtcdStore } = await import('../store/etcd/etcd-store.ts');
-    return { store: new EtcdStore({ ...etcd, timeoutMs: timeoutMs ?? DEFAULT_TIMEOUT_MS }) };
+    const store = new EtcdStore({ ...etcd, timeoutMs: timeoutMs ?? DEFAULT_TIMEOUT_MS, ifMissing });
+    return { store, upkeep: store.upkeep };
   }
   if (scheme === 'kubernetes') {
     const { openKubernetes } = await import('../store/kubernetes/open.ts');

@@ -87,6 +87,7 @@ export const SERVER_SETTINGS = {
   tlsKeyFile: { ...file, reloads: true, description: "that certificate's key" },
   tlsClientCaFile: { ...file, reloads: true, description: 'accept clients whose certificate this authority signed' },
   insecureNoAuth: { ...toggle, description: 'let anyone who reaches the TCP address be root on every machine' },
+  etcdCompact: { ...toggle, description: 'compact the whole etcd while leading; only for one that nothing else uses' },
   agent: { ...toggle, description: 'also run an agent in this process' },
 } as const satisfies SettingGroup;
 

@@ -3,6 +3,7 @@ import { FEATURES } from '../crd/features.ts';
 import { Caches } from '../runtime/caches.ts';
 import type { Context } from '../runtime/context.ts';
 import { campaign, type Term } from '../runtime/leader-election.ts';
+import { type LeaderTask, leadConfirmer } from '../runtime/leader-task.ts';
 import { runTogether, type Task } from '../runtime/wait.ts';
 import type { Backend } from '../store/backend.ts';
 import { VERSION } from '../version.ts';
@@ -17,7 +18,7 @@ export interface ControlPlaneOptions {
   /** A standby takes over within this time. */
   readonly ttlSeconds: number;
   /** More work for the leader alone. Each task is started afresh for every term, and runs until its signal is aborted. */
-  readonly leaderTasks?: readonly Task[];
+  readonly leaderTasks?: readonly LeaderTask[];
 }
 
 /** Stands for election and, while it leads, runs the controllers. Returns once the signal is aborted. */
@@ -25,7 +26,8 @@ export function runControlPlane(options: ControlPlaneOptions, signal: AbortSigna
   const { backend, context, identity, ttlSeconds, leaderTasks = [] } = options;
   // Each term starts from empty caches, so nothing that an earlier one believed carries over.
   const lead = (term: Term, leading: AbortSignal): Promise<void> => {
-    const caches = new Caches(backend.store, context);
+    const caches = new Caches(backend.store, context, (signal) => term.confirmStore(signal));
+    const confirmLead = leadConfirmer(backend.store, identity, term);
     const parts = [
       new Scheduler(caches, context, term, backend.events),
       new MachineController(caches, context, term),
@@ -37,7 +39,11 @@ export function runControlPlane(options: ControlPlaneOptions, signal: AbortSigna
           (running) =>
             part.run(running),
       ),
-      ...leaderTasks,
+      ...leaderTasks.map(
+        (task): Task =>
+          (running) =>
+            task(running, confirmLead),
+      ),
     ]);
   };
   const leaseSeconds = Math.max(1, Math.floor((ttlSeconds * 2) / 3));

@@ -1,3 +1,4 @@
+import { hostTie } from './binding.ts';
 import { amounts } from './quantity.ts';
 import { type Kind, objectName, type Resource } from './resource.ts';
 import { runFields, runRecord } from './runs.ts';
@@ -58,6 +59,15 @@ const assignmentSpec = z.object({
     .optional()
     .describe("The Unit's `paceDelete`, which must outlast the Unit."),
   succeeds: z.string().optional().describe('The UID of the Assignment that this one may overlap with during a move.'),
+  binding: hostTie.optional().describe('Under `onMachineLoss: wait`, the host that it is bound to.'),
+  adopted: z
+    .object({
+      hold: z.string().describe("The token of its machine's hold. While that lasts, it stays as the host had it."),
+      restarted: names.describe('Values of `restart` that count as carried out.'),
+      awaits: z.enum(['stop', 'change']).optional().describe('What its Unit asks for, once the store is accepted.'),
+    })
+    .optional()
+    .describe('It was taken from the report of an agent that distrusted the store.'),
 });
 export type AssignmentSpec = z.infer<typeof assignmentSpec>;
 
@@ -105,6 +115,7 @@ const assignmentStatus = z.object({
     .readonly()
     .optional()
     .describe("Lines that this host's systemd ignores, and probes that cannot run."),
+  bound: z.boolean().optional().describe('The host has noted `spec.binding` on its disk.'),
   job: jobRecord.optional().describe("A job's record."),
   lastRun: runRecord.optional().describe('The last run of a job or a triggered service that has ended.'),
   ...runFields,

@@ -1,3 +1,4 @@
+import { oneLine } from './printable.ts';
 import { z } from './zod.ts';
 
 const condition = z.object({
@@ -22,7 +23,7 @@ export function findCondition(
   return status?.conditions?.find((candidate) => candidate.type === type);
 }
 
-/** Turns a finding into a condition. The transition time moves only when the status flips. */
+/** Turns a finding into a condition. The transition time moves only when the status flips. kubectl prints the message. */
 export function stamp(
   finding: Finding,
   previous: Condition | undefined,
@@ -30,7 +31,7 @@ export function stamp(
   now: Date,
 ): Condition {
   const lastTransitionTime = previous?.status === finding.status ? previous.lastTransitionTime : timestamp(now);
-  return { ...finding, observedGeneration: generation, lastTransitionTime };
+  return { ...finding, message: oneLine(finding.message), observedGeneration: generation, lastTransitionTime };
 }
 
 /** Sets one condition and keeps those of other writers. */

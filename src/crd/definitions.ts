@@ -58,6 +58,7 @@ const PRESENTATIONS: Readonly<Record<CustomKind, Presentation>> = {
       column('Reason', condition('Ready', 'reason')),
       column('Cordoned', '.spec.unschedulable', 'boolean'),
       column('Drained', condition('Drained', 'status')),
+      column('Held', condition('Held', 'status')),
       column('Address', '.status.agent.address'),
       column('Version', '.status.agent.version'),
       wide(column('Node-Cordoned', '.status.node.unschedulable', 'boolean')),

@@ -9,7 +9,10 @@ export const RUN_FEATURE = 'run';
 /** Changes by unit type, and their controls: reloads, stops, canaries, the history, delivered templates. */
 export const CHANGES_FEATURE = 'changes';
 
-export const FEATURES: readonly string[] = [...Object.keys(EXTENSIONS), RUN_FEATURE, CHANGES_FEATURE];
+/** Bindings, and the adoption of what a host runs before it accepts a store. */
+export const RECOVERY_FEATURE = 'recovery';
+
+export const FEATURES: readonly string[] = [...Object.keys(EXTENSIONS), RUN_FEATURE, CHANGES_FEATURE, RECOVERY_FEATURE];
 
 /** It has none, but keeps the fields that it does not know: after a rollback, a newer version's list is still there. */
 const VERSION_WITHOUT_FEATURES = '0.1.0';

@@ -1,3 +1,5 @@
+import { AssignmentKind } from './assignment.ts';
+import { type Binding, bindings, inForce } from './binding.ts';
 import { conditions, findCondition } from './conditions.ts';
 import { amounts, quantities } from './quantity.ts';
 import { type Kind, type Resource, stringMap } from './resource.ts';
@@ -16,6 +18,7 @@ const machineSpec = z.object({
     .string()
     .optional()
     .describe('Set to `status.agent.hold.token` to let the agent obey a new or restored store.'),
+  bindings: bindings.describe('Bindings to add to those in the status, as a backup has them, or to release.'),
 });
 export type MachineSpec = z.infer<typeof machineSpec>;
 
@@ -43,9 +46,15 @@ const agentReport = z.object({
       message: z.string().describe('What is wrong with the store.'),
       stops: unitNames.optional().describe('The units that accepting the store would stop.'),
       changes: unitNames.optional().describe('The units that it would change, and perhaps restart.'),
+      unadopted: z
+        .array(AssignmentKind.spec)
+        .readonly()
+        .optional()
+        .describe('The Assignments that the host follows and the scheduler has yet to adopt.'),
     })
     .optional()
     .describe('Present while the agent distrusts the store and stops nothing.'),
+  bindings: bindings.describe('The bindings that the host has on its disk.'),
   problem: z.string().optional().describe('Trouble with systemd or the host.'),
 });
 export type AgentReport = z.infer<typeof agentReport>;
@@ -62,6 +71,15 @@ const machineStatus = z.object({
     .optional()
     .describe('Copied from the Kubernetes node of the same name.'),
   rebalanced: z.string().optional().describe('The last `spec.rebalance` that was carried out.'),
+  bindings: bindings.describe('The `wait` instances whose data is here, or was on an earlier host of this name.'),
+  adopting: z
+    .array(z.string())
+    .optional()
+    .describe('During a hold: instances that stay here, unless another machine turns out to run them.'),
+  adopted: z
+    .string()
+    .optional()
+    .describe('The last `spec.acceptStore` for which the scheduler has adopted what the host runs.'),
 });
 export type MachineStatus = z.infer<typeof machineStatus>;
 
@@ -80,6 +98,10 @@ export const SELF_REGISTERED = 'flotilla.dev/self-registered';
 export function isDeclared({ metadata, spec }: Machine): boolean {
   const set = [Object.keys(spec.metadata ?? {}).length > 0, spec.reserved, spec.unschedulable, spec.drain];
   return metadata.labels?.[SELF_REGISTERED] === undefined || set.some(Boolean);
+}
+
+export function bindingsOf({ spec, status }: Machine): Binding[] {
+  return inForce(spec.bindings, status?.bindings, status?.agent?.bindings);
 }
 
 /** By an operator, or through its Kubernetes node. */

@@ -12,6 +12,8 @@ const BUSY = 'End what uses it on the host; `fuser -vm` names the users of a mou
 const AGENT_LOG = "If it lasts, check the agent's log and its way to the store.";
 
 /** Of the conditions Ready, Reconciling and Stalled. */
+const ACCEPT = 'If the store is right, `flotilla accept-store`.';
+
 export const UNIT_REASONS = {
   Running: ['Every instance is converged and serving.'],
   Succeeded: ['Every instance of the job has run well.'],
@@ -47,6 +49,15 @@ export const UNIT_REASONS = {
   MachineLost: [
     'An instance stays with its lost machine.',
     'Bring the machine back, or `flotilla release` a `wait` instance.',
+  ],
+  DataElsewhere: [
+    'The host that a `wait` instance is bound to is lost, replaced or does not suit it.',
+    'Bring that host back or make room there. `flotilla release` gives up the data.',
+  ],
+  Held: ['An agent distrusts the store, so a change or a placement waits.', ACCEPT],
+  InvalidAssignment: [
+    'One of its Assignments cannot be read. What that runs stays as it is.',
+    '`flotilla delete assignment NAME`. The leader writes it anew.',
   ],
   Suspended: ['`spec.suspend` is set.', '`flotilla resume`.'],
   Failed: ['An instance failed.', JOURNAL],
@@ -137,6 +148,10 @@ export const INSTANCE_REASONS = {
     'A copy elsewhere may still be within its fence.',
     'Wait: up to 125 s after a restore, and otherwise a TTL plus 5 s.',
   ],
+  CannotFence: [
+    'Its host cannot keep a fence, so it tries another. Or a setting lets its processes outlive a stop.',
+    'Mend what the message names, or give the unit and its `MachineOf` group no fence.',
+  ],
   WaitingForLoad: ['A unit that it needs is about to arrive on the machine.'],
   WaitingForUnit: [
     'A unit that it requires has failed, or is stopped, suspended or being removed.',
@@ -147,7 +162,12 @@ export const INSTANCE_REASONS = {
     'If it lasts, look at that unit.',
   ],
   Suspended: ['Its Unit is suspended, so it is not loaded.', '`flotilla resume`.'],
-  Held: ['The agent distrusts the store.', 'If the store is right, `flotilla accept-store`.'],
+  Held: ['The agent distrusts the store.', ACCEPT],
+  Recovering: [
+    'The store has lost data, and the instance may run or have its data elsewhere.',
+    'Wait one TTL. A new `wait` instance needs `flotilla accept-store`, or 125 s on a machine that has no hold.',
+  ],
+  DataElsewhere: ['It is bound to an earlier host of this name.', '`flotilla release`, once it may start here.'],
   Conflict: [
     'A unit on the machine conflicts with it, or has one of its ports.',
     'A newcomer tries another machine. Otherwise stop one of the two.',
@@ -178,7 +198,7 @@ export function hasReason(
   return reasons.some((reason) => reason === status?.reason);
 }
 
-/** Of the conditions Ready and Drained. */
+/** Of the conditions Ready, Drained and Held. */
 export const MACHINE_REASONS = {
   Heartbeating: ['Its agent renews its Lease.'],
   NotJoined: ['It is declared, but no agent has joined under its name.', 'Start the agent with that `--name`.'],
@@ -191,6 +211,8 @@ export const MACHINE_REASONS = {
   Invalid: ['The spec cannot be used.', 'Mend the field that the message names.'],
   Draining: ['Instances have yet to leave.', 'The message says what the first one waits for.'],
   Drained: ['Only global and `wait` units remain.'],
+  StoreDistrusted: ['Its agent holds: the store was wiped, restored or replaced.', ACCEPT],
+  Adopting: ['The store is accepted, and the scheduler is adopting what the host runs.', 'Wait, up to two TTLs.'],
 } as const satisfies Reasons;
 export type MachineReason = keyof typeof MACHINE_REASONS;
 

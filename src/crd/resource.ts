@@ -1,4 +1,5 @@
 import { compareText, isRecord } from './json.ts';
+import { oneLine } from './printable.ts';
 import { z } from './zod.ts';
 
 export const GROUP = 'flotilla.dev';
@@ -79,7 +80,7 @@ export function decode<Spec, Status>(kind: Kind<Spec, Status>, resource: Resourc
   }
   const issues = kind.spec.safeParse(spec).error?.issues ?? [];
   const problem = issues.slice(0, 3).map((issue) => `${['spec', ...issue.path].join('.')}: ${issue.message}`);
-  return { valid: false, object: resource, problem: problem.join('; ') };
+  return { valid: false, object: resource, problem: oneLine(problem.join('; ')) };
 }
 
 export function readStatus<Status>(kind: Kind<unknown, Status>, { status }: Resource): Status | undefined {

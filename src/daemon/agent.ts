@@ -13,8 +13,13 @@ export async function agentPart({
   settings,
   backend,
   context,
-}: Omit<Daemon<Own>, 'add'>): Promise<Required<Part<Own>> & { readonly name: string }> {
+  add,
+}: Pick<Daemon<Own>, 'settings' | 'backend' | 'context'> & {
+  add(part: Pick<Part<Own>, 'close'>): void;
+}): Promise<Required<Omit<Part<Own>, 'close'>> & { readonly name: string }> {
   const host = await openHost(hostOptionsOf(settings), context);
+  // At once: its connection to the bus would keep a process alive that fails below.
+  add({ close: () => host.close() });
   const name = await machineNameOf(settings.name, host, backend.store, context);
   const fixed = { name, ttlSeconds: settings.ttl };
   let checking: { readonly source: string; readonly verify: Verify } | undefined;
@@ -35,6 +40,5 @@ export async function agentPart({
     run: (signal) => agent.run(signal),
     readiness: () => agent.readiness(),
     reload: async (latest) => agent.reconfigure(await agentSettingsOf(latest)),
-    close: () => host.close(),
   };
 }

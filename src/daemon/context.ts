@@ -1,6 +1,6 @@
 import type { Writable } from 'node:stream';
 import { type Logger, pino, stdTimeFunctions } from 'pino';
-import { printable } from '../config/printable.ts';
+import { printable } from '../crd/printable.ts';
 import { systemClock } from '../runtime/clock.ts';
 import { type Context, type Metrics, noMetrics } from '../runtime/context.ts';
 

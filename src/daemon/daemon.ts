@@ -4,19 +4,25 @@ import { setMaxListeners } from 'node:events';
 import type { Probes } from '../api/health.ts';
 import { readSettingFile } from '../config/files.ts';
 import { openBackend } from '../config/open-backend.ts';
+import type { OnOverride } from '../config/resolve.ts';
 import { storeSettingsOf } from '../config/store-settings.ts';
 import { DAEMON_SETTINGS, nameOf, SETTING_GROUPS, type Settings, STORE_SETTINGS } from '../config/table.ts';
 import { messageOf } from '../crd/errors.ts';
 import { sameJson } from '../crd/json.ts';
 import type { Context, Logger } from '../runtime/context.ts';
-import { runTogether, type Task } from '../runtime/wait.ts';
+import { runTogether, type Task, withTimeout } from '../runtime/wait.ts';
+import { abortable } from '../store/abortable.ts';
 import type { Backend } from '../store/backend.ts';
+import { UnsupportedServer } from '../store/minimum-version.ts';
 import { VERSION } from '../version.ts';
 import { createContext } from './context.ts';
 import { DaemonStore } from './store.ts';
 
 export const COMMON_SETTINGS = { ...STORE_SETTINGS, ...DAEMON_SETTINGS };
 export type CommonSettings = Settings<typeof COMMON_SETTINGS>;
+
+/** How long the start waits to hear the store's version. */
+const VERSION_PATIENCE_MS = 2000;
 
 /** One job of a daemon. */
 export interface Part<Own> {
@@ -39,33 +45,44 @@ export interface Daemon<Own> {
 }
 
 export async function runDaemon<Own extends CommonSettings>(
-  load: () => Promise<Own>,
+  load: (onOverride: OnOverride) => Promise<Own>,
   listens: (settings: Own) => boolean,
   assemble: (daemon: Daemon<Own>) => Promise<void>,
 ): Promise<void> {
   const stop = stopSignal();
   const reloadOnHangup = catchHangups();
 
-  const settings = await load();
+  const overrides: Parameters<OnOverride>[0][] = [];
+  const settings = await load((override) => overrides.push(override));
   const metrics = listens(settings) ? (await import('../api/metrics.ts')).prometheusMetrics() : undefined;
   const context = createContext(settings.logLevel, metrics);
   const { log } = context;
-  const backend = await openBackend(await storeSettingsOf(settings));
-  const store = new DaemonStore(backend.store, metrics?.storeRequest);
+  const warnOfOverride: OnOverride = (override) => log.warn(override, 'ignoring a setting that is overridden');
+  overrides.forEach(warnOfOverride);
+  const opened = await openBackend(await storeSettingsOf(settings));
+  const store = new DaemonStore(opened, context, settings.ttl, metrics?.storeRequest);
+  const backend: Backend = {
+    ...opened,
+    store,
+    get upkeep(): Backend['upkeep'] {
+      return store.upkeep;
+    },
+  };
   const parts: Part<Own>[] = [{ close: () => store.close() }];
   try {
     parts.push({ reload: ({ logLevel }) => void Object.assign(log, { level: logLevel }) });
     parts.push(await etcdCredentials(store, settings));
+    parts.push(await supportedServer(store, context, stop));
     const readiness = async (): Promise<string | undefined> =>
       (await Promise.all(parts.map((part) => part.readiness?.()))).find(Boolean);
     const probes = metrics && { readiness, metrics: metrics.text };
-    await assemble({ settings, backend: { ...backend, store }, context, probes, add: (part) => parts.push(part) });
+    await assemble({ settings, backend, context, probes, add: (part) => parts.push(part) });
 
     log.info({ version: VERSION, store: store.description }, 'started');
     const variables = Object.keys(process.env).filter((name) => name.startsWith('FLEET_'));
     if (variables.length > 0) log.warn({ variables }, 'not read; "flotilla convert --fleet-settings" translates them');
     notifyReady(log);
-    reloadOnHangup(() => reload(load, settings, parts, log));
+    reloadOnHangup(() => reload(() => load(warnOfOverride), settings, parts, log));
     await runTogether(
       stop,
       parts.flatMap(({ run }) => run ?? []),
@@ -120,6 +137,16 @@ function needRestart(before: Record<string, unknown>, after: Record<string, unkn
     .map(([key]) => nameOf(key));
 }
 
+/** Ends the daemon on a server that is too old: at once, or when one that is down now first answers. */
+async function supportedServer(store: DaemonStore, { clock }: Context, stop: AbortSignal): Promise<Part<unknown>> {
+  await withTimeout(clock, VERSION_PATIENCE_MS, stop, (signal) => abortable(store.checkServer(), signal)).catch(
+    (error: unknown) => {
+      if (error instanceof UnsupportedServer) throw error;
+    },
+  );
+  return { run: async (signal) => Promise.reject(await abortable(store.refused, signal)) };
+}
+
 /** Reconnects only when a certificate or the password has changed, since that costs a relist. */
 async function etcdCredentials(store: DaemonStore, initial: CommonSettings): Promise<Part<CommonSettings>> {
   const read = async (settings: CommonSettings): Promise<unknown[]> => {
@@ -135,7 +162,7 @@ async function etcdCredentials(store: DaemonStore, initial: CommonSettings): Pro
       if (sameJson(latest, inUse)) return;
       const { etcdCaFile, etcdCertFile, etcdKeyFile, etcdPassword } = await storeSettingsOf(settings);
       const renewed = { ...(await storeSettingsOf(initial)), etcdCaFile, etcdCertFile, etcdKeyFile, etcdPassword };
-      await store.replace((await openBackend(renewed)).store);
+      await store.replace(await openBackend(renewed));
       inUse = latest;
     },
   };

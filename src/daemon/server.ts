@@ -7,24 +7,32 @@ import { sourceController } from '../controllers/sync/controller.ts';
 import { messageOf } from '../crd/errors.ts';
 import type { Context } from '../runtime/context.ts';
 import { withTimeout } from '../runtime/wait.ts';
-import type { Backend } from '../store/backend.ts';
+import { NEVER } from '../store/abortable.ts';
+import type { Backend, Space } from '../store/backend.ts';
 import { supportedIdentity } from '../store/store.ts';
+import { compaction } from './compaction.ts';
 
 export interface ServerOptions {
   readonly backend: Backend;
   readonly context: Context;
   readonly ttlSeconds: number;
+  /** Whether the leader compacts the store's history. */
+  readonly compact?: boolean;
 }
 
 const PROBE_TIMEOUT_MS = 3000;
 
 /** Stands for election, and runs every controller while it leads. */
-export function runServer({ backend, context, ttlSeconds }: ServerOptions, signal: AbortSignal): Promise<void> {
+export function runServer(
+  { backend, context, ttlSeconds, compact }: ServerOptions,
+  signal: AbortSignal,
+): Promise<void> {
   const { store, nodes } = backend;
   const leaderTasks = [
     sourceController(store, context),
     machineAliases(store, context),
     ...(nodes ? [nodeSync(store, nodes, context)] : []),
+    ...(compact ? [compaction(backend, context, ttlSeconds)] : []),
   ];
   const identity = `${hostname()}_${process.pid}_${randomUUID().slice(0, 8)}`;
   return runControlPlane({ backend, context, identity, ttlSeconds, leaderTasks }, signal);
@@ -32,17 +40,27 @@ export function runServer({ backend, context, ttlSeconds }: ServerOptions, signa
 
 /** A server is ready while it can use the store, leading or not. Probes that overlap share one request. */
 export function serverReadiness({ backend, context }: ServerOptions): () => Promise<string | undefined> {
-  let running: Promise<string | undefined> | undefined;
   const ask = (signal: AbortSignal): Promise<unknown> => supportedIdentity(backend.store, signal);
+  return shared(() =>
+    withTimeout(context.clock, PROBE_TIMEOUT_MS, NEVER, ask).then(
+      () => undefined,
+      (error: unknown) => `cannot use the store: ${messageOf(error)}`,
+    ),
+  );
+}
+
+/** For scrapes. Those that overlap share one request, and a store that is down has no figures. */
+export function spaceReader({ backend, context }: ServerOptions): () => Promise<Space | undefined> {
+  const ask = async (signal: AbortSignal): Promise<Space | undefined> => backend.upkeep?.space?.(signal);
+  return shared(() => withTimeout(context.clock, PROBE_TIMEOUT_MS, NEVER, ask).catch(() => undefined));
+}
+
+function shared<T>(request: () => Promise<T>): () => Promise<T> {
+  let running: Promise<T> | undefined;
   return () => {
-    running ??= withTimeout(context.clock, PROBE_TIMEOUT_MS, new AbortController().signal, ask)
-      .then(
-        () => undefined,
-        (error: unknown) => `cannot use the store: ${messageOf(error)}`,
-      )
-      .finally(() => {
-        running = undefined;
-      });
+    running ??= request().finally(() => {
+      running = undefined;
+    });
     return running;
   };
 }

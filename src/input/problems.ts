@@ -1,3 +1,5 @@
+import { hanging, LinesError } from '../crd/errors.ts';
+import { oneLine } from '../crd/printable.ts';
 import { INPUT_LIMITS } from './limits.ts';
 
 export interface Origin {
@@ -14,17 +16,17 @@ export function formatOrigin({ file, line }: Origin): string {
 }
 
 function formatProblem(problem: Problem): string {
-  return `${formatOrigin(problem)}: ${problem.message}`;
+  return oneLine(`${formatOrigin(problem)}: ${problem.message}`);
 }
 
 /** Everything that is wrong with an input. */
-export class InputError extends Error {
+export class InputError extends LinesError {
   readonly problems: readonly Problem[];
 
   constructor(problems: readonly Problem[]) {
     const count = `${problems.length >= INPUT_LIMITS.problems ? 'the first ' : ''}${problems.length} problems:`;
     const lines = problems.map(formatProblem);
-    super(lines.length === 1 ? lines[0] : [count, ...lines].join('\n  '));
+    super(lines.length === 1 ? lines : hanging([count, ...lines]));
     this.problems = problems;
   }
 }

@@ -1,5 +1,6 @@
 import { compareText } from '../crd/json.ts';
 import type { RevisionSpec } from '../crd/revision.ts';
+import { adopt, type Progress } from './placement/adoption.ts';
 import { Feasibility, type Member } from './placement/feasibility.ts';
 import { deleteStopped, retireUnwanted } from './placement/gc.ts';
 import { placeGlobal } from './placement/globals.ts';
@@ -38,6 +39,8 @@ export interface Plan {
 export function planRound(state: ClusterState, moment: Moment, paced = true): Plan {
   const round = new Round(state, moment, paced);
   const feasibility = new Feasibility(round);
+  state.refreshBindings();
+  const adoptions = adopt(round);
   const scope = state.takeScope(moment.now);
   const retired = scope.flatMap((name) => retireUnwanted(round, name));
 
@@ -60,7 +63,7 @@ export function planRound(state: ClusterState, moment: Moment, paced = true): Pl
   }
   for (const unitPlan of unitPlans) dropStrays(round, unitPlan);
   const groups = connectedGroups(round);
-  const ordered = groups.sort((a, b) => precedenceOf(a) - precedenceOf(b));
+  const ordered = groups.sort((a, b) => precedenceOf(state, a) - precedenceOf(state, b));
   const placements = placeGroups(round, feasibility, ordered);
   for (const [unitPlan, instances] of replaced) dropReplaced(round, unitPlan, instances);
   for (const unitPlan of unitPlans) freeRoomForRename(round, unitPlan);
@@ -79,13 +82,14 @@ export function planRound(state: ClusterState, moment: Moment, paced = true): Pl
     revisions: missingRevisions(state, unitPlans),
     actions,
     units: reports,
-    machines: reportMachines(state, balanced),
+    machines: reportMachines(state, balanced, adoptions),
   };
 }
 
-/** One that has stopped for its new name has the first claim on the room that it left. */
-function precedenceOf(group: readonly Member[]): number {
-  if (group.some(({ instance }) => !instance.current && instance.returnsTo)) return 0;
+/** One that returns to its data, or has stopped for its new name, has the first claim on the room that it left. */
+function precedenceOf({ bindings }: ClusterState, group: readonly Member[]): number {
+  if (group.some(({ instance: { current, returnsTo, name } }) => !current && (returnsTo ?? bindings.homeOf(name))))
+    return 0;
   return group.some(({ instance }) => !instance.current) ? 1 : 2;
 }
 
@@ -110,11 +114,17 @@ function missingRevisions(state: ClusterState, unitPlans: readonly UnitPlan[]): 
   return new Map(missing.map(({ unit: { compiled } }) => [compiled.revisionName, compiled.revision]));
 }
 
-function reportMachines(state: ClusterState, balanced: ReadonlySet<MachineView>): MachineReport[] {
-  const machines = [...state.busyMachines].sort((a, b) => compareText(a.name, b.name));
+function reportMachines(
+  state: ClusterState,
+  balanced: ReadonlySet<MachineView>,
+  adoptions: ReadonlyMap<MachineView, Progress>,
+): MachineReport[] {
+  const machines = [...new Set([...state.busyMachines, ...adoptions.keys()])].sort((a, b) =>
+    compareText(a.name, b.name),
+  );
   for (const machine of machines) {
     if (!machine.facts.draining && (machine.facts.rebalance === undefined || balanced.has(machine)))
       state.busyMachines.delete(machine);
   }
-  return machines.map((machine) => reportMachine(state, machine, balanced.has(machine)));
+  return machines.map((machine) => reportMachine(state, machine, balanced.has(machine), adoptions.get(machine)));
 }

@@ -6,7 +6,7 @@ import { UnitKind, type UnitSpec, type UnitStatus } from '../crd/unit.ts';
 import type { Store } from '../store/store.ts';
 import type { Context } from './context.ts';
 import { Informer } from './informer.ts';
-import { runTogether } from './wait.ts';
+import { runTogether, type Task } from './wait.ts';
 
 /** The whole cluster, cached once for all of the leader's controllers. */
 export class Caches {
@@ -18,13 +18,14 @@ export class Caches {
   readonly leases: Informer<LeaseSpec, unknown>;
   readonly #all: readonly Pick<Informer<unknown, unknown>, 'synced' | 'onSync' | 'run'>[];
 
-  constructor(store: Store, context: Context) {
+  /** `confirmStore` keeps the listing of a replaced store from being mixed with what is known of the old one. */
+  constructor(store: Store, context: Context, confirmStore?: Task) {
     this.store = store;
-    this.units = new Informer(store, UnitKind, context);
-    this.revisions = new Informer(store, RevisionKind, context);
-    this.assignments = new Informer(store, AssignmentKind, context);
-    this.machines = new Informer(store, MachineKind, context);
-    this.leases = new Informer(store, LeaseKind, context);
+    this.units = new Informer(store, UnitKind, context, {}, confirmStore);
+    this.revisions = new Informer(store, RevisionKind, context, {}, confirmStore);
+    this.assignments = new Informer(store, AssignmentKind, context, {}, confirmStore);
+    this.machines = new Informer(store, MachineKind, context, {}, confirmStore);
+    this.leases = new Informer(store, LeaseKind, context, {}, confirmStore);
     this.#all = [this.units, this.revisions, this.assignments, this.machines, this.leases];
   }
 

@@ -1,3 +1,4 @@
+import type { Space } from '../store/backend.ts';
 import type { Clock } from './clock.ts';
 
 type LogMethod = (fields: object, message: string) => void;
@@ -47,6 +48,8 @@ export interface Metrics {
   units?(list: (() => Iterable<UnitFigures>) | undefined): void;
   /** What an agent's instances use. `read` asks systemd; it ends within seconds and never rejects. */
   usage?(read: (() => Promise<readonly InstanceUsage[]>) | undefined): void;
+  /** How full the store is. `read` asks it; it ends within seconds and never rejects. */
+  space?(read: () => Promise<Space | undefined>): void;
 }
 
 /** What every long-running part is given, so that the simulation can replace all of it. */

@@ -2,7 +2,7 @@ import { messageOf } from '../crd/errors.ts';
 import { type Decoded, decode, type Kind, type Resource } from '../crd/resource.ts';
 import type { Change, Selector, Store } from '../store/store.ts';
 import type { Context } from './context.ts';
-import { backoff, sleep } from './wait.ts';
+import { backoff, sleep, type Task } from './wait.ts';
 
 /** A watch that lasted this long was healthy, so its end starts the back-off afresh. */
 const HEALTHY_WATCH_MS = 10_000;
@@ -18,6 +18,7 @@ export class Informer<Spec, Status> {
   readonly kind: Kind<Spec, Status>;
   readonly #context: Context;
   readonly #selector: Selector;
+  readonly #vouch: Task | undefined;
   readonly #entries = new Map<string, Decoded<Spec, Status>>();
   /** Names for which this process knows a later version than the watch has delivered. */
   readonly #ahead = new Map<string, number>();
@@ -26,7 +27,9 @@ export class Informer<Spec, Status> {
   #revision = 0;
   #synced = false;
 
-  constructor(store: Store, kind: Kind<Spec, Status>, context: Context, selector: Selector = {}) {
+  /** `vouch` is asked after each listing, which is not used if it throws. */
+  constructor(store: Store, kind: Kind<Spec, Status>, context: Context, selector: Selector = {}, vouch?: Task) {
+    this.#vouch = vouch;
     this.store = store;
     this.kind = kind;
     this.#context = context;
@@ -101,6 +104,7 @@ export class Informer<Spec, Status> {
     // Only what is observed from here on can be newer than the listing.
     this.#ahead.clear();
     const { items, revision } = await this.store.list(this.kind.name, this.#selector, signal);
+    if (this.#vouch) await this.#vouch(signal);
     this.#revision = Number(revision);
     for (const [name, version] of this.#ahead) if (version <= this.#revision) this.#ahead.delete(name);
     const listed = new Map(items.map((item) => [item.metadata.name, item]));

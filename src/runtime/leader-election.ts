@@ -1,10 +1,10 @@
 import { messageOf } from '../crd/errors.ts';
 import { isHeld, LEADER_LEASE, type Lease, LeaseKind, renewed, revoked } from '../crd/lease.ts';
 import { Collection } from '../store/collection.ts';
-import { lostRace, type Store, supportedIdentity } from '../store/store.ts';
+import { formatProblem, lostRace, type Store, supportedIdentity } from '../store/store.ts';
 import type { Context } from './context.ts';
 import { Informer } from './informer.ts';
-import { retry, runTogether, sleep, withTimeout } from './wait.ts';
+import { retry, runTogether, scoped, sleep, withTimeout } from './wait.ts';
 
 /** One stretch of leadership. Its signal is aborted when it ends. */
 export interface Term {
@@ -12,6 +12,8 @@ export interface Term {
   assertHeld(): void;
   /** Since when the store has answered every renewal promptly, on the monotonic clock. */
   steadySince(): number;
+  /** Asks the store who it is. Throws, and ends the term, unless it is the one that was won and in a known format. */
+  confirmStore(signal: AbortSignal): Promise<void>;
 }
 
 export interface Candidate {
@@ -48,7 +50,11 @@ export async function campaign(
     log.info({ identity: candidate.identity }, 'leading');
     metrics.leading(true);
     try {
-      await runTogether(signal, [(term) => tenure.keep(term), (term) => candidate.lead(tenure, term)]);
+      await runTogether(signal, [
+        (term) => tenure.keep(term),
+        (term) => tenure.watchStore(term),
+        (term) => candidate.lead(tenure, term),
+      ]);
     } catch (error) {
       log.warn({ error: messageOf(error) }, 'no longer leading');
     }
@@ -66,11 +72,11 @@ async function win(
   signal: AbortSignal,
 ): Promise<Tenure | undefined> {
   const leases = new Collection(store, LeaseKind);
-  await supportedIdentity(store, signal);
+  let { id } = await supportedIdentity(store, signal);
   let lease = await leases.get(LEADER_LEASE, signal);
   if (lease && isHeld(lease) && lease.spec.holderIdentity !== candidate.identity) {
     lease = await untilVacant(store, context, signal);
-    await supportedIdentity(store, signal);
+    ({ id } = await supportedIdentity(store, signal));
   }
   const sentAt = context.clock.now();
   const spec = renewed(lease?.spec ?? {}, candidate.identity, candidate.leaseSeconds, context.clock.date());
@@ -79,7 +85,7 @@ async function win(
     const won = await (lease
       ? leases.update(lease, { spec, annotations }, signal)
       : leases.create({ name: LEADER_LEASE, annotations }, spec, signal));
-    return new Tenure(leases, context, candidate, won, sentAt);
+    return new Tenure(leases, context, candidate, won, sentAt, id);
   } catch (error) {
     if (lostRace(error)) return undefined;
     throw error;
@@ -132,6 +138,10 @@ class Tenure implements Term {
   readonly #leases: Collection<Lease['spec'], unknown>;
   readonly #context: Context;
   readonly #candidate: Candidate;
+  readonly #storeID: string;
+  /** Why this is no longer the store that the term was won in. */
+  #estranged: Error | undefined;
+  #wake = (): void => {};
   /** Undefined after a write whose outcome is unknown. */
   #lease: Lease | undefined;
   #renewedAt: number;
@@ -143,7 +153,9 @@ class Tenure implements Term {
     candidate: Candidate,
     lease: Lease,
     sentAt: number,
+    storeID: string,
   ) {
+    this.#storeID = storeID;
     this.#leases = leases;
     this.#context = context;
     this.#candidate = candidate;
@@ -157,6 +169,7 @@ class Tenure implements Term {
   }
 
   assertHeld(): void {
+    if (this.#estranged) throw this.#estranged;
     if (this.#context.clock.now() >= this.#renewedAt + this.#candidate.leaseSeconds * 1000) {
       throw new Error('the leadership Lease ran out');
     }
@@ -166,6 +179,31 @@ class Tenure implements Term {
     const now = this.#context.clock.now();
     const overdue = now > this.#renewedAt + 2 * this.#intervalMs;
     return overdue ? now : this.#steadySince;
+  }
+
+  async confirmStore(signal: AbortSignal): Promise<void> {
+    const { store } = this.#leases;
+    const identity = await store.identity(signal);
+    this.#estranged ??= formatProblem(store.description, identity);
+    if (identity.id !== this.#storeID) {
+      this.#estranged ??= new Error(`${store.description} was wiped or replaced: its identity has changed`);
+    }
+    if (!this.#estranged) return;
+    this.#wake();
+    throw this.#estranged;
+  }
+
+  /** Throws when the store has become another, or has a newer format. Whether it answers at all is for `keep` to judge. */
+  async watchStore(signal: AbortSignal): Promise<void> {
+    while (!this.#estranged) {
+      await scoped(signal, async (round, wake) => {
+        this.#wake = () => wake(undefined);
+        await sleep(this.#context.clock, 2 * this.#intervalMs, round)
+          .then(() => this.confirmStore(round))
+          .catch(() => {});
+      });
+    }
+    throw this.#estranged;
   }
 
   /** Renews until the signal is aborted, and throws when the leadership is lost. */

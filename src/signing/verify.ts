@@ -50,6 +50,19 @@ export async function readSigners(file: string): Promise<string> {
   }
 }
 
+/** Only saves runs of ssh-keygen: a signature holds its public key, or its certificate's authority, byte for byte. */
+function linesWithKey(signers: string, signature: string): string[] {
+  const bytes = Buffer.from(signature.replace(/-----.*?-----/g, ''), 'base64');
+  const isItsKey = (word: string): boolean => word.startsWith('AAAA') && bytes.includes(Buffer.from(word, 'base64'));
+  return signers.split('\n').filter((line) => line.split(/\s+/).some(isItsKey));
+}
+
+/** A pattern matches itself, but an exception such as `!ci?` may match `ci*` too, so a longer name is also tried. */
+function namesFor(patterns: string): Set<string> {
+  const listed = patterns.split(/[\n,]/).filter(Boolean);
+  return new Set([...listed, ...listed.map((pattern) => pattern.replaceAll('*', 'any-principal-at-all'))]);
+}
+
 function check(signers: string, signature: string, payload: string): Promise<string | undefined> {
   return inScratchFolder(async (folder) => {
     const [signersFile, signatureFile] = [join(folder, 'allowed_signers'), join(folder, 'signature')];
@@ -57,14 +70,21 @@ function check(signers: string, signature: string, payload: string): Promise<str
     const run = (operation: string, ...args: string[]): ReturnType<typeof sshKeygen> =>
       sshKeygen(['-Y', operation, '-s', signatureFile, ...args], { input: payload, timeout: CHECK_TIMEOUT_MS });
 
-    const found = await run('find-principals', '-f', signersFile);
-    for (const principal of found.ok ? found.stdout.split('\n').filter(Boolean) : []) {
-      if ((await run('verify', '-n', NAMESPACE, '-f', signersFile, '-I', principal)).ok) return undefined;
+    // `find-principals` stops at the first line with the key, whatever its namespaces, and at any that is malformed.
+    const lineFile = join(folder, 'line');
+    for (const line of linesWithKey(signers, signature)) {
+      await writeFile(lineFile, `${line}\n`);
+      const found = await run('find-principals', '-f', lineFile);
+      for (const principal of found.ok ? namesFor(found.stdout) : []) {
+        if ((await run('verify', '-n', NAMESPACE, '-f', signersFile, '-I', principal)).ok) return undefined;
+      }
     }
 
     // It is refused either way; this only finds out which cause to give.
     const intact = await run('check-novalidate', '-n', NAMESPACE);
     if (!intact.ok) return 'its signature does not match: it is damaged, or the unit was changed or renamed since';
+    if (/\0|\r(?!\n)/.test(signers))
+      return 'OpenSSH cannot read the allowed signers: save them as UTF-8, with line feeds';
     const key = /SHA256:\S+/.exec(intact.stdout)?.[0] ?? 'a key';
     return `it is signed by ${key}, which the allowed signers do not list, or not for this time and namespace`;
   });

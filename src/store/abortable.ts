@@ -1,3 +1,6 @@
+/** For a shared request, which goes on for the others when one of its callers gives up. */
+export const NEVER: AbortSignal = new AbortController().signal;
+
 /** Those who wait on each signal. One listener serves them all: a signal walks its listeners at every add and remove. */
 const waiting = new WeakMap<AbortSignal, Set<(reason: unknown) => void>>();
 

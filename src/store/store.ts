@@ -106,9 +106,30 @@ export async function againAfterRaces<T>(readAndWrite: (attempt: number) => Prom
 /** The store's identity, or a `TooNew` error if this program must keep its hands off it. */
 export async function supportedIdentity(store: Store, signal: AbortSignal): Promise<StoreIdentity> {
   const identity = await store.identity(signal);
-  if (identity.format <= STORE_FORMAT) return identity;
-  throw new StoreError(
+  const problem = formatProblem(store.description, identity);
+  if (problem) throw problem;
+  return identity;
+}
+
+export function formatProblem(store: string, { format }: StoreIdentity): StoreError | undefined {
+  if (format <= STORE_FORMAT) return undefined;
+  return new StoreError(
     'TooNew',
-    `${store.description} has format ${identity.format}, but this flotilla reads only up to ${STORE_FORMAT}: upgrade it`,
+    `${store} has format ${format}, but this flotilla reads only up to ${STORE_FORMAT}: upgrade it`,
   );
+}
+
+/** What a store does that is not there yet: come into being, fail, or read as empty and refuse writes. */
+export type IfMissing = 'create' | 'fail' | 'empty';
+
+export const NO_IDENTITY: StoreIdentity = { id: 'none', format: STORE_FORMAT };
+
+/** Not `NotFound`, which would pass for one object's absence. */
+export class NoSuchStore extends StoreError {
+  constructor(store: string) {
+    super(
+      'Unavailable',
+      `there is no store at ${store}: check --store, or create it with \`flotilla apply\` or \`flotilla server\``,
+    );
+  }
 }

@@ -12,6 +12,7 @@ export interface Call {
   readonly member: string;
   readonly signature?: string;
   readonly body?: unknown[];
+  readonly flags?: number;
 }
 
 export interface Signal {

@@ -7,6 +7,8 @@ import { isTemplate, patternOf, splitUnitName, templateOf } from '../unit/name.t
 import { Bus, type Call, type Signal, unwrap } from './bus.ts';
 import { COMMAND_SETTINGS, failedCommand } from './commands.ts';
 import { holdsOf, newHold } from './holds.ts';
+import { isPreparingForShutdown } from './logind.ts';
+import type { Manager } from './manager.ts';
 import {
   isUp,
   type JobType,
@@ -50,6 +52,7 @@ const UNKNOWN = 2n ** 64n - 1n;
 export class DBusSystemd implements Systemd, Transients {
   readonly #socketPath: string;
   readonly #clock: Clock;
+  readonly #vet: (manager: Manager) => void;
   readonly #calls = new PQueue({ concurrency: MAX_CALLS });
   readonly #listeners = new Set<(name: string | undefined) => void>();
   readonly #logs = new Map<string, UnitLog>();
@@ -59,7 +62,9 @@ export class DBusSystemd implements Systemd, Transients {
   readonly #awaited = new Map<string, (result?: string) => void>();
   #connection: { readonly bus: Bus; readonly ready: Promise<unknown> } | undefined;
 
-  constructor(socketPath: string, clock: Clock) {
+  /** `vet` sees the manager at the start of each connection. What it throws, every call rejects with. */
+  constructor(socketPath: string, clock: Clock, vet: (manager: Manager) => void) {
+    this.#vet = vet;
     this.#socketPath = socketPath;
     this.#clock = clock;
   }
@@ -128,7 +133,8 @@ export class DBusSystemd implements Systemd, Transients {
     const read = async (relation: Relation): Promise<Omit<Relative, 'up'>[]> => {
       const names = await this.#get(pathOfUnit(askable(name)), 'Unit', relation, signal).catch((error: unknown) => {
         // It came with systemd 249.
-        if (relation !== 'PropagatesStopTo' || !/unknown .*property/i.test(messageOf(error))) throw error;
+        if (relation !== 'PropagatesStopTo') throw error;
+        unlessUnknown(error);
       });
       return Array.isArray(names) ? names.map((other) => ({ name: String(other), relation })) : [];
     };
@@ -214,7 +220,9 @@ export class DBusSystemd implements Systemd, Transients {
   }
 
   async isShuttingDown(signal: AbortSignal): Promise<boolean> {
-    return (await this.#get(ROOT, 'Manager', 'SystemState', signal)) === 'stopping';
+    // Side by side, so that a logind which hangs costs an ordinary shutdown nothing.
+    const preparing = isPreparingForShutdown(this.#socketPath, this.#clock);
+    return (await this.#get(ROOT, 'Manager', 'SystemState', signal)) === 'stopping' || preparing;
   }
 
   onChange(listener: (name: string | undefined) => void): () => void {
@@ -305,15 +313,15 @@ export class DBusSystemd implements Systemd, Transients {
       ...MATCHES.map((match) => ({ ...broker, member: 'AddMatch', signature: 's', body: [`type='signal',${match}`] })),
       { ...MANAGER, member: 'Subscribe' },
     ];
-    const ready = Promise.all(calls.map((call) => bus.call(call, CALL_TIMEOUT_MS))).then(
-      () => {
+    const ready = Promise.all([readManager(bus), ...calls.map((call) => bus.call(call, CALL_TIMEOUT_MS))])
+      .then(([manager]) => {
+        this.#vet(manager);
         subscribed = true;
-      },
-      (error: unknown) => {
+      })
+      .catch((error: unknown) => {
         bus.close('cannot subscribe to systemd');
         throw error;
-      },
-    );
+      });
     return { bus, ready };
   }
 
@@ -330,8 +338,7 @@ export class DBusSystemd implements Systemd, Transients {
   }
 
   async #get(path: string, section: string, property: string, signal: AbortSignal): Promise<unknown> {
-    const call = { destination: SYSTEMD, path, interface: `${BROKER}.Properties`, member: 'Get', signature: 'ss' };
-    const [variant] = await this.#call({ ...call, body: [`${SYSTEMD}.${section}`, property] }, signal);
+    const [variant] = await this.#call(getCall(path, section, property), signal);
     return unwrap(variant);
   }
 
@@ -344,6 +351,22 @@ export class DBusSystemd implements Systemd, Transients {
     const [rows] = await this.#manager(member, signature, body, signal);
     return Array.isArray(rows) ? rows.map(toRow) : [];
   }
+}
+
+function getCall(path: string, section: string, property: string): Call {
+  const body = [`${SYSTEMD}.${section}`, property];
+  return { destination: SYSTEMD, path, interface: `${BROKER}.Properties`, member: 'Get', signature: 'ss', body };
+}
+
+async function readManager(bus: Bus): Promise<Manager> {
+  const read = async (property: string): Promise<unknown> =>
+    unwrap((await bus.call(getCall(ROOT, 'Manager', property), CALL_TIMEOUT_MS))[0]);
+  const [version, softReboots] = await Promise.all([read('Version'), read('SoftRebootsCount').catch(unlessUnknown)]);
+  return { version: String(version), softReboots: Number(softReboots ?? 0) };
+}
+
+function unlessUnknown(error: unknown): void {
+  if (!/unknown .*property/i.test(messageOf(error))) throw error;
 }
 
 function unlessGone(error: unknown): void {

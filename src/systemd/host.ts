@@ -10,6 +10,7 @@ export interface Host {
   /** Whether `systemd` is a user's manager. */
   readonly user: boolean;
   readonly machineID: string;
+  /** New with each boot, a soft one too. */
   readonly bootID: string;
   readonly capacity: Amounts;
   /** Milliseconds on the clock of /proc/uptime, which the host's shell scripts can read too. */
@@ -22,6 +23,8 @@ export interface Host {
   ignoredLines(paths: readonly string[], signal: AbortSignal): Promise<IgnoredLine[]>;
   /** Sets the time from which a timer with Persistent=true, when it next starts, looks for a tick that it missed. */
   stampTimer(name: string, time: number, signal: AbortSignal): Promise<void>;
+  /** The first that the host lacks of /bin/sh and these programs. */
+  missingProgram(programs: readonly string[], signal: AbortSignal): Promise<string | undefined>;
   /** Makes this the host's only agent, until it calls the result or dies. Returns nothing if there is another. */
   lock(): Promise<(() => void) | undefined>;
   close(): void;
@@ -67,6 +70,8 @@ export interface Files {
   /** Removes a file, a link or a whole folder, if it exists. */
   remove(path: string, options?: WriteOptions): Promise<void>;
   removeIfEmpty(folder: string): Promise<void>;
+  /** The bytes that can still be written there. */
+  room(folder: string): Promise<number>;
   /** Best effort: names the entries of a folder as they change. Returns the function that ends this. */
   watch(folder: string, listener: (entry: string) => void): () => void;
 }

@@ -2,6 +2,8 @@ import type { Files, IgnoredLine } from './host.ts';
 import { runOnHost, type Transients } from './transient.ts';
 
 const TIMEOUT_MS = 60_000;
+/** systemd 247 colours its log whatever `SYSTEMD_COLORS` says. */
+const PLAIN_LOG = ['SYSTEMD_LOG_TARGET=console', 'SYSTEMD_LOG_COLOR=0', 'SYSTEMD_COLORS=0'];
 
 /**
  * Asks the host's own parser, since what it knows differs by version. `scratch` takes its output. Never `--user`:
@@ -18,7 +20,7 @@ export async function ignoredLines(
   try {
     const command = ['systemd-analyze', 'verify', '--man=no', '--', ...paths];
     const output = { StandardOutputFile: ['s', scratch], Nice: ['i', 10] } as const;
-    const quiet = { Environment: ['as', ['SYSTEMD_LOG_TARGET=console', 'SYSTEMD_COLORS=0']] } as const;
+    const quiet = { Environment: ['as', PLAIN_LOG] } as const;
     const { result, exit } = await runOnHost(systemd, command, TIMEOUT_MS, { ...output, ...quiet }, signal);
     // Status 1 only says that a file has faults.
     if (!exit || exit.killed || exit.status > 1) throw new Error(`cannot run systemd-analyze: ${result}`);

@@ -4,6 +4,7 @@ import { dirname, join } from 'node:path';
 import type { Files, WriteOptions } from './host.ts';
 
 const ABSENT = ['ENOENT', 'ENOTDIR', 'EISDIR', 'EINVAL', 'ELOOP', 'ENAMETOOLONG'];
+const FULL = ['ENOSPC', 'EDQUOT'];
 
 /**
  * The real file system, seen under `root`. These files are small and nearly all in memory, where a synchronous call
@@ -11,10 +12,13 @@ const ABSENT = ['ENOENT', 'ENOTDIR', 'EISDIR', 'EINVAL', 'ELOOP', 'ENAMETOOLONG'
  */
 export class LocalFiles implements Files {
   readonly #root: string;
+  readonly #notes: string | undefined;
   #temporaries = 0;
 
-  constructor(root: string) {
+  /** The secret files under `notes` are the agent's own. When there is no room for a copy, they are overwritten. */
+  constructor(root: string, notes?: string) {
     this.#root = root;
+    this.#notes = notes;
   }
 
   async read(path: string): Promise<string | undefined> {
@@ -29,11 +33,17 @@ export class LocalFiles implements Files {
     return (unless(ABSENT, () => fs.readdirSync(this.#at(folder))) ?? []).filter((name) => !name.startsWith('.#'));
   }
 
-  write(path: string, text: string, options: WriteOptions = {}): Promise<void> {
-    return this.#replace(path, options, async (temporary) => {
-      fs.writeFileSync(temporary, text, { mode: options.secret ? 0o600 : 0o644 });
-      if (options.durable) await flush(temporary);
-    });
+  async write(path: string, text: string, options: WriteOptions = {}): Promise<void> {
+    try {
+      await this.#replace(path, options, async (temporary) => {
+        fs.writeFileSync(temporary, text, { mode: options.secret ? 0o600 : 0o644 });
+        if (options.durable) await flush(temporary);
+      });
+    } catch (error) {
+      const isNote = this.#notes !== undefined && path.startsWith(`${this.#notes}/`) && options.secret;
+      const full = error instanceof Error && FULL.includes(codeOf(error.cause));
+      if (!isNote || !full || !unless([...ABSENT, ...FULL], () => overwrite(this.#at(path), text))) throw error;
+    }
   }
 
   link(path: string, target: string, options: WriteOptions = {}): Promise<void> {
@@ -49,6 +59,13 @@ export class LocalFiles implements Files {
 
   async removeIfEmpty(folder: string): Promise<void> {
     unless([...ABSENT, 'ENOTEMPTY', 'EBUSY'], () => fs.rmdirSync(this.#at(folder)));
+  }
+
+  async room(folder: string): Promise<number> {
+    const stats = unless(ABSENT, () => fs.statfsSync(this.#at(folder)));
+    // A file system without a limit counts no blocks, or no inodes.
+    if (stats && stats.files > 0 && stats.ffree === 0) return 0;
+    return stats?.blocks ? stats.bfree * stats.bsize : Number.POSITIVE_INFINITY;
   }
 
   watch(folder: string, listener: (entry: string) => void): () => void {
@@ -83,6 +100,22 @@ export class LocalFiles implements Files {
 
   #at(path: string): string {
     return join(this.#root, path);
+  }
+}
+
+/** Needs no new space if the text fits the file's blocks. A crash leaves the old text or the new, and blank lines. */
+function overwrite(path: string, text: string): true {
+  const file = fs.openSync(path, 'r+');
+  try {
+    const length = Buffer.byteLength(text);
+    const { size } = fs.fstatSync(file);
+    // Growing is what can fail, so it comes first.
+    for (let end = size; end < length; ) end += fs.writeSync(file, '\n'.repeat(length - end), end);
+    fs.writeSync(file, text + '\n'.repeat(Math.max(0, size - length)), 0);
+    fs.ftruncateSync(file, length);
+    return true;
+  } finally {
+    fs.closeSync(file);
   }
 }
 

@@ -1,13 +1,18 @@
 import { readFileSync } from 'node:fs';
 import { cpus, homedir, totalmem } from 'node:os';
 import { join } from 'node:path';
+import type { Clock } from '../runtime/clock.ts';
 import type { Context } from '../runtime/context.ts';
+import { withTimeout } from '../runtime/wait.ts';
 import { DBusSystemd } from './dbus-systemd.ts';
 import type { Files, Folders, Host } from './host.ts';
 import { ignoredLines } from './ignored-lines.ts';
 import { LocalFiles } from './local-files.ts';
 import { lockFolder } from './lock.ts';
+import { bootIDOf, checkVersion } from './manager.ts';
 import { HostProbes } from './probes.ts';
+import { missingProgram } from './shell.ts';
+import { UnfitManager } from './systemd.ts';
 import { stampTimer } from './timer-stamp.ts';
 
 export interface HostOptions {
@@ -25,14 +30,17 @@ export interface HostOptions {
   readonly env?: NodeJS.ProcessEnv | undefined;
 }
 
-/** The machine that this process runs on. systemd need not be reachable yet. */
+const GREETING_MS = 3000;
+
+/** The machine that this process runs on. systemd need not be reachable yet, but one that is must be new enough. */
 export async function openHost(options: HostOptions, { clock }: Context): Promise<Host> {
   const { user, hostRoot = '/', env = process.env } = options;
-  const files = new LocalFiles(hostRoot);
-  const machineID = options.machineID ?? (await readID(files, options.machineIDFile ?? '/etc/machine-id', 'machine'));
-  const bootID = await readID(files, '/proc/sys/kernel/random/boot_id', 'boot');
-  const { bus, ...folders } = user ? await userLayout(files, env) : SYSTEM_LAYOUT;
-  const systemd = new DBusSystemd(join(hostRoot, bus), clock);
+  const disk = new LocalFiles(hostRoot);
+  const machineID = options.machineID ?? (await readID(disk, options.machineIDFile ?? '/etc/machine-id', 'machine'));
+  const kernelID = await readID(disk, '/proc/sys/kernel/random/boot_id', 'boot');
+  const { bus, ...folders } = user ? await userLayout(disk, env) : SYSTEM_LAYOUT;
+  const files = new LocalFiles(hostRoot, folders.runtime);
+  const { systemd, softReboots } = await greet(join(hostRoot, bus), clock);
   const probes = new HostProbes({ systemd, clock, user, hostRoot, runtime: folders.runtime });
   return {
     systemd,
@@ -40,7 +48,7 @@ export async function openHost(options: HostOptions, { clock }: Context): Promis
     folders: { ...folders, state: options.stateDir ?? folders.state },
     user,
     machineID,
-    bootID,
+    bootID: bootIDOf(kernelID, softReboots),
     // The whole machine's, not the share of a container that the agent may run in.
     capacity: { cpuMillis: cpus().length * 1000, memoryBytes: totalmem() },
     uptime: () => Math.round(Number.parseFloat(readFileSync('/proc/uptime', 'latin1')) * 1000),
@@ -48,9 +56,27 @@ export async function openHost(options: HostOptions, { clock }: Context): Promis
     probe: (check, timeoutMs, signal) => probes.run(check, timeoutMs, signal),
     ignoredLines: (paths, signal) => ignoredLines(systemd, files, `${folders.runtime}/verified`, paths, signal),
     stampTimer: (name, time, signal) => stampTimer(systemd, user, name, time, signal),
+    missingProgram: (programs, signal) => missingProgram(systemd, programs, signal),
     lock: () => lockFolder(join(hostRoot, folders.runtime)),
     close: () => systemd.close(),
   };
+}
+
+/** Without an answer, this is taken for the kernel's first boot. A later connection that shows otherwise is refused. */
+async function greet(bus: string, clock: Clock): Promise<{ systemd: DBusSystemd; softReboots: number }> {
+  let known: number | undefined;
+  const systemd = new DBusSystemd(bus, clock, ({ version, softReboots }) => {
+    checkVersion(version);
+    known ??= softReboots;
+    if (known !== softReboots) throw new UnfitManager('the host has had a soft reboot, so the agent must start afresh');
+  });
+  await withTimeout(clock, GREETING_MS, new AbortController().signal, (signal) => systemd.states([], signal)).catch(
+    (error: unknown) => {
+      if (error instanceof UnfitManager) throw error;
+    },
+  );
+  known ??= 0;
+  return { systemd, softReboots: known };
 }
 
 interface Layout extends Folders {

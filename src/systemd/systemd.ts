@@ -124,6 +124,7 @@ export interface Systemd {
 
   daemonReload(signal: AbortSignal): Promise<void>;
 
+  /** Also while a delay inhibitor holds the shutdown up. */
   isShuttingDown(signal: AbortSignal): Promise<boolean>;
 
   /**
@@ -142,6 +143,9 @@ export class Refusal extends Error {
     this.code = code;
   }
 }
+
+/** The manager is too old, or of a later boot than this `Host`. No retry helps: the agent has to end. */
+export class UnfitManager extends Error {}
 
 /** No process runs, and no job is about to change that. */
 export function isDown(state: UnitState): boolean {

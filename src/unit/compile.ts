@@ -2,14 +2,15 @@ import { LIMITS } from '../crd/limits.ts';
 import { revisionOf } from '../crd/revision.ts';
 import type { UnitSpec } from '../crd/unit.ts';
 import { workloadOf } from '../crd/workload.ts';
+import { certainLeak, likelyLeak } from './containment.ts';
 import { canReload } from './drivers/service.ts';
 import { contentError, quote, suggestion, UnitError } from './error.ts';
+import { installWarnings } from './install.ts';
 import { instanceName, isTemplate, splitUnitName, unitNameProblem } from './name.ts';
 import { unitNameOf } from './object-names.ts';
 import { checkProbing } from './probes.ts';
 import { checkResolvedRules, checkRules, checkRuleVolume, mergeRules, type Rules, resolveRules } from './rules.ts';
 import type { Entry } from './syntax.ts';
-import { escapingCommand, fenceDefeatingEntry } from './traits.ts';
 import { isJob, type ParsedWorkload, parseWorkload } from './workload.ts';
 import { readXFleet } from './x-fleet.ts';
 
@@ -58,6 +59,12 @@ export function compileUnit(unit: { metadata: { name: string }; spec: UnitSpec }
     job: isJob(workload),
     warnings: [
       ...sectionWarnings(unitName, entries),
+      ...installWarnings({
+        entries,
+        name: names[0] ?? unitName,
+        job: isJob(workload),
+        loaded: spec.desiredState === 'loaded',
+      }),
       ...(spec.onMachineLoss === 'fence' ? fenceWarnings(entries) : []),
     ],
   };
@@ -130,13 +137,8 @@ function checkLossPolicy({ onMachineLoss, persistent }: UnitSpec, rules: Rules, 
       'needs a unit that never moves: global, pinned by machineID, or onMachineLoss: wait',
     );
   }
-  const defeating = onMachineLoss === 'fence' && fenceDefeatingEntry(entries);
-  if (defeating) {
-    throw contentError(
-      defeating.line,
-      `KillMode=${defeating.value} leaves processes running after a stop, which defeats onMachineLoss: fence`,
-    );
-  }
+  const leak = onMachineLoss === 'fence' && certainLeak(entries);
+  if (leak) throw contentError(leak.line, `${leak.cause}, which defeats onMachineLoss: fence`);
 }
 
 function sectionWarnings(unitName: string, entries: readonly Entry[]): string[] {
@@ -149,9 +151,6 @@ function sectionWarnings(unitName: string, entries: readonly Entry[]): string[] 
 }
 
 function fenceWarnings(entries: readonly Entry[]): string[] {
-  const command = escapingCommand(entries);
-  if (!command) return [];
-  return [
-    `line ${command.line}: ${command.key} starts a container outside the unit's cgroup, where fencing cannot kill it`,
-  ];
+  const leak = likelyLeak(entries);
+  return leak ? [`line ${leak.line}: ${leak.cause}, where fencing cannot kill it`] : [];
 }

@@ -1,4 +1,5 @@
 import { closest, distance } from 'fastest-levenshtein';
+import { oneLine } from '../crd/printable.ts';
 
 /** A mistake in a Unit. `field` is a path such as `spec.content`; `line` counts within the unit file. */
 export class UnitError extends Error {
@@ -7,7 +8,7 @@ export class UnitError extends Error {
   readonly problem: string;
 
   constructor(field: string, problem: string, line?: number) {
-    super(`${field}${line === undefined ? '' : `, line ${line}`}: ${problem}`);
+    super(oneLine(`${field}${line === undefined ? '' : `, line ${line}`}: ${problem}`));
     this.field = field;
     this.line = line;
     this.problem = problem;
@@ -20,7 +21,7 @@ export function contentError(line: number, problem: string): UnitError {
 
 /** Users' text for a message: quoted, escaped and short. */
 export function quote(text: string): string {
-  return JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}…` : text);
+  return oneLine(JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}…` : text));
 }
 
 /** `; did you mean "x"?` when one of the known words is close, and nothing otherwise. */

@@ -35,20 +35,3 @@ export function affectsProcess({ section, key }: Entry): boolean {
   if (section === 'Install' || section.startsWith('X-') || key.startsWith('X-')) return false;
   return !(section === 'Unit' && (key === 'Description' || key === 'Documentation'));
 }
-
-/** The setting that would let processes outlive a stop, and so defeat fencing. */
-export function fenceDefeatingEntry(entries: readonly Entry[]): Entry | undefined {
-  const mode = entries.findLast(({ section, key }) => key === 'KillMode' && !section.startsWith('X-'));
-  return mode?.value === 'process' || mode?.value === 'none' ? mode : undefined;
-}
-
-/** A command that hands its work to a container engine, which runs it outside the unit's cgroup. */
-export function escapingCommand(entries: readonly Entry[]): Entry | undefined {
-  return entries.find(
-    ({ key, value }) =>
-      key.startsWith('ExecStart') &&
-      /(^|[\s/'"@+!:-])(docker|docker-compose|podman|nerdctl|ctr|systemd-run|machinectl)\s/.test(value) &&
-      /\s(run|start|up)(\s|$)|systemd-run/.test(value) &&
-      !/--cgroups[= ]split/.test(value),
-  );
-}

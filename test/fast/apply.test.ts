@@ -4,11 +4,12 @@ import { parse } from 'yaml';
 import { applyObjects, listDeclarable } from '../../src/apply/apply.ts';
 import { describeChange, planChanges } from '../../src/apply/changes.ts';
 import { diffOf } from '../../src/apply/diff.ts';
-import { exportObjects } from '../../src/apply/export.ts';
+import { exportObjects, hasNewerFields } from '../../src/apply/export.ts';
 import { formatDocuments } from '../../src/apply/format.ts';
-import { printable } from '../../src/config/printable.ts';
+import { withKeepsakes } from '../../src/apply/keepsake.ts';
 import { BATCH, RESTART, RUN } from '../../src/crd/annotations.ts';
 import { MachineKind, SELF_REGISTERED } from '../../src/crd/machine.ts';
+import { printable } from '../../src/crd/printable.ts';
 import { REQUESTS } from '../../src/crd/requests.ts';
 import { draft } from '../../src/crd/resource.ts';
 import { SourceKind } from '../../src/crd/source.ts';
@@ -421,6 +422,63 @@ describe('export', () => {
     await edit('b', {}, { [RESTART]: 'now' });
     const exported = exportObjects(await listDeclarable(store, signal));
     expect(exported).toEqual([machine('labelled', { metadata: { a: 'b' } }), ...units]);
+  });
+
+  /** Through text, into an empty store. */
+  async function restore(change = (text) => text) {
+    const stored = await listDeclarable(store, signal);
+    const text = change(formatDocuments(withKeepsakes(exportObjects(stored), stored)));
+    const backup = parseFiles([{ path: 'backup.yaml', text, found: false }]).map((input) => input.draft);
+    for (const object of stored) await store.delete(object, signal);
+    await apply(backup, { owner: otherFolder });
+    return backup;
+  }
+
+  it('leaves what was set by hand to outlast the next apply, however often it is restored', async () => {
+    const files = [machine('m', { drain: false }), web({ persistent: false })];
+    await apply(files);
+    await edit('web', { replicas: 3, desiredState: 'loaded' });
+    await store.update(store.peek('Machine', 'm'), { spec: { drain: false, metadata: { ssd: 'yes' } } }, signal);
+    const backup = await restore();
+    await apply(backup, { owner: otherFolder });
+    expect(writes).toEqual([]);
+    expect(await apply(files)).toEqual(['machine/m unchanged', 'unit/web unchanged']);
+    await apply([web()]);
+    expect(store.peek('Unit', 'web').spec).toEqual(web({ replicas: 3, desiredState: 'loaded' }).spec);
+  });
+
+  it.each([folder, git])('has the files of $id repeat no request, and prune what they made', async (owner) => {
+    const files = [unit('a', {}, { annotations: { [RESTART]: '1', [RUN]: '1' } })];
+    await apply([...files, unit('b', {}, { annotations: { [RESTART]: '1' } })], { owner });
+    await restore((text) => text.replace('/bin/true', '/bin/false'));
+    expect(await apply(files, { owner, prune: true })).toEqual(['unit/a configured', 'unit/b pruned']);
+    const { annotations } = store.peek('Unit', 'a').metadata;
+    expect([annotations[RESTART], annotations[RUN]]).toEqual([undefined, undefined]);
+  });
+
+  it('becomes a source like any other once it is edited', async () => {
+    await store.create(web({ replicas: 1 }), signal);
+    const [restored] = await restore();
+    await apply([{ ...restored, spec: { ...restored.spec, persistent: false } }]);
+    await apply([{ ...restored, spec: { ...restored.spec, replicas: 2 } }]);
+    expect(store.peek('Unit', 'web').spec).toEqual(web({ replicas: 2 }).spec);
+  });
+
+  it('keeps a Machine that has only a label, a note or a field of a newer version, and tells of such fields', async () => {
+    const labels = { [SELF_REGISTERED]: 'true' };
+    await store.create(machine('a', {}, { labels: { ...labels, team: 'x' } }), signal);
+    await store.create(machine('b', {}, { labels, annotations: { note: 'y' } }), signal);
+    await store.create(machine('c', { newer: 1 }, { labels }), signal);
+    await store.create(machine('uncordoned', { unschedulable: false, metadata: {} }, { labels }), signal);
+    await store.create(unit('d', { update: { newer: 1 } }), signal);
+    const exported = exportObjects(await listDeclarable(store, signal));
+    expect(exported.map((each) => [each.metadata.name, hasNewerFields(each)])).toEqual([
+      ['a', false],
+      ['b', false],
+      ['c', true],
+      ['d', true],
+    ]);
+    await expect(restore()).rejects.toThrow('spec.update.newer: is not a known field');
   });
 
   it('prints any text so that it is safe on a terminal and reads back exactly, in YAML 1.1 too', () => {

@@ -213,7 +213,7 @@ describe('apply', () => {
       return clock.resolve(leading);
     });
     await clock.advance(1000);
-    expect(store.peek('Lease', 'leader').metadata.annotations[LEADER_FEATURES]).toBe('greeting,run,changes');
+    expect(store.peek('Lease', 'leader').metadata.annotations[LEADER_FEATURES]).toBe('greeting,run,changes,recovery');
     await clock.resolve(apply(store, unitDraft('db.service', { greeting })));
     expect(store.all('Unit')).toHaveLength(2);
   });

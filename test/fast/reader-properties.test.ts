@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { formatDocuments } from '../../src/apply/format.ts';
-import { printable } from '../../src/config/printable.ts';
+import { printable } from '../../src/crd/printable.ts';
 import { objectName } from '../../src/crd/resource.ts';
 import { InputError } from '../../src/input/problems.ts';
 import { parseFiles } from '../../src/input/read.ts';

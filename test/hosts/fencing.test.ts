@@ -13,13 +13,14 @@ describe.runIf(canRunHosts('etcd', 'nft'))('a fenced unit never overlaps with it
   const logFile = () => join(cluster.folder, 'timestamps');
 
   /** Every copy appends to one file every 50 ms, so an overlap shows as interleaved lines. */
-  const logger = (prelude = '') =>
+  const logger = (prelude = '', settings: string[] = []) =>
     unitManifest('logger', {
       onMachineLoss: 'fence',
       content: [
         '[Service]',
         `ExecStart=/bin/sh -c '${prelude} while :; do echo %H $$(date +%%s.%%N) >>${logFile()}; sleep 0.05; done'`,
         'Restart=always',
+        ...settings,
       ].join('\n'),
     });
 
@@ -55,6 +56,16 @@ describe.runIf(canRunHosts('etcd', 'nft'))('a fenced unit never overlaps with it
     await host.killAgent();
     await untilReplaced();
     await host.startAgent();
+    await expectOneHandover(host);
+  });
+
+  test('when it is drained, and asks never to be killed after a stop that times out', async () => {
+    await cluster.apply(logger('trap "" TERM;', ['SendSIGKILL=no', 'TimeoutStopSec=1']));
+    const host = await hostOf(cluster, 'logger');
+    await eventually(() => writers().length > 0);
+    await cluster.flotilla('drain', host.name);
+    await untilReplaced();
+    await cluster.flotilla('uncordon', host.name);
     await expectOneHandover(host);
   });
 

@@ -73,8 +73,8 @@ describe.runIf(canRunHosts('etcd', 'curl'))('metrics', () => {
     await a.systemctl('start', 'backup.service');
     await untilFigures('backup', { last_run_failed: 0, ready: 1, serving: 1 });
     const { last_success_timestamp_seconds } = figuresOf(await scrape(SERVER), 'backup');
-    const shown = await a.systemctl('show', '--timestamp=unix', '--value', '-p', 'ExecMainExitTimestamp', 'backup');
-    expect(Math.abs(last_success_timestamp_seconds - Number(shown.replace('@', '')))).toBeLessThanOrEqual(1);
+    const shown = await a.systemctl('show', '--timestamp=utc', '--value', '-p', 'ExecMainExitTimestamp', 'backup');
+    expect(Math.abs(last_success_timestamp_seconds - Date.parse(shown) / 1000)).toBeLessThanOrEqual(1);
 
     rmSync(flag);
     await a.attempt('systemctl', 'start', 'backup.service');

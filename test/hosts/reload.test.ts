@@ -4,7 +4,7 @@ import { etcdStore } from '../support/cluster.ts';
 import { eventually } from '../support/eventually.ts';
 import { answering, unit } from '../support/one-host.ts';
 import { canRunHosts, untilUnit } from '../support/scenario.ts';
-import { tool } from '../support/tools.ts';
+import { hostTool } from '../support/testhost.ts';
 import { useCluster } from '../support/use-cluster.ts';
 
 /** Asks each address in turn, without a pause, and prints each answer or error. */
@@ -24,14 +24,14 @@ describe.runIf(canRunHosts('etcd', 'nginx', 'python3'))('under requests', () => 
   const hosts = () => Object.values(cluster.machines);
 
   test('nginx takes a new configuration with the same master, and loses no request', async () => {
-    const command = `${tool('nginx')} -e stderr -c %S/flotilla/files/%n/nginx.conf`;
-    const content = `[Service]\nType=forking\nPIDFile=/run/nginx.pid\nExecStartPre=/bin/mkdir -p /var/lib/nginx\nExecStart=${command}\nExecReload=${command} -s reload\nExecStop=${command} -s quit\n`;
+    const command = `${hostTool('nginx')} -c %S/flotilla/files/%n/nginx.conf`;
+    const content = `[Service]\nType=forking\nPIDFile=/run/nginx.pid\nExecStartPre=/bin/mkdir -p /var/lib/nginx /var/log/nginx\nExecStart=${command}\nExecReload=${command} -s reload\nExecStop=${command} -s quit\n`;
     const nginx = (directive: string) =>
       unit('web.service', content, {
         placement: { global: true },
         update: { reload: true },
         files: {
-          'nginx.conf': `pid /run/nginx.pid; events {} http { access_log off; server { listen 8080; ${directive}; } }`,
+          'nginx.conf': `pid /run/nginx.pid; error_log stderr; events {} http { access_log off; server { listen 8080; ${directive}; } }`,
         },
       });
     const masters = () => Promise.all(hosts().map((host) => host.pid('web.service')));

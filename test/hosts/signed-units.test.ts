@@ -86,6 +86,39 @@ describe.runIf(canRunHosts('ssh-keygen'))('an agent with allowed signers', () =>
     await expectNoTrace('bad-');
   });
 
+  it('brings the old revision back under its own signed terms, when the one that failed changed them', async () => {
+    const update = { onFailure: 'revert', minReadySeconds: 1 };
+    const template = (name) => ({ unitName: `${name}@.service`, instances: ['eu'] });
+    const edits = {
+      'back-persistent': [{ onMachineLoss: 'wait' }, { onMachineLoss: 'wait', persistent: true }],
+      'back-volatile': [{ onMachineLoss: 'wait', persistent: true }, { onMachineLoss: 'wait' }],
+      'back-wait': [{ onMachineLoss: 'wait' }, { onMachineLoss: 'move' }],
+      'back-fence': [{ onMachineLoss: 'fence' }, { onMachineLoss: 'wait', persistent: true }],
+      'back-move': [{}, { onMachineLoss: 'fence' }],
+      'back-more': [template('back-more'), { ...template('back-more'), instances: ['eu', 'us'] }],
+      'back-other': [template('back-other'), { ...template('back-other'), instances: ['us'] }],
+    };
+    const names = Object.keys(edits);
+    const applyAll = async (step, content) => {
+      const input = names.map((name) => unitManifest(name, { content, update, ...edits[name][step] })).join('\n---\n');
+      await cluster.apply(await flotillaOk(['sign', '--key', listed.file, '-'], { input }));
+    };
+    const versions = (unit) => starts(cluster, unit).map(({ version }) => version);
+    await applyAll(0, service(cluster));
+    await cluster.wait(...names);
+    const units = (await running(cluster, 'back-*')).map(({ unit }) => unit).sort();
+    expect(units).toHaveLength(names.length);
+
+    await applyAll(1, service(cluster, 'bad').replace('/bin/sleep infinity', '/bin/false'));
+    await eventually(async () => {
+      for (const name of names) expect(versions(name), name).toContain('bad');
+      for (const unit of units) expect(versions(unit).at(-1), unit).toBe('v1');
+      expect((await running(cluster, 'back-*')).map(({ unit }) => unit).sort()).toEqual(units);
+    });
+    const { stdout } = await host.attempt('find', '/etc/systemd/system', '-maxdepth', '1', '-name', 'back-*.service');
+    expect(stdout).toBe('/etc/systemd/system/back-volatile.service\n');
+  });
+
   it('judges Assignments that were written straight into the store', async () => {
     // The scheduler would retire them before the agent had its say.
     await cluster.servers[0].process.stop();

@@ -30,6 +30,31 @@ describe('the system manager', () => {
     host.close();
     later.close();
   });
+
+  test('takes a logind that hangs for one that delays no shutdown, and keeps its connection', async () => {
+    const { systemd, close } = await openTestHost(machine);
+    const changes = [];
+    systemd.onChange((name) => changes.push(name));
+    await machine.systemctl('start', 'systemd-logind');
+    await machine.systemctl('kill', '--signal=STOP', 'systemd-logind');
+    expect(await systemd.isShuttingDown(new AbortController().signal)).toBe(false);
+    expect(changes).toEqual([]);
+    close();
+  });
+
+  test.each(['size=4k', 'nr_inodes=2'])("overwrites the agent's notes, and nothing else, with %s", async (limit) => {
+    const { files, folders, close } = await openTestHost(machine);
+    const folder = `${folders.runtime}/${limit}`;
+    await machine.sh(`mkdir -p ${folder}; mount -t tmpfs -o ${limit} tmpfs ${folder}; echo 100 >${folder}/note`);
+    expect(await files.room(folder)).toBe(0);
+    for (const text of ['é, and longer\n', '9\n']) {
+      await files.write(`${folder}/note`, text, { secret: true });
+      expect(await files.read(`${folder}/note`)).toBe(text);
+    }
+    await expect(files.write(`${folder}/note`, '1')).rejects.toThrow('ENOSPC');
+    await expect(files.write(`${folder}/new`, '1', { secret: true })).rejects.toThrow('ENOSPC');
+    close();
+  });
 });
 
 describe('a user manager', () => {

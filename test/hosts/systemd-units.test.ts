@@ -37,7 +37,9 @@ describe.runIf(canRunHosts('etcd', 'openssl', 'curl'))('the shipped systemd unit
 
   test('bring up a cluster with mutual TLS to etcd, and reload and restart without touching a unit', async () => {
     const [{ host: one, address }, { host: two }] = await Promise.all([install(), install()]);
-    const complaints = await one.attempt('systemd-analyze', 'verify', ...UNITS);
+    // The verifier of systemd 247 looks for a bare command only in the working folder, unlike its manager.
+    const verify = `cd $(mktemp -d); ln -s /usr/local/bin/flotilla /bin/kill .; systemd-analyze verify ${UNITS.join(' ')}`;
+    const complaints = await one.attempt('sh', '-ec', verify);
     expect(complaints).toMatchObject({ code: 0, stderr: expect.not.stringContaining('flotilla') });
     await one.systemctl('enable', '--now', 'flotilla-server.socket', 'flotilla-agent');
     await two.systemctl('enable', '--now', 'flotilla-agent');

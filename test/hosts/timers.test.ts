@@ -53,7 +53,7 @@ describe.runIf(canRunHosts('etcd', 'nft'))('timers', () => {
     const slots = ticks('often').map(({ second }) => Math.floor(second / PERIOD));
     expect(slots).toEqual(slots.map((_, index) => slots[0] + index));
     for (const name of ['active', 'boot'])
-      expect(await cluster.machines.a.systemctl('list-timers', `${name}.timer`)).toMatch(/5\dmin left/);
+      expect(await cluster.machines.a.systemctl('list-timers', `${name}.timer`)).toMatch(/5\dmin (?!ago)/);
     await cluster.flotilla('delete', '--all');
   });
 

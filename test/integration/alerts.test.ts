@@ -17,12 +17,13 @@ test('the rules name only series and labels that are exported', async () => {
   metrics.units(() => [
     { unit: 'a', ready: true, available: true, runUnderway: false, lastRunFailed: false, ...counts },
   ]);
+  metrics.space(async () => ({ usedBytes: 1, liveBytes: 1, quotaBytes: 2, quotaAssumed: false, alarms: [] }));
   const text = await metrics.text();
   for (const { alert, expr } of rules) {
     const selectors = expr.match(/\bflotilla\w+(\{.*?\})?/g) ?? [];
     expect(selectors, alert).not.toEqual([]);
     for (const selector of selectors) {
-      const rest = expr.includes('by (unit)') ? '{unit="a"} ' : ' ';
+      const rest = expr.includes('by (unit)') ? '{unit="a"} ' : selector.includes('_store_') ? '{' : ' ';
       expect(text, alert).toContain(`\n${selector.replaceAll(' ', '')}${rest}`);
     }
   }
@@ -99,6 +100,14 @@ const STORIES: Record<string, Story> = {
   'a daily job is stopped on purpose': { ...job(successes(5, 1), 0), firing: { '6d': [] } },
   'a job ran once': { ...job(successes(1, 1)), firing: { '3d': [] } },
   'a job runs weekly': { ...job(successes(4, 7)), firing: { '27d': [] } },
+  'etcd fills up, raises its alarm, and is cleared': {
+    series: {
+      flotilla_store_size_bytes: '70 71+0x9 100 100 5',
+      flotilla_store_quota_bytes: '100+0x13',
+      'flotilla_store_alarm{alarm="NOSPACE"}': '0+0x11 1 0',
+    },
+    firing: { '5m': [], '6m': ['StoreFillingUp'], '12m': ['StoreAlarm', 'StoreFillingUp'], '13m': [] },
+  },
   'a machine stays lost': {
     series: { 'flotilla_instances{scope="cluster",state="lost"}': '2+0x10' },
     firing: { '9m': [], '10m': ['InstancesLost'] },

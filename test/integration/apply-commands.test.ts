@@ -64,6 +64,8 @@ describe('apply --prune', () => {
 });
 
 it('export warns that a backup is empty', async () => {
+  await ok('apply -f -', unitManifest('a', { content }));
+  await ok('delete unit a');
   expect(await attempt('export')).toEqual({
     code: 0,
     stdout: '',

@@ -1,7 +1,11 @@
 import { hostname } from 'node:os';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { withCondition } from '../../src/crd/conditions.ts';
-import { AGENT, commandStore, conditionsOf } from '../support/command-store.ts';
+import { SELF_REGISTERED } from '../../src/crd/machine.ts';
+import { unitManifest } from '../support/cluster.ts';
+import { AGENT, assignmentSpec, commandStore, conditionsOf, SERVICE } from '../support/command-store.ts';
+import { folderWith } from '../support/folder.ts';
 
 const live = { agent: AGENT, conditions: conditionsOf('ready', 'Live', '') };
 const dead = { agent: { ...AGENT, id: 'f'.repeat(32) }, conditions: conditionsOf('working', 'Lost', '') };
@@ -83,4 +87,45 @@ test('accept-store says what will stop, and answers only the machines that hold'
   await db.ok('accept-store');
   expect((await db.get('Machine', 'm1')).spec).toEqual({ acceptStore: 't1' });
   expect((await db.get('Machine', 'm2')).spec).toEqual({});
+});
+
+test('release ends a binding that has no Assignment, and a backup carries the others', async () => {
+  const db = commandStore();
+  const bound = (instance: string) => ({ instance, machineID: dead.agent.id, since: 1_700_000_000_000 });
+  const bindings = ['db@1.service', 'db@2.service'].map(bound);
+  const metadata = { name: 'm1', labels: { [SELF_REGISTERED]: 'true' } };
+  await db.add('Machine', metadata, {}, { ...dead, bindings });
+  await db.add('Unit', 'db', { unitName: 'db@.service', replicas: 0, onMachineLoss: 'wait', content: SERVICE });
+  expect((await db.run('release db')).stderr).toMatch(/name one:\n +db@1.service --machine m1\n +db@2.service/);
+  for (const line of ['release db@3', 'release db@1 --machine m2'])
+    expect(await db.run(line)).toMatchObject({ code: 1, stderr: expect.stringContaining('has a machine') });
+  expect((await db.run('delete machines --all')).stderr).toContain('db@1.service is held on m1');
+
+  expect(await db.ok('release db@1')).toBe('db@1.service released from m1\n');
+  expect((await db.ok('describe db')).match(/db@\d.service .*/g)).toEqual([
+    expect.stringMatching(/^db@2.* m1 .* unused$/),
+  ]);
+  const plain = await db.run('export');
+  expect([plain.stdout.includes('kind: Machine'), plain.stderr]).toEqual([
+    false,
+    expect.stringContaining('--bindings'),
+  ]);
+
+  const next = commandStore();
+  await next.ok('apply -f', join(folderWith({ 'backup.yaml': await db.ok('export --bindings') }), 'backup.yaml'));
+  expect((await next.get('Machine', 'm1')).spec).toEqual({ bindings: [bound('db@2.service')] });
+  const spec = { ...(await next.get('Unit', 'db')).spec, replicas: 2 };
+  const edit = join(folderWith({ 'db.yaml': unitManifest('db', spec) }), 'db.yaml');
+  expect((await next.run('plan -f', edit)).stdout).toMatch(/db@2.service.*its data is on m1/);
+});
+
+test('an Assignment can be deleted only if it cannot be read, and cannot be released then', async () => {
+  const db = commandStore();
+  const spec = assignmentSpec('db', 'db.service', 'm1', { onMachineLoss: 'wait' });
+  await db.add('Assignment', 'db.0', { ...spec, desiredState: 'lunched' });
+  await db.add('Assignment', 'web.0', assignmentSpec('web', 'web.service', 'm1'));
+  expect((await db.run('release db')).stderr).toContain('run `flotilla delete assignment/db.0` first');
+  expect(await db.run('delete assignment db.0 web.0')).toMatchObject({ code: 2 });
+  await db.ok('delete assignment/db.0');
+  expect(await db.names('Assignment')).toEqual(['web.0']);
 });

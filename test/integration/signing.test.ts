@@ -147,6 +147,34 @@ describe.runIf(requires('ssh-keygen'))('signed units', () => {
     expect(await judge(signed, `*@example.com,ops ${alice.publicKey}`)).toBeUndefined();
   });
 
+  it.each([
+    'git namespaces="git" KEY\nops KEY',
+    'git namespaces="git" KEY\nops namespaces="git,unit@*" KEY',
+    'old valid-before="20200101" KEY\nnew valid-after="20990101" KEY\ngit namespaces="git" KEY\na,b KEY',
+    'ca cert-authority KEY\ngit namespaces="git" KEY\n"two words" KEY',
+    'broken no-such-option KEY\nops KEY',
+    'broken ssh-ed25519 AAAA\nops KEY',
+    '!ops,* KEY',
+    'ci*,!ci? KEY',
+  ])('are accepted if any line allows the key: %j', async (text) => {
+    expect(await judge(signed, `${text.replaceAll('KEY', alice.publicKey.trim())}\n`)).toBeUndefined();
+  });
+
+  it.each([
+    '# ops KEY',
+    'ops cert-authority KEY',
+    'ops,!ops KEY',
+    'a namespaces="git" KEY\nb valid-before="20200101" KEY',
+  ])('are refused if no line does: %j', async (text) => {
+    expect(await judge(signed, `${text.replaceAll('KEY', alice.publicKey.trim())}\n`)).toMatch(/do not list/);
+  });
+
+  it('are refused with the cause if the signers were saved as UTF-16, or with carriage returns alone', async () => {
+    for (const text of [Buffer.from(alice.line(), 'utf16le'), `# keys\r${alice.line().trim()}\r`]) {
+      expect(await judge(signed, text)).toMatch(/save them as UTF-8/);
+    }
+  });
+
   it('may be signed by a certificate of a listed authority', async () => {
     const [authority, bob] = [createKey(folder, 'authority'), createKey(folder, 'bob', 'ecdsa')];
     spawnSync('ssh-keygen', ['-s', authority.file, '-I', 'bob', '-n', 'bob@example.com', `${bob.file}.pub`]);

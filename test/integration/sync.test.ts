@@ -207,6 +207,44 @@ describe.runIf(requires('git'))('syncing a repository', () => {
   });
 });
 
+describe.runIf(requires('git'))('a SHA-256 repository', () => {
+  beforeEach(() => {
+    repo = new Repository(folder, 'sha256');
+  });
+
+  it.each(['2', '0'])('is synced by branch, and by whole or short commit, over protocol %s', async (version) => {
+    vi.stubEnv('GIT_CONFIG_PARAMETERS', `'protocol.version=${version}'`);
+    const first = repo.commit({ 'a.service': service(1) });
+    const second = repo.commit({ 'a.service': service(2) });
+    expect([await syncer()(), units()]).toEqual([{ commit: second }, { a: service(2) }]);
+    for (const length of [64, 50, 8]) {
+      expect([await syncer({ ref: first.slice(0, length) })(), units()]).toEqual([
+        { commit: first },
+        { a: service(1) },
+      ]);
+    }
+  });
+
+  it('is synced over plain HTTP', async () => {
+    vi.stubEnv('no_proxy', '127.0.0.1');
+    const commit = repo.commit({ 'a.service': service(1) });
+    expect(await syncer({ repo: `http://ci:pw@${await serveWithPassword('pw')}/` })()).toEqual({ commit });
+  });
+
+  it("may give way to a SHA-1 one at the same address, whatever git's default is", async () => {
+    vi.stubEnv('GIT_DEFAULT_HASH', 'sha256');
+    repo.commit({ 'a.service': service(1) });
+    const sync = syncer();
+    await sync();
+    const other = new Repository(folder);
+    const commit = other.commit({ 'a.service': service(2) });
+    rmSync(repo.path, { recursive: true });
+    renameSync(other.path, repo.path);
+    await sync();
+    expect(await sync()).toEqual({ commit });
+  });
+});
+
 describe.runIf(requires('git'))('the Source controller', () => {
   let logged;
 
@@ -244,6 +282,16 @@ describe.runIf(requires('git'))('the Source controller', () => {
     renameSync(`${repo.path}.away`, repo.path);
     await until('s', 'Ready', 'Synced');
     expect([status('s').commit, status('s').lastError, units()]).toEqual([fixed, undefined, { a: service(2) }]);
+  });
+
+  it('follows a Source to a repository of the other object format, and back', async () => {
+    const repos = [repo, new Repository(folder, 'sha256'), repo];
+    await create('s', { repo: repo.path, suspend: true });
+    for (const [version, each] of repos.entries()) {
+      const commit = each.commit({ 'a.service': service(version) });
+      await store.update(store.peek('Source', 's'), { spec: { repo: each.path } }, signal);
+      await eventually(() => expect([status('s')?.commit, units()]).toEqual([commit, { a: service(version) }]));
+    }
   });
 
   it('neither applies nor prunes for a suspended Source, and catches up once it is resumed', async () => {

@@ -30,16 +30,6 @@ describe('changing a Unit', () => {
     }
   });
 
-  test('warns when a `wait` instance gives up its machine, and only then', async () => {
-    const db = commandStore();
-    await db.add('Unit', 'web', { ...template, replicas: 2, onMachineLoss: 'wait' });
-    const warned = [];
-    for (const line of ['scale web 3', 'scale web 1', 'stop web', 'unload web', 'unload web']) {
-      warned.push((await db.run(line)).stderr.includes('away from its data'));
-    }
-    expect(warned).toEqual([false, true, false, true, false]);
-  });
-
   test('nothing changes for a wrong name, for one instance, or for a count that cannot be', async () => {
     const db = commandStore();
     await db.add('Unit', 'web', template);

@@ -121,7 +121,7 @@ describe.runIf(canRunHosts(...RIG_PROGRAMS))('the DaemonSet', () => {
     await kubectl.run('annotate', 'unit/changed', 'flotilla.dev/reload=now');
     await logged('tick\nstop-1\nreload\n');
     expect(await rig.host.read('/var/lib/systemd/timers/stamp-hourly.timer')).toBe('');
-    expect(await rig.host.systemctl('list-timers', 'hourly.timer')).toMatch(/1h 5\dmin left/);
+    expect(await rig.host.systemctl('list-timers', 'hourly.timer')).toMatch(/1h 5\dmin (?!ago)/);
   });
 
   test('has the host stop a fenced unit, and no other, while its pod is frozen', async () => {

@@ -88,6 +88,13 @@ export class Desk {
   setMachine(spec: MachineSpec) {
     return this.store.update(this.machine, { spec }, forever);
   }
+
+  /** As the operator does, and a scheduler that finds nothing to adopt. */
+  async acceptStore() {
+    const token = this.hold?.token;
+    const machine = await this.setMachine({ acceptStore: token });
+    await this.store.updateStatus(machine, { ...machine.status, adopted: token }, forever);
+  }
 }
 
 /** One run of an agent, with a line to the store that can be cut. */

@@ -20,6 +20,8 @@ export function commandStore() {
   const store = new SqliteStore(path, 30_000);
   onTestFinished(() => store.close());
   const { signal } = new AbortController();
+  // Creates the file, which most commands would not.
+  void store.identity(signal);
   const options = { env: { FLOTILLA_STORE: `sqlite:${path}` } };
   const get = (kind, name) => store.get(kind, name, signal);
   const setStatus = async (kind, name, status) => store.updateStatus(await get(kind, name), status, signal);

@@ -11,6 +11,7 @@ import { eventually } from './eventually.ts';
 import { freePort } from './ports.ts';
 import { freeze } from './process.ts';
 import { tool } from './tools.ts';
+import { noteVersion } from './versions.ts';
 
 export interface EtcdOptions {
   readonly members?: number;
@@ -235,6 +236,9 @@ export async function startEtcd(options: EtcdOptions = {}): Promise<Etcd> {
   }
   try {
     await etcd.wipe();
+    await noteVersion('etcd', async () => {
+      return JSON.parse(await etcd.ctl('endpoint', 'status', '--write-out=json'))[0].Status.version;
+    });
   } catch (error) {
     await etcd.stop();
     throw error;

@@ -9,6 +9,8 @@ export class FakeFiles implements Files {
   readonly #watchers = new Set<{ folder: string; listener: (entry: string) => void }>();
   /** Writes and removals under these folders fail. */
   readonly readOnly = new Set<string>();
+  /** What `room` answers, by folder. */
+  readonly free = new Map<string, number>();
   /** How often each path was written. */
   readonly writes = new Map<string, number>();
 
@@ -52,6 +54,10 @@ export class FakeFiles implements Files {
   }
 
   async removeIfEmpty() {}
+
+  async room(folder: string) {
+    return this.free.get(folder) ?? Number.POSITIVE_INFINITY;
+  }
 
   watch(folder: string, listener: (entry: string) => void) {
     const watcher = { folder, listener };

@@ -44,6 +44,10 @@ export class FakeHost {
   shuttingDown = false;
   /** While it is set, no probe can be run, for this reason. */
   probeFault: string | undefined;
+  /** What every call to systemd throws, while it is set. */
+  systemdFault: Error | undefined;
+  /** A program that it does not have. */
+  lacks: string | undefined;
   /** Called before each of an agent's changes to the host, which it can prevent by closing the connection. */
   beforeChange: (what: string) => void = () => {};
   readonly #clock: Clock;
@@ -122,6 +126,7 @@ export class FakeHost {
       if (this.#options.latencyMs) await sleep(this.#clock, this.#options.latencyMs(), signal);
       signal.throwIfAborted();
       alive(change);
+      if (this.systemdFault) throw this.systemdFault;
       if (!this.#busUp) throw new Error('the bus is down');
       return action();
     };
@@ -209,6 +214,7 @@ export class FakeHost {
       link: changing('link', this.files.link),
       remove: changing('remove', this.files.remove),
       removeIfEmpty: () => this.files.removeIfEmpty(),
+      room: (folder) => this.files.room(folder),
       watch: (folder, listener) => {
         const cancel = this.files.watch(folder, listener);
         subscriptions.push(cancel);
@@ -253,6 +259,7 @@ export class FakeHost {
       ignoredLines: (paths, signal) => call(signal, undefined, () => fakeIgnoredLines(this.files, paths)),
       stampTimer: (name, time, signal) =>
         call(signal, `stamp ${name}`, () => this.files.write(stampPath(name), String(time))),
+      missingProgram: async (programs) => ['/bin/sh', ...programs].find((each) => each === this.lacks),
       lock: async () => {
         alive();
         if (this.#lockedBy) return undefined;

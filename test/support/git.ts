@@ -7,9 +7,9 @@ import { type Entry, writeFiles } from './folder.ts';
 export class Repository {
   readonly path: string;
 
-  constructor(parent: string) {
+  constructor(parent: string, objectFormat = 'sha1') {
     this.path = mkdtempSync(join(parent, 'repo-'));
-    this.git('init', '--quiet', '--initial-branch=main');
+    this.git('init', '--quiet', '--initial-branch=main', `--object-format=${objectFormat}`);
   }
 
   git(...args: string[]): string {

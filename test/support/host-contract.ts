@@ -1,6 +1,12 @@
 import { setMaxListeners } from 'node:events';
 import { afterEach, beforeEach, expect, test } from 'vitest';
-import { deadlinePath, FENCE_UNIT, fenceFiles, gracePath } from '../../src/controllers/agent/fence/fence-unit.ts';
+import {
+  deadlinePath,
+  FENCE_PROGRAMS,
+  FENCE_UNIT,
+  fenceFiles,
+  gracePath,
+} from '../../src/controllers/agent/fence/fence-unit.ts';
 import type { Host } from '../../src/systemd/host.ts';
 import { isDown, type JobType, type UnitState } from '../../src/systemd/systemd.ts';
 import { SERVICE } from './agent-desk.ts';
@@ -382,6 +388,7 @@ export function hostContract(fixture: HostFixture) {
     await files.write(`${folder}/c/d`, '');
     expect([await files.read(`${folder}/a`), await files.readLink(`${folder}/a`)]).toEqual(['é\r\n', undefined]);
     expect([await files.read(`${folder}/b`), await files.readLink(`${folder}/b`)]).toEqual([undefined, 'absent']);
+    expect(await files.room(folder)).toBeGreaterThan(2 ** 20);
     await files.removeIfEmpty(folder);
     expect((await files.list(folder)).sort()).toEqual(['a', 'b', 'c']);
     await fixture.eventually(async () => expect(changed).toContain('a'));
@@ -389,6 +396,10 @@ export function hostContract(fixture: HostFixture) {
     await files.remove(folder);
     await files.remove(folder);
     expect(await files.list(folder)).toEqual([]);
+  });
+
+  test('has what the fence needs', async () => {
+    expect(await host.missingProgram(FENCE_PROGRAMS, signal)).toBeUndefined();
   });
 
   test('has one lock, and is not shutting down', async () => {

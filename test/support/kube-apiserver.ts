@@ -10,6 +10,7 @@ import { inNamespace } from './network.ts';
 import { freePort } from './ports.ts';
 import { attempt, deferred, freeze, type Outcome, Process, run } from './process.ts';
 import { REPO_ROOT, tool } from './tools.ts';
+import { noteVersion } from './versions.ts';
 
 export const MANIFESTS = join(REPO_ROOT, 'manifests');
 export const NAMESPACE = 'flotilla-system';
@@ -131,6 +132,7 @@ export class ApiServer {
       await server.stop();
       throw error;
     });
+    await noteVersion('kubernetes', async () => JSON.parse(await server.admin.run('get', '--raw=/version')).gitVersion);
     return server;
   }
 

@@ -44,6 +44,7 @@ export class PacedCluster {
   /** Called after every step. */
   onStep = (): void => {};
   readonly #units = new Map();
+  readonly #bindings = new Map();
   readonly #machines = new Map<string, MachineOptions>();
   readonly #revisions = new Map();
   readonly #assignments = new Map<string, Assignment>();
@@ -82,6 +83,17 @@ export class PacedCluster {
 
   machine(name: string, options: MachineOptions = {}) {
     this.#setMachine(name, options);
+    return this.run();
+  }
+
+  /** Releases the bindings that no Assignment has. */
+  releaseUnused() {
+    const used = ({ instance, since }) =>
+      [...this.#assignments.values()].some(({ spec }) => spec.unitName === instance && spec.binding?.since === since);
+    for (const [name, bindings] of this.#bindings) {
+      const released = bindings.filter((each) => !used(each)).map((each) => ({ ...each, released: true }));
+      this.#setMachine(name, { ...this.#machines.get(name), bindings: released });
+    }
     return this.run();
   }
 
@@ -176,7 +188,8 @@ export class PacedCluster {
     this.#machines.set(name, options);
     const defaults = { agent: { features: FEATURES }, metadata: { host: name } };
     const [machine, lease] = machineObjects(name, { ...defaults, ...options });
-    this.state.setMachine(name, machineFacts(decode(MachineKind, machine), lease), this.now);
+    const status = { ...machine.status, bindings: this.#bindings.get(name) };
+    this.state.setMachine(name, machineFacts(decode(MachineKind, { ...machine, status }), lease), this.now);
   }
 
   #store(name: string, assignment: Assignment | undefined) {
@@ -199,6 +212,11 @@ export class PacedCluster {
       const object = { apiVersion: API_VERSION, kind: 'Assignment', metadata: next, spec, status };
       this.#store(name, type === 'delete' ? undefined : object);
       this.actions.push(action);
+    }
+    for (const { name, bindings } of plan.machines) {
+      if (sameJson(bindings, this.#bindings.get(name) ?? [])) continue;
+      this.#bindings.set(name, bindings);
+      this.#setMachine(name, this.#machines.get(name));
     }
     for (const report of plan.units) {
       this.#reports.set(report.name, report);

@@ -3,7 +3,8 @@ import { dirname, join } from 'node:path';
 import { MAIN } from './cli.ts';
 import { uniqueName } from './network.ts';
 import { attempt, deferred, type Outcome, Process, type RunOptions, run } from './process.ts';
-import { REPO_ROOT } from './tools.ts';
+import { REPO_ROOT, tool } from './tools.ts';
+import { noteVersion } from './versions.ts';
 
 /** The built command line. The same words work on this machine and inside a host. */
 export const FLOTILLA = [process.execPath, MAIN];
@@ -33,7 +34,8 @@ export class TestHost {
     this.down = deferred([SCRIPT, 'down', this.hostname]);
     this.#bootFlags = [
       ...(netns ? ['--netns', netns] : []),
-      ...[...outsideRootFilesystem(), ...binds].flatMap((folder) => ['--bind', folder]),
+      ...programFlags(),
+      ...binds.flatMap((folder) => ['--bind', folder]),
     ];
   }
 
@@ -47,6 +49,7 @@ export class TestHost {
   async powerOn(): Promise<void> {
     await run([SCRIPT, 'up', this.hostname, ...this.#bootFlags]);
     this.responsive = true;
+    await noteVersion('systemd', () => this.systemctl('show', '--property=Version', '--value'));
   }
 
   async powerOff(): Promise<void> {
@@ -136,14 +139,19 @@ export class TestHost {
   }
 }
 
-/** A host sees only the root filesystem, so what it runs must be bound if it lies on another. */
-function outsideRootFilesystem(): string[] {
-  const needed = [
-    REPO_ROOT,
-    join(REPO_ROOT, 'node_modules'),
-    join(REPO_ROOT, '.tools'),
-    dirname(dirname(process.execPath)),
-  ];
-  const folders = needed.filter((folder) => existsSync(folder)).map((folder) => realpathSync(folder));
-  return folders.filter((folder) => statSync(folder).dev !== statSync('/').dev);
+/** The path of a program inside a host. One that was built for this machine may not run on another release. */
+export function hostTool(name: string): string {
+  const root = process.env.TESTHOST_ROOT;
+  const own = root && [`/usr/bin/${name}`, `/usr/sbin/${name}`].find((path) => existsSync(join(root, path)));
+  return own || tool(name);
+}
+
+/** A host sees only its root filesystem, so what it runs must be added if it lies elsewhere. */
+function programFlags(): string[] {
+  const real = (paths: string[]) => paths.filter((path) => existsSync(path)).map((path) => realpathSync(path));
+  const checkout = real([REPO_ROOT, join(REPO_ROOT, 'node_modules'), join(REPO_ROOT, '.tools')]);
+  if (process.env.TESTHOST_ROOT) return [...checkout, process.execPath].flatMap((path) => ['--show', path]);
+  return [...checkout, ...real([dirname(dirname(process.execPath))])]
+    .filter((folder) => statSync(folder).dev !== statSync('/').dev)
+    .flatMap((folder) => ['--bind', folder]);
 }

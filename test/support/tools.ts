@@ -5,8 +5,9 @@ import { fileURLToPath } from 'node:url';
 
 export const REPO_ROOT = fileURLToPath(new URL('../..', import.meta.url));
 
-/** The project's own pinned programs come before the machine's. */
+/** The programs of an entry of the matrix come first, then the project's own pinned ones, then the machine's. */
 const FOLDERS = [
+  ...(process.env.MATRIX_BIN ? [process.env.MATRIX_BIN] : []),
   join(REPO_ROOT, '.tools/env/bin'),
   join(REPO_ROOT, '.tools/bin'),
   ...(process.env.PATH ?? '').split(delimiter),

@@ -1,3 +1,4 @@
+import { withdrawRivalled } from '../../apply/name-races.ts';
 import { decode, draft, type Resource, specOf } from '../../crd/resource.ts';
 import { desiredState, UnitKind, type UnitSpec } from '../../crd/unit.ts';
 import { z } from '../../crd/zod.ts';
@@ -28,7 +29,10 @@ export function putUnit(store: Store, finder: UnitFinder, log: Logger): Handler 
     const unitName = unitNameOf({ metadata, spec: {} }) === name ? undefined : name;
     const spec: UnitSpec = { unitName, desiredState, content };
     compileUnit({ metadata, spec });
-    await store.create(draft(UnitKind, metadata, spec), signal);
+    const created = await store.create(draft(UnitKind, metadata, spec), signal);
+    if (await finder.isUnrivalled(created)) return 201;
+    const [refusal] = (await withdrawRivalled(store, [created], [], signal)).values();
+    if (refusal) throw new HttpError(409, refusal.message);
     return 201;
   };
 

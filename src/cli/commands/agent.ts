@@ -13,7 +13,7 @@ export function define(command: Command): void {
   addStoreOptions(command).action(() => {
     tuneForAgent();
     return runDaemon(
-      () => loadSettings({ ...COMMON_SETTINGS, ...AGENT_SETTINGS }, command.opts()),
+      (onOverride) => loadSettings({ ...COMMON_SETTINGS, ...AGENT_SETTINGS }, command.opts(), process.env, onOverride),
       ({ healthListen }) => healthListen !== undefined,
       async (daemon) => {
         const agent = await agentPart(daemon);

@@ -10,7 +10,7 @@ export function define(command: Command): void {
   addStoreOptions(addApplyOptions(command)).action(async () => {
     const request = await readApplyRequest(command);
     const hooks = { random: Math.random, report };
-    await withBackend(command, ({ store }, signal) => applyObjects(store, request, hooks, signal));
+    await withBackend(command, ({ store }, signal) => applyObjects(store, request, hooks, signal), { create: true });
   });
 }
 

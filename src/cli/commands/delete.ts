@@ -2,21 +2,25 @@ import type { Command } from 'commander';
 import { DECLARABLE_KINDS } from '../../apply/changes.ts';
 import { declarationOf } from '../../apply/ownership.ts';
 import { usageError } from '../../config/exit.ts';
-import { AssignmentKind, isRetired } from '../../crd/assignment.ts';
+import { type Assignment, AssignmentKind, isRetired } from '../../crd/assignment.ts';
 import { findCondition } from '../../crd/conditions.ts';
 import { MachineKind } from '../../crd/machine.ts';
-import { keyOf, type Resource, readStatus } from '../../crd/resource.ts';
+import { decode, keyOf, type Resource, readStatus, specOf } from '../../crd/resource.ts';
 import type { Input } from '../../input/input.ts';
 import { Collection } from '../../store/collection.ts';
 import { againAfterRaces, type Store } from '../../store/store.ts';
+import { bindingsAbout, listBindings } from '../bindings.ts';
+import { canAsk, confirm } from '../confirm.ts';
 import { addStoreOptions, withBackend } from '../connect.ts';
 import { addFileOptions, type FileFlags, readFileOptions } from '../file-options.ts';
 import { findObjects, parseTarget, select, type Target } from '../find.ts';
-import { print, warn } from '../terminal.ts';
+import { inform, print, warn } from '../terminal.ts';
 import { sortObjects } from '../views/columns.ts';
+import { counted } from '../views/text.ts';
 
 interface Flags extends FileFlags {
   readonly all?: true;
+  readonly yes?: true;
   readonly ignoreNotFound?: true;
 }
 
@@ -25,23 +29,34 @@ export function define(command: Command): void {
     .description('Delete objects and return at once; the agents then stop and remove what the Units ran.')
     .usage('[options] [unit|machine|source] [name...]')
     .argument('[name...]', 'names of Units, or a kind and names of that kind')
-    .option('--all', 'delete every object of the kind')
+    .option('--all', 'delete every object of the kind; on a terminal, ask first')
+    .option('-y, --yes', 'do not ask')
     .option('--ignore-not-found', 'do not fail for an object that does not exist');
   addStoreOptions(command).action(async (words: string[], flags: Flags) => {
     const target = parseTarget(words, 'Unit');
     const ways = [target.names.length > 0, flags.all, flags.filename].filter(Boolean).length;
     if (ways !== 1 || (flags.filename && words.length > 0)) throw usageError('give one of: names, --all, -f');
-    if (!DECLARABLE_KINDS.includes(target.kind)) throw usageError(`only the controllers delete ${target.kind}s`);
+    const mending = target.kind === 'Assignment' && target.names.length > 0;
+    if (!mending && !DECLARABLE_KINDS.includes(target.kind)) throw onlyControllers(target);
     const inputs = flags.filename && (await readFileOptions(flags));
     await withBackend(command, async ({ store }, signal) => {
       const { found, missing } = inputs
         ? await findDeclared(store, inputs, signal)
         : { found: await findNamed(store, target, flags, signal), missing: [] };
+      // The controllers leave one alone that they cannot read.
+      if (mending && found.some((each) => decode(AssignmentKind, each).valid)) throw onlyControllers(target);
       if (target.names.length === 0) await refuseToRelease(store, found, signal);
+      if (flags.all && !flags.yes && canAsk()) await askFirst(store, found, signal);
       for (const object of found) await remove(store, object, signal);
       if (missing.length > 0 && !flags.ignoreNotFound) throw new Error(`not found: ${missing.join(', ')}`);
     });
   });
+}
+
+function onlyControllers({ kind }: Target): Error {
+  return usageError(
+    `only the controllers delete ${kind}s${kind === 'Assignment' ? ', except one that is invalid' : ''}`,
+  );
 }
 
 async function findNamed(store: Store, target: Target, flags: Flags, signal: AbortSignal): Promise<Resource[]> {
@@ -81,17 +96,45 @@ async function refuseToRelease(store: Store, doomed: readonly Resource[], signal
   const machines = doomed.filter((each) => each.kind === 'Machine').map(({ metadata }) => metadata.name);
   if (machines.length === 0) return;
   const keys = new Set(doomed.map(keyOf));
-  const staying = (await new Collection(store, AssignmentKind).list({}, signal)).filter(
-    (each) => each.spec.onMachineLoss === 'wait' && !isRetired(each) && !keys.has(`unit/${each.spec.unit}`),
-  );
+  const assignments = await new Collection(store, AssignmentKind).list({}, signal);
+  const bindings = await listBindings(store, assignments, signal);
+  const dropped = new Set(doomed.flatMap((each) => (each.kind === 'Unit' ? bindingsAbout(each, bindings) : [])));
+  const staying = [
+    ...assignments.flatMap((each) => (isWaiting(each) && !keys.has(`unit/${each.spec.unit}`) ? each.spec : [])),
+    ...bindings.flatMap((each) => (dropped.has(each) ? [] : { ...each, unitName: each.binding.instance })),
+  ];
   for (const name of machines) {
-    const waiting = staying.find(({ spec }) => spec.machine === name);
+    const waiting = staying.find(({ machine }) => machine === name);
     if (!waiting) continue;
     throw new Error(
-      `nothing is deleted: ${waiting.spec.unitName} is held on ${name}, and could start elsewhere without its data; ` +
+      `nothing is deleted: ${waiting.unitName} is held on ${name}, and could start elsewhere without its data; ` +
         `if you mean that, run \`flotilla delete machine ${name}\``,
     );
   }
+}
+
+async function askFirst(store: Store, doomed: readonly Resource[], signal: AbortSignal): Promise<void> {
+  const [first] = doomed;
+  if (!first) return;
+  const count = counted(doomed.length, first.kind);
+  const waiting = first.kind === 'Unit' ? await describeWaiting(store, doomed, signal) : [];
+  inform(`This deletes every ${first.kind} in ${store.description}.`);
+  if (waiting.length > 0) inform('These keep data on their machines (onMachineLoss: wait):', ...waiting);
+  if (!(await confirm(`Delete ${count}?`, signal))) throw new Error('nothing is deleted');
+}
+
+/** The Assignments also tell of a Unit that waits only because it follows another. */
+async function describeWaiting(store: Store, units: readonly Resource[], signal: AbortSignal): Promise<string[]> {
+  const held = (await new Collection(store, AssignmentKind).list({}, signal)).filter(isWaiting);
+  return units.flatMap((unit) => {
+    const machines = new Set(held.flatMap(({ spec }) => (spec.unit === unit.metadata.name ? spec.machine : [])));
+    if (machines.size > 0) return `  ${keyOf(unit)} on ${[...machines].sort().join(', ')}`;
+    return specOf(unit).onMachineLoss === 'wait' ? `  ${keyOf(unit)}` : [];
+  });
+}
+
+function isWaiting(assignment: Assignment): boolean {
+  return assignment.spec.onMachineLoss === 'wait' && !isRetired(assignment);
 }
 
 function isLive(machine: Resource): boolean {

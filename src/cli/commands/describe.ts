@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { pluralOf } from '../../crd/kinds.ts';
+import { bindingsAbout, listBindings } from '../bindings.ts';
 import { bootsFor } from '../boots.ts';
 import { addStoreOptions, withBackend } from '../connect.ts';
 import { findObjects, parseTarget, specText } from '../find.ts';
@@ -25,11 +26,12 @@ export function define(command: Command): void {
         const field = ['Unit', 'Machine', 'Revision'].includes(kind) ? kind.toLowerCase() : undefined;
         const assignments = field ? (await store.list('Assignment', {}, signal)).items : [];
         const bootOf = await bootsFor(store, field ? assignments : objects, signal);
+        const bindings = kind === 'Unit' || kind === 'Machine' ? await listBindings(store, assignments, signal) : [];
         const descriptions: string[] = [];
         for (const object of objects) {
           const own = assignments.filter((each) => field && specText(each, field) === object.metadata.name);
           const history = kind === 'Unit' ? (await readHistory(store, object, signal)).entries : [];
-          descriptions.push(describeObject(object, own, bootOf, history));
+          descriptions.push(describeObject(object, own, bootOf, history, bindingsAbout(object, bindings)));
         }
         print(descriptions.join('\n\n\n'));
       });

@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { type Command, InvalidArgumentError } from 'commander';
 import { usageError } from '../../config/exit.ts';
+import { LinesError } from '../../crd/errors.ts';
 import { systemClock } from '../../runtime/clock.ts';
 import { findLauncher, NoSystemdError } from '../../systemd/private/launcher.ts';
 import { RunningManagers } from '../../systemd/private/running-managers.ts';
@@ -30,7 +31,7 @@ export function define(command: Command): void {
       try {
         await runDev(command, stopped);
       } catch (error) {
-        if (error instanceof NoSystemdError) throw new Error(withoutSystemd(error.message, flags.filename));
+        if (error instanceof NoSystemdError) throw new LinesError(withoutSystemd(error.message, flags.filename));
         if (!stopped.signal.aborted) throw error;
       }
     });

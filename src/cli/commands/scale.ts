@@ -4,7 +4,7 @@ import { LIMITS } from '../../crd/limits.ts';
 import { UnitKind } from '../../crd/unit.ts';
 import { compileUnit } from '../../unit/compile.ts';
 import { quote } from '../../unit/error.ts';
-import { addUnitWaitOptions, changeUnits, placesGivenUp } from '../editing.ts';
+import { addUnitWaitOptions, changeUnits } from '../editing.ts';
 
 export function define(command: Command): void {
   command
@@ -21,7 +21,6 @@ export function define(command: Command): void {
         compileUnit({ ...unit, spec });
         return { spec };
       },
-      caution: (unit) => (replicas < (unit.spec.replicas ?? 0) ? placesGivenUp(unit) : undefined),
     });
   });
 }

@@ -1,11 +1,12 @@
 import { hostname } from 'node:os';
 import type { Command } from 'commander';
+import { withPassedSockets } from '../../api/endpoint.ts';
 import { usageError } from '../../config/exit.ts';
 import { loadSettings } from '../../config/resolve.ts';
 import { AGENT_SETTINGS, DAEMON_SETTINGS, SERVER_SETTINGS, type Settings } from '../../config/table.ts';
 import { COMMON_SETTINGS, type Daemon, runDaemon } from '../../daemon/daemon.ts';
 import { addPresence } from '../../daemon/presence.ts';
-import { runServer, serverReadiness } from '../../daemon/server.ts';
+import { runServer, serverReadiness, spaceReader } from '../../daemon/server.ts';
 import { tuneForServer } from '../../daemon/tune-v8.ts';
 import { untilAborted } from '../../runtime/wait.ts';
 import { addStoreOptions } from '../connect.ts';
@@ -19,8 +20,8 @@ export function define(command: Command): void {
   addStoreOptions(command).action(() => {
     tuneForServer();
     return runDaemon(
-      () => loadSettings(SETTINGS, command.opts()),
-      ({ listen, healthListen }) => Boolean(listen?.length || healthListen),
+      (onOverride) => loadSettings(SETTINGS, command.opts(), process.env, onOverride),
+      ({ listen, healthListen }) => withPassedSockets(listen).length > 0 || healthListen !== undefined,
       (daemon) => {
         // A file of settings may serve an agent too, but a flag promises a check that this process would not make.
         if (command.opts().allowedSigners && !daemon.settings.agent) {
@@ -34,11 +35,14 @@ export function define(command: Command): void {
 
 async function assemble(daemon: Daemon<Settings<typeof SETTINGS>>): Promise<void> {
   const { settings, backend, context } = daemon;
-  const options = { backend, context, ttlSeconds: settings.ttl };
+  if (settings.etcdCompact && !backend.upkeep?.compact) {
+    throw usageError(`--etcd-compact needs an etcd:// or etcds:// store, not ${backend.store.description}`);
+  }
+  const options = { backend, context, ttlSeconds: settings.ttl, compact: settings.etcdCompact };
+  context.metrics.space?.(spaceReader(options));
   daemon.add({ run: (signal) => runServer(options, signal), readiness: serverReadiness(options) });
-  const port = settings.listen?.length
-    ? await (await import('../../daemon/api.ts')).addApi(daemon, settings.listen)
-    : undefined;
+  const endpoints = withPassedSockets(settings.listen);
+  const port = endpoints.length > 0 ? await (await import('../../daemon/api.ts')).addApi(daemon, endpoints) : undefined;
   if (settings.agent) {
     const agent = await (await import('../../daemon/agent.ts')).agentPart(daemon);
     let left = false;

@@ -13,14 +13,15 @@ export function define(command: Command): void {
   addStoreOptions(addOutputOption(command))
     .option('--check', 'exit with 1 if there is a problem')
     .action(({ output, check }: { output?: DataFormat; check?: true }) =>
-      withBackend(command, async ({ store }, signal) => {
-        const [identity, lease, ...listings] = await Promise.all([
+      withBackend(command, async ({ store, upkeep }, signal) => {
+        const [identity, space, lease, ...listings] = await Promise.all([
           store.identity(signal),
+          upkeep?.space?.(signal),
           new Collection(store, LeaseKind).get(LEADER_LEASE, signal),
           ...(['Machine', 'Source', 'Unit'] as const).map((kind) => store.list(kind, {}, signal)),
         ]);
         const status = clusterStatus({
-          store: { description: store.description, ...identity },
+          store: { description: store.description, ...identity, space },
           leader: lease,
           objects: listings.flatMap(({ items }) => sortObjects(items)),
           version: VERSION,

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { type Change, describeChange, isNews } from '../../apply/changes.ts';
 import { usageError } from '../../config/exit.ts';
 import { identityOfLocation, Syncer } from '../../controllers/sync/sync.ts';
-import { messageOf } from '../../crd/errors.ts';
+import { LinesError, messageOf } from '../../crd/errors.ts';
 import { DEFAULT_INTERVAL_SECONDS, type SourceSpec } from '../../crd/source.ts';
 import { systemClock } from '../../runtime/clock.ts';
 import { type Context, noLog, noMetrics } from '../../runtime/context.ts';
@@ -29,7 +29,7 @@ export function define(command: Command): void {
   addStoreOptions(addPruneOptions(command)).action(async (flags: SyncFlags) => {
     const id = identityOf(flags);
     // Not withBackend, which gives up on a store that is down: a continuous sync waits for it.
-    const { store } = await backendOf(command);
+    const { store } = await backendOf(command, { create: true });
     const report = (change: Change): void => {
       if (flags.once || isNews(change)) print(describeChange(change));
     };
@@ -46,7 +46,7 @@ export function define(command: Command): void {
 
 async function syncOnce(syncer: Syncer, signal: AbortSignal): Promise<void> {
   const result = await syncer.sync(signal);
-  if (result.failure) throw new Error(result.message);
+  if (result.failure) throw new LinesError(result.message.split('\n'));
   print(`synced commit ${result.commit}`);
 }
 
@@ -56,7 +56,8 @@ async function keepSyncing(syncer: Syncer, intervalMs: number, signal: AbortSign
     for (let said = ''; ; await sleep(context.clock, intervalMs, signal)) {
       const result = await syncer.sync(signal);
       const outcome = result.failure ? `error: ${result.message}` : `synced commit ${result.commit}`;
-      if (outcome !== said) (result.failure ? inform : print)(outcome);
+      if (outcome !== said && result.failure) inform(...outcome.split('\n'));
+      else if (outcome !== said) print(outcome);
       said = outcome;
     }
   } catch (error) {

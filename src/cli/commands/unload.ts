@@ -1,9 +1,6 @@
 import type { Command } from 'commander';
-import { defineUnitCommand, placesGivenUp, setUnitFields } from '../editing.ts';
+import { defineUnitCommand, setUnitFields } from '../editing.ts';
 
 export function define(command: Command): void {
-  defineUnitCommand(command, {
-    ...setUnitFields('set to inactive', { desiredState: 'inactive' }),
-    caution: placesGivenUp,
-  });
+  defineUnitCommand(command, setUnitFields('set to inactive', { desiredState: 'inactive' }));
 }

@@ -3,6 +3,7 @@ import { openApi } from '../../api/serve.ts';
 import { type ApplyRequest, applyObjects } from '../../apply/apply.ts';
 import { openBackend } from '../../config/open-backend.ts';
 import { AssignmentKind } from '../../crd/assignment.ts';
+import { LinesError } from '../../crd/errors.ts';
 import { liveBoot, validUnitHealth } from '../../crd/health.ts';
 import { DEFAULT_TTL_SECONDS } from '../../crd/lease.ts';
 import { isMachineReady, MachineKind } from '../../crd/machine.ts';
@@ -47,7 +48,10 @@ export async function runCluster(cluster: DevCluster, stopped: AbortSignal): Pro
     for (const machine of cluster.machines) await registerLogs(store, machine, signal);
     await within(context, JOIN_MS, () => cluster.machines.every(hasJoined), signal);
     const absent = cluster.machines.find((machine) => !hasJoined(machine));
-    if (absent) throw new Error(`${absent.name} did not join. Its agent said:\n${absent.manager.output(AGENT_UNIT)}`);
+    if (absent) {
+      const said = absent.manager.output(AGENT_UNIT).split('\n');
+      throw new LinesError([`${absent.name} did not join. Its agent said:`, ...said]);
+    }
 
     if (cluster.request) await applyObjects(store, cluster.request, { random: Math.random, report() {} }, signal);
     const declared = cluster.request?.drafts.filter(({ kind }) => kind === 'Unit') ?? [];

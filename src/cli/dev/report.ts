@@ -4,6 +4,7 @@ import { existsSync, realpathSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { type Assignment, type AssignmentSpec, type AssignmentStatus, isRetired } from '../../crd/assignment.ts';
 import { instanceHealth, validUnitHealth } from '../../crd/health.ts';
+import { oneLine } from '../../crd/printable.ts';
 import type { Unit } from '../../crd/unit.ts';
 import type { Informer } from '../../runtime/informer.ts';
 import type { BootOf } from '../boots.ts';
@@ -29,7 +30,7 @@ export function welcome(scene: Scene): string {
     ['In a second terminal:', '', ...suggestions(scene).map((line) => `  ${line}`)],
     ['Ctrl-C stops the machines and removes them.'],
   ];
-  return paragraphs.map((lines) => (lines.length > 0 ? `\n${lines.join('\n')}\n` : '')).join('');
+  return paragraphs.map((lines) => (lines.length > 0 ? `\n${lines.map(oneLine).join('\n')}\n` : '')).join('');
 }
 
 function listing({ name, metadata }: DevMachine, { assignments, bootOf }: Scene): string[] {
@@ -72,14 +73,14 @@ function suggestions({ store, machines, assignments }: Scene): string[] {
   ];
 }
 
-export function withoutSystemd(cause: string, paths: readonly string[] = ['PATH']): string {
+export function withoutSystemd(cause: string, paths: readonly string[] = ['PATH']): string[] {
   const files = [...paths, EXAMPLE_MACHINES].map(shellWord).join(' ');
   return [
     `cannot run systemd here: ${cause}`,
     'dev needs Linux with systemd, or root in a container that may create mounts and cgroups.',
     'Without them, `flotilla plan` still shows what would run where:',
     `  ${isOnPath() ? 'flotilla' : BY_PATH} plan --offline -f ${files}`,
-  ].join('\n');
+  ];
 }
 
 /** npm and npx add folders to the PATH that a second terminal lacks. */
@@ -103,7 +104,8 @@ export function changeReporter(
   return (name) => {
     const assignment = assignments.get(name);
     const state = assignment && stateOf(assignment, bootOf);
-    if (state && state !== known.get(name)) report(`${assignment.spec.machine}: ${assignment.spec.unitName} ${state}`);
+    if (state && state !== known.get(name))
+      report(oneLine(`${assignment.spec.machine}: ${assignment.spec.unitName} ${state}`));
     if (state) known.set(name, state);
     else known.delete(name);
   };

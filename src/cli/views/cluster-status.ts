@@ -7,12 +7,14 @@ import { isCordoned, isMachineReady, type Machine, MachineKind } from '../../crd
 import { decode, type Kind, keyOf, type Resource } from '../../crd/resource.ts';
 import { SourceKind } from '../../crd/source.ts';
 import { UnitKind } from '../../crd/unit.ts';
+import type { Space } from '../../store/backend.ts';
 import type { StoreIdentity } from '../../store/store.ts';
 import { oneLine } from '../terminal.ts';
+import { alarmTrouble, formatSpace, spaceWarnings } from './space.ts';
 import { counted, firstOf, formatAge, formatTable, section } from './text.ts';
 
 export interface ClusterFacts {
-  readonly store: StoreIdentity & { readonly description: string };
+  readonly store: StoreIdentity & { readonly description: string; readonly space?: Space | undefined };
   readonly leader: Lease | undefined;
   /** Machines, Units and Sources, valid or not. */
   readonly objects: readonly Resource[];
@@ -56,6 +58,7 @@ export function clusterStatus(facts: ClusterFacts): ClusterStatus {
     agents.set(version, (agents.get(version) ?? 0) + 1);
   }
   const problems = [
+    ...alarmTrouble(facts.store.space).map((message) => ({ subject: 'store', message })),
     ...leaderTrouble(facts.leader?.spec, facts.now).map((message) => ({ subject: 'leader', message })),
     ...facts.objects.flatMap((object) =>
       troubleOf(object, facts).map((message) => ({ subject: keyOf(object), message })),
@@ -79,7 +82,10 @@ export function clusterStatus(facts: ClusterFacts): ClusterStatus {
       suspended: valid(UnitKind).filter(({ spec }) => spec.suspend).length,
     },
     versions: { client: facts.version, leader: leaderVersion ?? null, agents: Object.fromEntries(agents) },
-    warnings: versions.length > 1 ? [`version skew: ${versions.join(', ')} are in use`] : [],
+    warnings: [
+      ...spaceWarnings(facts.store.space),
+      ...(versions.length > 1 ? [`version skew: ${versions.join(', ')} are in use`] : []),
+    ],
     problems,
   };
 }
@@ -126,6 +132,7 @@ export function formatClusterStatus(status: ClusterStatus): string {
   const leading = versions.leader ? [`${versions.leader} on the leader`] : [];
   const summary = formatTable([
     ['Store:', `${store.description} (ID ${store.id}, format ${store.format})`],
+    ...(store.space ? [['Size:', formatSpace(store.space)]] : []),
     ['Leader:', leader ?? 'none'],
     ['Machines:', `${machines.ready}/${machines.total} Ready${also(machines.cordoned, 'cordoned')}`],
     ['Units:', `${units.ready}/${units.total} Ready${also(units.suspended, 'suspended')}`],

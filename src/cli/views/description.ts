@@ -6,6 +6,7 @@ import { conditions } from '../../crd/conditions.ts';
 import { withoutCredentials } from '../../crd/credentials.ts';
 import { isRecord } from '../../crd/json.ts';
 import { GROUP, type Resource, readStatus } from '../../crd/resource.ts';
+import type { ListedBinding } from '../bindings.ts';
 import type { BootOf } from '../boots.ts';
 import { specText } from '../find.ts';
 import { formatHistory, type HistoryEntry } from '../history.ts';
@@ -21,9 +22,11 @@ export function describeObject(
   instances: readonly Resource[],
   bootOf: BootOf,
   history: readonly HistoryEntry[],
+  bindings: readonly ListedBinding[],
 ): string {
   const { content, files, signature, repo, unreadable, ...spec } = recordOf(object.spec);
-  const { conditions: listed, ...status } = recordOf(object.status);
+  const { conditions: listed, ...status } = without(recordOf(object.status), ['bindings']) ?? {};
+  if (isRecord(status.agent)) status.agent = briefReport(status.agent);
   if (history.length > 0) status.scheduling = without(recordOf(status.scheduling), ['history']);
   const { labels, annotations = {} } = object.metadata;
   const notes = Object.entries(annotations).filter(([key]) => !TOOL_ANNOTATIONS.some((each) => key.startsWith(each)));
@@ -40,6 +43,7 @@ export function describeObject(
       'Instances',
       instances.length > 0 ? formatObjects('Assignment', sortObjects(instances), true, bootOf) : '',
     ),
+    ...section('Bindings', bindingTable(bindings)),
     ...section('Last trigger', triggerTable(instances)),
     ...section('History', formatHistory(history)),
     ...section('Requests', formatTable(Object.entries(annotations).filter(([key]) => ONE_OFF.includes(key)))),
@@ -68,6 +72,22 @@ function conditionTable(listed: unknown): string {
     each.message,
   ]);
   return rows.length > 0 ? formatTable([['TYPE', 'STATUS', 'REASON', 'AGE', 'MESSAGE'], ...rows]) : '';
+}
+
+/** Its lists are for the scheduler. */
+function briefReport({ bindings, hold, ...report }: Record<string, unknown>): object {
+  return { ...report, ...(isRecord(hold) && { hold: without(hold, ['unadopted']) }) };
+}
+
+function bindingTable(bindings: readonly ListedBinding[]): string {
+  const rows = bindings.map(({ machine, binding, used, replaced }) => [
+    binding.instance,
+    machine,
+    binding.machineID,
+    formatAge(new Date(binding.since).toISOString()),
+    `${used ? 'in use' : 'unused'}${replaced ? ', on an earlier host of that name' : ''}`,
+  ]);
+  return rows.length > 0 ? formatTable([['INSTANCE', 'MACHINE', 'MACHINE-ID', 'AGE', 'STATE'], ...rows]) : '';
 }
 
 function triggerTable(instances: readonly Resource[]): string {

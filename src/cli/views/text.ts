@@ -1,4 +1,4 @@
-import { oneLine } from '../terminal.ts';
+import { oneLine } from '../../crd/printable.ts';
 
 export type Cell = string | number | undefined;
 

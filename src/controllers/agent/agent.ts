@@ -11,8 +11,9 @@ import { VERSION } from '../../version.ts';
 import { Fence } from './fence/fence.ts';
 import { Installer } from './files/installer.ts';
 import { Heartbeat } from './lease/heartbeat.ts';
-import { holdImpact } from './lease/hold-impact.ts';
+import { holdImpact, unadopted } from './lease/hold-impact.ts';
 import { Permissions } from './lease/permissions.ts';
+import { Recovery } from './lease/recovery.ts';
 import { Registration } from './lease/registration.ts';
 import { StoreGuard } from './lease/store-guard.ts';
 import { Holds } from './reconcile/holds.ts';
@@ -23,6 +24,7 @@ import { Assignments } from './sources/assignments.ts';
 import { Duplicates } from './sources/duplicates.ts';
 import { prefetch, type Sources } from './sources/prefetch.ts';
 import { Revisions } from './sources/revisions.ts';
+import { HostBindings } from './state/bindings.ts';
 import { Records } from './state/records.ts';
 import type { AgentSettings } from './state/settings.ts';
 import { usageReader } from './status/usage.ts';
@@ -43,6 +45,8 @@ export class Agent {
   readonly #context: Context;
   readonly #host: Host;
   readonly #records: Records;
+  readonly #bindings: HostBindings;
+  readonly #recovery: Recovery;
   readonly #installer: Installer;
   readonly #guard: StoreGuard;
   readonly #fence: Fence;
@@ -65,7 +69,8 @@ export class Agent {
     this.#host = host;
     this.#settings = initial;
     const settings = (): AgentSettings => this.#settings;
-    const records = new Records(host);
+    const bindings = new HostBindings(host, context.log);
+    const records = new Records(host, bindings);
     const installer = new Installer(host, records);
     const fence = new Fence(host);
     const guard = new StoreGuard(
@@ -90,10 +95,18 @@ export class Agent {
         void this.#permissions.renewFence();
       },
     });
-    const permissions = new Permissions({ ...basics, heartbeat });
     const wake = (name: string): void => this.#reconciler.wake(name);
+    const recovery = new Recovery({
+      ...basics,
+      heartbeat,
+      bindings,
+      wake,
+      machine: () => this.#registration.machine,
+      onBindings: () => this.#registration.refresh(),
+    });
+    const permissions = new Permissions({ ...basics, heartbeat, recovery });
     const sources = { revisions: new Revisions({ ...basics, wake }), duplicates: new Duplicates({ ...basics, wake }) };
-    const statuses = new StatusWriter(store, context, assignments, host.bootID);
+    const statuses = new StatusWriter(store, context, assignments, host.bootID, bindings);
     this.#warnings = new Warnings(host, context, records, wake);
     this.#registration = new Registration(
       store,
@@ -114,10 +127,13 @@ export class Agent {
       isLeaving: () => this.#leaving,
       afterPass: () => {
         this.#registration.refresh();
+        recovery.refresh();
         this.#checkEmptied();
       },
     });
     this.#records = records;
+    this.#bindings = bindings;
+    this.#recovery = recovery;
     this.#installer = installer;
     this.#fence = fence;
     this.#guard = guard;
@@ -140,6 +156,7 @@ export class Agent {
         this.#heartbeat,
         this.#assignments,
         this.#registration,
+        this.#recovery,
         this.#sources.revisions,
         this.#sources.duplicates,
         this.#statuses,
@@ -177,6 +194,7 @@ export class Agent {
     try {
       unlock = await this.#host.lock();
       if (!unlock) throw new Error('clash: another agent is running on this host; running nothing');
+      await this.#bindings.load();
       await this.#records.load();
       await this.#guard.load();
       await this.#fence.load();
@@ -206,7 +224,12 @@ export class Agent {
       version: VERSION,
       format: STORE_FORMAT,
       features: FEATURES,
-      hold: hold && { ...hold, ...holdImpact(this.#records.all(), this.#assignments) },
+      hold: hold && {
+        ...hold,
+        ...holdImpact(hold.token, this.#records.all(), this.#assignments, this.#registration.machine?.status?.adopting),
+        unadopted: unadopted(hold.token, this.#records.all(), this.#assignments),
+      },
+      bindings: this.#recovery.bindings,
       problem: this.#reconciler.problem,
     };
   }
@@ -253,8 +276,8 @@ export class Agent {
     if (duplicateID && duplicateID !== this.#duplicateID)
       log.error({ problem: duplicateID }, 'machine ID clash: running nothing');
     this.#duplicateID = duplicateID;
-    if (this.#guard.hold && machine?.spec.acceptStore === this.#guard.hold.token) void this.#guard.accept();
-    const leaving = machine ? Boolean(machine.spec.leave) : this.#leaving;
+    this.#recovery.refresh();
+    const leaving = machine ? this.#recovery.mayLeave(machine) : this.#leaving;
     if (leaving === this.#leaving) return;
     this.#leaving = leaving;
     log.info({}, leaving ? 'leaving the cluster: unloading every unit' : 'no longer leaving the cluster');
@@ -278,6 +301,7 @@ export class Agent {
     await retry(this.#context, 'leave the cluster', signal, async () => {
       await this.#heartbeat.giveUp(signal);
       await this.#registration.deleteMachine(signal);
+      for (const { instance } of this.#bindings.all()) await this.#bindings.remove(instance);
       await this.#guard.forgetStore();
       this.#context.log.info({}, 'left the cluster');
     }).catch(() => {});

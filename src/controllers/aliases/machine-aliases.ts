@@ -1,7 +1,8 @@
 import { type Machine, MachineKind } from '../../crd/machine.ts';
 import type { Context } from '../../runtime/context.ts';
 import { Informer } from '../../runtime/informer.ts';
-import { runTogether, type Task } from '../../runtime/wait.ts';
+import { type LeaderTask, whileLeading } from '../../runtime/leader-task.ts';
+import { runTogether } from '../../runtime/wait.ts';
 import { WorkQueue } from '../../runtime/work-queue.ts';
 import type { Store } from '../../store/store.ts';
 
@@ -9,8 +10,9 @@ import type { Store } from '../../store/store.ts';
  * fleet names machines by ID, so metadata for a host that has not joined waits on a Machine named after its ID.
  * Once the host joins under a name of its own, this finishes the user's edit: it moves the metadata there.
  */
-export function machineAliases(store: Store, context: Context): Task {
-  return (signal) => {
+export function machineAliases(shared: Store, context: Context): LeaderTask {
+  return (signal, confirmLead) => {
+    const store = whileLeading(shared, confirmLead);
     const machines = new Informer(store, MachineKind, context);
     const queue = new WorkQueue('aliases', context, 1, async (id, running) => {
       const alias = machines.get(id);

@@ -1,7 +1,7 @@
 import { withCondition } from '../../crd/conditions.ts';
 import { sameJson } from '../../crd/json.ts';
 import { isHeld, type Lease, LeaseKind, machineLeaseName, machineOfLease, revoked } from '../../crd/lease.ts';
-import { isDeclared, type Machine, MachineKind } from '../../crd/machine.ts';
+import { bindingsOf, isDeclared, type Machine, MachineKind } from '../../crd/machine.ts';
 import { draft, readStatus } from '../../crd/resource.ts';
 import { MultiMap } from '../../planner/state/multimap.ts';
 import type { Caches } from '../../runtime/caches.ts';
@@ -10,7 +10,7 @@ import type { Term } from '../../runtime/leader-election.ts';
 import { withTimeout } from '../../runtime/wait.ts';
 import { WorkQueue } from '../../runtime/work-queue.ts';
 import { Liveness, type LivenessState } from './liveness.ts';
-import { judgeReadiness } from './readiness.ts';
+import { judgeHold, judgeReadiness } from './readiness.ts';
 
 /** How long a Machine must have been lost, as one leader saw it, before it is deleted. */
 export const COLLECT_AFTER_MS = 24 * 60 * 60 * 1000;
@@ -135,22 +135,27 @@ export class MachineController {
     if (!entry) return;
     const stored = entry.valid ? entry.object.status : readStatus(MachineKind, entry.object);
     const finding = judgeReadiness(entry, lease, liveness, this.#twinsOf(name));
-    const conditions = withCondition(
-      stored?.conditions,
-      finding,
-      entry.object.metadata.generation,
-      this.#context.clock.date(),
-    );
+    const held = entry.valid ? judgeHold(entry.object) : undefined;
+    const { generation } = entry.object.metadata;
+    const date = this.#context.clock.date();
+    const ready = withCondition(stored?.conditions, finding, generation, date);
+    const conditions = held
+      ? withCondition(ready, held, generation, date)
+      : ready.filter(({ type }) => type !== 'Held');
     if (sameJson(conditions, stored?.conditions)) return;
+    this.#term.assertHeld();
     machines.observe(await store.updateStatus(entry.object, { ...stored, conditions }, signal));
-    this.#context.log.info({ machine: name, ready: finding.status, reason: finding.reason }, 'judged a machine');
+    this.#context.log.info(
+      { machine: name, ready: finding.status, reason: finding.reason, held: held?.reason },
+      'judged a machine',
+    );
   }
 
   /** Deletes a long-dead Machine, and later its Lease, which must outlast every Assignment that names it. */
   async #collect(name: string, lease: Lease, lostMs: number, signal: AbortSignal): Promise<number | undefined> {
     const { store, machines } = this.#caches;
     const entry = machines.entry(name);
-    if (entry && (!entry.valid || isDeclared(entry.object))) return undefined;
+    if (entry && (!entry.valid || isDeclared(entry.object) || bindingsOf(entry.object).length > 0)) return undefined;
     const remaining = (entry ? COLLECT_AFTER_MS : COLLECT_RECHECK_MS) - lostMs;
     if (remaining > 0) return remaining;
     if (this.#holds(name, entry ? 'wait' : undefined)) return COLLECT_RECHECK_MS;

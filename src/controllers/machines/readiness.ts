@@ -37,6 +37,15 @@ export function judgeReadiness(
   return ready('False', 'DuplicateID', `${clash}; a cloned host needs a new /etc/machine-id`);
 }
 
+/** A Machine's Held condition, which it has only while its agent distrusts the store. */
+export function judgeHold({ spec, status }: Machine): Finding<MachineReason> | undefined {
+  const hold = status?.agent?.hold;
+  if (!hold) return undefined;
+  return spec.acceptStore === hold.token
+    ? { type: 'Held', status: 'True', reason: 'Adopting', message: 'what its host runs is being adopted' }
+    : { type: 'Held', status: 'True', reason: 'StoreDistrusted', message: hold.message };
+}
+
 function compareSeniority(a: Machine, b: Machine): number {
   return (
     Number(isMachineReady(b)) - Number(isMachineReady(a)) ||

@@ -2,7 +2,8 @@ import { sameJson } from '../../crd/json.ts';
 import { MachineKind } from '../../crd/machine.ts';
 import type { Context } from '../../runtime/context.ts';
 import { Informer } from '../../runtime/informer.ts';
-import { retry, runTogether, type Task } from '../../runtime/wait.ts';
+import { type LeaderTask, whileLeading } from '../../runtime/leader-task.ts';
+import { retry, runTogether } from '../../runtime/wait.ts';
 import { WorkQueue } from '../../runtime/work-queue.ts';
 import type { NodeFacts, NodeSource } from '../../store/backend.ts';
 import type { Store } from '../../store/store.ts';
@@ -10,8 +11,9 @@ import type { Store } from '../../store/store.ts';
 const CONCURRENT_WRITES = 4;
 
 /** Copies each Kubernetes node's labels and cordon to `status.node` of the Machine that has its name. */
-export function nodeSync(store: Store, source: NodeSource, context: Context): Task {
-  return (signal) => {
+export function nodeSync(shared: Store, source: NodeSource, context: Context): LeaderTask {
+  return (signal, confirmLead) => {
+    const store = whileLeading(shared, confirmLead);
     const machines = new Informer(store, MachineKind, context);
     /** Undefined while the nodes are not being watched: without labels, units would be taken off their machines. */
     let nodes: ReadonlyMap<string, NodeFacts> | undefined;

@@ -1,24 +1,27 @@
 import { currentStatus, isRetired } from '../../crd/assignment.ts';
 import { findCondition } from '../../crd/conditions.ts';
 import { reportedState } from '../../crd/health.ts';
+import { oneLine } from '../../crd/printable.ts';
 import { hasReason } from '../../crd/reasons.ts';
 import type { Action } from '../../planner/round/actions.ts';
 import type { UnitReport } from '../../planner/status/unit.ts';
 import type { Caches } from '../../runtime/caches.ts';
 import type { EventSink, UnitEvent } from '../../store/backend.ts';
 
-/** Tells what happens to a Unit as Kubernetes Events. */
+/** Tells what happens to a Unit, and a Machine's hold, as Kubernetes Events. */
 export class EventRecorder {
   readonly #caches: Caches;
   readonly #sink: EventSink;
   /** What was last said of each Assignment and each Unit, so that nothing is said twice. */
   readonly #outcomes = new Map<string, { readonly outcome: string; readonly failures: number }>();
   readonly #unschedulable = new Set<string>();
+  readonly #holds = new Map<string, string>();
 
   constructor(caches: Caches, sink: EventSink) {
     this.#caches = caches;
     this.#sink = sink;
     caches.assignments.onChange((name) => this.#observe(name));
+    caches.machines.onChange((name) => this.#observeHold(name));
     caches.units.onChange((name) => caches.units.entry(name) ?? this.#unschedulable.delete(name));
   }
 
@@ -34,9 +37,18 @@ export class EventRecorder {
     if (health.reason !== 'Unschedulable') this.#unschedulable.delete(name);
     else if (!this.#unschedulable.has(name)) {
       this.#unschedulable.add(name);
-      const known = findCondition(this.#caches.units.get(name)?.status, 'Ready')?.message === health.message;
+      const known = findCondition(this.#caches.units.get(name)?.status, 'Ready')?.message === oneLine(health.message);
       if (!known) this.#record(name, 'Unschedulable', health.message);
     }
+  }
+
+  #observeHold(name: string): void {
+    const machine = this.#caches.machines.get(name);
+    const hold = machine?.status?.agent?.hold;
+    if (!hold) this.#holds.delete(name);
+    if (!hold || hold.token === this.#holds.get(name)) return;
+    this.#holds.set(name, hold.token);
+    this.#sink.record({ unit: machine, reason: 'Held', message: hold.message });
   }
 
   #observe(name: string): void {
@@ -54,7 +66,9 @@ export class EventRecorder {
           : undefined;
     // Each failed run is news, and so is each crash until they have become a loop.
     const run = state === 'Failed' ? status.lastRun?.endTime : undefined;
-    const outcome = [state, trouble, run, desiredState, status.revision, status.restart, status.bootID].join();
+    // A probe that found the port closed at first may fail for the real cause later.
+    const cause = hasReason(status, 'ProbeFailing') ? status.message : undefined;
+    const outcome = [state, trouble, cause, run, desiredState, status.revision, status.restart, status.bootID].join();
     const { failures = 0 } = status;
     const known = this.#outcomes.get(name);
     const changed = known?.outcome !== outcome || (state === 'Ready' && failures > known.failures);

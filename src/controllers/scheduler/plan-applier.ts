@@ -119,6 +119,7 @@ export class PlanApplier {
 
   async #createRevision(name: string, spec: RevisionSpec): Promise<void> {
     const { store, revisions } = this.#caches;
+    this.#term.assertHeld();
     try {
       revisions.observe(await store.create(draft(RevisionKind, { name }, spec), this.#signal));
     } catch (error) {

@@ -47,7 +47,7 @@ export class StateSync {
     const { assignments, units } = this.#caches;
     const now = this.#clock.now();
     for (const name of drain(this.#machines)) this.#offer('Machine', name, now);
-    for (const name of drain(this.#assignments)) this.state.setAssignment(name, assignments.get(name), now);
+    for (const name of drain(this.#assignments)) this.state.setStored(name, assignments.entry(name), now);
     for (const name of drain(this.#revisions)) this.#takeRevision(name);
     const changed = drain(this.#units);
     // Deletions last, so that they find their batch open.

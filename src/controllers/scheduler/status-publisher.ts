@@ -1,4 +1,5 @@
 import { sameJson } from '../../crd/json.ts';
+import { MachineKind } from '../../crd/machine.ts';
 import { readStatus } from '../../crd/resource.ts';
 import { UnitKind } from '../../crd/unit.ts';
 import type { Plan } from '../../planner/plan.ts';
@@ -104,10 +105,14 @@ export class StatusPublisher {
   async #writeMachine(name: string, signal: AbortSignal): Promise<undefined> {
     const { store, machines } = this.#caches;
     const report = this.#machines.get(name);
-    const machine = machines.get(name);
-    if (report && machine) {
-      const status = nextMachineStatus(machine.status, report, this.#context.clock.date());
-      if (!sameJson(status, machine.status ?? {})) machines.observe(await store.updateStatus(machine, status, signal));
+    const machine = machines.entry(name)?.object;
+    if (machine && machine.metadata.uid === report?.uid) {
+      const stored = readStatus(MachineKind, machine);
+      const status = nextMachineStatus(stored, report, this.#context.clock.date());
+      if (!sameJson(status, stored ?? {})) {
+        this.#term.assertHeld();
+        machines.observe(await store.updateStatus(machine, status, signal));
+      }
     }
     if (this.#machines.get(name) === report) this.#machines.delete(name);
   }

@@ -15,6 +15,7 @@ export class Checkout {
   readonly #root: string;
   /** The commit's files. The git folder lies beside it, out of any link's reach. */
   readonly tree: string;
+  #initialised = false;
 
   private constructor(root: string) {
     this.#root = root;
@@ -27,11 +28,7 @@ export class Checkout {
 
   /** Returns the commit that `ref` names on the remote now. */
   async fetch({ repo, ref }: Location, signal: AbortSignal): Promise<string> {
-    const gitDir = join(this.#root, 'git');
-    await git(['init', '--quiet', '--bare', '--template=', gitDir], signal);
-    await mkdir(join(gitDir, 'info'), { recursive: true });
-    await writeFile(join(gitDir, 'info', 'attributes'), ATTRIBUTES);
-
+    if (!this.#initialised) await this.#initialise(repo, signal);
     const fetch = (options: string[], ...refspecs: string[]): Promise<string> =>
       this.#git(
         ['fetch', '--quiet', '--no-tags', '--no-recurse-submodules', ...options, '--', repo, ...refspecs],
@@ -44,7 +41,7 @@ export class Checkout {
     } catch (error) {
       if (/does not support shallow/.test(messageOf(error))) {
         await fetch([], `+${ref}:${FETCHED}`);
-      } else if (/^[0-9a-f]{4,40}$/i.test(ref)) {
+      } else if (/^[0-9a-f]{4,64}$/i.test(ref)) {
         // An abbreviated commit cannot be asked for, and some servers refuse full ones: look through the history.
         await fetch([], '+refs/heads/*:refs/remote/heads/*', '+refs/tags/*:refs/remote/tags/*');
         return commitOf(ref).catch(() => Promise.reject(error));
@@ -64,6 +61,17 @@ export class Checkout {
 
   remove(): Promise<void> {
     return rm(this.#root, { recursive: true, force: true });
+  }
+
+  /** Git fetches only into a repository with the remote's object format, which the length of its hashes gives away. */
+  async #initialise(repo: string, signal: AbortSignal): Promise<void> {
+    const gitDir = join(this.#root, 'git');
+    const refs = await this.#git(['ls-remote', '--', repo], signal);
+    const format = /^[0-9a-f]{64}\s/.test(refs) ? ['--object-format=sha256'] : [];
+    await git(['init', '--quiet', '--bare', '--template=', ...format, gitDir], signal);
+    await mkdir(join(gitDir, 'info'), { recursive: true });
+    await writeFile(join(gitDir, 'info', 'attributes'), ATTRIBUTES);
+    this.#initialised = true;
   }
 
   #git(args: readonly string[], signal: AbortSignal): Promise<string> {

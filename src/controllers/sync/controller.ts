@@ -12,7 +12,8 @@ import {
 } from '../../crd/source.ts';
 import type { Context } from '../../runtime/context.ts';
 import { Informer } from '../../runtime/informer.ts';
-import { runTogether, scoped, type Task } from '../../runtime/wait.ts';
+import { type LeaderTask, whileLeading } from '../../runtime/leader-task.ts';
+import { runTogether, scoped } from '../../runtime/wait.ts';
 import { WorkQueue } from '../../runtime/work-queue.ts';
 import type { Store } from '../../store/store.ts';
 import { Syncer, type SyncResult } from './sync.ts';
@@ -26,8 +27,8 @@ const SUSPENDED = 'suspended';
 type Outcome = SyncResult | typeof SUSPENDED;
 
 /** Keeps every Source applied. To be run by the leader only. */
-export function sourceController(store: Store, context: Context): Task {
-  return (signal) => new SourceController(store, context).run(signal);
+export function sourceController(store: Store, context: Context): LeaderTask {
+  return (signal, confirmLead) => new SourceController(whileLeading(store, confirmLead), context).run(signal);
 }
 
 class SourceController {
@@ -145,7 +146,7 @@ function statusOf(source: Resource, result: Outcome, now: Date): SourceStatus {
     observedGeneration: generation,
     conditions: healthConditions(health, previous?.conditions, generation, now),
     commit: attempt && !attempt.failure ? attempt.commit : previous?.commit,
-    lastError: attempt?.failure && health.message,
+    lastError: attempt?.failure && attempt.message.slice(0, MAX_MESSAGE_LENGTH),
   };
 }
 
@@ -155,5 +156,5 @@ function healthAfter(result: Outcome): Health<SourceReason> {
   }
   if (!result.failure) return { state: 'ready', reason: 'Synced', message: `applied commit ${result.commit}` };
   const state = result.failure === 'Refused' ? 'stalled' : 'working';
-  return { state, reason: result.failure, message: result.message.slice(0, MAX_MESSAGE_LENGTH) };
+  return { state, reason: result.failure, message: result.message.slice(0, MAX_MESSAGE_LENGTH).replace(/\n */g, ' ') };
 }

@@ -65,6 +65,8 @@ function environment(): NodeJS.ProcessEnv {
   return {
     ...Object.fromEntries(inherited),
     GIT_ALLOW_PROTOCOL: PROTOCOLS,
+    // Any other format is asked for by a flag, which git before 2.29 lacks.
+    GIT_DEFAULT_HASH: 'sha1',
     GIT_TERMINAL_PROMPT: '0',
     GCM_INTERACTIVE: 'never',
     SSH_ASKPASS_REQUIRE: 'never',

@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { applyObjects } from '../../apply/apply.ts';
 import { type Change, declaredBy, Refusal } from '../../apply/changes.ts';
 import { redact, withoutCredentials } from '../../crd/credentials.ts';
-import { messageOf } from '../../crd/errors.ts';
+import { linesOf } from '../../crd/errors.ts';
+import { oneLine } from '../../crd/printable.ts';
 import type { SourceSpec } from '../../crd/source.ts';
 import type { Input } from '../../input/input.ts';
 import { InputError } from '../../input/problems.ts';
@@ -16,7 +17,7 @@ import { type Location, locationOf } from './location.ts';
 
 const GIT_TIMEOUT_MS = 120_000;
 
-/** Neither message holds credentials. `Refused` needs a new commit or spec; the others may pass by themselves. */
+/** The message holds no credentials, and its only line feeds are ours. `Refused` needs a new commit or spec; the others may pass by themselves. */
 export type SyncResult =
   | { readonly commit: string; readonly failure?: undefined }
   | { readonly failure: 'FetchFailed' | 'Refused' | 'ApplyFailed'; readonly message: string };
@@ -75,13 +76,13 @@ export class Syncer {
       return { commit };
     } catch (error) {
       signal.throwIfAborted();
-      const cause = redact(messageOf(error), repo);
+      const cause = redact(linesOf(error).join('\n'), repo);
       const message = commit ? `commit ${commit.slice(0, 12)}: ${cause}` : cause;
       if (error instanceof Refusal || error instanceof InputError) return { failure: 'Refused', message };
       // A git that was killed may have left locks behind.
       await this.close();
       if (commit) return { failure: 'ApplyFailed', message };
-      return { failure: 'FetchFailed', message: `cannot fetch ${withoutCredentials(repo)}: ${cause}` };
+      return { failure: 'FetchFailed', message: `cannot fetch ${oneLine(withoutCredentials(repo))}: ${cause}` };
     }
   }
 

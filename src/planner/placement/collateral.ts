@@ -1,5 +1,7 @@
 /** A restart or a removal reaches other instances through systemd, and so draws on their Units' budgets too. */
+
 import { instanceHealth } from '../../crd/health.ts';
+import { hasReason } from '../../crd/reasons.ts';
 import { leavesWith, restartsWith, serviceOfSocket } from '../../unit/ties.ts';
 import type { Round } from '../round/round.ts';
 import type { UnitPlan } from '../round/unit-plan.ts';
@@ -26,7 +28,10 @@ export function chargeCollateral(
     const { current, machine } = instance;
     if (!current || !machine?.live || isDormant(current)) return [];
     const reached = takenAlong(round, cause, machine, instance.name);
-    const victims = reached.filter((view) => !own.has(view.name) && isServing(view, machine));
+    const victims = reached.filter(
+      (view) =>
+        !own.has(view.name) && (isServing(view, machine) || (instance.name.endsWith('.socket') && awaitsClient(view))),
+    );
     return victims.length > 0 ? { instance, current, machine, victims } : [];
   });
   const charges = new Map<UnitPlan, Set<Instance>>();
@@ -72,6 +77,11 @@ function objectionOf(
 
 function isServing(view: AssignmentView, { facts }: MachineView): boolean {
   return view.takesRoom && !isDormant(view) && instanceHealth(view.assignment, facts.bootID).serving;
+}
+
+/** A client may start it between this plan and the restart. */
+function awaitsClient({ assignment: { status } }: AssignmentView): boolean {
+  return hasReason(status, 'Idle', 'Triggered');
 }
 
 const instancesByAssignment = new WeakMap<UnitPlan, Map<string | undefined, Instance>>();

@@ -1,8 +1,9 @@
 import { rescheduleReason } from '../rollout/reschedule.ts';
 import type { Round } from '../round/round.ts';
 import type { Instance } from '../state/instance.ts';
-import { isGone, isReleased, type MachineView } from '../state/machine-view.ts';
+import { isDisplaced, isGone, isReleased, type MachineView } from '../state/machine-view.ts';
 import { MultiMap } from '../state/multimap.ts';
+import { type Confinement, confinementOf, isAwayFromData } from './confinement.ts';
 import { being, type FilterFailure, lacking, summarize } from './filter-failure.ts';
 import { evictionFailure, neighbourFailure, resourceFailure } from './neighbours.ts';
 import { Scorer } from './scorer.ts';
@@ -18,6 +19,8 @@ export interface Member {
   /** A target that does not run anywhere. */
   missing: string | undefined;
 }
+
+const LACKS_DATA = lacking('its data', { general: false });
 
 /** Judges machines for groups of instances, during one round. */
 export class Feasibility {
@@ -36,6 +39,7 @@ export class Feasibility {
     if (!current || !machine) return undefined;
     if (isGone(machine)) return being(machine.facts.leaving ? 'leaving' : 'deleted');
     if (!machine.live) return undefined;
+    if (isAwayFromData(this.#round.state, instance)) return LACKS_DATA;
     return (
       selectorFailure(rules, machine) ??
       fixedTargetFailure(fixedTargets, machine) ??
@@ -66,6 +70,8 @@ export class Feasibility {
   best(group: readonly Member[], except?: MachineView, { mayStack = false } = {}): MachineView | undefined {
     const judge = (machine: MachineView): FilterFailure | undefined =>
       machine === except ? being('where it is', { general: false }) : this.failureOn(group, machine);
+    const confined = this.confinement(group);
+    if (confined) return confined.home && !judge(confined.home) ? confined.home : undefined;
     const pin = group.find(({ instance }) => instance.rules.machineID !== undefined)?.instance.rules.machineID;
     if (pin !== undefined) return this.#named(pin).find((machine) => !judge(machine));
 
@@ -78,6 +84,15 @@ export class Feasibility {
     const best = this.#scorer(group, spread?.keys ?? []).best(this.#shapeOf(group), { spread, replicated }, judge);
     spread?.shift(undefined, lead?.machine);
     return best;
+  }
+
+  /** That of the first member which has one. */
+  confinement(group: readonly Member[]): (Confinement & { readonly instance: Instance }) | undefined {
+    for (const { instance } of group) {
+      const confined = confinementOf(this.#round, instance);
+      if (confined) return { ...confined, instance };
+    }
+    return undefined;
   }
 
   /** Why no machine suits, rule by rule. */
@@ -93,6 +108,8 @@ export class Feasibility {
   }
 
   #filter({ instance, fixedTargets }: Member, machine: MachineView): FilterFailure | undefined {
+    const confined = confinementOf(this.#round, instance);
+    if (confined && confined.home !== machine) return LACKS_DATA;
     const closed = schedulableFailure(machine);
     if (closed && !closed.passing) return closed;
     const { reschedule, rollout } = this.#round.planOf(instance);
@@ -114,7 +131,9 @@ export class Feasibility {
     if (machine.lost) return being('lost', tolerable);
     if (!machine.live) return undefined;
     if (machine.facts.draining) return being('draining', tolerable);
-    if (unit.onMachineLoss === 'wait' && isReleased(current, machine)) return being('where it was released', tolerable);
+    const released = unit.onMachineLoss === 'wait' && isReleased(current, machine);
+    // The host that it was released from is not the one that has the name now.
+    if (released && !isDisplaced(current, machine)) return being('where it was released', tolerable);
     const { reschedule, rollout } = this.#round.planOf(instance);
     // Under a revert, the revision is to blame and not the machine.
     const reason =

@@ -3,7 +3,8 @@ import { compareText } from '../../crd/json.ts';
 import { hasFormerName } from '../round/former-names.ts';
 import type { Round } from '../round/round.ts';
 import type { AssignmentView } from '../state/assignment-view.ts';
-import { isReleased } from '../state/machine-view.ts';
+import { whyFrozen } from '../state/frozen.ts';
+import { entryOf, isReleased } from '../state/machine-view.ts';
 import { takeTurnToStop } from './removal-pace.ts';
 
 /** Covers the host's polling of its deadline, the kill itself, and clocks that run at slightly different rates. */
@@ -19,6 +20,7 @@ export function retireUnwanted(round: Round, unitName: string): AssignmentView[]
   const retired: AssignmentView[] = [];
   const doomed: [AssignmentView, string][] = [];
   for (const view of state.assignmentsOfUnit(unitName)) {
+    if (whyFrozen(state, view) && (!view.retired || state.unreadable.has(view.name))) continue;
     if (view.retired) retired.push(view);
     if (view.retired || (unit?.valid && (unit.spec.suspend || hasFormerName(state, unit, view)))) continue;
     const owner = state.ownerOf(view.spec.unitName);
@@ -42,6 +44,7 @@ export function deleteStopped(round: Round, retired: readonly AssignmentView[]):
 function deleteIfStopped(round: Round, view: AssignmentView): void {
   const { spec } = view;
   const machine = round.state.machine(spec.machine);
+  if (entryOf(view, machine) && !machine.ledgerIsStored) return;
   if (currentStatus(view.assignment)?.outcome === 'Unloaded') {
     round.delete(view, 'its agent has unloaded it');
     return;

@@ -1,10 +1,12 @@
 /** Getting a group from where it is to where it should be, within each Unit's disruption budget. */
+
 import type { AssignmentSpec } from '../../crd/assignment.ts';
 import { isTimer } from '../../unit/name.ts';
 import { slotAssignmentName } from '../../unit/object-names.ts';
 import { assign, newSpec, strictestPolicy } from '../round/assignment-spec.ts';
 import type { Round } from '../round/round.ts';
 import type { AssignmentView } from '../state/assignment-view.ts';
+import { whyFrozen } from '../state/frozen.ts';
 import {
   copiesOf,
   type Instance,
@@ -165,7 +167,7 @@ export function handOver(round: Round, group: readonly Instance[]): void {
     : undefined;
   for (const instance of moving) {
     const { predecessor, unit, machine } = instance;
-    if (!predecessor || unit.spec.suspend) continue;
+    if (!predecessor || unit.spec.suspend || whyFrozen(round.state, predecessor)) continue;
     const origin = round.state.machine(predecessor.spec.machine);
     if ((arrived && !hindrance) || origin.lost || isGone(origin) || unit.desiredState !== 'launched') {
       const retired = round.update(

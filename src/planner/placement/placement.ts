@@ -1,9 +1,11 @@
 /** Decides where each MachineOf group belongs. An instance without MachineOf is a group of one. */
 import { compareText } from '../../crd/json.ts';
-import { strictestPolicy } from '../round/assignment-spec.ts';
+import { dataElsewhere } from '../round/binding.ts';
 import type { Round } from '../round/round.ts';
+import { whyFrozen } from '../state/frozen.ts';
 import type { Instance, PendingReason } from '../state/instance.ts';
-import { isGone, isReleased, type MachineView } from '../state/machine-view.ts';
+import { entryOf, isGone, isReleased, type MachineView } from '../state/machine-view.ts';
+import { isAwayFromData } from './confinement.ts';
 import type { Feasibility, Member } from './feasibility.ts';
 import { cores } from './groups.ts';
 import { chargeDeparture, evict, handOver, migrate } from './moves.ts';
@@ -36,14 +38,14 @@ interface Outcome {
 }
 
 function placeGroup(round: Round, feasibility: Feasibility, group: readonly Member[]): Outcome {
-  const whole = group.some(({ missing }) => missing) ? undefined : choose(feasibility, group);
+  const whole = group.some(({ missing }) => missing) ? undefined : choose(round, feasibility, group);
   const { placements, stranded } =
     whole && !(whole.forLackOfChoice && group.length > 1)
       ? { placements: [whole], stranded: [] }
-      : splitUp(feasibility, group);
+      : splitUp(round, feasibility, group);
   // Each part was judged before the others took their room.
   const carriedOut = placements.flatMap((planned, index) => {
-    const placement = index === 0 ? planned : choose(feasibility, planned.members);
+    const placement = index === 0 ? planned : choose(round, feasibility, planned.members);
     if (placement) carryOut(round, feasibility, placement);
     else stranded.unshift({ core: planned.members, wanted: planned.members });
     return placement ?? [];
@@ -58,7 +60,7 @@ interface Stranded {
 }
 
 /** Builds the group up from its targets outwards, leaving out each follower that cannot be satisfied. */
-function splitUp(feasibility: Feasibility, group: readonly Member[]): Outcome {
+function splitUp(round: Round, feasibility: Feasibility, group: readonly Member[]): Outcome {
   const settled = new Map<Member, GroupPlacement>();
   const stranded: Stranded[] = [];
   for (const core of cores(group)) {
@@ -69,9 +71,10 @@ function splitUp(feasibility: Feasibility, group: readonly Member[]): Outcome {
     }
     const joined = [...new Set(targets.flatMap((target) => settled.get(target) ?? []))];
     const wanted = [...joined.flatMap(({ members }) => members), ...core];
-    const placement = choose(feasibility, wanted);
+    const placement = choose(round, feasibility, wanted);
     // A follower may hold up its target's drain, but not its escape from a lost machine.
-    const holdsBack = placement?.machine.lost && !anchorOf(wanted) && joined.some(({ machine }) => !machine.lost);
+    const holdsBack =
+      placement?.machine.lost && !anchorOf(round, wanted) && joined.some(({ machine }) => !machine.lost);
     if (placement && !holdsBack) for (const member of wanted) settled.set(member, placement);
     else stranded.push({ core, wanted });
   }
@@ -79,16 +82,16 @@ function splitUp(feasibility: Feasibility, group: readonly Member[]): Outcome {
 }
 
 /** The machine for all of these members, if there is one. It changes nothing. */
-function choose(feasibility: Feasibility, members: readonly Member[]): GroupPlacement | undefined {
+function choose(round: Round, feasibility: Feasibility, members: readonly Member[]): GroupPlacement | undefined {
   if (inwardConflict(members.map(({ instance }) => instance))) return undefined;
-  const anchor = anchorOf(members)?.machine;
+  const anchor = anchorOf(round, members)?.machine;
   const former = formerMachine(feasibility, members, anchor);
   if (former) return { members, machine: former };
   const homes = anchor ? [anchor] : homesOf(members);
   let waitsAtHome = false;
   for (const machine of homes) {
     const failure = feasibility.failureOn(members, machine);
-    if (!failure && members.every(({ instance }) => instance.machine === machine || !isAnchored(instance)))
+    if (!failure && members.every(({ instance }) => instance.machine === machine || !isAnchored(round, instance)))
       return { members, machine };
     waitsAtHome ||= failure?.passing === true;
   }
@@ -97,7 +100,7 @@ function choose(feasibility: Feasibility, members: readonly Member[]): GroupPlac
 
   const [machine] = homes;
   const mayStay = (member: Member): boolean =>
-    member.instance.machine === machine && (isAnchored(member.instance) || !feasibility.brokenRule(member));
+    member.instance.machine === machine && (isAnchored(round, member.instance) || !feasibility.brokenRule(member));
   return machine && members.every(mayStay) ? { members, machine, forLackOfChoice: true } : undefined;
 }
 
@@ -139,20 +142,25 @@ function isApart({ instance, targets }: Member): boolean {
 }
 
 /** Whether nothing but an operator may take it off its machine. */
-export function isAnchored({ unit, current, machine }: Instance): boolean {
+export function isAnchored({ state }: Round, instance: Instance): boolean {
+  const { unit, current, machine } = instance;
   // It is stopping for its new name, which is to start on the same machine.
-  if (current?.retired) return true;
+  if (current?.retired || whyFrozen(state, current)) return true;
   if (!current || !machine || isGone(machine)) return false;
   if (unit.spec.suspend || machine.facts.liveness === 'unsure') return true;
   const { status } = current.assignment;
   // A machine that never took it on has none of its data.
   const turnedAway =
-    status?.outcome === 'Refused' && (status.revision === undefined || status.reason === 'ConditionNotMet');
-  return unit.onMachineLoss === 'wait' && !isReleased(current, machine) && !turnedAway;
+    status?.outcome === 'Refused' &&
+    (status.revision === undefined || status.reason === 'ConditionNotMet') &&
+    !entryOf(current, machine);
+  return (
+    unit.onMachineLoss === 'wait' && !isReleased(current, machine) && !turnedAway && !isAwayFromData(state, instance)
+  );
 }
 
-function anchorOf(members: readonly Member[]): Instance | undefined {
-  return members.find(({ instance }) => isAnchored(instance))?.instance;
+function anchorOf(round: Round, members: readonly Member[]): Instance | undefined {
+  return members.find(({ instance }) => isAnchored(round, instance))?.instance;
 }
 
 function carryOut(round: Round, feasibility: Feasibility, { members, machine, forLackOfChoice }: GroupPlacement): void {
@@ -160,7 +168,7 @@ function carryOut(round: Round, feasibility: Feasibility, { members, machine, fo
   const from = instances.find((instance) => instance.machine && instance.machine !== machine)?.machine;
   if (forLackOfChoice || from) markMisplaced(round, feasibility, members);
   if (forLackOfChoice) {
-    const pending = whyItStays(feasibility, members, machine);
+    const pending = whyItStays(round, feasibility, members, machine);
     for (const instance of instances) instance.pending = instance.misplaced ? { ...pending, harmless: false } : pending;
   } else if (instances.some((instance) => instance.machine !== machine)) {
     const why = from
@@ -170,8 +178,7 @@ function carryOut(round: Round, feasibility: Feasibility, { members, machine, fo
       for (const instance of instances) round.planOf(instance).wantsRoom = true;
   }
   handOver(round, instances);
-  const policy = strictestPolicy(instances);
-  for (const instance of instances) updateInPlace(round, instance, policy);
+  for (const instance of instances) updateInPlace(round, instance, instances);
 }
 
 function markMisplaced(round: Round, feasibility: Feasibility, members: readonly Member[]): void {
@@ -186,8 +193,13 @@ function markMisplaced(round: Round, feasibility: Feasibility, members: readonly
   }
 }
 
-function whyItStays(feasibility: Feasibility, members: readonly Member[], machine: MachineView): PendingReason {
-  const anchor = anchorOf(members);
+function whyItStays(
+  round: Round,
+  feasibility: Feasibility,
+  members: readonly Member[],
+  machine: MachineView,
+): PendingReason {
+  const anchor = anchorOf(round, members);
   const cause = `${machine.name} ${feasibility.failureOn(members, machine)?.one}`;
   const reason = machine.lost ? 'MachineLost' : 'Unschedulable';
   if (!anchor)
@@ -196,6 +208,8 @@ function whyItStays(feasibility: Feasibility, members: readonly Member[], machin
       message: `keeps its place although ${cause}: ${feasibility.explain(members)}`,
       harmless: !machine.lost,
     };
+  const frozen = whyFrozen(round.state, anchor.current);
+  if (frozen) return frozen;
   const until = anchor.unit.spec.suspend
     ? `${anchor.name} is resumed`
     : `${anchor.name} is released (onMachineLoss: wait)`;
@@ -209,7 +223,8 @@ function strand(
   core: readonly Member[],
   wanted: readonly Member[] | undefined,
 ): void {
-  const message = whyStranded(feasibility, core, wanted);
+  const confined = wanted && whyConfined(feasibility, wanted);
+  const message = confined?.message ?? whyStranded(round, feasibility, core, wanted);
   const placed = core.filter(({ instance }) => instance.current);
   const absentTarget = ({ instance }: Member): string | undefined =>
     instance.rules.machineOf.find((name) => !instance.machine?.runs(name));
@@ -226,7 +241,7 @@ function strand(
   };
   const remove =
     broken &&
-    !anchorOf(placed) &&
+    !anchorOf(round, placed) &&
     placed.every(mayGo) &&
     !chargeDeparture(
       round,
@@ -241,7 +256,7 @@ function strand(
     }
     instance.misplaced = instance.current !== undefined;
     const stays = instance.machine ? `stays on ${instance.machine.name} for now, but ` : '';
-    instance.pending = { reason: 'Unschedulable', message: stays + message };
+    instance.pending = { reason: confined?.reason ?? 'Unschedulable', message: stays + message };
     updateInPlace(round, instance);
   }
   handOver(
@@ -250,7 +265,20 @@ function strand(
   );
 }
 
-function whyStranded(feasibility: Feasibility, core: readonly Member[], wanted: readonly Member[] | undefined): string {
+/** Only for an instance that has no place: one that has is explained as the anchor of its group. */
+function whyConfined(feasibility: Feasibility, wanted: readonly Member[]): PendingReason | undefined {
+  const confined = feasibility.confinement(wanted.filter(({ instance }) => !instance.current));
+  if (!confined?.home) return confined?.pending;
+  const failure = feasibility.failureOn(wanted, confined.home);
+  return dataElsewhere(confined.instance, confined.home.name, failure?.one ?? 'is not where the rest of its group is');
+}
+
+function whyStranded(
+  round: Round,
+  feasibility: Feasibility,
+  core: readonly Member[],
+  wanted: readonly Member[] | undefined,
+): string {
   const missing = core.find((member) => member.missing)?.missing;
   if (missing) return `MachineOf names ${missing}, which does not exist or is inactive`;
   if (!wanted) {
@@ -261,7 +289,7 @@ function whyStranded(feasibility: Feasibility, core: readonly Member[], wanted: 
   if (inward) return inward;
   const others = wanted.filter((member) => !core.includes(member)).map(({ instance }) => instance.name);
   const together = others.length > 0 ? `together with ${others.slice(0, 3).join(', ')}: ` : '';
-  const anchor = anchorOf(wanted);
+  const anchor = anchorOf(round, wanted);
   const home = anchor?.machine ?? homesOf(wanted).find((machine) => feasibility.failureOn(wanted, machine)?.passing);
   if (!home) return together + feasibility.explain(wanted);
   return `${together}its group is held on ${home.name}, which ${feasibility.failureOn(wanted, home)?.one ?? 'is not where the rest is held'}`;

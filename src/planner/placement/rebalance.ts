@@ -38,7 +38,11 @@ export function rebalance(
     );
     const movable = instances.every(
       (each) =>
-        each.current && !each.pending && !isAnchored(each) && !isJobRun(each.unit) && !round.planOf(each).dependency,
+        each.current &&
+        !each.pending &&
+        !isAnchored(round, each) &&
+        !isJobRun(each.unit) &&
+        !round.planOf(each).dependency,
     );
     if (inTransit) unfinished = true;
     else if (movable) offers.get(placement.machine)?.push(placement);

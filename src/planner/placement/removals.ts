@@ -1,6 +1,9 @@
 /** Takes away the copies that a Unit no longer wants. */
+
+import { hasReason } from '../../crd/reasons.ts';
 import type { Round } from '../round/round.ts';
 import type { UnitPlan } from '../round/unit-plan.ts';
+import { whyFrozen } from '../state/frozen.ts';
 import { type Instance, isDown, isUnstarted, type PendingReason } from '../state/instance.ts';
 import { isGone, type MachineView } from '../state/machine-view.ts';
 import { chargeCollateral } from './collateral.ts';
@@ -31,7 +34,11 @@ export function dropStrays(round: Round, unitPlan: UnitPlan): void {
       : false;
   // The copy that has proved the revision goes last, or another would have to prove it again.
   for (const stray of [...strays.filter((each) => each !== trial), ...(trial ? [trial] : [])]) {
-    if (unit.desiredState === 'loaded' && stray.current?.spec.desiredState === 'launched') {
+    const frozen = whyFrozen(round.state, stray.current);
+    if (frozen) {
+      stray.pending = frozen;
+      if (!names.has(stray.name)) makeWayForRename(round, instances);
+    } else if (unit.desiredState === 'loaded' && stray.current?.spec.desiredState === 'launched') {
       // A stop waits for no rollout.
       if (takeTurnToStop(round, stray.current)) evict(round, stray, 'the Unit is stopped');
       else stray.pending = WAITS_TO_STOP;
@@ -45,6 +52,15 @@ export function dropStrays(round: Round, unitPlan: UnitPlan): void {
     }
     spare &&= stray.current !== undefined;
   }
+}
+
+/** A restored store has the instance under the name that it had before. Both names must not run side by side. */
+function makeWayForRename(round: Round, instances: readonly Instance[]): void {
+  const unstarted = instances.find(
+    ({ current, machine, successor }) =>
+      !successor && machine?.live && hasReason(current?.assignment.status, 'Recovering'),
+  );
+  if (unstarted) evict(round, unstarted, 'it runs under another name');
 }
 
 /**
@@ -82,9 +98,13 @@ function couldRunSomewhere(round: Round, stray: Instance): boolean {
 
 /** Takes a copy off its machine, at the pace of a rollout. */
 export function removeInTurn(round: Round, instance: Instance, itsTurn: boolean, why: string): void {
-  const forced = instance.machine !== undefined && isGone(instance.machine);
+  const frozen = whyFrozen(round.state, instance.current);
+  const forced = !frozen && instance.machine !== undefined && isGone(instance.machine);
   const hindrance =
-    itsTurn && !forced ? (awaitFollower(round, instance) ?? chargeCollateral(round, 'removal', [instance])) : undefined;
+    frozen ??
+    (itsTurn && !forced
+      ? (awaitFollower(round, instance) ?? chargeCollateral(round, 'removal', [instance]))
+      : undefined);
   if (forced || (itsTurn && !hindrance)) {
     round.planOf(instance).budget.remove(instance);
     evict(round, instance, why);

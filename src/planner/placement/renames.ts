@@ -76,6 +76,11 @@ function obstacle(
   }
 
   if (unit.onMachineLoss !== 'wait' && !spec.global) return undefined;
+  const home = spec.global ? undefined : round.state.bindings.homeOf(successor.name)?.machine;
+  if (home && home !== machine) {
+    unitPlan.wantsRoom = true;
+    return refused(`that name has data on ${home.name}; release it first`);
+  }
   const failure =
     selectorFailure(successor.rules, machine) ??
     featureFailure(unitPlan.rollout, machine) ??

@@ -1,6 +1,7 @@
 import type { AssignmentSpec } from '../../crd/assignment.ts';
 import type { Round } from '../round/round.ts';
 import type { AssignmentView } from '../state/assignment-view.ts';
+import { whyFrozen } from '../state/frozen.ts';
 import { type Instance, isDormant, newInstance } from '../state/instance.ts';
 import type { ValidUnit } from '../state/unit-view.ts';
 import { takeTurnToStop, WAITS_TO_STOP } from './removal-pace.ts';
@@ -40,6 +41,7 @@ export function nextStop(round: Round, instance: Instance, current: AssignmentVi
 export function stopRefused(round: Round, unit: ValidUnit): void {
   if (unit.desiredState !== 'loaded' || unit.spec.suspend) return;
   for (const view of [...round.state.assignmentsOfUnit(unit.name)].filter(({ retired }) => !retired)) {
+    if (whyFrozen(round.state, view)) continue;
     const stop = nextStop(round, newInstance(round.state, unit, view.spec.unitName, unit.compiled.rules, view), view);
     if (stop) round.update(view, stop, 'a stop was requested');
   }

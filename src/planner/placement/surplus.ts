@@ -1,9 +1,11 @@
 /** Retires the instances that a template no longer lists: at once, unless new ones are to take over from them. */
+
 import { isJob } from '../../unit/workload.ts';
 import { maxUnavailableOf } from '../rollout/disruption-budget.ts';
 import { newNamesOf, smallestSizeOf } from '../rollout/kept-instances.ts';
 import type { Round } from '../round/round.ts';
 import type { UnitPlan } from '../round/unit-plan.ts';
+import { whyFrozen } from '../state/frozen.ts';
 import {
   failureOf,
   healthOf,
@@ -24,11 +26,14 @@ const WHY = 'the Unit has no such instance';
 /** Call it before anything is placed. Returns those that are left to `dropReplaced`. */
 export function dropSurplus(round: Round, { unit, duplicates, surplus, budget }: UnitPlan): Instance[] {
   if (unit.spec.suspend) return [];
-  for (const view of duplicates) round.retire(view, 'the instance has another Assignment');
+  for (const view of duplicates)
+    if (!whyFrozen(round.state, view)) round.retire(view, 'the instance has another Assignment');
   const replaces = round.paced && surplus.length > 0 && newNamesOf(unit).size > 0;
   const replaced: Instance[] = [];
   for (const instance of surplus) {
-    if (replaces && wouldBeMissed(instance)) replaced.push(instance);
+    const frozen = whyFrozen(round.state, instance.current);
+    if (frozen) instance.pending = frozen;
+    else if (replaces && wouldBeMissed(instance)) replaced.push(instance);
     else if (instance.current && takeTurnToStop(round, instance.current)) {
       round.retire(instance.current, WHY);
       budget.remove(instance);
@@ -56,9 +61,13 @@ export function dropReplaced(round: Round, unitPlan: UnitPlan, replaced: readonl
   const machines = new Set([...instances, ...replaced].flatMap(({ machine }) => (machine?.live ? machine : [])));
   const size = smallestSizeOf(unit) * (unit.compiled.rules.global ? machines.size : 1);
   const standing = [...instances, ...strays, ...replaced].filter((each) => budget.stands(each));
-  let spare = standing.length - (size - maxUnavailableOf(unit, size));
+  // A revert cannot give a new name the old revision, whose signature does not cover it. So the old name must last.
+  const irreversible = unit.spec.update?.onFailure === 'revert' && unit.spec.signature !== undefined;
+  let spare = standing.length - (size - (irreversible ? 0 : maxUnavailableOf(unit, size)));
   // Others are down for reasons of their own, and waiting would not bring the newcomer any closer.
-  let stuck = isAtStandstill(unitPlan, fresh, replaced);
+  // One that merely has no place is not among them: it holds up any further removal.
+  const excused = instances.filter((each) => isSkipped(each) || isDownOnItsOwn(each, fresh)).length;
+  let stuck = spare + excused > 0 && isAtStandstill(unitPlan, fresh, replaced);
 
   for (const instance of new Set([...inTheWay, ...replaced])) {
     const { current } = instance;
@@ -72,6 +81,10 @@ export function dropReplaced(round: Round, unitPlan: UnitPlan, replaced: readonl
   round.wake(unit.name, budget.nextAvailableAt);
 }
 
+function isDownOnItsOwn(instance: Instance, fresh: ReadonlySet<string>): boolean {
+  return !fresh.has((instance.successor ?? instance).name) && Boolean(failureOf(instance) ?? instance.machine?.lost);
+}
+
 function isAtStandstill(
   { instances, rollout, budget }: UnitPlan,
   fresh: ReadonlySet<string>,
@@ -81,7 +94,7 @@ function isAtStandstill(
     (!each.current && each.leftovers.length === 0 && !isBetweenNames(each)) ||
     budget.stands(each) ||
     isSkipped(each) ||
-    (!fresh.has(each.name) && Boolean(failureOf(each) ?? each.machine?.lost));
+    isDownOnItsOwn(each, fresh);
   return !('failure' in rollout) && !budget.isRemoving && [...instances, ...replaced].every(rests);
 }
 

@@ -1,25 +1,38 @@
 /** Brings the Assignments that stay where they are in line with their Unit. */
 
 import type { AssignmentSpec } from '../../crd/assignment.ts';
+import { hasReason } from '../../crd/reasons.ts';
 import type { LossPolicy } from '../../crd/unit.ts';
 import { runToHand } from '../rollout/run-request.ts';
-import { claimsOf, settingsOf, type Terms, termsOf } from '../round/assignment-spec.ts';
+import { claimsOf, settingsOf, strictestPolicy, type Terms, termsOf } from '../round/assignment-spec.ts';
+import { dataElsewhere, nextTie, replacedBy } from '../round/binding.ts';
 import { alreadyHas, type Round } from '../round/round.ts';
 import type { AssignmentView } from '../state/assignment-view.ts';
+import { whyFrozen } from '../state/frozen.ts';
 import { currentJobRecord, type Instance, isDormant } from '../state/instance.ts';
+import { mustNotStart } from './confinement.ts';
 import { evictionFailure } from './neighbours.ts';
 import { hasTurn, nextRun, type Run, takeTurn } from './next-run.ts';
 import { renameInTurn } from './renames.ts';
 import { nextStop } from './stops.ts';
 
 /** Call it as soon as the instance's place is decided, so that what it now claims is not promised to another. */
-export function updateInPlace(
-  round: Round,
-  instance: Instance,
-  policy: LossPolicy = instance.unit.onMachineLoss,
-): void {
+export function updateInPlace(round: Round, instance: Instance, group: readonly Instance[] = [instance]): void {
   const unitPlan = round.planOf(instance);
-  const { current, unit } = instance;
+  const { current, machine, unit } = instance;
+  const frozen = whyFrozen(round.state, current);
+  if (frozen) {
+    if (!frozen.harmless) instance.pending = frozen;
+    return;
+  }
+  const host = hasReason(current?.assignment.status, 'DataElsewhere') && current?.spec.binding?.machineID;
+  if (host && machine && host !== machine.facts.id) {
+    const bound =
+      [instance, ...group].find(
+        (each) => each.current?.spec.binding?.since !== undefined && each.current.spec.binding.machineID === host,
+      ) ?? instance;
+    instance.pending = dataElsewhere(bound, machine.name, replacedBy(machine, host));
+  }
   if (!current || round.hasActionFor(current)) {
     if (current?.spec.desiredState === 'loaded') instance.pending ??= unitPlan.dependency;
     return;
@@ -28,10 +41,15 @@ export function updateInPlace(
     instance.current = round.update(current, { suspended: true }, 'the Unit is suspended');
     return;
   }
+  if (!current.retired && mustNotStart(round.state, instance)) {
+    instance.current = round.update(current, { suspended: true }, 'another machine has later data');
+    return;
+  }
   const stop = current.retired ? undefined : nextStop(round, instance, current);
   const stopping = stop !== undefined && unit.desiredState === 'loaded';
   if (!stopping && renameInTurn(round, instance)) return;
   const wanted: Run = stopping ? {} : nextRun(round, instance, current);
+  const policy = strictestPolicy(group);
   const terms = grantedTerms(round, instance, current, { ...wanted, ...stop }, policy);
   // A signed revision includes the terms, so the two change together.
   const run: Run = { ...(terms || !unit.compiled.revision.signed ? wanted : {}), ...stop };
@@ -39,7 +57,7 @@ export function updateInPlace(
   if (run.desiredState || unit.desiredState !== 'launched') run.resumes = undefined;
   const requested = runToHand(instance, run.revision ?? current.spec.revision);
   if (requested !== undefined) run.run = requested;
-  const settings = settingsOf(unit);
+  const settings = { ...settingsOf(unit), binding: nextTie(round, instance, policy, group) };
   const claims = grantedClaims(round, instance, current);
   if ([settings, terms ?? {}, claims, run].every((fields) => alreadyHas(current.spec, fields))) return;
   instance.current = round.update(current, { ...settings, ...terms, ...claims, ...run }, describe(current, run));

@@ -10,9 +10,11 @@ import { RevisionKind } from '../../crd/revision.ts';
 import { UnitKind } from '../../crd/unit.ts';
 import { type Plan, planRound } from '../plan.ts';
 import type { Action } from '../round/actions.ts';
+import { viewAssignment } from '../state/assignment-view.ts';
 import { ClusterState } from '../state/cluster-state.ts';
 import { isJobRun } from '../state/instance.ts';
-import { machineFacts } from '../state/machine-view.ts';
+import { isDisplaced, machineFacts } from '../state/machine-view.ts';
+import type { MachineReport } from '../status/machine.ts';
 import { nextUnitStatus } from '../status/merge.ts';
 import type { UnitReport } from '../status/unit.ts';
 
@@ -40,6 +42,7 @@ export class DryRun {
     for (const object of objects) if (object.kind !== 'Revision') this.put(object);
     // What the agents have been asked already, they will do.
     for (const { name, assignment } of [...this.state.assignments()]) {
+      if (this.state.unreadable.has(name)) continue;
       if (!currentStatus(assignment) || assignment.status?.outcome === 'Pending')
         this.state.setAssignment(name, this.#answer(assignment), 0);
     }
@@ -49,7 +52,7 @@ export class DryRun {
     const { name } = object.metadata;
     if (object.kind === 'Unit') this.state.setUnit(name, decode(UnitKind, object));
     if (object.kind === 'Revision') this.state.addRevision(name, ifValid(RevisionKind, object)?.spec);
-    if (object.kind === 'Assignment') this.state.setAssignment(name, ifValid(AssignmentKind, object), LONG_AGO);
+    if (object.kind === 'Assignment') this.state.setStored(name, decode(AssignmentKind, object), LONG_AGO);
     if (object.kind === 'Machine') this.#machines.set(name, object);
     const lease = object.kind === 'Lease' ? ifValid(LeaseKind, object) : undefined;
     if (lease) this.#leases.set(name, lease);
@@ -73,6 +76,7 @@ export class DryRun {
     for (let rounds = 0; rounds < MAX_ROUNDS; rounds++) {
       for (const action of this.#unanswered?.actions ?? []) this.#perform(action);
       for (const report of this.#unanswered?.units ?? []) this.#publish(report);
+      for (const report of this.#unanswered?.machines ?? []) this.#publishBindings(report);
       this.#unanswered = undefined;
       const due = this.state.nextPlanAt(this.#now);
       if (due === Infinity) return;
@@ -134,7 +138,9 @@ export class DryRun {
   #answer(assignment: Assignment, wasLoaded = false): Assignment {
     const { spec, metadata, status: before } = assignment;
     const machine = this.state.machine(spec.machine);
-    if (!machine.live) return assignment;
+    const view = viewAssignment(assignment, undefined, this.#now);
+    // A host that has only taken the name does not start it.
+    if (!machine.live || (isDisplaced(view, machine) && !view.retired)) return assignment;
     const unit = this.state.units.get(spec.unit);
     const ran =
       unit?.valid && isJobRun(unit) && spec.desiredState === 'launched' && spec.revision === unit.compiled.revisionName;
@@ -146,12 +152,19 @@ export class DryRun {
       restart: spec.restart,
       reload: spec.reload,
       stop: spec.stop,
+      bound: spec.binding?.since !== undefined || undefined,
       // A trigger's service stays one, and so has a rollout.
       reason: spec.desiredState === 'loaded' && wasLoaded && isTriggered(before) ? 'Idle' : undefined,
       runRequest: spec.run === undefined ? undefined : { token: spec.run, state: 'Succeeded' },
       job: ran ? { digest: unit.compiled.digest, restart: spec.restart, state: 'Succeeded' } : before?.job,
     };
     return { ...assignment, status };
+  }
+
+  #publishBindings({ name, bindings }: MachineReport): void {
+    const object = this.#machines.get(name);
+    const stored = object && readStatus(MachineKind, object);
+    if (object && !sameJson(bindings, stored?.bindings ?? [])) this.put({ ...object, status: { ...stored, bindings } });
   }
 
   #publish(report: UnitReport): void {

@@ -19,6 +19,8 @@ import type { ValidUnit } from '../state/unit-view.ts';
 import { startedEarlier } from './first-starts.ts';
 import { newNamesOf, smallestSizeOf } from './kept-instances.ts';
 
+const NEXT_ROUND_MS = 1000;
+
 export function maxUnavailableOf({ spec }: ValidUnit, instances: number): number {
   return shareOf(String(spec.update?.maxUnavailable ?? UNIT_DEFAULTS.maxUnavailable), instances);
 }
@@ -88,7 +90,10 @@ export class DisruptionBudget {
     }
     const covered = counted.length - this.#stranded + surplus.filter(this.#isReliable).length;
     const shortfall = surplus.length > 0 && newNamesOf(unit).size > 0 ? smallestSizeOf(unit) - covered : 0;
-    this.#uncovered = Math.min(this.#stranded, Math.max(vacating, shortfall));
+    // An edit may give them a place only once the others' claims have changed, so its first round counts them all.
+    const justEdited = this.#stranded > 0 && unit.status?.observedGeneration !== unit.object.metadata.generation;
+    if (justEdited) this.nextAvailableAt = Math.min(now + NEXT_ROUND_MS, this.nextAvailableAt ?? Infinity);
+    this.#uncovered = justEdited ? this.#stranded : Math.min(this.#stranded, Math.max(vacating, shortfall));
     // A removal is over once the stop is confirmed and as much time has passed as an update would take.
     const departed = state.lastDeparture(unit.name);
     if (departed !== undefined && unit.desiredState === 'launched' && !this.#hasLasted(departed)) this.#removing++;

@@ -11,8 +11,12 @@ export type LastGood = Pick<Scheduling, 'lastGoodRevision' | 'probation'>;
 const PROBATION_MS = 600_000;
 
 /** As stored, unless that revision has turned out to be in a crash loop. */
-export function lastGoodOf({ status, spec }: ValidUnit, instances: readonly Instance[], date: Date): LastGood {
-  const { lastGoodRevision, probation } = status?.scheduling ?? {};
+export function lastGoodOf(
+  { status, spec, compiled }: ValidUnit,
+  instances: readonly Instance[],
+  date: Date,
+): LastGood {
+  const { lastGoodRevision = adoptedRevision(compiled.revisionName, instances), probation } = status?.scheduling ?? {};
   const loops = ({ current, machine }: Instance): boolean => {
     const { reason, revision } = (machine?.live && current?.assignment.status) || {};
     return reason === 'CrashLoop' && revision === lastGoodRevision;
@@ -27,6 +31,12 @@ export function lastGoodOf({ status, spec }: ValidUnit, instances: readonly Inst
     lastGoodRevision: previous,
     probation: unproven ? { revision: previous, previous: earlier, until: probationEnd(date) } : undefined,
   };
+}
+
+/** A new store has no history, but what the hosts ran before it is what canaries are held against. */
+function adoptedRevision(wanted: string, instances: readonly Instance[]): string | undefined {
+  return instances.find(({ current }) => current?.spec.adopted && current.spec.revision !== wanted)?.current?.spec
+    .revision;
 }
 
 function probationEnd(date: Date): string {

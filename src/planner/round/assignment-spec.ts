@@ -8,6 +8,7 @@ import type { MachineView } from '../state/machine-view.ts';
 import { wantedRestart } from '../state/restart-token.ts';
 import { isRevisionOf } from '../state/revision-view.ts';
 import type { ValidUnit } from '../state/unit-view.ts';
+import { newTie } from './binding.ts';
 import type { Round } from './round.ts';
 import type { UnitPlan } from './unit-plan.ts';
 
@@ -120,6 +121,7 @@ export function newSpec(
     ticksSince: transit?.ticksSince,
     lastTrigger: transit?.lastTrigger,
     global: rules.global || undefined,
+    binding: newTie(round, instance, machine, policy),
     ...settingsOf(unit),
     ...termsOf(round.state, unit, policy, revision),
     ...claimsOf(instance),

@@ -18,6 +18,8 @@ export class Round {
   readonly wakeAt = new Map<string, number>();
   /** By Unit, how many more stops its `paceDelete` allows. */
   readonly stopsLeft = new Map<string, number>();
+  /** Instances that a host says it runs, and that must get no other place before it is decided whether they stay. */
+  readonly adopting = new Set<string>();
   readonly #bystanders = new Map<string, UnitPlan>();
   readonly #actions = new Map<string, Action>();
   readonly #reservations: AssignmentView[] = [];

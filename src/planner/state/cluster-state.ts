@@ -1,4 +1,4 @@
-import type { Assignment } from '../../crd/assignment.ts';
+import type { Assignment, AssignmentSpec, AssignmentStatus } from '../../crd/assignment.ts';
 import { FEATURES } from '../../crd/features.ts';
 import { compareText, sameJson } from '../../crd/json.ts';
 import type { Decoded } from '../../crd/resource.ts';
@@ -7,9 +7,11 @@ import type { UnitSpec, UnitStatus } from '../../crd/unit.ts';
 import { matchesAny } from '../../unit/glob.ts';
 import { conflictBetween } from '../../unit/rules.ts';
 import { type AssignmentView, viewAssignment } from './assignment-view.ts';
+import { Bindings } from './bindings.ts';
 import { type MachineFacts, MachineView } from './machine-view.ts';
 import { MultiMap } from './multimap.ts';
 import { type RevisionView, viewRevision } from './revision-view.ts';
+import { salvage, UNKNOWN } from './salvage.ts';
 import { TakenAlong } from './taken-along.ts';
 import { compareAge, UnitIndex } from './unit-index.ts';
 import { isUp, serves, type UnitView, viewUnit } from './unit-view.ts';
@@ -35,7 +37,16 @@ export class ClusterState {
   readonly revisions = new Map<string, RevisionView>();
   readonly takenAlong = new TakenAlong();
   readonly machines = new Map<string, MachineView>();
-  /** Machines that are being drained or rebalanced, or have just stopped being so. */
+  readonly bindings = new Bindings();
+  /** Machines whose agent distrusts the store. */
+  readonly heldMachines = new Set<MachineView>();
+  /** Assignments that were deleted without having been retired, as they last were. */
+  readonly vanished = new Map<string, AssignmentSpec>();
+  /** What is wrong with each Assignment that cannot be read. */
+  readonly unreadable = new Map<string, string>();
+  /** When time alone will let an adoption go on. */
+  adoptionDueAt = Infinity;
+  /** Machines that are being drained or rebalanced, or whose status may be out of date. */
   readonly busyMachines = new Set<MachineView>();
   /** Until then, agents' reports count in every plan but cause none. */
   reportsWaitUntil = -Infinity;
@@ -78,9 +89,15 @@ export class ClusterState {
 
   setMachine(name: string, facts: MachineFacts, now: number): void {
     const machine = this.machine(name);
-    if (!sameJson(machine.facts, facts)) {
-      if (machine.facts.revocation !== facts.revocation) machine.lostSince = now;
+    const before = machine.facts;
+    if (!sameJson(before, facts)) {
+      if (before.revocation !== facts.revocation) machine.lostSince = now;
+      if (before.hold?.token !== facts.hold?.token) machine.heldSince = now;
       machine.facts = facts;
+      this.heldMachines[facts.hold ? 'add' : 'delete'](machine);
+      this.bindings.invalidate(machine);
+    }
+    if (!sameJson({ ...before, memory: facts.memory }, facts)) {
       this.touchOccupants(machine);
       this.#touch(this.units.globals);
       this.busyMachines.add(machine);
@@ -89,10 +106,27 @@ export class ClusterState {
     if (!facts.exists && !machine.lost && machine.occupants.size === 0) this.machines.delete(name);
   }
 
-  /** Takes in an Assignment from the store. */
+  /** Takes in what the store has under an Assignment's name. One that cannot be read is not an absent one. */
+  setStored(name: string, entry: Decoded<AssignmentSpec, AssignmentStatus> | undefined, now: number): void {
+    const problem = entry && !entry.valid ? entry.problem : undefined;
+    const changed = problem !== this.unreadable.get(name);
+    if (problem === undefined) this.unreadable.delete(name);
+    else this.unreadable.set(name, problem);
+    this.setAssignment(
+      name,
+      entry && (entry.valid ? entry.object : salvage(entry.object, this.#assignments.get(name)?.spec)),
+      now,
+    );
+    // It may not say whose it is.
+    if (changed) for (const unit of this.units.values()) this.#dirty.add(unit.name);
+  }
+
   setAssignment(name: string, assignment: Assignment | undefined, now: number): void {
     const previous = this.#assignments.get(name);
     if (previous?.assignment === assignment) return;
+    if (assignment) this.vanished.delete(name);
+    else if (previous?.assignment.metadata.uid && !previous.retired && previous.spec.revision !== UNKNOWN)
+      this.vanished.set(name, previous.spec);
     const outdated = sameJson(previous?.spec, assignment?.spec) ? this.#reported : this.#dirty;
     for (const spec of [previous?.spec, assignment?.spec]) if (spec) outdated.add(spec.unit);
     if (previous && !assignment) {
@@ -100,6 +134,8 @@ export class ClusterState {
       this.#touch(this.units.followersOf(previous.spec.unitName));
       if (this.units.get(previous.spec.unit)) this.#departures.set(previous.spec.unit, now);
     }
+    for (const spec of [previous?.spec, assignment?.spec])
+      if (spec?.binding) this.bindings.invalidate(this.machine(spec.machine));
     for (const { spec } of this.takenAlong.observe(name, assignment, now)) outdated.add(spec.unit);
     this.assume(name, assignment, now);
   }
@@ -123,6 +159,10 @@ export class ClusterState {
       this.machines.set(name, machine);
     }
     return machine;
+  }
+
+  assignment(name: string): AssignmentView | undefined {
+    return this.#assignments.get(name);
   }
 
   assignments(): Iterable<AssignmentView> {
@@ -187,13 +227,26 @@ export class ClusterState {
 
   /** When the next plan is due: now, later, or (Infinity) not until something changes. */
   nextPlanAt(now: number): number {
-    if (this.#roomChanged) return now;
+    if (this.#roomChanged || this.bindings.isOutdated) return now;
     for (const name of this.#dirty) if (!this.#postponed.has(name)) return now;
     let next = this.#reported.size > 0 ? Math.max(now, this.reportsWaitUntil) : Infinity;
+    next = Math.min(next, this.adoptionDueAt);
     for (const until of this.#postponed.values()) next = Math.min(next, until);
     for (const [name, { wakeAt = Infinity }] of this.#requeues)
       if (!this.#postponed.has(name)) next = Math.min(next, wakeAt);
     return next;
+  }
+
+  /** Call it before a round decides anything. */
+  refreshBindings(): void {
+    const { instances, machines } = this.bindings.refresh();
+    for (const machine of machines) this.busyMachines.add(machine);
+    for (const instance of instances) this.touchInstance(instance);
+  }
+
+  touchInstance(unitName: string): void {
+    for (const unit of this.units.claimants(unitName)) this.#dirty.add(unit.name);
+    for (const { spec } of this.#byInstance.get(unitName)) this.#dirty.add(spec.unit);
   }
 
   /** The Units to plan now, in name order: those that are out of date, and all that are entangled with them. */

@@ -1,16 +1,19 @@
 import { RELEASE, RESTARTING } from '../../crd/annotations.ts';
+import type { AssignmentSpec } from '../../crd/assignment.ts';
+import { type Binding, bindingKey, bindingOf } from '../../crd/binding.ts';
 import { findCondition } from '../../crd/conditions.ts';
-import { CHANGES_FEATURE, reportedFeatures } from '../../crd/features.ts';
-import { isHeld, type Lease } from '../../crd/lease.ts';
+import { CHANGES_FEATURE, RECOVERY_FEATURE, reportedFeatures } from '../../crd/features.ts';
+import { DEFAULT_TTL_SECONDS, isHeld, type Lease } from '../../crd/lease.ts';
 import {
   effectiveMetadata,
   isCordoned,
   isMachineReady,
+  MachineKind,
   type MachineSpec,
   type MachineStatus,
 } from '../../crd/machine.ts';
 import { type Amounts, toAmounts } from '../../crd/quantity.ts';
-import type { Decoded } from '../../crd/resource.ts';
+import { type Decoded, readStatus } from '../../crd/resource.ts';
 import { ANY_FAMILY, familyOf } from '../../unit/glob.ts';
 import type { Repulsion } from '../../unit/rules.ts';
 import { type AssignmentView, repelledFamilies } from './assignment-view.ts';
@@ -26,6 +29,7 @@ export interface MachineFacts {
   readonly trouble: string | undefined;
   /** False once the Machine is deleted, while Assignments or a Lease still name it. */
   readonly exists: boolean;
+  readonly uid: string | undefined;
   readonly generation: number | undefined;
   readonly id: string | undefined;
   readonly bootID: string | undefined;
@@ -38,6 +42,19 @@ export interface MachineFacts {
   readonly leaving: boolean;
   /** A request to rebalance that has not been carried out. */
   readonly rebalance: string | undefined;
+  readonly leaseSeconds: number;
+  /** Present while an agent that can say what it runs distrusts the store. */
+  readonly hold: { readonly token: string; readonly accepted: boolean } | undefined;
+  readonly memory: MachineMemory;
+}
+
+/** What a Machine says of instances that may have no Assignment. A change of it puts no other plan out of date. */
+export interface MachineMemory {
+  readonly declared?: readonly Binding[] | undefined;
+  readonly stored?: readonly Binding[] | undefined;
+  readonly onDisk?: readonly Binding[] | undefined;
+  readonly unadopted?: readonly AssignmentSpec[] | undefined;
+  readonly adopted?: string | undefined;
 }
 
 export function machineFacts(
@@ -51,16 +68,21 @@ export function machineFacts(
   const capacity = status?.agent?.capacity ?? toAmounts();
   const reserved = toAmounts(spec.reserved);
   const ready = findCondition(status, 'Ready');
+  // A typo in the spec must not make a binding or a hold vanish.
+  const kept = status ?? (entry && readStatus(MachineKind, entry.object));
+  const features = reportedFeatures(kept?.agent);
+  const { hold, bindings: onDisk } = (features.includes(RECOVERY_FEATURE) && kept?.agent) || {};
   return {
     liveness: lost ? 'lost' : live ? 'live' : 'unsure',
     revocation: lost ? lease.metadata.resourceVersion : undefined,
     trouble: ready?.status === 'True' ? undefined : ready?.message,
     exists: entry !== undefined,
+    uid: entry?.object.metadata.uid,
     generation: machine?.metadata.generation,
-    id: status?.agent?.id,
+    id: kept?.agent?.id,
     bootID: status?.agent?.bootID,
     metadata: machine ? effectiveMetadata(machine) : {},
-    features: reportedFeatures(status?.agent),
+    features,
     allocatable: {
       cpuMillis: capacity.cpuMillis - reserved.cpuMillis,
       memoryBytes: capacity.memoryBytes - reserved.memoryBytes,
@@ -70,6 +92,15 @@ export function machineFacts(
     draining: Boolean(spec.drain),
     leaving: Boolean(spec.leave),
     rebalance: spec.rebalance === status?.rebalanced ? undefined : spec.rebalance,
+    leaseSeconds: lease?.spec.leaseDurationSeconds ?? DEFAULT_TTL_SECONDS,
+    hold: hold && !lost ? { token: hold.token, accepted: spec.acceptStore === hold.token } : undefined,
+    memory: {
+      declared: spec.bindings,
+      stored: kept?.bindings,
+      onDisk,
+      unadopted: hold?.unadopted,
+      adopted: kept?.adopted,
+    },
   };
 }
 
@@ -79,6 +110,12 @@ export class MachineView {
   facts: MachineFacts = machineFacts(undefined, undefined);
   /** When this scheduler first saw the present revocation. */
   lostSince = 0;
+  /** When it first saw the present hold. */
+  heldSince = 0;
+  /** Its bindings from every source, by `bindingKey`. */
+  ledger: ReadonlyMap<string, Binding> = new Map();
+  /** Whether the Machine's status has all of them. Until then, no Assignment that is such a source may go. */
+  ledgerIsStored = true;
   readonly occupants = new Set<AssignmentView>();
   /** How many occupants belong to each family of names, and how many have globs that aim at it. */
   readonly #families = new Map<string, number>();
@@ -115,6 +152,10 @@ export class MachineView {
   runs(unitName: string): boolean {
     for (const { spec, retired } of this.occupants) if (spec.unitName === unitName && !retired) return true;
     return false;
+  }
+
+  isStopping(unitName: string): boolean {
+    return [...this.occupants].some(({ spec, retired }) => spec.unitName === unitName && retired);
   }
 
   /** The occupants that a unit must be checked against. Mostly none: no glob on either side aims at the other's family. */
@@ -154,9 +195,36 @@ function tally(counts: Map<string, number>, key: string, step: number): void {
   else counts.delete(key);
 }
 
-/** Whether an operator has let a `wait` instance go: by releasing it, or by deleting its Machine or having it leave. */
-export function isReleased({ assignment }: AssignmentView, machine: MachineView): boolean {
-  return assignment.metadata.annotations?.[RELEASE] !== undefined || isGone(machine);
+/** Whether a `wait` instance may go. */
+export function isReleased(view: AssignmentView, machine: MachineView): boolean {
+  if (isLetGo(view, machine)) return true;
+  const entry = entryOf(view, machine);
+  // A rename ends the old name's binding, but does not say that the old copy has stopped.
+  if (!entry?.released || view.retired) return entry?.released === true && view.spec.renamedTo === undefined;
+  // Otherwise the request has been withdrawn.
+  return (
+    machine.facts.memory.declared?.some((each) => each.released && bindingKey(each) === bindingKey(entry)) === true
+  );
+}
+
+/** Whether an operator has released it, deleted its Machine or had that leave. */
+export function isLetGo(view: AssignmentView, machine: MachineView): boolean {
+  const { binding } = view.spec;
+  const request = view.assignment.metadata.annotations?.[RELEASE];
+  // A live agent registers again at once, so only the UID tells that its Machine was deleted.
+  const deleted = isDisplaced(view, machine) && binding?.machineUID !== machine.facts.uid;
+  return (request !== undefined && request !== binding?.releaseSeen) || deleted || isGone(machine);
+}
+
+/** Whether another host has taken the name of the one that it is bound to. */
+export function isDisplaced({ spec: { binding } }: AssignmentView, { facts: { id } }: MachineView): boolean {
+  return binding !== undefined && id !== undefined && binding.machineID !== id;
+}
+
+/** Its binding, once it has left data there. */
+export function entryOf({ spec }: AssignmentView, { ledger }: MachineView): Binding | undefined {
+  const binding = bindingOf(spec);
+  return binding && ledger.get(bindingKey(binding));
 }
 
 /** Whether nothing can stay on it, even for lack of another place. */

@@ -20,5 +20,12 @@ export function nextMachineStatus(stored: MachineStatus | undefined, report: Mac
   const conditions = report.drained
     ? withCondition(stored?.conditions, report.drained, report.generation, date)
     : stored?.conditions?.filter(({ type }) => type !== 'Drained');
-  return { ...stored, conditions, rebalanced: report.rebalanced ?? stored?.rebalanced };
+  return {
+    ...stored,
+    conditions,
+    rebalanced: report.rebalanced ?? stored?.rebalanced,
+    bindings: report.bindings.length > 0 ? report.bindings : undefined,
+    adopting: report.adopting.length > 0 ? report.adopting : undefined,
+    adopted: report.adopted ?? stored?.adopted,
+  };
 }

@@ -1,8 +1,9 @@
 import type { ITxnRequest, ITxnResponse } from 'etcd3/lib/rpc.js';
 import { abortable } from '../abortable.ts';
 import { isStoreError, StoreError } from '../store.ts';
-import { explain } from './errors.ts';
+import { explain, isOutOfSpace } from './errors.ts';
 import { type Credentials, Member, type WatchStream } from './member.ts';
+import { type Ranges, type Reading, readRanges } from './reads.ts';
 
 /** How long one member may take over a probe before the next is asked too. */
 const HEAD_START_MS = 250;
@@ -41,32 +42,44 @@ export class EtcdClient {
     return this.#search;
   }
 
-  /** Sends once. */
-  async send(member: Member, request: ITxnRequest): Promise<ITxnResponse> {
+  /** Sends one request, once. */
+  async send<T>(member: Member, request: (deadline: number) => Promise<T>): Promise<T> {
     const distrust = (): void => {
       if (this.#chosen === member) this.#chosen = undefined;
     };
     const slow = this.#settings.endpoints.length > 1 ? setTimeout(distrust, SUSPECT_AFTER_MS) : undefined;
     try {
-      return await member.txn(request, this.#deadline());
+      return await request(this.#deadline());
     } catch (cause) {
       const error = explain(this.#settings.description, cause);
-      if (error.code === 'Unavailable') distrust();
+      if (error.code === 'Unavailable' && !isOutOfSpace(error)) distrust();
       throw error;
     } finally {
       clearTimeout(slow);
     }
   }
 
+  txn(member: Member, request: ITxnRequest): Promise<ITxnResponse> {
+    return this.send(member, (deadline) => member.txn(request, deadline));
+  }
+
+  readFrom(member: Member, ranges: Ranges): Promise<Reading> {
+    return this.send(member, (deadline) => readRanges(member, ranges, deadline));
+  }
+
+  read(ranges: Ranges, signal: AbortSignal): Promise<Reading> {
+    return this.repeatable((member) => this.readFrom(member, ranges), signal);
+  }
+
   /** For requests that are safe to repeat: tries once more if the member fails. */
-  async read(request: ITxnRequest, signal: AbortSignal): Promise<ITxnResponse> {
+  async repeatable<T>(request: (member: Member) => Promise<T>, signal: AbortSignal): Promise<T> {
     signal.throwIfAborted();
     const member = await abortable(this.member(), signal);
     try {
-      return await abortable(this.send(member, request), signal);
+      return await abortable(request(member), signal);
     } catch (error) {
       if (signal.aborted || !isStoreError(error, 'Unavailable')) throw error;
-      return abortable(this.send(await abortable(this.member(), signal), request), signal);
+      return abortable(request(await abortable(this.member(), signal)), signal);
     }
   }
 
@@ -120,7 +133,7 @@ export class EtcdClient {
     try {
       member ??= new Member(endpoint, this.#settings);
       this.#members.set(endpoint, member);
-      await member.txn({ success: [{ request_range: { key: probeKey, count_only: true } }] }, deadline);
+      await member.range({ key: probeKey, count_only: true }, deadline);
       return member;
     } catch (error) {
       if (member) this.#drop(member);

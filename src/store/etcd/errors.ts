@@ -17,13 +17,20 @@ export function explain(store: string, error: unknown): StoreError {
   return new StoreError(code, `cannot use ${store}: ${reason}`, { cause: error });
 }
 
+/** Takes gRPC's error, or what `explain` made of it. */
+export function isOutOfSpace(error: unknown): boolean {
+  return messageOf(error).includes('database space exceeded');
+}
+
 function reasonOf(error: unknown): string {
   if (!isRecord(error) || typeof error.details !== 'string') return messageOf(error);
   if (error.code === status.DEADLINE_EXCEEDED) return 'no answer in time';
+  if (isOutOfSpace(error)) {
+    return 'etcd is out of space (database space exceeded): compact and defragment it, then disarm its NOSPACE alarm';
+  }
   return error.details
     .replace(/^No connection established\. Last error: (Error: )?/, '')
     .replace(/\.? Resolution note:.*$/s, '')
     .replace('user name is empty', '$& (set --etcd-username)')
-    .replace('database space exceeded', '$& (compact and defragment etcd, then disarm its alarm)')
     .trim();
 }

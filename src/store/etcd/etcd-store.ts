@@ -1,15 +1,28 @@
 import { randomUUID } from 'node:crypto';
-import type { IKeyValue, IRangeRequest, ITxnResponse } from 'etcd3/lib/rpc.js';
+import type { IKeyValue, IRangeRequest } from 'etcd3/lib/rpc.js';
 import type { KindName, Resource } from '../../crd/resource.ts';
+import type { Upkeep } from '../backend.ts';
 import { type Committer, GroupCommitStore } from '../group-commit.ts';
 import { type Address, decodeIdentity, decodeRecord } from '../records.ts';
-import { type Change, type Listing, type Selector, STORE_FORMAT, type Store, type StoreIdentity } from '../store.ts';
+import {
+  type Change,
+  type IfMissing,
+  type Listing,
+  NO_IDENTITY,
+  NoSuchStore,
+  type Selector,
+  STORE_FORMAT,
+  type Store,
+  type StoreIdentity,
+} from '../store.ts';
 import { EtcdClient } from './client.ts';
 import { EtcdCommitter } from './committer.ts';
 import { KeyReader } from './key-reader.ts';
 import { addressByName, Keys } from './keys.ts';
 import type { Credentials } from './member.ts';
-import { found, isAt, put, reading } from './transactions.ts';
+import { firstKey, type Reading } from './reads.ts';
+import { isAt, put } from './transactions.ts';
+import { EtcdUpkeep } from './upkeep.ts';
 import type { EtcdLocation } from './url.ts';
 import { watchRange } from './watch.ts';
 
@@ -17,28 +30,33 @@ const PAGE_SIZE = 1000;
 
 export interface EtcdSettings extends EtcdLocation, Credentials {
   readonly timeoutMs: number;
+  readonly ifMissing?: IfMissing;
 }
 
 export class EtcdStore extends GroupCommitStore implements Store {
   readonly description: string;
+  readonly upkeep: Upkeep;
   protected readonly committer: Committer;
+  readonly #creates: boolean;
   readonly #client: EtcdClient;
   readonly #keys: Keys;
   readonly #reader: KeyReader;
 
   constructor(settings: EtcdSettings) {
     super();
-    const { secure, endpoints, prefix } = settings;
+    const { secure, endpoints, prefix, ifMissing = 'create' } = settings;
+    this.#creates = ifMissing === 'create';
     this.description = `${secure ? 'etcds' : 'etcd'}://${endpoints.join(',')}${prefix}`;
     this.#keys = new Keys(prefix);
     this.#client = new EtcdClient({ ...settings, description: this.description, probeKey: this.#keys.identity });
     this.#reader = new KeyReader(this.#client);
     this.committer = new EtcdCommitter(this.#client, this.#keys);
+    this.upkeep = new EtcdUpkeep(this.#client, this.description, settings.tls);
   }
 
   async identity(signal: AbortSignal): Promise<StoreIdentity> {
-    const response = await this.#readWithIdentity([], signal);
-    return decodeIdentity(String(found(response)?.value), this.description);
+    const stored = firstKey(await this.#readWithIdentity([], signal));
+    return stored ? decodeIdentity(String(stored.value), this.description) : NO_IDENTITY;
   }
 
   async get(kind: KindName, name: string, signal: AbortSignal): Promise<Resource | undefined> {
@@ -60,16 +78,16 @@ export class EtcdStore extends GroupCommitStore implements Store {
     const range = { ...this.#keys.range(kind, selector), limit: PAGE_SIZE };
     const first = await this.#readWithIdentity([range], signal);
     // Later pages are read as of the first one's revision; their own headers move on.
-    const { revision } = first.header;
-    for (let page = first.responses[1]?.response_range; page; ) {
+    const { revision } = first;
+    for (let page = first.ranges[1]; page; ) {
       for (const stored of page.kvs) {
         const address = this.#keys.address(kind, stored.key);
         if (address) items.push(toObject(address, stored));
       }
       const last = page.kvs.at(-1);
       if (!page.more || !last) break;
-      const request_range = { ...range, key: Buffer.concat([last.key, Buffer.of(0)]), revision };
-      page = (await this.#client.read({ success: [{ request_range }] }, signal)).responses[0]?.response_range;
+      const next = { ...range, key: Buffer.concat([last.key, Buffer.of(0)]), revision };
+      page = (await this.#client.read([next], signal)).ranges[0];
     }
     return { items, revision };
   }
@@ -100,15 +118,21 @@ export class EtcdStore extends GroupCommitStore implements Store {
     return stored && toObject(address, stored);
   }
 
-  /** Reads the identity and then the ranges, at one revision. A store without an identity is given one first. */
-  async #readWithIdentity(ranges: IRangeRequest[], signal: AbortSignal): Promise<ITxnResponse> {
+  /** Reads the identity and then the ranges, at one revision. A store without an identity is given one, if it may be. */
+  async #readWithIdentity(ranges: IRangeRequest[], signal: AbortSignal): Promise<Reading> {
     const key = this.#keys.identity;
-    const success = [...reading(key), ...ranges.map((request_range) => ({ request_range }))];
     for (;;) {
-      const response = await this.#client.read({ success }, signal);
-      if (found(response)) return response;
+      const reading = await this.#client.read([{ key }, ...ranges], signal);
+      if (firstKey(reading)) return reading;
+      if (!this.#creates) {
+        // Units that have outlived the identity can still be looked at and exported.
+        const unit = await this.#client.read([{ ...this.#keys.range('Unit', {}), limit: 1, keys_only: true }], signal);
+        if (firstKey(unit)) return reading;
+        throw new NoSuchStore(this.description);
+      }
       const identity = JSON.stringify({ id: randomUUID(), format: STORE_FORMAT });
-      await this.#client.read({ compare: [isAt(key, '0')], success: [put(key, identity)] }, signal);
+      const request = { compare: [isAt(key, '0')], success: [put(key, identity)] };
+      await this.#client.repeatable((member) => this.#client.txn(member, request), signal);
     }
   }
 }

@@ -31,7 +31,16 @@ type Unary<Request, Response> = (
 
 /** The methods that gRPC generates at run time from etcd3's protocol files. */
 interface Services {
-  readonly KV: Client & { txn: Unary<rpc.ITxnRequest, rpc.ITxnResponse> };
+  readonly KV: Client & {
+    txn: Unary<rpc.ITxnRequest, rpc.ITxnResponse>;
+    range: Unary<rpc.IRangeRequest, rpc.IRangeResponse>;
+    deleteRange: Unary<rpc.IDeleteRangeRequest, rpc.IDeleteRangeResponse>;
+    compact: Unary<rpc.ICompactionRequest, rpc.ICompactionResponse>;
+  };
+  readonly Maintenance: Client & {
+    status: Unary<object, rpc.IStatusResponse>;
+    alarm: Unary<rpc.IAlarmRequest, rpc.IAlarmResponse>;
+  };
   readonly Auth: Client & { authenticate: Unary<rpc.IAuthenticateRequest, rpc.IAuthenticateResponse> };
   readonly Watch: Client & { watch(metadata: Metadata): WatchStream };
 }
@@ -71,17 +80,37 @@ export class Member {
     this.#host = new Host(endpoint, security, { channelOverride });
   }
 
-  /** Every read and write is a transaction. `deadline` is in milliseconds since the epoch. */
+  /** `deadline` is in milliseconds since the epoch. */
   async txn(request: rpc.ITxnRequest, deadline: number): Promise<rpc.ITxnResponse> {
     const kv = this.#service('KV');
-    const metadata = this.#authenticated(deadline);
-    try {
-      return await call(kv.txn.bind(kv), request, await metadata, deadline);
-    } catch (error) {
-      if (!this.#login || !STALE_TOKEN.test(String(error))) throw error;
-      if (this.#metadata === metadata) this.#metadata = undefined;
-      return call(kv.txn.bind(kv), request, await this.#authenticated(deadline), deadline);
-    }
+    return this.#call(kv.txn.bind(kv), request, deadline);
+  }
+
+  async range(request: rpc.IRangeRequest, deadline: number): Promise<rpc.IRangeResponse> {
+    const kv = this.#service('KV');
+    return this.#call(kv.range.bind(kv), request, deadline);
+  }
+
+  async deleteKey(key: Buffer, deadline: number): Promise<rpc.IDeleteRangeResponse> {
+    const kv = this.#service('KV');
+    return this.#call(kv.deleteRange.bind(kv), { key }, deadline);
+  }
+
+  async compact(revision: string, deadline: number): Promise<void> {
+    const kv = this.#service('KV');
+    await this.#call(kv.compact.bind(kv), { revision }, deadline);
+  }
+
+  async status(deadline: number): Promise<rpc.IStatusResponse> {
+    const maintenance = this.#service('Maintenance');
+    return this.#call(maintenance.status.bind(maintenance), {}, deadline);
+  }
+
+  async alarms(deadline: number): Promise<string[]> {
+    const maintenance = this.#service('Maintenance');
+    // An empty request lists them all.
+    const { alarms } = await this.#call(maintenance.alarm.bind(maintenance), {}, deadline);
+    return alarms.map(({ alarm }) => String(alarm));
   }
 
   /** etcd checks the token only when a watch is created, so make a request first to have a fresh one. */
@@ -96,6 +125,21 @@ export class Member {
   close(): void {
     for (const stream of this.#streams) stream.cancel();
     this.#service('KV').close();
+  }
+
+  async #call<Request, Response>(
+    method: Unary<Request, Response>,
+    request: Request,
+    deadline: number,
+  ): Promise<Response> {
+    const metadata = this.#authenticated(deadline);
+    try {
+      return await call(method, request, await metadata, deadline);
+    } catch (error) {
+      if (!this.#login || !STALE_TOKEN.test(String(error))) throw error;
+      if (this.#metadata === metadata) this.#metadata = undefined;
+      return call(method, request, await this.#authenticated(deadline), deadline);
+    }
   }
 
   #authenticated(deadline: number): Promise<Metadata> {

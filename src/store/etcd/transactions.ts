@@ -4,7 +4,7 @@ import type { Write } from '../group-commit.ts';
 import { recordPrefix } from '../records.ts';
 import type { Keys } from './keys.ts';
 
-export function reading(...keys: Buffer[]): IRequestOp[] {
+function reading(...keys: Buffer[]): IRequestOp[] {
   return keys.map((key) => ({ request_range: { key } }));
 }
 
@@ -41,11 +41,12 @@ export function effects(keys: Keys, { address, expected, text }: Write): IReques
 }
 
 /** Nested transactions succeed or fail one by one, and are stored together at one revision. */
-export function together(keys: Keys, transactions: readonly ITxnRequest[]): ITxnRequest {
+export function together(keys: Keys, writes: readonly Write[]): ITxnRequest {
+  const puts = writes.some(({ text }) => text !== undefined);
   return {
-    success: transactions.map((request_txn) => ({ request_txn })),
-    // Never run. etcd 3.4 checks permissions only at the top level, and would let a reader write.
-    failure: [{ request_delete_range: { key: keys.unused } }],
+    success: writes.map((write) => ({ request_txn: transactionFor(keys, write) })),
+    // Never run. etcd checks its quota and its alarm, and 3.4 its permissions, only against the top level.
+    failure: [puts ? put(keys.unused, '') : { request_delete_range: { key: keys.unused } }],
   };
 }
 

@@ -4,7 +4,7 @@ import { StoreError } from '../store.ts';
 import type { EtcdClient } from './client.ts';
 import { explain } from './errors.ts';
 import type { KeyRange, Keys } from './keys.ts';
-import { found, reading } from './transactions.ts';
+import { firstKey } from './reads.ts';
 
 export interface WatchRequest {
   readonly client: EtcdClient;
@@ -30,11 +30,11 @@ export async function* watchRange(request: WatchRequest, signal: AbortSignal): A
   const member = await abortable(client.member(), signal);
 
   const checkedRevision = async (): Promise<number> => {
-    const response = await abortable(client.send(member, { success: reading(keys.identity) }), signal);
-    const identity = found(response);
+    const reading = await abortable(client.readFrom(member, [{ key: keys.identity }]), signal);
+    const identity = firstKey(reading);
     if (!identity || Number(identity.mod_revision) > after) throw expired('was wiped or replaced');
-    if (Number(response.header.revision) < after) throw expired('went back in time');
-    return Number(response.header.revision);
+    if (Number(reading.revision) < after) throw expired('went back in time');
+    return Number(reading.revision);
   };
 
   const present = await checkedRevision();

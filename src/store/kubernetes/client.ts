@@ -40,7 +40,7 @@ export class ApiClient {
   }
 
   async request(request: ApiRequest, signal: AbortSignal): Promise<unknown> {
-    const attempt = this.#begin(this.timeoutMs, signal);
+    const attempt = await this.#begin(this.timeoutMs, signal);
     const send = async (): Promise<unknown> => JSON.parse(await text(await this.#open(request, attempt.signal)));
     try {
       return await (request.urgent ? send() : this.#inTurn(send, attempt.signal));
@@ -53,7 +53,7 @@ export class ApiClient {
 
   /** A response of one JSON value a line, in the batches in which they arrive. It must be over within `limitMs`. */
   async *stream(request: ApiRequest, limitMs: number, signal: AbortSignal): AsyncGenerator<unknown[]> {
-    const attempt = this.#begin(limitMs, signal);
+    const attempt = await this.#begin(limitMs, signal);
     try {
       const response = await this.#open(request, attempt.signal);
       let unfinished = '';
@@ -114,7 +114,16 @@ export class ApiClient {
     }
   }
 
-  #begin(limitMs: number, caller: AbortSignal): { readonly signal: AbortSignal; readonly end: () => void } {
+  /** The deadline starts once there are credentials: a plug-in that asks for a login has a limit of its own. */
+  async #begin(
+    limitMs: number,
+    caller: AbortSignal,
+  ): Promise<{ readonly signal: AbortSignal; readonly end: () => void }> {
+    if (!this.#closed && !caller.aborted) {
+      await this.#connection
+        .ready(caller)
+        .catch((error: unknown) => Promise.reject(this.#failure(error, caller, caller)));
+    }
     caller.throwIfAborted();
     if (this.#closed) throw new StoreError('Unavailable', `${this.description}: the store was closed`);
     const attempt = new AbortController();

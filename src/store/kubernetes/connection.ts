@@ -1,15 +1,16 @@
-import { Agent, request as httpRequest, type IncomingMessage, type OutgoingHttpHeaders } from 'node:http';
-import { Agent as HttpsAgent, request as httpsRequest, type RequestOptions } from 'node:https';
-import { createSecureContext } from 'node:tls';
+import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
 import { sha256 } from '../../crd/json.ts';
 import { VERSION } from '../../version.ts';
-import { type ClusterChoice, loadKubeconfig } from './kubeconfig.ts';
+import { abortable } from '../abortable.ts';
+import { credentialsOf } from './credentials.ts';
+import { type Issued, runPlugin } from './exec-plugin.ts';
+import { type Cluster, type ClusterChoice, type Exec, loadKubeconfig } from './kubeconfig.ts';
+import { type Route, routeTo } from './route.ts';
 
 /** Credentials are read again this often, as client-go does with rotating tokens. */
 const CREDENTIAL_LIFE_MS = 60_000;
-
-/** The API server closes a connection after 90 idle seconds, and a write sent just then would be lost. */
-const IDLE_CONNECTION_MS = 45_000;
+/** Those that are issued as expired still serve the request that waited for them. */
+const MIN_CREDENTIAL_LIFE_MS = 1000;
 
 export interface HttpRequest {
   readonly method: 'GET' | 'POST' | 'PUT' | 'DELETE';
@@ -19,92 +20,109 @@ export interface HttpRequest {
   readonly body: string | undefined;
 }
 
-interface Credentials {
-  readonly authorization: Pick<RequestOptions, 'auth'> & { readonly headers: OutgoingHttpHeaders };
-  readonly agent: Agent;
+interface Access {
+  readonly headers: OutgoingHttpHeaders;
+  readonly route: Route;
 }
 
 /**
  * HTTP to one API server, over kept-alive connections and with credentials that follow their files.
  *
- * The library supplies credentials, TLS and proxies. Its request and watch code stays unused: it shakes hands for
- * every request, has no deadlines, and does not notice a server that has gone silent.
+ * Kubernetes' client library stays unused for this: it shakes hands for every request, has no deadlines, does not
+ * notice a server that has gone silent, and reads only part of a kubeconfig.
  */
 export class Connection {
   /** Without credentials or a trailing slash. */
   readonly server: string;
+  readonly #url: URL;
   readonly #choice: ClusterChoice;
-  #credentials: { readonly pending: Promise<Credentials>; readonly readAt: number } | undefined;
-  #pool: { readonly agent: Agent; readonly tlsDigest: string } | undefined;
+  readonly #closed = new AbortController();
+  #access: Promise<Access> | undefined;
+  /** On the monotonic clock. Infinite while the credentials are being read. */
+  #staleAt = 0;
+  #issued: { readonly by: string; readonly credential: Issued } | undefined;
+  #pool: { readonly route: Route; readonly digest: string } | undefined;
 
   constructor(choice: ClusterChoice) {
-    const config = loadKubeconfig(choice);
-    const { origin, pathname } = new URL(config.getCurrentCluster()?.server ?? '');
-    this.server = `${origin}${pathname}`.replace(/\/$/, '');
+    const { url, context } = loadKubeconfig(choice);
+    this.#url = url;
+    this.server = `${url.origin}${url.pathname}`.replace(/\/$/, '');
     // Pinned, so that a later `kubectl config use-context` cannot send another cluster's credentials here.
-    const inPod = config.currentContext === 'inClusterContext' && !choice.context;
-    this.#choice = inPod ? choice : { ...choice, context: config.currentContext };
+    this.#choice = { ...choice, context };
+  }
+
+  /** Resolves once there are credentials, which may take a person's login. */
+  async ready(signal: AbortSignal): Promise<void> {
+    await abortable(this.#currentAccess(), signal);
   }
 
   /** Resolves once the response's headers are in. Aborting the signal also ends its body. */
-  send({ method, path, headers, body }: HttpRequest, signal: AbortSignal): Promise<IncomingMessage> {
-    const request = this.server.startsWith('http:') ? httpRequest : httpsRequest;
-    return new Promise((resolve, reject) => {
-      signal.throwIfAborted();
-      // A credential plug-in cannot be interrupted, but need not be waited for.
-      signal.addEventListener('abort', () => reject(signal.reason), { once: true });
-      this.#currentCredentials()
-        .then(({ authorization, agent }) => {
-          signal.throwIfAborted();
-          const allHeaders = { ...authorization.headers, 'User-Agent': `flotilla/${VERSION}`, ...headers };
-          const options = { auth: authorization.auth, agent, method, headers: allHeaders, signal };
-          request(this.server + path, options, resolve)
-            .on('error', reject)
-            .end(body);
-        })
-        .catch(reject);
+  async send({ method, path, headers, body }: HttpRequest, signal: AbortSignal): Promise<IncomingMessage> {
+    const access = await abortable(this.#currentAccess(), signal);
+    signal.throwIfAborted();
+    const allHeaders = { ...access.headers, 'User-Agent': `flotilla/${VERSION}`, ...headers };
+    const response = new Promise<IncomingMessage>((resolve, reject) => {
+      access.route
+        .open(this.server + path, { method, headers: allHeaders, signal })
+        .on('response', resolve)
+        .on('error', reject)
+        // As bytes: along with a string, the headers would be encoded twice.
+        .end(body && Buffer.from(body));
     });
+    // A request that still waits for a proxy does not heed its signal.
+    return abortable(response, signal);
   }
 
+  /** After the server has refused them. Those that are being read are newer than that. */
   forgetCredentials(): void {
-    this.#credentials = undefined;
+    if (this.#staleAt === Number.POSITIVE_INFINITY) return;
+    this.#access = undefined;
+    this.#issued = undefined;
   }
 
   /** When one connection has died unannounced, the idle ones probably have too. */
   dropIdleConnections(): void {
-    for (const socket of Object.values(this.#pool?.agent.freeSockets ?? {}).flat()) socket?.destroy();
+    for (const socket of Object.values(this.#pool?.route.agent.freeSockets ?? {}).flat()) socket?.destroy();
   }
 
   close(): void {
-    this.#pool?.agent.destroy();
+    this.#closed.abort(new Error('the store was closed'));
+    this.#pool?.route.agent.destroy();
   }
 
-  #currentCredentials(): Promise<Credentials> {
-    if (!this.#credentials || performance.now() - this.#credentials.readAt > CREDENTIAL_LIFE_MS) {
-      const pending = this.#readCredentials();
-      pending.catch(() => this.forgetCredentials());
-      this.#credentials = { pending, readAt: performance.now() };
+  #currentAccess(): Promise<Access> {
+    if (!this.#access || performance.now() > this.#staleAt) {
+      this.#staleAt = Number.POSITIVE_INFINITY;
+      this.#access = this.#readAccess();
+      this.#access.catch(() => {
+        this.#staleAt = 0;
+      });
     }
-    return this.#credentials.pending;
+    return this.#access;
   }
 
-  async #readCredentials(): Promise<Credentials> {
-    const options: RequestOptions & { headers: OutgoingHttpHeaders } = { headers: {}, timeout: IDLE_CONNECTION_MS };
-    await loadKubeconfig(this.#choice).applyToHTTPSOptions(options);
-    const { agent, auth, headers, ca, cert, key } = options;
-    if (!(agent instanceof Agent)) throw new Error('the kubeconfig gives no way to connect');
-    // A token file usually ends in a newline, which no header may hold.
-    if (typeof headers.Authorization === 'string') headers.Authorization = headers.Authorization.trim();
-
-    const tlsDigest = sha256([ca, cert, key].join('\n'));
-    if (this.#pool?.tlsDigest !== tlsDigest) {
+  async #readAccess(): Promise<Access> {
+    const target = { ...loadKubeconfig(this.#choice), url: this.#url };
+    const { headers, tls, expiresAt } = await credentialsOf(target, (...args) => this.#askPlugin(...args));
+    const digest = sha256(JSON.stringify([tls, target.cluster, target.proxy]));
+    if (this.#pool?.digest !== digest) {
+      const route = await routeTo(target, tls);
       this.dropIdleConnections();
       // Requests under way on the old certificates finish, and their connections then close.
-      if (this.#pool) Object.assign(this.#pool.agent, { keepAlive: false });
-      // Otherwise each connection would parse the certificates and the key again.
-      if (agent instanceof HttpsAgent) agent.options.secureContext = createSecureContext(agent.options);
-      this.#pool = { agent: Object.assign(agent, { keepAlive: true, keepAliveMsecs: 15_000 }), tlsDigest };
+      if (this.#pool) Object.assign(this.#pool.route.agent, { keepAlive: false });
+      this.#pool = { route, digest };
     }
-    return { authorization: { auth, headers }, agent: this.#pool.agent };
+    const lifeMs = Math.max(MIN_CREDENTIAL_LIFE_MS, Math.min(CREDENTIAL_LIFE_MS, expiresAt - Date.now()));
+    this.#staleAt = performance.now() + lifeMs;
+    return { headers, route: this.#pool.route };
+  }
+
+  /** Keeps the answer until it expires or is refused, so that nobody has to log in each minute. */
+  async #askPlugin(exec: Exec, cluster: Cluster, ca: string): Promise<Issued> {
+    const by = JSON.stringify(exec);
+    if (this.#issued?.by !== by || this.#issued.credential.expiresAt <= Date.now()) {
+      this.#issued = { by, credential: await runPlugin(exec, cluster, ca, this.#closed.signal) };
+    }
+    return this.#issued.credential;
   }
 }

@@ -1,4 +1,5 @@
 import { z } from '../../crd/zod.ts';
+import { UnsupportedServer } from '../minimum-version.ts';
 import { StoreError } from '../store.ts';
 
 export const INSTALL = 'install them with `kubectl apply -k manifests/`';
@@ -19,6 +20,13 @@ export function refusal(server: string, httpCode: number | undefined, body: unkn
 
   if (/is terminating|is being terminated/.test(message) && (code === 403 || code === 405)) {
     return unavailable(`Flotilla is being uninstalled: ${message}`);
+  }
+  if (code === 400 && message.includes('field label not supported')) {
+    return new UnsupportedServer(
+      `${server} cannot select Flotilla's objects by field (${message}). That needs Kubernetes 1.31 or later with the ` +
+        'feature gate CustomResourceFieldSelectors on. CRDs that were applied without it have lost their ' +
+        'selectableFields: apply them again with `kubectl apply -k manifests/`',
+    );
   }
   switch (code) {
     case 400:

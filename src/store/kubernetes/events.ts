@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import PQueue from 'p-queue';
 import { timestamp } from '../../crd/conditions.ts';
+import { oneLine } from '../../crd/printable.ts';
 import { API_VERSION } from '../../crd/resource.ts';
 import type { EventSink, UnitEvent } from '../backend.ts';
 import type { ApiClient } from './client.ts';
@@ -11,7 +12,7 @@ const EVENTS_PATH = '/api/v1/namespaces/default/events';
 const WINDOW_MS = 60_000;
 export const EVENTS_PER_MINUTE = { total: 300, ofOneUnitAndReason: 10 } as const;
 const MESSAGE_LENGTH = 1024;
-const WARNINGS: readonly UnitEvent['reason'][] = ['Unschedulable', 'Failed', 'Unhealthy'];
+const WARNINGS: readonly UnitEvent['reason'][] = ['Unschedulable', 'Failed', 'Unhealthy', 'Held'];
 
 /** What `kubectl describe unit` and `kubectl events` show. */
 export class KubernetesEvents implements EventSink {
@@ -57,7 +58,7 @@ function toEvent({ unit: { kind, metadata }, reason, message }: UnitEvent): obje
     involvedObject: { apiVersion: API_VERSION, kind, name: metadata.name, uid: metadata.uid },
     type: WARNINGS.includes(reason) ? 'Warning' : 'Normal',
     reason,
-    message: message.slice(0, MESSAGE_LENGTH),
+    message: oneLine(message).slice(0, MESSAGE_LENGTH),
     source: { component: 'flotilla' },
     count: 1,
     firstTimestamp: now,

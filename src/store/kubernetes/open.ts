@@ -5,6 +5,7 @@ import { KubernetesEvents } from './events.ts';
 import type { ClusterChoice } from './kubeconfig.ts';
 import { KubernetesStore } from './kubernetes-store.ts';
 import { KubernetesNodes } from './nodes.ts';
+import { kubernetesUpkeep } from './upkeep.ts';
 
 /** Where manifests/ installs everything. */
 const DEFAULT_NAMESPACE = 'flotilla-system';
@@ -25,5 +26,6 @@ export function openKubernetes(settings: KubernetesSettings): Required<Backend> 
     store: new KubernetesStore(client, namespace),
     events: new KubernetesEvents(client, () => performance.now()),
     nodes: new KubernetesNodes(client),
+    upkeep: kubernetesUpkeep(client, namespace),
   };
 }

@@ -5,7 +5,15 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import Libsql from 'libsql';
 import { messageOf } from '../../crd/errors.ts';
 import { isRecord } from '../../crd/json.ts';
-import { isStoreError, STORE_FORMAT, StoreError } from '../store.ts';
+import {
+  type IfMissing,
+  isStoreError,
+  NO_IDENTITY,
+  NoSuchStore,
+  STORE_FORMAT,
+  StoreError,
+  type StoreIdentity,
+} from '../store.ts';
 
 /** `changes.total` is the size of all changes ever made, up to and including that one. A delete has no `value`. */
 const SCHEMA = `
@@ -22,6 +30,14 @@ const SCHEMA = `
 /** SQLite waits for a lock with the event loop blocked, so only this long at a time. */
 const BLOCKING_WAIT_MS = 20;
 
+const REASONS = new Map<unknown, string>([
+  ['SQLITE_BUSY', 'another process keeps it locked'],
+  ['SQLITE_FULL', 'its disk is full: free some space there'],
+]);
+
+/** No file has this. */
+const NO_INODE = 0n;
+
 /** No booleans or buffers: libsql aborts the process on those. */
 type Parameter = string | number | null;
 
@@ -31,10 +47,13 @@ export class Connection {
   readonly inode: bigint;
   readonly #sqlite: Libsql.Database;
   readonly #statements = new Map<string, Libsql.Statement>();
+  /** Gives the identity of a store that is new, or throws if there may be none. */
+  readonly #newIdentity: () => StoreIdentity;
   #ready = false;
 
-  constructor(path: string, inode: bigint) {
+  constructor(path: string, inode: bigint, newIdentity: () => StoreIdentity) {
     this.inode = inode;
+    this.#newIdentity = newIdentity;
     this.#sqlite = new Libsql(path);
     this.#sqlite.exec(`PRAGMA busy_timeout = ${BLOCKING_WAIT_MS}`);
   }
@@ -73,10 +92,11 @@ export class Connection {
     this.#sqlite.exec('PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = FULL');
     const isEmpty = (): boolean => this.all('SELECT 1 FROM sqlite_schema LIMIT 1').length === 0;
     if (this.#locked('read', isEmpty)) {
+      const identity = this.#newIdentity();
       this.#locked('write', () => {
         if (!isEmpty()) return;
         this.#sqlite.exec(SCHEMA);
-        this.run('INSERT INTO identity VALUES (?)', JSON.stringify({ id: randomUUID(), format: STORE_FORMAT }));
+        this.run('INSERT INTO identity VALUES (?)', JSON.stringify(identity));
       });
     }
     this.#ready = true;
@@ -89,16 +109,18 @@ export class Connection {
   }
 }
 
-/** Whichever file is at a path now. It is created when there is none. */
+/** Whichever file is at a path now. */
 export class Database {
   readonly path: string;
   readonly description: string;
   readonly #timeoutMs: number;
+  readonly #ifMissing: IfMissing;
   #connection: Connection | undefined;
   #closed = false;
 
-  constructor(path: string, timeoutMs: number) {
+  constructor(path: string, timeoutMs: number, ifMissing: IfMissing) {
     this.path = path;
+    this.#ifMissing = ifMissing;
     this.description = `sqlite:${path}`;
     this.#timeoutMs = timeoutMs;
   }
@@ -109,7 +131,7 @@ export class Database {
     for (;;) {
       signal?.throwIfAborted();
       try {
-        return this.#connect().transaction(mode, work);
+        return this.#connect(mode).transaction(mode, work);
       } catch (error) {
         if (codeOf(error) !== 'SQLITE_BUSY' || performance.now() > deadline) throw this.#explain(error);
       }
@@ -122,17 +144,29 @@ export class Database {
     this.#disconnect();
   }
 
-  #connect(): Connection {
+  #connect(mode: 'read' | 'write'): Connection {
     if (this.#closed) throw new StoreError('Unavailable', `${this.description} is closed`);
     const found = statSync(this.path, { bigint: true, throwIfNoEntry: false });
     if (found?.size && found.ino === this.#connection?.inode) return this.#connection;
+    if (!found?.size && this.#ifMissing !== 'create') return this.#standIn(mode);
     this.#disconnect();
     if (!found) {
       // Units' files may hold secrets, and whoever can write here runs programs as the agent's user.
       mkdirSync(dirname(this.path), { recursive: true, mode: 0o700 });
       writeFileSync(this.path, '', { flag: 'a', mode: 0o600 });
     }
-    this.#connection = new Connection(this.path, (found ?? statSync(this.path, { bigint: true })).ino);
+    this.#connection = new Connection(this.path, (found ?? statSync(this.path, { bigint: true })).ino, () => {
+      if (this.#ifMissing !== 'create') throw new NoSuchStore(this.description);
+      return { id: randomUUID(), format: STORE_FORMAT };
+    });
+    return this.#connection;
+  }
+
+  /** An empty store in memory, for reads until the file is there. */
+  #standIn(mode: 'read' | 'write'): Connection {
+    if (this.#ifMissing === 'fail' || mode === 'write') throw new NoSuchStore(this.description);
+    if (this.#connection?.inode !== NO_INODE) this.#disconnect();
+    this.#connection ??= new Connection(':memory:', NO_INODE, () => NO_IDENTITY);
     return this.#connection;
   }
 
@@ -145,7 +179,7 @@ export class Database {
     if (isStoreError(error)) return error;
     const code = codeOf(error);
     const message = messageOf(error);
-    const reason = code === 'SQLITE_BUSY' ? 'another process keeps it locked' : message;
+    const reason = REASONS.get(code) ?? message;
     const denied = code === 'EACCES' || code === 'SQLITE_READONLY';
     if (code !== 'SQLITE_BUSY') this.#disconnect();
     return new StoreError(denied ? 'Denied' : 'Unavailable', `cannot use ${this.description}: ${reason}`, {

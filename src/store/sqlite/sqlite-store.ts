@@ -2,7 +2,15 @@ import type { KindName, Resource } from '../../crd/resource.ts';
 import { abortable } from '../abortable.ts';
 import { type Committer, GroupCommitStore } from '../group-commit.ts';
 import { decodeIdentity } from '../records.ts';
-import { type Change, type Listing, type Selector, type Store, StoreError, type StoreIdentity } from '../store.ts';
+import {
+  type Change,
+  type IfMissing,
+  type Listing,
+  type Selector,
+  type Store,
+  StoreError,
+  type StoreIdentity,
+} from '../store.ts';
 import { ChangeSignal } from './change-signal.ts';
 import { type Connection, Database } from './database.ts';
 import { applyWrites, CHANGES_PER_BATCH, readChanges, readHead, readObject, readObjects } from './tables.ts';
@@ -24,9 +32,9 @@ export class SqliteStore extends GroupCommitStore implements Store {
     },
   };
 
-  constructor(path: string, timeoutMs: number) {
+  constructor(path: string, timeoutMs: number, ifMissing: IfMissing = 'create') {
     super();
-    this.#database = new Database(path, timeoutMs);
+    this.#database = new Database(path, timeoutMs, ifMissing);
     this.#changed = new ChangeSignal(path);
     this.description = this.#database.description;
   }

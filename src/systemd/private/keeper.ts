@@ -27,6 +27,8 @@ clean_up() {
     end TERM '*/init.scope' 100 || for _ in 1 2 3 4 5; do end KILL '*' 20 && break; done
     find "$group" -depth -type d -exec rmdir {} +
   fi
+  # Newer managers make folders that not even their owner may empty.
+  chmod -R u+rwX "$folder" 2>/dev/null
   rm -rf "$folder"
 }
 

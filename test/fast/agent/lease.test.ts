@@ -189,7 +189,7 @@ describe('a store that cannot be trusted', () => {
       await world.launch('new.service');
       expect([host.running(), world.starts(WEB)]).toEqual([['new.service', WEB], 1]);
       expect(desk.hold).toMatchObject({ stops: { count: 2, first: [ONE, WEB] }, changes: { count: 0 } });
-      await desk.setMachine({ acceptStore: desk.hold?.token });
+      await desk.acceptStore();
       await world.settle();
       expect([host.running(), desk.hold]).toEqual([['new.service'], undefined]);
     },
@@ -204,7 +204,7 @@ describe('a store that cannot be trusted', () => {
     await clock.advance(30_000);
     expect([desk.status(WEB)?.reason, host.systemd.processes.get(WEB)?.content]).toEqual(['Held', version(2)]);
     expect(desk.hold).toMatchObject({ stops: { count: 0 }, changes: { first: [WEB] } });
-    await desk.setMachine({ acceptStore: desk.hold?.token });
+    await desk.acceptStore();
     await settle();
     expect([desk.hold, host.systemd.processes.get(WEB)?.content]).toEqual([undefined, version(1)]);
   });
@@ -225,7 +225,7 @@ describe('a store that cannot be trusted', () => {
     store.restore(snapshot);
     await clock.advance(30_000);
     expect([desk.hold?.changes?.first, starts(WEB)]).toEqual([[WEB], before]);
-    await desk.setMachine({ acceptStore: desk.hold?.token });
+    await desk.acceptStore();
     await settle();
     expect(starts(WEB)).toBe(before + 1);
   });
@@ -240,7 +240,7 @@ describe('a store that cannot be trusted', () => {
     store.restore(snapshot);
     await launch(WEB);
     await desk.assign(ONE, FENCED);
-    await desk.setMachine({ acceptStore: desk.hold?.token });
+    await desk.acceptStore();
     await settle();
     expect([desk.hold, host.running()]).toEqual([undefined, [WEB]]);
     await clock.advance(125_000);
@@ -254,7 +254,7 @@ describe('a store that cannot be trusted', () => {
     await launch(WEB);
     expect(desk.hold).toMatchObject({ stops: { count: 0 }, changes: { count: 0 } });
     await desk.assign(ONE, FENCED);
-    await desk.setMachine({ acceptStore: desk.hold?.token });
+    await desk.acceptStore();
     // An agent that was being upgraded when the store was lost has a fence that lasts this long.
     await clock.advance(RESTART_GRACE_SECONDS * 1000 - 10_000);
     expect(host.running()).toEqual([WEB]);
@@ -262,9 +262,11 @@ describe('a store that cannot be trusted', () => {
     expect([host.running(), starts(WEB)]).toEqual([[ONE, WEB], 1]);
   });
 
-  test('a host without units just takes the new store', async () => {
-    const { store, desk, launch, assign } = await agentWorld();
+  test('a host without units just takes the new store, once the others have had time to report', async () => {
+    const { store, desk, launch, assign, clock } = await agentWorld();
     store.wipe();
+    expect((await assign(WEB))?.reason).toBe('Recovering');
+    await clock.advance(20_000);
     await launch(WEB);
     expect([desk.hold, (await assign(WEB, { desiredState: 'inactive' }))?.outcome]).toEqual([undefined, 'Unloaded']);
   });

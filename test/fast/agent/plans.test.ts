@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { planFiles } from '../../../src/controllers/agent/files/plan.ts';
 import { observeRun } from '../../../src/controllers/agent/run/observe.ts';
 import { inStartOrder } from '../../../src/controllers/agent/run/ordering.ts';
 import { planRun } from '../../../src/controllers/agent/run/plan.ts';
@@ -102,4 +103,19 @@ test('a run of format 1 is read without a stray ending, and keeps one that belon
   const read = (phase) => runSchema.parse({ ...record({}).run, phase, ending }).ending;
   expect(['idle', 'claimed', 'running'].map(read)).toEqual([undefined, undefined, undefined]);
   expect(['requested', 'stopped', 'ended'].map(read)).toEqual([ending, ending, ending]);
+});
+
+test('a restart that another revision overtakes does not count for the one that asked for it', () => {
+  const asked = record({ run: { phase: 'requested' } });
+  const revise = (from: UnitRecord, to: UnitRecord, seen: Partial<UnitState>) => {
+    const { spec, uid } = to.assignment;
+    return planFiles({
+      ...{ record: from, assignment: { metadata: { uid, generation: 2 }, spec }, state: state(seen) },
+      ...{ authority: 'full', seen: from.seen, workload: () => parseWorkload(to.revision), supply: () => undefined },
+    }).record;
+  };
+  const other = record({ content: `${SERVICE}Nice=1\n` });
+  const overtaken = revise(asked, other, { activeState: 'deactivating', invocationID: 'one', job: 'restart' });
+  const started = { activeState: 'active', invocationID: 'two' };
+  expect(decide({ run: revise(overtaken, asked, started).run }, started)).toBe('restart');
 });

@@ -321,6 +321,14 @@ describe('other instances of one template', () => {
     expect([cluster.fewest('web'), names(cluster), READY.test(cluster.health('web'))]).toEqual([2, 'xyz', true]);
   });
 
+  it('push out no old one while another old one has no place', () => {
+    const cluster = listed({ ...PORT, instances: [...'wxyz'] });
+    const before = cluster.where;
+    expect(before).toHaveLength(3);
+    expect(cluster.edit('web', { instances: [...'pqrs'] }).where).toEqual(before);
+    expect(names(cluster.edit('web', { update: { maxUnavailable: 2 } }))).toMatch(/^[p-s]{3}$/);
+  });
+
   it('do not hold up a stop', () => {
     const cluster = listed().edit('web', { instances: ['p', 'q', 'r'], content: version('bad') });
     expect(cluster.edit('web', { desiredState: 'loaded' }).where).toEqual([]);

@@ -79,6 +79,15 @@ describe('leader election', () => {
     expect(store.peek('Lease', 'leader').spec.holderIdentity).toBe('a');
   });
 
+  it('steps down within its lease time when the format is raised, and writes no more', async () => {
+    const { clock, store, leaders } = await withStandby();
+    store.format = 2;
+    await clock.until(() => leaders.size === 0, 10_000);
+    const writes = structuredClone(store.writes);
+    await clock.advance(60_000);
+    expect([leaders.size, store.writes]).toEqual([0, writes]);
+  });
+
   it('writes nothing to a store of a newer format', async () => {
     const { clock, store, leaders, stand } = election();
     store.format = 2;

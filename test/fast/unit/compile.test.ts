@@ -79,6 +79,7 @@ describe('a Unit', () => {
     [{ persistent: true }, 'needs a unit that never moves'],
     [{ persistent: true, onMachineLoss: 'fence', placement: { global: true } }, 'must not start without a lease'],
     [{ onMachineLoss: 'fence', content: `${SERVICE}KillMode=process` }, 'line 3: KillMode=process'],
+    [{ onMachineLoss: 'fence', content: `${SERVICE}PAMName=login` }, 'line 3: PAMName=login'],
     [{ ...xFleet('MachineID=a'), placement: { machineID: 'b' } }, 'names the machine "a"'],
     [{ placement: { matchExpressions: [{ key: 'a', operator: 'Gt', values: ['x'] }] } }, 'exactly one number'],
   ])('%j is refused', (spec, message) => {
@@ -88,6 +89,10 @@ describe('a Unit', () => {
   test.each([
     [{ content: `${SERVICE}[install]\nWantedBy=a` }, 'line 4: systemd ignores the section "install" in a service; did'],
     [{ onMachineLoss: 'fence', content: '[Service]\nExecStart=/usr/bin/docker run a' }, "outside the unit's cgroup"],
+    [
+      { onMachineLoss: 'fence', content: `${SERVICE}ExecStartPost=su - db -c run\nPAMName=a\nPAMName=` },
+      'login session',
+    ],
   ])('%j gets a warning', (spec, warning) => {
     expect(compile(spec).warnings).toEqual([expect.stringContaining(warning)]);
   });

@@ -19,16 +19,25 @@ export function gracePath(folders: Folders, unitName: string): string {
   return `${fenceFolder(folders)}/units/${patternOf(unitName)}`;
 }
 
+/** What the script runs. */
+export const FENCE_PROGRAMS = ['sleep', 'systemctl'];
+
 /** The kill comes at four fifths of the grace, so that a busy host still keeps to the whole. */
 const SCRIPT = `# Written by flotilla. Times are hundredths of a second since boot.
 verb=$1 manager=$2
 
-look() {
+glance() {
   read -r up _ </proc/uptime
   now=$((\${up%.*} * 100 + 1\${up#*.} - 100))
   deadline=0
   read -r deadline <deadline
   left=$((deadline - now))
+}
+
+# On a full disk the deadline is overwritten in place, so one reading may mix two.
+look() {
+  glance
+  [ "$left" -gt 0 ] || glance
 }
 
 case $verb in

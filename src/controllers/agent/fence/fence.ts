@@ -1,7 +1,9 @@
 import PQueue from 'p-queue';
+import { messageOf } from '../../../crd/errors.ts';
 import type { Host } from '../../../systemd/host.ts';
 import { isDown } from '../../../systemd/systemd.ts';
-import { deadlinePath, FENCE_UNIT, fenceFiles } from './fence-unit.ts';
+import { nameOf, type UnitRecord } from '../state/records.ts';
+import { deadlinePath, FENCE_PROGRAMS, FENCE_UNIT, fenceFiles } from './fence-unit.ts';
 
 /** The host-side deadline, and the helper unit that enforces it with no help from the agent. */
 export class Fence {
@@ -11,6 +13,10 @@ export class Fence {
   #deadline = 0;
   #changes = 0;
   #helper: 'unknown' | 'active' | 'absent' = 'unknown';
+  #deadlineProblem: string | undefined;
+  #helperProblem: string | undefined;
+  /** By unit name, the Assignments that were reported as unloaded although their files could not be removed. */
+  readonly #surrendered = new Map<string, string>();
 
   constructor(host: Host) {
     this.#host = host;
@@ -34,8 +40,33 @@ export class Fence {
     return this.#helper === 'absent';
   }
 
+  /** Why this host cannot keep a fence now. */
+  get problem(): string | undefined {
+    return this.#deadlineProblem ?? this.#helperProblem;
+  }
+
+  /**
+   * Gives up a fenced unit that is down, if the deadline has passed and cannot be written. It then stays passed for as
+   * long as the unit has a record, so that nothing can start it. Returns whether the unit may run elsewhere.
+   */
+  surrender(record: UnitRecord): boolean {
+    const idle = this.#writes.pending === 0;
+    if (this.expired && this.#deadlineProblem && idle) this.#surrendered.set(nameOf(record), record.assignment.uid);
+    return this.hasSurrendered(record);
+  }
+
+  hasSurrendered(record: UnitRecord): boolean {
+    return this.#surrendered.get(nameOf(record)) === record.assignment.uid;
+  }
+
+  /** Forgets the surrendered units whose records have gone. */
+  retain(recordOf: (name: string) => UnitRecord | undefined): void {
+    for (const [name, uid] of this.#surrendered)
+      if (recordOf(name)?.assignment.uid !== uid) this.#surrendered.delete(name);
+  }
+
   extendTo(uptime: number): Promise<void> {
-    return this.#move(() => Math.max(this.#deadline, uptime));
+    return this.#move(() => (this.#surrendered.size > 0 ? this.#deadline : Math.max(this.#deadline, uptime)));
   }
 
   cutTo(uptime: number): Promise<void> {
@@ -49,11 +80,15 @@ export class Fence {
 
   /** Takes the helper one step towards running while it is needed, and towards leaving no trace when it is not. */
   async tend(needed: boolean, signal: AbortSignal): Promise<void> {
+    if (!needed) this.#helperProblem = undefined;
     if (this.#helper === (needed ? 'active' : 'absent')) return;
     const { files, systemd } = this.#host;
     const wanted = fenceFiles(this.#host);
     for (const [path, text] of needed ? wanted : []) {
-      if ((await files.read(path)) !== text) await files.write(path, text);
+      const found = await files.read(path);
+      if (found === text) continue;
+      // That of an earlier version serves as well.
+      await files.write(path, text).catch((error: unknown) => found || this.#fail(messageOf(error)));
     }
     this.#helper = 'unknown';
     const changes = this.#changes;
@@ -62,7 +97,8 @@ export class Fence {
     if (state?.job !== '' || changes !== this.#changes) return;
     if (needed) {
       if (state.activeState === 'active') this.#helper = 'active';
-      else if (isDown(state) && !this.expired) await systemd.enqueue('start', FENCE_UNIT, signal);
+      else if (isDown(state) && !this.expired) await this.#startHelper(signal);
+      this.#helperProblem = undefined;
     } else if (isDown(state)) {
       for (const path of wanted.keys()) await files.remove(path);
       if (state.activeState === 'failed') await systemd.resetFailed(FENCE_UNIT, signal);
@@ -72,14 +108,29 @@ export class Fence {
     }
   }
 
+  async #startHelper(signal: AbortSignal): Promise<void> {
+    const missing = await this.#host.missingProgram(FENCE_PROGRAMS, signal);
+    if (missing) this.#fail(`it needs ${missing}, which is missing`);
+    await this.#host.systemd.enqueue('start', FENCE_UNIT, signal);
+  }
+
+  #fail(problem: string): never {
+    this.#helperProblem = problem;
+    throw new Error(problem);
+  }
+
   #move(next: () => number): Promise<void> {
     return this.#writes.add(async () => {
       // Rounded as the host reads it, so that both agree on whether it has passed.
       const deadline = Math.floor(next() / 10) * 10;
       if (deadline === this.#deadline) return;
-      await this.#host.files.write(deadlinePath(this.#host.folders), `${deadline / 10}\n`, {
-        secret: true,
-      });
+      try {
+        await this.#host.files.write(deadlinePath(this.#host.folders), `${deadline / 10}\n`, { secret: true });
+      } catch (error) {
+        this.#deadlineProblem = messageOf(error);
+        throw error;
+      }
+      this.#deadlineProblem = undefined;
       this.#deadline = deadline;
     });
   }

@@ -1,4 +1,6 @@
 import { posix } from 'node:path';
+import type { AssignmentSpec } from '../../../crd/assignment.ts';
+import type { RevisionSpec } from '../../../crd/revision.ts';
 import type { Host } from '../../../systemd/host.ts';
 import { isSlice, templateOf } from '../../../unit/name.ts';
 import { isFree } from '../state/admission.ts';
@@ -15,6 +17,10 @@ export interface Written {
   /** Whether other units gained or lost a dependency on it. */
   readonly relinked: boolean;
 }
+
+const MIB = 2 ** 20;
+/** With less than this free under /run, systemd refuses a daemon-reload. */
+const RELOAD_ROOM = 16 * MIB;
 
 /** Makes a unit's files match its record. A crash at any point leaves a record that knows every file. */
 export class Installer {
@@ -38,6 +44,18 @@ export class Installer {
 
   async install(record: UnitRecord, signal: AbortSignal): Promise<Written> {
     return this.#write(record, await this.#withoutTakenAliases(record, signal));
+  }
+
+  /** Throws if these files could not take effect, so that no unit is stopped for them. */
+  async checkRoom({ persistent }: AssignmentSpec, { files: delivered = {} }: RevisionSpec): Promise<void> {
+    const { files, folders, user } = this.#host;
+    const needs = new Map([[folders.runtimeUnits, user ? MIB : RELOAD_ROOM]]);
+    if (persistent) needs.set(folders.persistentUnits, MIB).set(folders.state, MIB);
+    if (Object.keys(delivered).length > 0) needs.set(folders.delivered, MIB);
+    for (const [folder, bytes] of needs) {
+      if ((await files.room(folder)) < bytes)
+        throw new Error(`it runs on as it was: the change needs ${bytes / MIB} MiB free in ${folder}`);
+    }
   }
 
   uninstall(record: UnitRecord): Promise<Written> {

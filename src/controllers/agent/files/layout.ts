@@ -2,7 +2,8 @@
 
 import { sameJson, sortedEntries } from '../../../crd/json.ts';
 import type { Host } from '../../../systemd/host.ts';
-import { expandSpecifiers, isTemplate, splitUnitName, unitNameProblem } from '../../../unit/name.ts';
+import { aliasesOf, PULLS, pullersOf } from '../../../unit/install.ts';
+import { expandSpecifiers, splitUnitName } from '../../../unit/name.ts';
 import { portVariables } from '../../../unit/probes.ts';
 import { entriesOf, lastValue } from '../../../unit/syntax.ts';
 import { isJob, parseWorkload, unitsNamed } from '../../../unit/workload.ts';
@@ -64,6 +65,11 @@ function additions(record: UnitRecord): string[] {
   const service = [
     ...(variables.length > 0 ? [`Environment=${variables.join(' ')}`] : []),
     ...environmentFiles(record),
+    // A stop that timed out would count as done, and the instance would start elsewhere beside its processes.
+    ...(isFenced(record.assignment) &&
+    ['SendSIGKILL', 'FinalKillSignal'].some((key) => lastValue(entries, 'Service', key))
+      ? ['SendSIGKILL=yes', 'FinalKillSignal=SIGKILL']
+      : []),
   ];
   return [...(lines.length > 0 ? ['[Unit]', ...lines] : []), ...(service.length > 0 ? ['[Service]', ...service] : [])];
 }
@@ -87,19 +93,17 @@ function links(record: UnitRecord, folder: string, layout: Layout): ManagedFile[
   const { spec } = record.assignment;
   const name = nameOf(record);
   const workload = parseWorkload(record.revision);
-  const named = (key: string): string[] =>
-    unitsNamed(workload, name, 'Install', key).filter((other) => !unitNameProblem(other) && other !== name);
-  const aliases = named('Alias')
-    .filter((alias) => !isTemplate(alias) && splitUnitName(alias).type === splitUnitName(name).type)
-    .map((alias): ManagedFile => ({ type: 'link', path: `${folder}/${alias}`, target: name, alias }));
+  const named = (key: string): string[] => pullersOf(workload.entries, name, key);
+  const aliases = aliasesOf(workload.entries, name).map(
+    (alias): ManagedFile => ({ type: 'link', path: `${folder}/${alias}`, target: name, alias }),
+  );
   if (!isLaunched(spec) || isJob(workload)) return aliases;
   const usual = usualTarget(layout);
   const mayBeLate = unitsNamed(workload, name, 'Unit', 'After').length > 0 && !named('WantedBy').includes(usual);
   const atBoot = spec.persistent ? [mayBeLate ? BOOT_TARGET : usual] : [];
   const folders = new Set([
-    ...[...named('WantedBy'), ...atBoot].map((other) => `${other}.wants`),
-    ...named('RequiredBy').map((other) => `${other}.requires`),
-    ...named('UpheldBy').map((other) => `${other}.upholds`),
+    ...Object.entries(PULLS).flatMap(([key, suffix]) => named(key).map((other) => `${other}.${suffix}`)),
+    ...atBoot.map((other) => `${other}.wants`),
   ]);
   const enabling = [...folders].map(
     (each): ManagedFile => ({ type: 'link', path: `${folder}/${each}/${name}`, target: `../${name}` }),

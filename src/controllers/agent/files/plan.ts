@@ -4,7 +4,7 @@ import { type Assignment, type AssignmentSpec, isRetired } from '../../../crd/as
 import { sameJson } from '../../../crd/json.ts';
 import { isDown, isUp, type UnitState } from '../../../systemd/systemd.ts';
 import { requiredUnits } from '../../../unit/traits.ts';
-import { type ParsedWorkload, parseWorkload } from '../../../unit/workload.ts';
+import { isJob, type ParsedWorkload, parseWorkload } from '../../../unit/workload.ts';
 import { isFree, whoHasName } from '../state/admission.ts';
 import type { Authority } from '../state/authority.ts';
 import {
@@ -19,7 +19,7 @@ import {
   UNLOADED,
 } from '../state/reasons.ts';
 import { isFenced, isLeftToMembers, nameOf, type Seen, type UnitRecord } from '../state/records.ts';
-import { idleRun, type Requests } from '../state/run.ts';
+import { idleRun, type Requests, withUnknownVersion } from '../state/run.ts';
 import { hasComeBack } from '../state/stopping.ts';
 import { reportOfTicks } from '../state/ticks.ts';
 import { changeoverOf, isMidRun } from './changeover.ts';
@@ -128,11 +128,13 @@ function revise(snapshot: FileSnapshot, known: UnitRecord, assignment: Assignmen
   }
   const rewrite =
     workload.revisionName !== parseWorkload(record.revision).revisionName || !sameFiles(record.assignment.spec, spec);
-  if (rewrite && held) return stay(HELD);
+  // The record is what the scheduler adopts, so it must keep the requests that a restored Assignment lacks.
+  if (held && (rewrite || (same && !isDone(spec) && !sameRequests(record.assignment.spec, spec)))) return stay(HELD);
   if (isFenced(assignment) && !isFenced(record.assignment) && !snapshot.mayFence) return stay(NO_FENCE);
 
   if (follows(record, assignment)) return stay(undefined);
-  const run = same ? record.run : { ...record.run, ...requestsOf(spec) };
+  const restart = isDone(spec) ? spec.restart : record.run.restart;
+  const run = same ? { ...record.run, restart } : { ...record.run, ...requestsOf(spec) };
   const next = { ...record, assignment: noted(assignment), seen: snapshot.seen, revision: workload.revision, run };
   if (!rewrite) return stay(undefined, next);
   return replace(snapshot, record, next);
@@ -146,8 +148,10 @@ function requestsOf({ restart, reload, stop }: AssignmentSpec): Requests {
 function replace(snapshot: FileSnapshot, record: UnitRecord, next: UnitRecord): FilePlan {
   const { state } = snapshot;
   const changeover = snapshot.foreign ? undefined : changeoverOf(record, next, state);
-  if (!changeover)
-    return { record: next, task: { type: 'install', reason: 'its Assignment changed' }, destructive: true };
+  if (!changeover) {
+    const run = isOvertaken(record, next, state) ? withUnknownVersion(next.run, 'overtaken') : next.run;
+    return { record: { ...next, run }, task: { type: 'install', reason: 'its Assignment changed' }, destructive: true };
+  }
   if (changeover === 'finish') return awaitRun(snapshot, record, next);
   if (state.job === 'stop' || state.job === 'restart') return { record, status: STOPPING, hold: true };
   const waiting = changeover === 'restart' ? snapshot.awaits(next) : undefined;
@@ -155,6 +159,12 @@ function replace(snapshot: FileSnapshot, record: UnitRecord, next: UnitRecord): 
   const task = { type: changeover, reason: 'its revision changed' };
   const requires = changeover === 'restart' ? requiredUnits(nameOf(next), parseWorkload(next.revision).entries) : [];
   return { record, task, requires, status: STOPPING, hold: true, destructive: true };
+}
+
+/** A start that is still queued may take either revision's files, so what it runs is not known. */
+function isOvertaken({ run, revision }: UnitRecord, next: UnitRecord, { job }: UnitState): boolean {
+  const [from, to] = [parseWorkload(revision), parseWorkload(next.revision)];
+  return run.phase === 'requested' && job !== '' && !isJob(from) && from.digest !== to.digest;
 }
 
 /** A stop request does not wait for the run that it is meant to end. */
@@ -215,6 +225,15 @@ function suspended(record: UnitRecord, assignment: Assignment, seen: Seen): Unit
   const { spec, uid } = record.assignment;
   if (spec.suspended && uid === assignment.metadata.uid) return record;
   return { ...record, seen, assignment: { ...noted(assignment), spec: { ...spec, suspended: true } } };
+}
+
+/** Whether its restart request is only the name that a restored store has for one that was carried out. */
+function isDone({ restart, adopted }: AssignmentSpec): boolean {
+  return restart !== undefined && adopted?.restarted?.includes(restart) === true;
+}
+
+function sameRequests(a: AssignmentSpec, b: AssignmentSpec): boolean {
+  return (['restart', 'reload', 'stop', 'run', 'staged'] as const).every((field) => a[field] === b[field]);
 }
 
 function sameFiles(a: AssignmentSpec, b: AssignmentSpec): boolean {

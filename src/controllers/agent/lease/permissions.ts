@@ -1,4 +1,4 @@
-import { isRetired } from '../../../crd/assignment.ts';
+import { type Assignment, isRetired } from '../../../crd/assignment.ts';
 import { messageOf } from '../../../crd/errors.ts';
 import type { Context } from '../../../runtime/context.ts';
 import { withTimeout } from '../../../runtime/wait.ts';
@@ -9,6 +9,7 @@ import type { Action, Authority } from '../state/authority.ts';
 import { HELD, NO_FENCE, NO_LEASE, type StatusUpdate } from '../state/reasons.ts';
 import { isFenced, nameOf, type Records, type Seen, type UnitRecord } from '../state/records.ts';
 import type { Heartbeat } from './heartbeat.ts';
+import type { Recovery } from './recovery.ts';
 import type { StoreGuard } from './store-guard.ts';
 
 export interface PermissionParts {
@@ -19,9 +20,13 @@ export interface PermissionParts {
   readonly records: Records;
   readonly guard: StoreGuard;
   readonly fence: Fence;
+  readonly recovery: Recovery;
 }
 
 const IDENTITY_TIMEOUT_MS = 3000;
+
+/** How long the scheduler gets to put back an Assignment that was deleted by hand. Another leader might move its unit. */
+const REPLACEMENT_MS = { fenced: 2000, other: 30_000 };
 
 /** What the agent may do right now, given its Lease, its cache and any hold. */
 export class Permissions {
@@ -35,6 +40,17 @@ export class Permissions {
     const { heartbeat, assignments, guard } = this.#parts;
     if (!heartbeat.confirmed || !assignments.synced) return 'none';
     return guard.hold ? 'held' : 'full';
+  }
+
+  /** An Assignment that cannot be read, or is about to be put back, says nothing of what is wanted. */
+  authorityOver(record: UnitRecord | undefined): Authority {
+    if (record && this.#parts.assignments.isInvalid(record)) return 'none';
+    return this.authority === 'full' && record && this.#isOrphan(record) ? 'held' : this.authority;
+  }
+
+  /** What keeps a unit that is not on the host from coming. */
+  obstacle(assignment: Assignment): StatusUpdate | undefined {
+    return this.#parts.recovery.obstacle(assignment);
   }
 
   get seen(): Seen {
@@ -57,7 +73,7 @@ export class Permissions {
 
   /** Distrusts the store if it has lost or undone an Assignment in a way that the scheduler never would. */
   audit(records: readonly UnitRecord[]): Promise<void> | undefined {
-    const { assignments, guard } = this.#parts;
+    const { assignments, guard, context, recovery } = this.#parts;
     if (this.authority !== 'full') return undefined;
     for (const record of records) {
       if (!guard.binds(record) || assignments.isInvalid(record)) continue;
@@ -65,11 +81,27 @@ export class Permissions {
       if (own && (own.metadata.generation ?? 0) < record.assignment.generation) {
         return guard.distrust(`it has gone back in time: the Assignment of ${nameOf(record)} is older than it was`);
       }
-      if (!own && record.assignment.spec.desiredState !== 'inactive' && record.seen.tenure === this.seen.tenure) {
+      if (!this.#hasLostAssignment(record)) continue;
+      const deletedAt = assignments.deletedAt(record);
+      if (deletedAt !== undefined && !this.#isOrphan(record)) continue;
+      const patienceMs = isFenced(record.assignment) ? REPLACEMENT_MS.fenced : REPLACEMENT_MS.other;
+      if (deletedAt === undefined || context.clock.now() >= deletedAt + patienceMs)
         return guard.distrust(`the Assignment of ${nameOf(record)} vanished while this machine held its Lease`);
-      }
+      recovery.lookAgain(nameOf(record));
     }
     return undefined;
+  }
+
+  #hasLostAssignment(record: UnitRecord): boolean {
+    const { assignments, guard, fence } = this.#parts;
+    // The agent has reported it as unloaded, although its record could not be written to say so.
+    if (fence.hasSurrendered(record)) return false;
+    const wanted = record.assignment.spec.desiredState !== 'inactive' && record.seen.tenure === this.seen.tenure;
+    return wanted && guard.binds(record) && !assignments.own(record);
+  }
+
+  #isOrphan(record: UnitRecord): boolean {
+    return this.#hasLostAssignment(record) && !this.#parts.assignments.inCharge(nameOf(record), record);
   }
 
   /** Whether the unit is fenced, and the store does not give it to this machine. */

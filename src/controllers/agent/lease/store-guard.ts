@@ -22,6 +22,10 @@ const memory = z.looseObject({
   hold: z.object({ token: z.string(), message: z.string() }).optional(),
   /** A copy of a fenced unit may run elsewhere until this uptime of this boot. */
   quiet: z.object({ bootID: z.string(), until: z.number(), ms: z.number() }).optional(),
+  /** The uptime at which it last found that the store had lost data, with or without a hold. */
+  loss: z.object({ bootID: z.string(), at: z.number(), accepted: z.boolean() }).optional(),
+  /** The UIDs of its Machine and its Lease, when it last saw both. */
+  registration: z.object({ machine: z.string(), lease: z.string() }).optional(),
 });
 type Memory = z.infer<typeof memory>;
 
@@ -52,8 +56,11 @@ export class StoreGuard {
     const { bootID } = this.#host;
     const latest = this.#records.all().sort((a, b) => b.seen.era - a.seen.era)[0]?.seen;
     this.#memory = (await readMemory(this.#host)) ?? { ...this.#memory, store: latest?.store, era: latest?.era ?? 0 };
-    const { quiet } = this.#memory;
-    if (quiet && quiet.bootID !== bootID) this.#memory.quiet = { ...quiet, bootID, until: quiet.ms };
+    const { quiet, loss } = this.#memory;
+    // A soft reboot does not set it back.
+    const uptime = this.#host.uptime();
+    if (quiet && quiet.bootID !== bootID) this.#memory.quiet = { ...quiet, bootID, until: uptime + quiet.ms };
+    if (loss && loss.bootID !== bootID) this.#memory.loss = { ...loss, bootID, at: uptime };
     await this.flush();
   }
 
@@ -72,6 +79,22 @@ export class StoreGuard {
   /** How much longer no fenced unit may start. */
   get quietMs(): number {
     return this.#memory.quiet ? Math.max(0, this.#memory.quiet.until - this.#host.uptime()) : 0;
+  }
+
+  /** A loss of the store's data, for as long as other machines may have yet to say what they run. */
+  get loss(): { readonly agoMs: number; readonly accepted: boolean } | undefined {
+    const { loss, hold } = this.#memory;
+    const agoMs = this.#host.uptime() - (loss?.at ?? 0);
+    return loss && (hold || agoMs < this.#longestLeaseMs) ? { agoMs, accepted: loss.accepted } : undefined;
+  }
+
+  get registration(): Memory['registration'] {
+    return this.#memory.registration;
+  }
+
+  rememberRegistration(registration: NonNullable<Memory['registration']>): Promise<void> {
+    this.#memory = { ...this.#memory, registration };
+    return this.flush();
   }
 
   seen(tenure: string): Seen {
@@ -128,8 +151,13 @@ export class StoreGuard {
       this.#memory = { ...this.#memory, hold: { token: this.#newToken(), message } };
       this.#context.log.error({ why }, 'distrusting the store: no unit is stopped until `flotilla accept-store`');
     }
-    // The longest Lease that the old store can have held is that of an agent which is being restarted.
-    return this.keepQuiet(Math.max(this.#ttlMs(), RESTART_GRACE_SECONDS * 1000));
+    this.#memory = { ...this.#memory, loss: { bootID: this.#host.bootID, at: this.#host.uptime(), accepted: false } };
+    return this.keepQuiet(this.#longestLeaseMs);
+  }
+
+  /** The longest Lease that the old store can have held is that of an agent which is being restarted. */
+  get #longestLeaseMs(): number {
+    return Math.max(this.#ttlMs(), RESTART_GRACE_SECONDS * 1000);
   }
 
   /** Lets the lease of whoever else may run this machine's fenced units run out. */
@@ -141,7 +169,8 @@ export class StoreGuard {
   }
 
   async accept(): Promise<void> {
-    this.#memory = { ...this.#memory, hold: undefined, era: this.#memory.era + 1 };
+    const { loss, era } = this.#memory;
+    this.#memory = { ...this.#memory, hold: undefined, era: era + 1, loss: loss && { ...loss, accepted: true } };
     this.#context.log.info({}, 'accepting the store');
     this.#onChange();
     await this.flush();
@@ -149,7 +178,7 @@ export class StoreGuard {
 
   /** After a leave, the machine may join any cluster, under any name. */
   forgetStore(): Promise<void> {
-    this.#memory = { ...this.#memory, store: undefined, machine: undefined, hold: undefined };
+    this.#memory = { ...this.#memory, store: undefined, machine: undefined, hold: undefined, loss: undefined };
     return this.flush();
   }
 
@@ -162,6 +191,7 @@ export class StoreGuard {
     const { files, folders } = this.#host;
     return this.#writes.add(async () => {
       if (this.quietMs === 0) this.#memory.quiet = undefined;
+      if (!this.loss) this.#memory.loss = undefined;
       const text = `${JSON.stringify(this.#memory)}\n`;
       for (const folder of durable ? [folders.runtime, folders.state] : [folders.runtime]) {
         await files

@@ -1,5 +1,6 @@
 import { messageOf } from '../../../crd/errors.ts';
 import { sameJson } from '../../../crd/json.ts';
+import { isUp } from '../../../systemd/systemd.ts';
 import type { Written } from '../files/installer.ts';
 import { type FilePlan, planFiles } from '../files/plan.ts';
 import type { Neighbours } from '../run/neighbours.ts';
@@ -10,7 +11,7 @@ import { observeTicks, ticksAfterEdit } from '../run/ticks.ts';
 import { nextChangeMs, observeVitals, vitalsAfter } from '../run/vitals.ts';
 import { isForeign, isOverridden, type Resident, residentOf, whoHasName } from '../state/admission.ts';
 import { failed, pending, STOPPING, UNLOADED } from '../state/reasons.ts';
-import { nameOf, type TrackedRecord, type UnitRecord } from '../state/records.ts';
+import { isLaunched, nameOf, type TrackedRecord, type UnitRecord } from '../state/records.ts';
 import { deriveStatus, slowStop } from '../status/derive.ts';
 import { Dispatcher } from './dispatcher.ts';
 import { RENEW_MS } from './holds.ts';
@@ -19,6 +20,11 @@ import { lookAgainIn, type PassParts, type UnitSync } from './unit-sync.ts';
 
 const UNCONFIRMED = pending('WaitingForStore', 'nothing is stopped until the store confirms its identity');
 const UNCONFIRMED_RETRY_MS = 1000;
+
+/** Whether it is to run on, under another revision. Its record follows only once the files can. */
+function isRevised({ assignment: before }: UnitRecord, { assignment: { spec } }: UnitRecord): boolean {
+  return isLaunched(spec) && spec.revision !== before.spec.revision;
+}
 
 /** Takes a batch of units one step on: stops, removals and all files, then one reload, then the starts. */
 export class Pass {
@@ -113,6 +119,8 @@ export class Pass {
       if (task) await records.forget(sync.name);
     } else if (task?.type === 'install') {
       const before = records.get(sync.name) ?? record;
+      if (isUp(sync.state) && isRevised(before, record))
+        await installer.checkRoom(record.assignment.spec, record.revision);
       await this.#dispatcher.dropFormerService(before, record);
       this.#written.set(sync, await installer.install(this.#withTicks(before, record), this.#signal));
     } else if (task?.type === 'uninstall') {
@@ -122,11 +130,17 @@ export class Pass {
     } else {
       await records.save(record);
       if (task?.type !== 'stop' && task?.type !== 'restart') return;
+      if (task.type === 'restart') await this.#checkRoom(sync);
       const cleared = await this.#dispatcher.clear(sync, record, { ...task, type: task.type, hold, requires });
       if (cleared) await this.#dispatcher.send(sync, record, record, cleared);
       sync.held &&= cleared !== undefined;
       sync.spokenFor = true;
     }
+  }
+
+  async #checkRoom({ assignment }: UnitSync): Promise<void> {
+    const next = assignment && this.#parts.revisions.workload(assignment);
+    if (next && !('outcome' in next)) await this.#parts.installer.checkRoom(assignment.spec, next.revision);
   }
 
   #withTicks(record: UnitRecord, next: UnitRecord): UnitRecord {
@@ -185,8 +199,11 @@ export class Pass {
       run,
       vitals: vitalsAfter({ ...record, run, vitals }, { reset, asked: ends }),
     };
+    // Only its Assignment tells whether a unit that has yet to start is new to this machine.
+    const isUnheardOf = !known.vitals && !known.run.launched && !sync.assignment;
     if (cleared) await this.#dispatcher.send(sync, record, current, cleared);
-    else if (run !== known.run || !sameJson(current.vitals, known.vitals)) await records.save(current);
+    else if (run !== known.run || (!isUnheardOf && !sameJson(current.vitals, known.vitals)))
+      await records.save(current);
     prober.follow(name, current.vitals);
     sync.queued = plan.task !== undefined && !cleared && !sync.obstacle;
     sync.asked = cleared !== undefined;

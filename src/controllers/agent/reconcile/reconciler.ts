@@ -2,9 +2,9 @@ import { type Assignment, isRetired } from '../../../crd/assignment.ts';
 import { messageOf } from '../../../crd/errors.ts';
 import { hasReason } from '../../../crd/reasons.ts';
 import { byAge } from '../../../crd/resource.ts';
-import { backoff, runTogether, sleep } from '../../../runtime/wait.ts';
+import { backoff, runTogether, sleep, untilAborted } from '../../../runtime/wait.ts';
 import { WorkQueue } from '../../../runtime/work-queue.ts';
-import type { Fence } from '../fence/fence.ts';
+import { UnfitManager } from '../../../systemd/systemd.ts';
 import { FENCE_UNIT, gracePath } from '../fence/fence-unit.ts';
 import { triggeredBy } from '../run/ordering.ts';
 import { mayBeMendedBy, mayHaveCollided } from '../run/second-chances.ts';
@@ -18,7 +18,6 @@ import { reportOthers, reportOutage, reportSync } from './report.ts';
 import type { PassParts, UnitSync } from './unit-sync.ts';
 
 export interface ReconcilerParts extends PassParts {
-  readonly fence: Fence;
   readonly afterPass: () => void;
 }
 
@@ -34,6 +33,7 @@ const RELINK_DELAY_MS = 1000;
 const REST_MS = 100;
 
 const PASS = 'units';
+const RELINK = 'daemon-reload';
 const UNREADABLE = 'its record on the host cannot be read, so it is left alone';
 
 /** Collects the units that need a look, and runs one pass at a time over all of them. */
@@ -54,6 +54,8 @@ export class Reconciler {
   #reloadAt: number | undefined;
   #restUntil = Number.NEGATIVE_INFINITY;
   #couldFence = false;
+  #fenceProblem: string | undefined;
+  #giveUp = (_error: UnfitManager): void => {};
 
   constructor(parts: ReconcilerParts) {
     this.#parts = parts;
@@ -69,6 +71,7 @@ export class Reconciler {
     return (
       this.#systemdProblem ??
       (trouble && `${name}: ${trouble.message}`) ??
+      this.#parts.fence.problem ??
       slowStop ??
       (unreadable && `${unreadable}: ${UNREADABLE}`)
     );
@@ -102,8 +105,15 @@ export class Reconciler {
       files.watch(folders.runtimeUnits, (entry) => this.inspect(entry.replace(/\.d$/, ''))),
       files.watch(folders.persistentUnits, (entry) => this.inspect(entry.replace(/\.d$/, ''))),
     ];
+    const unfit = new Promise<never>((_, reject) => {
+      this.#giveUp = reject;
+    });
     try {
-      await runTogether(signal, [(each) => this.#queue.run(each), (each) => this.#resync(each)]);
+      await runTogether(signal, [
+        (each) => this.#queue.run(each),
+        (each) => this.#resync(each),
+        (each) => Promise.race([unfit, untilAborted(each)]),
+      ]);
     } finally {
       for (const cancel of subscriptions) cancel();
       this.#dirty.stop();
@@ -148,6 +158,7 @@ export class Reconciler {
       this.#systemdProblem = undefined;
     } catch (error) {
       signal.throwIfAborted();
+      if (error instanceof UnfitManager) this.#giveUp(error);
       this.#dirty.putBack(names);
       this.#probe = true;
       this.#systemdProblem = `cannot reach systemd: ${messageOf(error)}`;
@@ -182,6 +193,7 @@ export class Reconciler {
     const needed =
       records.all().some(isBound) ||
       (!isLeaving() && assignments.all().some((each) => isFenced(each) && !isRetired(each)));
+    fence.retain((name) => records.get(name));
     await permissions.renewFence();
     try {
       // An unreadable record may be of a unit that is bound to the helper.
@@ -191,7 +203,8 @@ export class Reconciler {
       this.#queue.addAfter(PASS, this.#noteTrouble(FENCE_UNIT, messageOf(error)));
     }
     const mayFence = needed && permissions.mayFence;
-    if (mayFence && !this.#couldFence) this.#dirty.wakeBlocked();
+    if ((mayFence && !this.#couldFence) || fence.problem !== this.#fenceProblem) this.#dirty.wakeBlocked();
+    this.#fenceProblem = fence.problem;
     this.#couldFence = mayFence;
   }
 
@@ -297,7 +310,13 @@ export class Reconciler {
     const { context, host } = this.#parts;
     if (this.#reloadAt === undefined || context.clock.now() < this.#reloadAt) return;
     context.log.info({}, 'reloading systemd, for [Install] links');
-    await host.systemd.daemonReload(signal);
-    this.#reloadAt = undefined;
+    try {
+      await host.systemd.daemonReload(signal);
+      this.#reloadAt = undefined;
+      this.#troubles.delete(RELINK);
+    } catch (error) {
+      // systemd refuses while /run is nearly full, which must hold up no unit.
+      this.#reloadAt = context.clock.now() + this.#noteTrouble(RELINK, messageOf(error));
+    }
   }
 }

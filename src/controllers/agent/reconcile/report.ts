@@ -1,5 +1,8 @@
 /** Turns what a pass found about a unit's name into the status of each Assignment that has that name. */
 import { type Assignment, isRetired } from '../../../crd/assignment.ts';
+import { isDown } from '../../../systemd/systemd.ts';
+import { isJob, parseWorkload } from '../../../unit/workload.ts';
+import { cannotFenceHere } from '../fence/refusals.ts';
 import { follows } from '../files/plan.ts';
 import { pending, type StatusUpdate, UNLOADED } from '../state/reasons.ts';
 import { isFenced } from '../state/records.ts';
@@ -8,7 +11,8 @@ import type { PassParts, UnitSync } from './unit-sync.ts';
 
 export function reportSync(parts: PassParts, sync: UnitSync): void {
   const { name, assignment, trouble } = sync;
-  const status = trouble === undefined ? sync.status : pending('HostError', trouble);
+  const found = trouble === undefined ? sync.status : pending('HostError', trouble);
+  const status = (found?.outcome === 'Pending' ? withoutFence(parts, sync) : undefined) ?? found;
   // After a change of files only a fresh look can tell that the unit is well or has failed.
   const premature = sync.rewritten && status?.outcome !== 'Pending';
   if (assignment && status && !premature && (status !== UNLOADED || isUnwanted(parts, assignment))) {
@@ -21,6 +25,17 @@ export function reportSync(parts: PassParts, sync: UnitSync): void {
   }
   if (parts.permissions.authority === 'none') return;
   reportOthers(parts, name, pending('WaitingForStop', `waits for the earlier ${name} here to stop`), assignment);
+}
+
+/** A fenced unit that this host cannot start is handed on, even if its files cannot be removed. */
+function withoutFence(parts: PassParts, { name, state, assignment, asked }: UnitSync): StatusUpdate | undefined {
+  const { records, fence, permissions } = parts;
+  const record = records.get(name);
+  if (!fence.problem || !assignment || !record || !isFenced(record.assignment)) return undefined;
+  if (!isDown(state) || asked || permissions.authority !== 'full') return undefined;
+  if (isRetired(assignment)) return fence.surrender(record) ? UNLOADED : undefined;
+  // A job that has begun must not be placed again.
+  return isJob(parseWorkload(record.revision)) && record.run.launched ? undefined : cannotFenceHere(fence.problem);
 }
 
 /** For the Assignments of a name that are not in charge of it. */

@@ -3,6 +3,7 @@
 import { type Assignment, isRetired } from '../../../crd/assignment.ts';
 import { jobRecordFor } from '../../../crd/job.ts';
 import { type ParsedWorkload, parseWorkload } from '../../../unit/workload.ts';
+import { cannotFenceHere, leakRefusal } from '../fence/refusals.ts';
 import { ENABLING_LINK } from '../files/layout.ts';
 import type { FileSnapshot } from '../files/plan.ts';
 import { awaited, type Neighbours, named } from '../run/neighbours.ts';
@@ -13,7 +14,7 @@ import { prefetch } from '../sources/prefetch.ts';
 import { conflict, isForeign, type Resident, residentOf } from '../state/admission.ts';
 import type { Action } from '../state/authority.ts';
 import { pending, type StatusUpdate } from '../state/reasons.ts';
-import { nameOf, type TrackedRecord, type UnitRecord } from '../state/records.ts';
+import { isFenced, nameOf, type TrackedRecord, type UnitRecord } from '../state/records.ts';
 import { type PassParts, purposeOf, type UnitSync } from './unit-sync.ts';
 
 const OVERTAKEN = pending('Changing', 'its Assignment has just changed');
@@ -28,16 +29,19 @@ export function fileSnapshot(
   others: () => readonly Resident[],
   neighbours: Neighbours,
 ): FileSnapshot {
-  const { records, assignments, permissions, revisions, duplicates, host } = parts;
+  const { records, assignments, permissions, revisions, duplicates, fence, host } = parts;
   const known = records.get(name);
   const assignment = assignments.inCharge(name, known);
   const leaving = parts.isLeaving();
-  const authority = known && assignments.isInvalid(known) && !leaving ? 'none' : permissions.authority;
+  const authority = leaving ? permissions.authority : permissions.authorityOver(known);
   const outdated = known?.stopping && authority !== 'none' && known.stopping.of !== purposeOf(parts, assignment);
   const record = outdated ? { ...known, stopping: undefined } : known;
   const obstacle = (newcomer: Assignment, workload: ParsedWorkload): StatusUpdate | undefined => {
+    const early = permissions.obstacle(newcomer);
+    if (early) return early;
     // A job that has had its run is only a record. Refused, it would be placed and run again.
     if (jobRecordFor(newcomer.status, { digest: workload.digest, restart: newcomer.spec.restart })) return undefined;
+    if (isFenced(newcomer) && fence.problem) return cannotFenceHere(fence.problem);
     return conflict(newcomer.spec, others()) ?? duplicates.check(newcomer);
   };
   return {
@@ -51,7 +55,10 @@ export function fileSnapshot(
     mayFence: permissions.mayFence,
     seen: permissions.seen,
     bootID: host.bootID,
-    workload: (each) => revisions.workload(each),
+    workload: (each) => {
+      const found = revisions.workload(each);
+      return 'outcome' in found ? found : (leakRefusal(each, found, record) ?? found);
+    },
     awaits: (next) => (record && permissions.forbids(record, 'start')) ?? awaited(next, neighbours),
     obstacle,
   };

@@ -2,6 +2,7 @@ import { type Assignment, isRetired } from '../../../crd/assignment.ts';
 import type { Context } from '../../../runtime/context.ts';
 import type { Host } from '../../../systemd/host.ts';
 import type { UnitState } from '../../../systemd/systemd.ts';
+import type { Fence } from '../fence/fence.ts';
 import type { Installer } from '../files/installer.ts';
 import type { Permissions } from '../lease/permissions.ts';
 import type { StoreGuard } from '../lease/store-guard.ts';
@@ -21,6 +22,7 @@ export interface PassParts extends Sources {
   readonly host: Host;
   readonly records: Records;
   readonly installer: Installer;
+  readonly fence: Fence;
   readonly assignments: Assignments;
   readonly permissions: Permissions;
   readonly statuses: StatusWriter;

@@ -3,8 +3,8 @@
 import { isActive } from '../../../crd/health.ts';
 import { isDown, isUp, type UnitState } from '../../../systemd/systemd.ts';
 import { isJob, parseWorkload } from '../../../unit/workload.ts';
-import { isFenced, type UnitRecord } from '../state/records.ts';
-import { type Ending, ended, idleRun, type Run, running, versionOf } from '../state/run.ts';
+import { isFenced, isLaunched, type UnitRecord } from '../state/records.ts';
+import { type Ending, ended, idleRun, type Run, running, versionOf, withUnknownVersion } from '../state/run.ts';
 import { CUT_OFF, causeOfEnd, causeOfNoStart } from './cause.ts';
 
 export interface Moment {
@@ -23,8 +23,7 @@ export const INTERRUPTED: Ending = {
 export function observeRun(record: UnitRecord, state: UnitState, edited: boolean, { bootID, uptime }: Moment): Run {
   const workload = parseWorkload(record.revision);
   const { spec } = record.assignment;
-  // Whatever runs after a boot was started from the files on disk.
-  let run = record.run.bootID === bootID ? record.run : idleRun(workload, record.run, bootID);
+  let run = record.run.bootID === bootID ? record.run : afterBoot(record, bootID);
   if (!run.fingerprint && run.digest === workload.digest) run = { ...run, fingerprint: workload.fingerprint };
   if (run.reloading) run = afterReload(run, run.reloading, state, uptime);
   const job = isJob(workload) && run.launched;
@@ -35,11 +34,18 @@ export function observeRun(record: UnitRecord, state: UnitState, edited: boolean
     run = { ...run, invocation: state.invocationID };
     if (run.phase !== 'idle') run = running(run);
     if (unasked && spec.staged && record.settled) run = { ...run, ...versionOf(workload) };
-    if (unasked && spec.suspended && edited) run = { ...run, digest: 'edited by hand', fingerprint: undefined };
+    if (unasked && spec.suspended && edited) run = withUnknownVersion(run, 'edited by hand');
   }
   if (run.phase === 'requested' && state.job === '') return afterRequest(run, state, job, uptime);
   if (run.phase === 'running' && isDown(state)) return afterRun(run, state, job, isFenced(record.assignment), uptime);
   return run;
+}
+
+/** Whatever runs after a boot was started from the files on disk, and by the agent's links if it was launched. */
+function afterBoot({ run, revision, assignment }: UnitRecord, bootID: string): Run {
+  const workload = parseWorkload(revision);
+  const launched = !isJob(workload) && (run.launched || isLaunched(assignment.spec));
+  return { ...idleRun(workload, run, bootID), launched };
 }
 
 /** With no event to show for it, the request may never have arrived. A new process has read the files anyway. */

@@ -73,7 +73,9 @@ export function launch(snapshot: RunSnapshot, run: Run, next: Run, reason: strin
 
 /** A start does nothing to a unit that is active, but pulls in what it has come to need. */
 function jobFor({ record, state }: RunSnapshot, run: Run, next: Run): JobType {
-  if (!isUp(state)) return 'start';
+  // The start that the boot has queued may have come since this look, and from the old files.
+  const mayBeUp = state.job === 'start' && run.launched && run.startedAt === undefined && !record.stopping;
+  if (!isUp(state) && !(mayBeUp && run.digest !== next.digest)) return 'start';
   const { driver } = parseWorkload(record.revision);
   return (answersRestart(run, next) ? driver.onChange : driver.onRestartRequest) === 'none' ? 'start' : 'restart';
 }

@@ -28,7 +28,11 @@ export class Assignments {
   readonly #byName = new Map<string, Assignment>();
   readonly #byUnit = new Map<string, Assignment[]>();
   #informer: Informer<AssignmentSpec, AssignmentStatus> | undefined;
+  /** The UIDs of those that were created, and when each was deleted, while a watch looked on. */
+  readonly #created = new Set<string>();
+  readonly #deletedAt = new Map<string, number>();
   #listed = false;
+  #relistedAt = Number.NEGATIVE_INFINITY;
   #interrupt = (): void => {};
 
   constructor(store: Store, context: Context, machine: string, listener: AssignmentListener) {
@@ -45,6 +49,21 @@ export class Assignments {
 
   get synced(): boolean {
     return this.#informer?.synced ?? false;
+  }
+
+  /** When they last had to be listed again, as they must after the store was restored. */
+  get relistedAt(): number {
+    return this.#relistedAt;
+  }
+
+  /** Whether a leader has made it since the last listing, so that it is of no snapshot. */
+  isFresh({ metadata }: Assignment): boolean {
+    return this.#created.has(metadata.uid);
+  }
+
+  /** When somebody deleted the record's Assignment, as opposed to a listing that lacked it. */
+  deletedAt({ assignment }: UnitRecord): number | undefined {
+    return this.#deletedAt.get(assignment.uid);
   }
 
   get(name: string): Assignment | undefined {
@@ -83,6 +102,8 @@ export class Assignments {
   reset(follow: boolean): void {
     this.#byName.clear();
     this.#byUnit.clear();
+    this.#created.clear();
+    this.#deletedAt.clear();
     this.#listed = false;
     this.#informer = follow ? this.#newInformer() : undefined;
     this.#interrupt();
@@ -105,14 +126,24 @@ export class Assignments {
       if (entry?.valid === false) {
         this.#context.log.warn({ assignment: name, problem: entry.problem }, 'ignoring an invalid Assignment');
       }
+      this.#witness(this.#byName.get(name), informer.get(name));
       this.#index(name, informer.get(name));
     });
     informer.onSync(() => {
       if (informer !== this.#informer || !informer.synced) return;
+      if (this.#listed) this.#relistedAt = this.#context.clock.now();
       this.#listed = true;
       this.#listener.listed();
     });
     return informer;
+  }
+
+  #witness(before: Assignment | undefined, after: Assignment | undefined): void {
+    if (before?.metadata.uid === after?.metadata.uid) return;
+    if (before) this.#created.delete(before.metadata.uid);
+    if (!this.synced) return;
+    if (after) this.#created.add(after.metadata.uid);
+    if (before && !isRetired(before)) this.#deletedAt.set(before.metadata.uid, this.#context.clock.now());
   }
 
   #index(name: string, after: Assignment | undefined): void {

@@ -6,6 +6,7 @@ import type { Host } from '../../../systemd/host.ts';
 import type { UnitState } from '../../../systemd/systemd.ts';
 import { isSlice, isTemplate, unitNameProblem } from '../../../unit/name.ts';
 import { parseWorkload } from '../../../unit/workload.ts';
+import type { HostBindings } from './bindings.ts';
 import { runSchema } from './run.ts';
 import { stoppingSchema } from './stopping.ts';
 import { ticksSchema } from './ticks.ts';
@@ -55,14 +56,16 @@ export type TrackedRecord = UnitRecord & { readonly vitals: Vitals };
 /** The records on one host. Each lasts as long as its unit's files: until the next boot, or on disk. */
 export class Records {
   readonly #host: Host;
+  readonly #bindings: HostBindings | undefined;
   readonly #records = new Map<string, UnitRecord>();
   /** Units with a record that this version cannot read. They are left alone. */
   readonly unreadable = new Set<string>();
   /** Grows with every change. */
   changes = 0;
 
-  constructor(host: Host) {
+  constructor(host: Host, bindings?: HostBindings) {
     this.#host = host;
+    this.#bindings = bindings;
   }
 
   async load(): Promise<void> {
@@ -76,6 +79,8 @@ export class Records {
         else this.unreadable.add(name);
       }
     }
+    // An older agent has noted none.
+    for (const { assignment, run, vitals } of this.all()) await this.#bindings?.follow(assignment.spec, run, vitals);
   }
 
   get size(): number {
@@ -98,6 +103,7 @@ export class Records {
     const name = nameOf(record);
     const previous = this.#records.get(name);
     if (previous === record) return;
+    await this.#bindings?.follow(record.assignment.spec, record.run, record.vitals);
     const durable = this.isDurable(record);
     const text = `${JSON.stringify({ ...record, format: formatOf(record) })}\n`;
     await this.#host.files.write(`${this.#folder(durable)}/${name}`, text, { secret: true, durable });
@@ -110,6 +116,7 @@ export class Records {
     await this.#remove(name, false);
     await this.#remove(name, true);
     this.#records.delete(name);
+    this.#bindings?.confirm(name);
     this.changes++;
   }
 

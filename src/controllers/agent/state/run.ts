@@ -80,6 +80,11 @@ export function versionOf({
   return { revision: revisionName, digest, fingerprint };
 }
 
+/** The cause takes the place of the digest, so the run differs from every revision. */
+export function withUnknownVersion(run: Run, cause: 'edited by hand' | 'overtaken'): Run {
+  return { ...run, digest: cause, fingerprint: undefined };
+}
+
 export function running(run: Run): Run {
   return { ...run, phase: 'running', ending: undefined };
 }

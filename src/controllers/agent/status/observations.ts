@@ -4,9 +4,10 @@ import { isActive } from '../../../crd/health.ts';
 import { ifUsed } from '../../../crd/workload.ts';
 import { isBetweenRestarts, isUp, type UnitState } from '../../../systemd/systemd.ts';
 import { isJob, parseWorkload } from '../../../unit/workload.ts';
+import { leakOf } from '../fence/refusals.ts';
 import { timeOf } from '../run/last-run.ts';
 import type { StatusUpdate } from '../state/reasons.ts';
-import { failuresOf, isLeftToMembers, type UnitRecord } from '../state/records.ts';
+import { failuresOf, isFenced, isLeftToMembers, type UnitRecord } from '../state/records.ts';
 import { reportOfTicks } from '../state/ticks.ts';
 import { isWell } from '../state/vitals.ts';
 
@@ -18,7 +19,8 @@ type Facts = Omit<StatusUpdate, 'outcome'>;
 export function observations(record: UnitRecord, state: UnitState, ignoredLines: readonly string[] | undefined): Facts {
   const { run, vitals } = record;
   const { loadState, activeState, subState } = state;
-  const troubles = Object.values(vitals?.probed?.trouble ?? {}).filter((each) => each !== undefined);
+  const leak = isFenced(record.assignment) ? leakOf(parseWorkload(record.revision)) : undefined;
+  const troubles = [leak, ...Object.values(vitals?.probed?.trouble ?? {})].filter((each) => each !== undefined);
   return {
     revision: run.revision,
     restart: run.restart,

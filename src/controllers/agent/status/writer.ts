@@ -1,9 +1,12 @@
 import type { Assignment, AssignmentStatus } from '../../../crd/assignment.ts';
+import { bindingOf } from '../../../crd/binding.ts';
 import { sameJson } from '../../../crd/json.ts';
+import { oneLine } from '../../../crd/printable.ts';
 import type { Context, InstanceCounts } from '../../../runtime/context.ts';
 import { WorkQueue } from '../../../runtime/work-queue.ts';
 import type { Store } from '../../../store/store.ts';
 import type { Assignments } from '../sources/assignments.ts';
+import type { HostBindings } from '../state/bindings.ts';
 import type { StatusUpdate } from '../state/reasons.ts';
 import { afterWrite, earliestWrite } from './pace.ts';
 
@@ -33,6 +36,7 @@ const BLANK: Record<Exclude<keyof StatusUpdate, 'outcome' | Lasting>, undefined>
   lastCrash: undefined,
   runningSince: undefined,
   nextElapse: undefined,
+  bound: undefined,
 };
 
 interface Entry {
@@ -50,10 +54,12 @@ export class StatusWriter {
   readonly #context: Context;
   readonly #assignments: Assignments;
   readonly #bootID: string;
+  readonly #bindings: HostBindings;
   readonly #queue: WorkQueue;
   readonly #entries = new Map<string, Entry>();
 
-  constructor(store: Store, context: Context, assignments: Assignments, bootID: string) {
+  constructor(store: Store, context: Context, assignments: Assignments, bootID: string, bindings: HostBindings) {
+    this.#bindings = bindings;
     this.#store = store;
     this.#context = context;
     this.#assignments = assignments;
@@ -70,7 +76,17 @@ export class StatusWriter {
     const { name, uid, generation = 0 } = assignment.metadata;
     const previous = this.#entry(assignment);
     const observedGeneration = inForce ? generation : generation - 1;
-    const status = { ...previous?.status, ...BLANK, ...update, observedGeneration, bootID: this.#bootID };
+    const message = update.message && oneLine(update.message);
+    const bound = this.#bindings.has(bindingOf(assignment.spec)) || undefined;
+    const status = {
+      ...previous?.status,
+      ...BLANK,
+      ...update,
+      message,
+      bound,
+      observedGeneration,
+      bootID: this.#bootID,
+    };
     const { job, runRequest, ticksSince } = status;
     const now = this.#context.clock.now();
     const isNews = (record: unknown, stored: unknown): boolean => record !== undefined && !sameJson(record, stored);
