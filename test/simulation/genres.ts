@@ -9,8 +9,9 @@ import * as health from './health-invariants.ts';
 import { healthWorkload } from './health-workload.ts';
 import * as checks from './invariants.ts';
 import { lateCreate, unseenReturn } from './races.ts';
+import * as recovery from './recovery.ts';
 import { TAMPERING } from './tampering.ts';
-import { UNIT_NAMES, type Workload } from './workload.ts';
+import { RECOVERY_WORKLOAD, UNIT_NAMES, type Workload } from './workload.ts';
 
 export interface Genre {
   readonly name: string;
@@ -31,11 +32,12 @@ export interface Genre {
 const loseStore: Event = async (story) => {
   const { world, backup } = story;
   const wipe = story.chance(0.5);
-  if (wipe) world.store.wipe();
-  else world.store.restore(backup);
+  await story.faultInSteps(['the store'], wipe ? 'the store is wiped' : 'the store is restored', async () =>
+    wipe ? world.store.wipe() : world.store.restore(backup),
+  );
   await world.clock.advance(story.pick([0, 100, 20_000]));
   if (story.chance(0.5)) await world.apply(...UNIT_NAMES.map((name) => story.author.draft(name)));
-  return wipe ? 'the store was wiped' : 'the store was restored';
+  return undefined;
 };
 
 const FAULTS = [...CONTROLLER_FAULTS, ...AGENT_RESTARTS, ...MACHINE_FAULTS];
@@ -43,6 +45,7 @@ const SAFETY = [
   checks.fencedRunsOnce,
   checks.conflictsHold,
   checks.waitRunsOnce,
+  recovery.waitStartsOnItsData,
   checks.onlyMovesOverlap,
   checks.jobRunsOnce,
   checks.onlyFaultyMachinesAreLost,
@@ -74,6 +77,9 @@ const EDITS = {
     edits.ticksRunOnce,
   ],
 } as const;
+
+const RECOVERY = { workload: () => RECOVERY_WORKLOAD, always: 'this version', coldStart: true } as const;
+const DATA = [recovery.waitStartsOnItsData, recovery.waitRunsOnceUnlessReleased, checks.fencedRunsOnce];
 
 /** The stronger invariants hold only while some kinds of event are absent, so a seed picks a genre first. */
 export const GENRES: readonly Genre[] = [
@@ -155,5 +161,18 @@ export const GENRES: readonly Genre[] = [
     name: 'every field, and faults',
     events: [...FIELD_EDITS, ...CONTROLLER_FAULTS, ...AGENT_RESTARTS, drain, drain, drain],
     length: 14,
+  },
+  {
+    ...RECOVERY,
+    name: 'recoveries',
+    events: [...recovery.RECOVERIES, ...recovery.RECOVERIES, ...AGENT_RESTARTS, drain, drain],
+    invariants: [...DATA, recovery.replicasStayUp],
+  },
+  {
+    ...RECOVERY,
+    name: 'recoveries, reinstalls and faults',
+    events: [...recovery.RECOVERIES, ...recovery.RECOVERIES, ...FAULTS, ...Array(5).fill(recovery.reinstall)],
+    length: 14,
+    invariants: DATA,
   },
 ];

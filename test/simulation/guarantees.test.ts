@@ -17,7 +17,7 @@ import {
   unmet,
   WORKER,
 } from './health-workload.ts';
-import { broken, service } from './workload.ts';
+import { broken, service, WEB } from './workload.ts';
 import { TTL_MS, World } from './world.ts';
 
 const stops = (world) => world.history.filter(({ type }) => type === 'stop');
@@ -312,5 +312,128 @@ describe('10. Ready is true', () => {
     await world.machine('m1').host.files.write(BACKUP_DISK, '');
     await world.until(() => world.allReady());
     expect(stops(world).at(-1).exit.status).toBe(0);
+  });
+});
+
+describe('11. no edit takes down more than maxUnavailable', () => {
+  it.each([
+    ['content', { content: service(2) }],
+    ['files', { files: { 'web.conf': 'new' } }],
+    ['placement', { placement: { machineID: 'm1' } }],
+  ])('whether it changes %s', async (_, fields) => {
+    const world = await running(unitDraft(WEB, { replicas: 3, update: { maxUnavailable: 1 } }));
+    await world.editUnit(WEB, fields);
+    await world.until(() => stops(world).length >= 2 && world.allReady());
+    let up = 3;
+    const counts = world.history.slice(3).map(({ type }) => (type === 'start' ? ++up : --up));
+    expect(Math.min(...counts)).toBeGreaterThanOrEqual(2);
+    expect(up).toBe(3);
+  });
+});
+
+describe('12. a wait instance starts only where its data is', () => {
+  const DB = unitDraft('db.service', { onMachineLoss: 'wait' });
+  const startsOf = (world) => story(world, 'db.service').filter((each) => each.startsWith('start'));
+
+  /** Its machine is the fullest, so that placement by itself would choose another. */
+  async function unloaded() {
+    const world = await running(DB);
+    await world.deploy(unitDraft('neighbour.service', { placement: { machineID: 'm1' } }));
+    await world.editUnit('db.service', { desiredState: 'inactive' });
+    await world.until(() => world.assignments().length === 1);
+    return world;
+  }
+
+  it.each([
+    ['is lost', (world) => world.machine('m1').powerOff()],
+    ['is cordoned', (world) => world.editMachine('m1', { unschedulable: true })],
+    ['had the machine ID id-m1', (world) => world.reinstall('m1')],
+  ])('and nowhere while its machine %s, until it is released', async (cause, befall) => {
+    const world = await unloaded();
+    await befall(world);
+    await world.clock.advance(2 * TTL_MS);
+    await world.apply(DB);
+    await world.clock.advance(4 * TTL_MS);
+    expect(world.readiness('db.service')).toMatchObject({
+      reason: 'DataElsewhere',
+      message: expect.stringContaining(cause),
+    });
+    expect(startsOf(world)).toEqual(['start m1']);
+    await world.release('db.service');
+    await world.until(() => startsOf(world).length === 2);
+  });
+
+  it('after a wipe and a reboot, when only its disk knows', async () => {
+    const world = await unloaded();
+    world.machine('m1').powerOff();
+    world.store.wipe();
+    await world.apply(DB);
+    await world.clock.advance(4 * TTL_MS);
+    world.machine('m1').powerOn();
+    await world.until(() => world.allReady());
+    expect(startsOf(world)).toEqual(['start m1', 'start m1']);
+  });
+
+  it('after a restore that its new machine cannot notice', async () => {
+    const world = await World.started();
+    const snapshot = world.store.snapshot();
+    await world.editMachine('m1', { unschedulable: true });
+    await world.deploy(DB);
+    world.machine('m2').agent.link.cut = true;
+    world.store.restore(snapshot);
+    await world.apply(DB);
+    await world.clock.advance(TTL_MS / 2);
+    world.machine('m2').agent.link.cut = false;
+    await world.clock.advance(10 * TTL_MS);
+    expect([story(world, 'db.service'), world.allReady()]).toEqual([['start m2'], true]);
+  });
+
+  it.each([
+    ['is deleted', (world) => world.delete('Machine', 'm1')],
+    ['leaves', (world) => world.editMachine('m1', { leave: true })],
+  ])('until its Machine %s, which the host learns too', async (_, end) => {
+    const world = await unloaded();
+    const notes = () => world.machine('m1').host.files.under('/var/lib/flotilla/bindings');
+    expect(notes()).toHaveLength(1);
+    await end(world);
+    await world.until(() => notes().length === 0);
+    await world.apply(DB);
+    await world.until(() => startsOf(world).length === 2);
+    expect(startsOf(world)).toEqual(['start m1', 'start m2']);
+  });
+
+  it('on a reinstalled host once its Machine is deleted', async () => {
+    const world = await running(DB);
+    world.reinstall('m1');
+    await world.until(() => world.readiness('db.service')?.reason === 'DataElsewhere');
+    await world.delete('Machine', 'm1');
+    await world.until(() => world.allReady());
+    expect(startsOf(world)).toHaveLength(2);
+  });
+
+  it('even if its Condition is unmet when it returns', async () => {
+    const world = await World.started();
+    for (const { host } of world.machines.values()) await host.files.write('/data', '');
+    const db = unitDraft('db.service', {
+      onMachineLoss: 'wait',
+      content: `[Unit]\nConditionPathExists=/data\n${SERVICE}`,
+    });
+    await world.deploy(db);
+    await world.delete('Unit', 'db');
+    await world.until(() => world.assignments().length === 0);
+    await world.machine('m1').host.files.remove('/data');
+    await world.apply(db);
+    await world.clock.advance(10 * TTL_MS);
+    expect([startsOf(world), world.allReady()]).toEqual([['start m1'], false]);
+  });
+
+  it('but a machine that has turned it away does not bind it', async () => {
+    const world = await World.started();
+    await world.machine('m3').host.files.write('/data', '');
+    await world.deploy(
+      unitDraft('db.service', { onMachineLoss: 'wait', content: `[Unit]\nConditionPathExists=/data\n${SERVICE}` }),
+    );
+    const bound = ['m1', 'm2', 'm3'].map((name) => world.store.peek('Machine', name).status.bindings?.length ?? 0);
+    expect([startsOf(world), bound]).toEqual([['start m3'], [0, 0, 1]]);
   });
 });

@@ -3,15 +3,17 @@ import { Story } from './story.ts';
 
 const USAGE = `usage: npm run simulate -- SEED             replay one seed, with its story and logs
        npm run simulate -- FROM TO          run a range of seeds
+       npm run simulate -- FROM TO STEP     run every STEP-th; with as many as there are genres, one genre
        npm run simulate -- --bugs           find the first seed that catches each planted bug
        npm run simulate -- --bugs FROM TO   count the seeds that catch each`;
 
 /** A bug that no seed up to this one catches has survived. */
 const LAST_SEED = 400;
 
-async function runSeeds(from: number, to?: number) {
+async function runSeeds(from: number, to?: number, step = 1) {
   let failed = 0;
-  for (let seed = from; seed <= (to ?? from); seed++) {
+  let count = 0;
+  for (let seed = from; seed <= (to ?? from); seed += step, count++) {
     await new Story(seed, to === undefined ? console.log : undefined).run().catch((error) => {
       failed++;
       console.log(
@@ -19,7 +21,7 @@ async function runSeeds(from: number, to?: number) {
       );
     });
   }
-  console.log(`${(to ?? from) - from + 1 - failed} passed, ${failed} failed`);
+  console.log(`${count - failed} passed, ${failed} failed`);
   return failed;
 }
 
@@ -46,9 +48,14 @@ async function runBugs(from = 1, to?: number) {
 
 const bugs = process.argv[2] === '--bugs';
 const numbers = process.argv.slice(bugs ? 3 : 2).map(Number);
-const [from, to] = numbers;
-if (!(bugs ? [0, 2] : [1, 2]).includes(numbers.length) || !numbers.every(Number.isInteger) || to < from) {
+const [from, to, step] = numbers;
+if (
+  !(bugs ? [0, 2] : [1, 2, 3]).includes(numbers.length) ||
+  !numbers.every(Number.isInteger) ||
+  to < from ||
+  step < 1
+) {
   console.error(USAGE);
   process.exit(2);
 }
-process.exitCode = (await (bugs ? runBugs : runSeeds)(from, to)) > 0 ? 1 : 0;
+process.exitCode = (await (bugs ? runBugs : runSeeds)(from, to, step)) > 0 ? 1 : 0;

@@ -8,6 +8,7 @@ import { seededRandom } from '../support/virtual-clock.ts';
 import { type AgentVersion, CURRENT } from './agent-version.ts';
 import { Author } from './author.ts';
 import { GENRES, type Genre } from './genres.ts';
+import { releaseDisplaced } from './recovery.ts';
 import { RELEASED } from './released-agents.ts';
 import { signatureFor, verifyOn } from './signatures.ts';
 import { isAtWork, isFrozen, meetsCondition } from './truth.ts';
@@ -32,6 +33,12 @@ export class Story {
   readonly harmed = new Set<string>();
   /** Hosts whose fence has ever run out. */
   readonly fenceRanOut = new Set<FakeHost>();
+  /** The host on which each `wait` instance last started. */
+  readonly data = new Map<string, FakeHost>();
+  /** The `wait` instances that may start once on another host, and those that ever might. */
+  readonly mayMove = new Set<string>();
+  readonly everReleased = new Set<string>();
+  readonly backups = [];
   released = false;
   accepted = false;
   /** Whether the workload is still coming up, or a `finishedEdit` is under way. */
@@ -197,6 +204,7 @@ export class Story {
     for (const end = world.clock.now() + 20 * TTL_MS; this.#discrepancy(); await world.clock.advance(1000)) {
       if (world.clock.now() > end) throw new Error(`no convergence: ${this.#discrepancy()}\n${world.describe()}`);
       await world.acceptStore();
+      await releaseDisplaced(this);
       for (const name of this.workload.names.filter((each) => this.#needsRestart(each))) {
         this.restarts.push(name);
         await world.restart(name);

@@ -38,10 +38,28 @@ export const PLACEMENT_WORKLOAD: Workload = {
   mended: (_, content, nextVersion) => (content.includes('false') ? service(nextVersion()) : content),
 };
 
+export const DB = 'db@.service';
+
+/** For stores and hosts that lose their data. */
+const RECOVERY_SPECS: Record<string, Partial<UnitSpec>> = {
+  [WEB]: { replicas: 3, update: { minReadySeconds: 2 } },
+  [DB]: { replicas: 2, onMachineLoss: 'wait' },
+  'lock.service': { onMachineLoss: 'fence' },
+  'mail.service': { onMachineLoss: 'wait' },
+  'log.service': { placement: { global: true } },
+  'dump@.service': { replicas: 1, placement: { machineOf: ['db@%i.service'] } },
+};
+
+export const RECOVERY_WORKLOAD: Workload = {
+  names: Object.keys(RECOVERY_SPECS),
+  specOf: (unitName, content = service(0)) => ({ ...RECOVERY_SPECS[unitName], content }),
+  mended: (_, content) => content,
+};
+
 export const isFenced = (unit: string) => /^(lock|queue)/.test(unit);
 export const isGlobal = (unit: string) => /^(log|gpu)\./.test(unit);
 export const isJob = (unit: string) => unit === 'migrate.service';
-export const waits = (unit: string) => unit === 'disk.service';
+export const waits = (unit: string) => /^(disk|db@|mail)/.test(unit);
 
 export function inConflict(a: string, b: string) {
   const pair = [a, b].sort().join(' ');

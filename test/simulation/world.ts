@@ -1,11 +1,11 @@
 import type { AgentSettings } from '../../src/controllers/agent/state/settings.ts';
 import { runControlPlane } from '../../src/controllers/control-plane.ts';
-import { RESTART } from '../../src/crd/annotations.ts';
+import { RELEASE, RESTART } from '../../src/crd/annotations.ts';
 import type { Assignment } from '../../src/crd/assignment.ts';
 import { findCondition } from '../../src/crd/conditions.ts';
 import { sameJson } from '../../src/crd/json.ts';
 import { LEADER_LEASE, type Lease, machineLeaseName } from '../../src/crd/lease.ts';
-import type { Machine, MachineSpec } from '../../src/crd/machine.ts';
+import { bindingsOf, type Machine, type MachineSpec } from '../../src/crd/machine.ts';
 import { requestsOf } from '../../src/crd/requests.ts';
 import type { Draft, KindName } from '../../src/crd/resource.ts';
 import type { Unit } from '../../src/crd/unit.ts';
@@ -121,6 +121,26 @@ export class World {
     return this.controllers.find((process) => this.#identities.get(process) === holder);
   }
 
+  /** Another host takes the name: a new machine ID and an empty disk. */
+  reinstall(name: string) {
+    const old = this.machine(name);
+    old.powerOff();
+    return this.addMachine(name, { ...old.options, machineID: `id-${name}-${Math.round(this.clock.now())}` });
+  }
+
+  /** What `flotilla release` does. */
+  async release(unitName: string) {
+    const placed = this.assignments().filter(({ spec }) => spec.unitName === unitName);
+    for (const { metadata } of placed) await this.annotate('Assignment', metadata.name, RELEASE, `${this.clock.now()}`);
+    for (const machine of placed.length > 0 ? [] : (this.store.all('Machine') as Machine[])) {
+      const released = bindingsOf(machine).flatMap((each) =>
+        each.instance === unitName ? { ...each, released: true } : [],
+      );
+      if (released.length > 0)
+        await this.editMachine(machine.metadata.name, { bindings: [...(machine.spec.bindings ?? []), ...released] });
+    }
+  }
+
   addMachine(name: string, options: MachineOptions = {}) {
     const machine = new SimulatedMachine(this, name, options);
     this.machines.set(name, machine);
@@ -232,6 +252,7 @@ export class World {
 export class SimulatedMachine {
   readonly host: FakeHost;
   readonly name: string;
+  readonly options: MachineOptions;
   readonly #world: World;
   readonly #settings: Pick<AgentSettings, 'metadata' | 'verify'>;
   #connection: Host | undefined;
@@ -240,7 +261,9 @@ export class SimulatedMachine {
   version: AgentVersion;
   poweredOn = true;
 
-  constructor(world: World, name: string, { metadata = {}, verify, version = CURRENT, ...options }: MachineOptions) {
+  constructor(world: World, name: string, given: MachineOptions) {
+    const { metadata = {}, verify, version = CURRENT, ...options } = given;
+    this.options = given;
     const record = (type: ProcessEvent['type']) => (process: FakeProcess) => {
       const exit = this.host.systemd.inMemory(process.unit)?.exit;
       world.record({ ...process, type, machine: name, at: world.clock.now(), exit });
