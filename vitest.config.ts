@@ -1,9 +1,11 @@
 import { defineConfig } from 'vitest/config';
 
 /** One folder of test/ a tier. Timeouts only end a hung test; none of them measures speed. */
-const tier = (name: string, timeout: number) => ({
-  test: { name, include: [`test/${name}/**/*.test.ts`], testTimeout: timeout, hookTimeout: timeout },
+const tier = (name: string, timeout: number, files = `${name}/**/*`) => ({
+  test: { name, include: [`test/${files}.test.ts`], testTimeout: timeout, hookTimeout: timeout },
 });
+
+const entry = process.env.MATRIX_ENTRY;
 
 export default defineConfig({
   test: {
@@ -16,6 +18,8 @@ export default defineConfig({
       tier('hosts', 240_000),
       tier('kubernetes', 300_000),
       tier('releases', 600_000),
+      // Only under `npm run matrix`: the smoke test, and tests of what only that entry's version has.
+      ...(entry ? [tier('matrix', 240_000, `matrix/{smoke,${entry}/*}`)] : []),
     ],
   },
 });
