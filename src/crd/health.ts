@@ -58,12 +58,14 @@ export function instanceHealth(
   const well = isWell(spec, status);
   // A unit that is only loaded has a job to do only if a trigger gives it one.
   const stopped = spec.desiredState === 'loaded' && !isActive(status) && !hasReason(status, 'Idle', 'Triggered');
+  // A status from before an adoption is about the restored Assignment, not about what the host runs.
+  const mayPredateAdoption = spec.adopted !== undefined && !currentStatus(assignment);
   return {
     state,
     converged: state === 'Ready' || state === 'Skipped' || unwell,
     serving: !stopped && (state === 'Ready' || (well && status.bootID === bootID)),
     available: state === 'Ready' && (!proof || proof.readyMs >= proof.minReadyMs),
-    down: !well,
+    down: !well && !mayPredateAdoption,
   };
 }
 

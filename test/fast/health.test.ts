@@ -85,6 +85,18 @@ describe('an instance', () => {
       'Failed converged down',
     ],
     ['has yet to take a change', { observedGeneration: 1, activeState: 'active' }, {}, 'Pending serving'],
+    [
+      'has not been reported on since it was adopted',
+      { observedGeneration: 1, outcome: 'Pending', reason: 'Held' },
+      { adopted: { hold: 'token' } },
+      'Pending',
+    ],
+    [
+      'has failed since it was adopted',
+      { outcome: 'Failed', activeState: 'failed' },
+      { adopted: { hold: 'token' } },
+      'Failed down',
+    ],
     ['was skipped under an older agent', { reason: 'ConditionNotMet' }, {}, 'Failed down'],
     ['is a global copy that was skipped', { reason: 'ConditionNotMet' }, { global: true }, 'Skipped converged down'],
     [
