@@ -2,6 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { RESTART } from '../../src/crd/annotations.ts';
 import { bindingsOf } from '../../src/crd/machine.ts';
 import { unitDraft } from '../support/objects.ts';
+import { countWebUp } from './recovery.ts';
 import { service, WEB } from './workload.ts';
 import { TTL_MS, World } from './world.ts';
 
@@ -12,9 +13,9 @@ const holds = (world: World) => world.store.all('Machine').flatMap(({ status }) 
 /** The fewest replicas that run at any time from now on, and how many stop. */
 function watch(world: World) {
   const seen = { fewest: 4, stops: 0 };
+  const up = countWebUp(world, 4);
   world.listeners.push(({ type }) => {
-    const up = [1, 2, 3, 4].filter((index) => world.hostsOf(`web@${index}.service`).length > 0).length;
-    seen.fewest = Math.min(seen.fewest, up);
+    seen.fewest = Math.min(seen.fewest, up());
     if (type === 'stop') seen.stops++;
   });
   return seen;

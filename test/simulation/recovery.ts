@@ -5,7 +5,7 @@ import type { Event } from './faults.ts';
 import { type Invariant, onProcess } from './invariants.ts';
 import type { Story } from './story.ts';
 import { DB, service, WEB, waits } from './workload.ts';
-import { TTL_MS } from './world.ts';
+import { TTL_MS, type World } from './world.ts';
 
 const WAITING = ['db@1.service', 'db@2.service', 'mail.service'];
 
@@ -24,11 +24,23 @@ export const waitRunsOnceUnlessReleased: Invariant = onProcess('start', ({ unit 
   return waits(unit) && !everReleased.has(unit) && hosts.length > 1 && `${unit} runs on ${hosts} without a release`;
 });
 
+/** A simulated restart takes no time, so without this, replicas that all restart together would never be down at once. */
+const WARM_UP_MS = 1000;
+
+/** Returns a function that counts the web replicas that are up. Listeners added later see each event counted. */
+export function countWebUp(world: World, replicas: number) {
+  const downAt = new Map<string, number>();
+  const runs = (unit: string) => world.hostsOf(unit).length > 0;
+  world.listeners.push(({ unit }) => runs(unit) || downAt.set(unit, world.clock.now()));
+  const isUp = (unit: string) => runs(unit) && world.clock.now() - (downAt.get(unit) ?? -Infinity) >= WARM_UP_MS;
+  return () => Array.from({ length: replicas }, (_, index) => `web@${index + 1}.service`).filter(isUp).length;
+}
+
 /** For stories without machine faults. */
-export const replicasStayUp: Invariant = onProcess('stop', ({ unit }, { world }) => {
-  const up = [1, 2, 3].filter((index) => world.hostsOf(`web@${index}.service`).length > 0).length;
-  return unit.startsWith('web@') && up < 2 && `only ${up} of 3 web replicas run`;
-});
+export const replicasStayUp: Invariant = (story) => {
+  const up = countWebUp(story.world, 3);
+  onProcess('stop', ({ unit }) => unit.startsWith('web@') && up() < 2 && `only ${up()} of 3 web replicas run`)(story);
+};
 
 async function release(story: Story, unit: string) {
   story.mayMove.add(unit);
@@ -51,9 +63,9 @@ const backUp: Event = (story) => {
   return 'the store is backed up';
 };
 
-const loseStore: Event = async (story) => {
+/** Without a backup, the store is wiped. */
+async function recoverFrom(story: Story, backup: Story['backup'] | undefined) {
   const { world, author, workload } = story;
-  const backup = story.chance(0.3) ? undefined : story.pick([story.backup, ...story.backups, ...story.backups]);
   const manifests = world.units().map(({ apiVersion, kind, metadata: { name }, spec }) => ({
     apiVersion,
     kind,
@@ -83,6 +95,20 @@ const loseStore: Event = async (story) => {
   await story.waitFor(() => world.store.all('Machine').every(({ status }) => !status?.agent?.hold), 4 * TTL_MS);
   await world.acceptStore();
   return 'the store is accepted';
+}
+
+const loseStore: Event = (story) =>
+  recoverFrom(story, story.chance(0.3) ? undefined : story.pick([story.backup, ...story.backups, ...story.backups]));
+
+/** Every replica then differs from its restored Assignment, which the other events seldom bring about. */
+const loseRollout: Event = async (story) => {
+  const { world, author } = story;
+  const backup = world.store.snapshot();
+  const version = story.nextVersion();
+  await world.editUnit(WEB, author.revise(WEB, service(version)));
+  world.say(`>>> the store is backed up, and ${WEB} gets version ${version}`);
+  await world.clock.advance(3 * TTL_MS);
+  return recoverFrom(story, backup);
 };
 
 const revise: Event = async (story) => {
@@ -144,7 +170,7 @@ export const RECOVERIES: Event[] = [
   backUp,
   loseStore,
   loseStore,
-  loseStore,
+  loseRollout,
   revise,
   revise,
   revise,
