@@ -166,7 +166,7 @@ export const GENRES: readonly Genre[] = [
     ...RECOVERY,
     name: 'recoveries',
     events: [...recovery.RECOVERIES, ...recovery.RECOVERIES, ...AGENT_RESTARTS, drain, drain],
-    invariants: [...DATA, recovery.replicasStayUp],
+    invariants: [...DATA, checks.paceHolds],
   },
   {
     ...RECOVERY,

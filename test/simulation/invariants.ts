@@ -5,7 +5,7 @@ import { isHeld } from '../../src/crd/lease.ts';
 import { templateOf } from '../../src/unit/name.ts';
 import type { Story } from './story.ts';
 import { inConflict, isFenced, isGlobal, isJob, waits } from './workload.ts';
-import { type ProcessEvent, TTL_MS } from './world.ts';
+import { type ProcessEvent, TTL_MS, type World } from './world.ts';
 
 export type Invariant = (story: Story) => void;
 
@@ -100,13 +100,23 @@ export const onlyFaultyMachinesAreLost: Invariant = (story) => {
   };
 };
 
+/** A simulated restart takes no time, so without this, replicas that all restart together would never be down at once. */
+const WARM_UP_MS = 1000;
+
+/** Returns a function that counts the web replicas that are up. Listeners added later see each event counted. */
+export function countWebUp(world: World, replicas: number) {
+  const downAt = new Map<string, number>();
+  const runs = (unit: string) => world.hostsOf(unit).length > 0;
+  world.listeners.push(({ unit }) => runs(unit) || downAt.set(unit, world.clock.now()));
+  const isUp = (unit: string) => runs(unit) && world.clock.now() - (downAt.get(unit) ?? -Infinity) >= WARM_UP_MS;
+  return () => Array.from({ length: replicas }, (_, index) => `web@${index + 1}.service`).filter(isUp).length;
+}
+
 /** For stories without machine faults or abrupt edits. */
-export const paceHolds = onProcess('stop', ({ unit }, { world }) => {
-  const up = unit.startsWith('web@')
-    ? [1, 2, 3].filter((index) => world.hostsOf(`web@${index}.service`).length > 0).length
-    : 3;
-  return up < 2 && `only ${up} of 3 web replicas run`;
-});
+export const paceHolds: Invariant = (story) => {
+  const up = countWebUp(story.world, 3);
+  onProcess('stop', ({ unit }) => unit.startsWith('web@') && up() < 2 && `only ${up()} of 3 web replicas run`)(story);
+};
 
 /** For stories in which the store is wiped or restored, until it is accepted. */
 export const holdStopsNothing = onProcess('stop', ({ unit, machine }, { accepted }) => {

@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { RESTART } from '../../src/crd/annotations.ts';
 import { bindingsOf } from '../../src/crd/machine.ts';
 import { unitDraft } from '../support/objects.ts';
-import { countWebUp } from './recovery.ts';
+import { countWebUp } from './invariants.ts';
 import { service, WEB } from './workload.ts';
 import { TTL_MS, World } from './world.ts';
 

@@ -5,7 +5,7 @@ import type { Event } from './faults.ts';
 import { type Invariant, onProcess } from './invariants.ts';
 import type { Story } from './story.ts';
 import { DB, service, WEB, waits } from './workload.ts';
-import { TTL_MS, type World } from './world.ts';
+import { TTL_MS } from './world.ts';
 
 const WAITING = ['db@1.service', 'db@2.service', 'mail.service'];
 
@@ -23,24 +23,6 @@ export const waitRunsOnceUnlessReleased: Invariant = onProcess('start', ({ unit 
   const hosts = world.hostsOf(unit);
   return waits(unit) && !everReleased.has(unit) && hosts.length > 1 && `${unit} runs on ${hosts} without a release`;
 });
-
-/** A simulated restart takes no time, so without this, replicas that all restart together would never be down at once. */
-const WARM_UP_MS = 1000;
-
-/** Returns a function that counts the web replicas that are up. Listeners added later see each event counted. */
-export function countWebUp(world: World, replicas: number) {
-  const downAt = new Map<string, number>();
-  const runs = (unit: string) => world.hostsOf(unit).length > 0;
-  world.listeners.push(({ unit }) => runs(unit) || downAt.set(unit, world.clock.now()));
-  const isUp = (unit: string) => runs(unit) && world.clock.now() - (downAt.get(unit) ?? -Infinity) >= WARM_UP_MS;
-  return () => Array.from({ length: replicas }, (_, index) => `web@${index + 1}.service`).filter(isUp).length;
-}
-
-/** For stories without machine faults. */
-export const replicasStayUp: Invariant = (story) => {
-  const up = countWebUp(story.world, 3);
-  onProcess('stop', ({ unit }) => unit.startsWith('web@') && up() < 2 && `only ${up()} of 3 web replicas run`)(story);
-};
 
 async function release(story: Story, unit: string) {
   story.mayMove.add(unit);
