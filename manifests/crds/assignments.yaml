@@ -179,6 +179,11 @@ spec:
                       minimum: 0
                       description: Bytes of memory.
                       format: int64
+                    diskBytes:
+                      description: Bytes of disk.
+                      type: integer
+                      minimum: 0
+                      format: int64
                   x-kubernetes-preserve-unknown-fields: true
                 ports:
                   description: The ports that it claims on the machine.
@@ -186,6 +191,26 @@ spec:
                   items:
                     type: integer
                     format: int64
+                shutdownDelaySeconds:
+                  description: As in the Unit.
+                  type: integer
+                  minimum: 0
+                  maximum: 3600
+                  format: int64
+                keepArtifacts:
+                  description: Artifacts of earlier revisions that stay in the cache, for a revert.
+                  type: array
+                  items:
+                    type: string
+                secretsVersion:
+                  description: The version of the revision's secrets. New values restart the unit.
+                  type: string
+                sealedTo:
+                  description: The machine's key for which `sealed` was made.
+                  type: string
+                sealed:
+                  description: The secrets' values, which only that key opens.
+                  type: string
                 onMachineLoss:
                   type: string
                   enum:
@@ -313,6 +338,9 @@ spec:
                 reload:
                   description: The last reload request that was carried out.
                   type: string
+                secretsVersion:
+                  description: The version of the secrets that it was started with.
+                  type: string
                 stop:
                   description: The last stop request that was carried out.
                   type: string
@@ -344,6 +372,21 @@ spec:
                   format: int64
                 serving:
                   description: "For a unit that is active: whether it passes its probes and is in no crash loop."
+                  type: boolean
+                ports:
+                  description: The number of each port of the revision that runs.
+                  type: object
+                  additionalProperties:
+                    type: integer
+                    minimum: 1
+                    maximum: 65535
+                    format: int64
+                  x-kubernetes-validations:
+                    - rule: self.all(key, key.matches(r'^[a-z]([-a-z0-9]*[a-z0-9])?$'))
+                      message: each key must match ^[a-z]([-a-z0-9]*[a-z0-9])?$
+                  maxProperties: 64
+                leaving:
+                  description: It is about to stop, so it is in no list of endpoints.
                   type: boolean
                 restarts:
                   description: Restarts of this revision in this boot that no user asked for.

@@ -86,7 +86,7 @@ spec:
                   description: Each new value lets the machine hand instances to emptier ones, once.
                   type: string
                 reserved:
-                  description: Capacity that Units may not claim.
+                  description: Capacity and ports that Units may not claim.
                   type: object
                   properties:
                     cpu:
@@ -101,6 +101,23 @@ spec:
                       maxLength: 24
                       pattern: ^([0-9]{1,16}(?:\.[0-9]{1,3})?)(k|M|G|T|Ki|Mi|Gi|Ti)?$
                       x-kubernetes-int-or-string: true
+                    disk:
+                      description: Bytes of the file system that holds /var/lib/flotilla.
+                      minimum: 0
+                      maxLength: 24
+                      pattern: ^([0-9]{1,16}(?:\.[0-9]{1,3})?)(k|M|G|T|Ki|Mi|Gi|Ti)?$
+                      x-kubernetes-int-or-string: true
+                    ports:
+                      description: Ports and ranges, such as 22 or 8000-8100.
+                      maxItems: 256
+                      type: array
+                      items:
+                        minimum: 1
+                        maximum: 65535
+                        maxLength: 16
+                        pattern: ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])( ?-
+                          ?([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?$
+                        x-kubernetes-int-or-string: true
                 leave:
                   description: The agent unloads every unit, deletes this Machine and exits.
                   type: boolean
@@ -199,7 +216,7 @@ spec:
                       additionalProperties:
                         type: string
                     capacity:
-                      description: The host's CPU and memory.
+                      description: The host's CPU, memory and disk.
                       type: object
                       required:
                         - cpuMillis
@@ -215,6 +232,11 @@ spec:
                           minimum: 0
                           description: Bytes of memory.
                           format: int64
+                        diskBytes:
+                          description: Bytes of disk.
+                          type: integer
+                          minimum: 0
+                          format: int64
                       x-kubernetes-preserve-unknown-fields: true
                     version:
                       type: string
@@ -228,6 +250,9 @@ spec:
                       type: array
                       items:
                         type: string
+                    recipient:
+                      description: The public half of the host's age key, to which secrets are sealed. It is made when first needed.
+                      type: string
                     hold:
                       description: Present while the agent distrusts the store and stops nothing.
                       type: object
@@ -377,6 +402,11 @@ spec:
                                     minimum: 0
                                     description: Bytes of memory.
                                     format: int64
+                                  diskBytes:
+                                    description: Bytes of disk.
+                                    type: integer
+                                    minimum: 0
+                                    format: int64
                                 x-kubernetes-preserve-unknown-fields: true
                               ports:
                                 description: The ports that it claims on the machine.
@@ -384,6 +414,26 @@ spec:
                                 items:
                                   type: integer
                                   format: int64
+                              shutdownDelaySeconds:
+                                description: As in the Unit.
+                                type: integer
+                                minimum: 0
+                                maximum: 3600
+                                format: int64
+                              keepArtifacts:
+                                description: Artifacts of earlier revisions that stay in the cache, for a revert.
+                                type: array
+                                items:
+                                  type: string
+                              secretsVersion:
+                                description: The version of the revision's secrets. New values restart the unit.
+                                type: string
+                              sealedTo:
+                                description: The machine's key for which `sealed` was made.
+                                type: string
+                              sealed:
+                                description: The secrets' values, which only that key opens.
+                                type: string
                               onMachineLoss:
                                 type: string
                                 enum:

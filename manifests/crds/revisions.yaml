@@ -67,25 +67,24 @@ spec:
                       message: each key must match ^[A-Za-z0-9_][A-Za-z0-9_.-]*$
                   maxProperties: 64
                 ports:
-                  description: Ports that each instance claims on its machine.
+                  description: The ports of each instance, claimed or chosen.
                   maxItems: 32
                   type: array
                   items:
                     type: object
                     required:
                       - name
-                      - port
                     properties:
                       name:
                         type: string
                         maxLength: 15
                         pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
-                        description: Probes refer to it by this name. A service finds `admin-ui` in the variable `PORT_ADMIN_UI`.
+                        description: Probes and endpoints refer to it by this name. A service finds `admin-ui` in the variable `PORT_ADMIN_UI`.
                       port:
+                        description: "A claim: no two instances on one machine share it. Without it, a free one from 20000 to 29999 is chosen."
                         type: integer
                         minimum: 1
                         maximum: 65535
-                        description: No two instances on one machine claim the same number.
                         format: int64
                     x-kubernetes-preserve-unknown-fields: true
                 readinessProbe:
@@ -306,6 +305,160 @@ spec:
                       maximum: 86400
                       format: int64
                   x-kubernetes-preserve-unknown-fields: true
+                artifacts:
+                  description: Downloads at `%S/flotilla/artifacts/%n/NAME`, readable by all. They are checked before anything stops.
+                  type: object
+                  additionalProperties:
+                    type: object
+                    required:
+                      - url
+                      - sha256
+                    properties:
+                      url:
+                        type: string
+                        maxLength: 4096
+                        pattern: ^https?:[/][/]
+                        description: Where to get it, over HTTP or HTTPS.
+                      sha256:
+                        type: string
+                        maxLength: 64
+                        pattern: ^[0-9a-fA-F]{64}$
+                        description: The SHA-256 of the download. Nothing else is used.
+                      unpack:
+                        description: It is a tar archive, plain or gzipped, and becomes a folder. Otherwise it is one executable file.
+                        type: boolean
+                      headers:
+                        description: Sent to the URL's own server, and to no other.
+                        maxItems: 16
+                        type: array
+                        items:
+                          type: object
+                          required:
+                            - name
+                          properties:
+                            name:
+                              type: string
+                              maxLength: 255
+                              pattern: ^[-A-Za-z0-9_]+$
+                              description: The header's name.
+                            value:
+                              description: Its value. Before a `secret` it is the first word, such as `Bearer`.
+                              type: string
+                              maxLength: 4096
+                              pattern: ^[ -~]*$
+                            secret:
+                              description: A name from `secrets`, whose value is sent.
+                              type: string
+                              minLength: 1
+                              maxLength: 255
+                              pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]*$
+                          x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                    - rule: self.all(key, key.matches(r'^[A-Za-z0-9_][A-Za-z0-9_.-]*$'))
+                      message: each key must match ^[A-Za-z0-9_][A-Za-z0-9_.-]*$
+                  maxProperties: 64
+                secrets:
+                  description: systemd credentials at `$CREDENTIALS_DIRECTORY/NAME`. Each has one source. A new value is a rollout.
+                  type: object
+                  additionalProperties:
+                    type: object
+                    properties:
+                      age:
+                        description: The value, encrypted with `age --armor` to the servers' `--age-identity`.
+                        type: string
+                        maxLength: 524288
+                        pattern: ^\s*-----BEGIN AGE ENCRYPTED FILE-----[A-Za-z0-9+/=\s]+-----END AGE ENCRYPTED FILE-----\s*$
+                      vault:
+                        description: A field of the latest version in Vault's KV v2 engine.
+                        type: object
+                        required:
+                          - path
+                          - key
+                        properties:
+                          path:
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
+                            pattern: ^[ -~]+$
+                            description: As `vault kv get` takes it, such as `secret/app`. Its first part is the mount.
+                          key:
+                            type: string
+                            minLength: 1
+                            maxLength: 255
+                            description: The field.
+                          mount:
+                            description: For a mount with a "/" in it. `path` then starts below the mount.
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
+                            pattern: ^[ -~]+$
+                        x-kubernetes-preserve-unknown-fields: true
+                      kubernetes:
+                        description: A key of a Secret in Flotilla's namespace.
+                        type: object
+                        required:
+                          - name
+                          - key
+                        properties:
+                          name:
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            description: The Secret's name.
+                          key:
+                            type: string
+                            minLength: 1
+                            maxLength: 255
+                            description: The key in its data.
+                        x-kubernetes-preserve-unknown-fields: true
+                      env:
+                        description: Also put it into this variable, without a final line break. The value must be text.
+                        type: string
+                        maxLength: 255
+                        pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                    x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                    - rule: self.all(key, key.matches(r'^[A-Za-z0-9_][A-Za-z0-9_.-]*$'))
+                      message: each key must match ^[A-Za-z0-9_][A-Za-z0-9_.-]*$
+                  maxProperties: 64
+                endpoints:
+                  description: Files at `%S/flotilla/endpoints/%n/NAME` with a line for each serving instance. A change reloads the unit.
+                  type: object
+                  additionalProperties:
+                    type: object
+                    required:
+                      - unit
+                      - port
+                    properties:
+                      unit:
+                        type: string
+                        minLength: 1
+                        maxLength: 255
+                        description: A Unit's name, its systemd name, or one instance's.
+                      port:
+                        type: string
+                        maxLength: 15
+                        pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
+                        description: A name from that Unit's `ports`.
+                      line:
+                        description: What to write for each serving instance. Default `{address}:{port}`.
+                        type: string
+                        minLength: 1
+                        maxLength: 1024
+                    x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                    - rule: self.all(key, key.matches(r'^[A-Za-z0-9_][A-Za-z0-9_.-]*$'))
+                      message: each key must match ^[A-Za-z0-9_][A-Za-z0-9_.-]*$
+                  maxProperties: 64
+                quadlet:
+                  description: "`content` is a Quadlet file of this type."
+                  type: string
+                  enum:
+                    - container
+                    - volume
+                    - network
+                    - pod
                 signed:
                   description: "For a signed Unit: the signature, and the other fields that it covers."
                   type: object

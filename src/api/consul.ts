@@ -1,8 +1,7 @@
-import { once } from 'node:events';
-import { request as httpRequest, type IncomingMessage } from 'node:http';
-import { request as httpsRequest } from 'node:https';
 import { text } from 'node:stream/consumers';
 import { messageOf } from '../crd/errors.ts';
+import { below, request } from '../net/request.ts';
+import type { Clock } from '../runtime/clock.ts';
 import type { Context } from '../runtime/context.ts';
 import { backoff, sleep, type Task, withTimeout } from '../runtime/wait.ts';
 import { VERSION } from '../version.ts';
@@ -26,13 +25,13 @@ export interface ConsulService {
 
 const REQUEST_TIMEOUT_MS = 2000;
 /** Registering again is harmless, and brings the entry back after Consul lost its data. */
-const REFRESH_MS = 30_000;
+export const REFRESH_MS = 30_000;
 
 /** Keeps the service registered, and withdraws it on a clean stop. Never fails: units do not depend on Consul. */
 export function consulRegistration(consul: Consul, service: ConsulService, context: Context): Task {
   const { clock, log, random } = context;
-  const send = (path: string, body: object, signal: AbortSignal): Promise<void> =>
-    withTimeout(clock, REQUEST_TIMEOUT_MS, signal, (attempt) => put(consul, path, body, attempt));
+  const send = (path: string, body: object, signal: AbortSignal): Promise<unknown> =>
+    askConsul(consul, `service/${path}`, body, clock, signal);
   const definition = {
     ID: service.id,
     Name: service.name,
@@ -60,14 +59,20 @@ export function consulRegistration(consul: Consul, service: ConsulService, conte
   };
 }
 
-async function put({ url, token, ca }: Consul, path: string, body: object, signal: AbortSignal): Promise<void> {
-  const headers = token === undefined ? {} : { 'x-consul-token': token };
-  const target = new URL(`${url.pathname.replace(/\/$/, '')}/v1/agent/service/${path}`, url);
-  const options = { method: 'PUT', headers, ca, signal, agent: false };
-  const request = (url.protocol === 'https:' ? httpsRequest : httpRequest)(target, options);
-  // An error after the response has begun reaches its reader too.
-  request.on('error', () => {}).end(JSON.stringify(body));
-  const response: IncomingMessage = (await once(request, 'response'))[0];
-  const reply = await text(response);
-  if (response.statusCode !== 200) throw new Error(`Consul answered ${response.statusCode}: ${reply.slice(0, 200)}`);
+/** A PUT of the body, or else a GET. */
+export function askConsul(
+  { url, token, ca }: Consul,
+  path: string,
+  body: object | undefined,
+  clock: Clock,
+  parent: AbortSignal,
+): Promise<string> {
+  return withTimeout(clock, REQUEST_TIMEOUT_MS, parent, async (signal) => {
+    const headers: Record<string, string> = token === undefined ? {} : { 'x-consul-token': token };
+    const options = { headers, ca, ...(body && ({ method: 'PUT', body: JSON.stringify(body) } as const)) };
+    const response = await request(below(url, `v1/agent/${path}`), options, signal);
+    const reply = await text(response);
+    if (response.statusCode !== 200) throw new Error(`Consul answered ${response.statusCode}: ${reply.slice(0, 200)}`);
+    return reply;
+  });
 }

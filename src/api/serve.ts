@@ -10,6 +10,7 @@ import { fleetRoutes } from './fleet/routes.ts';
 import { UnitFinder } from './fleet/unit-finder.ts';
 import { healthRoutes, type Probes } from './health.ts';
 import { closeAll, listen } from './listen.ts';
+import { prometheusRoutes } from './prometheus-targets.ts';
 import { router } from './router.ts';
 
 export interface ApiOptions {
@@ -31,7 +32,7 @@ export interface Api {
   close(): void;
 }
 
-/** Listens for fleet's API and the dashboard. Throws if an address cannot be bound, or would be unprotected. */
+/** Listens for fleet's API, discovery and the dashboard. Throws if an address cannot be bound, or would be unprotected. */
 export async function openApi({ store, context, endpoints, probes, access: initial }: ApiOptions): Promise<Api> {
   const { log } = context;
   let access = initial;
@@ -39,6 +40,7 @@ export async function openApi({ store, context, endpoints, probes, access: initi
   const routes = {
     ...fleetRoutes(store, context, finder),
     ...(await dashboardRoutes(store, context)),
+    ...prometheusRoutes(store),
     ...(probes && healthRoutes(probes)),
   };
   const tcpGuard = guardTcp(() => access);

@@ -26,7 +26,7 @@ function leaks(objects: readonly Draft[]): Map<string, string> {
     const fenced = group.find(({ spec }) => spec.onMachineLoss === 'fence');
     if (!fenced || group.some(({ spec }) => spec.onMachineLoss === 'wait')) continue;
     for (const { key, spec, compiled } of group) {
-      const leak = !spec.persistent && certainLeak(compiled.entries);
+      const leak = !spec.persistent && certainLeak(compiled);
       const fence = `the fence that MachineOf gives it from ${fenced.key}`;
       if (leak) found.set(key, `${key}: spec.content: line ${leak.line}: ${leak.cause}, which defeats ${fence}`);
     }

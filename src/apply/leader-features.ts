@@ -1,10 +1,10 @@
 import { LEADER_VERSION } from '../crd/annotations.ts';
-import { CHANGES_FEATURE, leaderFeatures } from '../crd/features.ts';
+import { CHANGES_FEATURE, CLAIMS_FEATURE, leaderFeatures, QUADLET_FEATURE } from '../crd/features.ts';
 import { isRecord } from '../crd/json.ts';
 import { isHeld, LEADER_LEASE, type Lease, LeaseKind } from '../crd/lease.ts';
 import { requestsOf } from '../crd/requests.ts';
 import { type Draft, keyOf, specOf } from '../crd/resource.ts';
-import { extensionsOf } from '../crd/workload.ts';
+import { extensionsOf, ifUsed } from '../crd/workload.ts';
 import { Collection } from '../store/collection.ts';
 import type { Store } from '../store/store.ts';
 
@@ -20,10 +20,20 @@ function needsOf(draft: Draft): Need[] {
   const spec = specOf(draft);
   const need = (what: string, feature = CHANGES_FEATURE): Need => ({ feature, subject: keyOf(draft), what });
   if (draft.kind === 'Source') return spec.suspend ? [need('spec.suspend')] : [];
+  const claims = (parent: string, ...fields: string[]): Need[] => {
+    const given = spec[parent];
+    return fields.flatMap((field) =>
+      isRecord(given) && ifUsed(given[field]) ? need(`spec.${parent}.${field}`, CLAIMS_FEATURE) : [],
+    );
+  };
+  if (draft.kind === 'Machine') return claims('reserved', 'ports', 'disk');
   if (draft.kind !== 'Unit') return [];
   const update = isRecord(spec.update) ? spec.update : {};
   return [
-    ...Object.keys(extensionsOf(spec)).map((feature) => need(`spec.${feature}`, feature)),
+    ...Object.keys(extensionsOf(spec)).map((feature) =>
+      need(feature === QUADLET_FEATURE ? 'a Quadlet file' : `spec.${feature}`, feature),
+    ),
+    ...claims('resources', 'disk'),
     ...NEWER_UPDATE_FIELDS.filter((field) => update[field]).map((field) => need(`spec.update.${field}`)),
     ...Object.keys(requestsOf(draft.metadata.annotations) ?? {}).map((key) => need(`the annotation ${key}`)),
   ];

@@ -1,7 +1,9 @@
 /** What going back to an earlier revision makes of a Unit. */
+
 import { PROMOTE } from '../crd/annotations.ts';
 import { EXTENSIONS } from '../crd/extensions.ts';
 import { sameJson } from '../crd/json.ts';
+import { declaredName } from '../crd/quadlet.ts';
 import { type Draft, keyOf, specOf } from '../crd/resource.ts';
 import { type RevisionSpec, workloadIn } from '../crd/revision.ts';
 import { type Unit, UnitKind, type UnitSpec } from '../crd/unit.ts';
@@ -39,12 +41,13 @@ export function undo(unit: Unit, revision: RevisionSpec): Undone {
 
 function specWith(unit: Unit, revision: RevisionSpec): Record<string, unknown> {
   const { unitName, content, files, terms, extensions } = workloadIn(revision);
-  const { signed } = revision;
+  const { signed, quadlet } = revision;
+  const name = declaredName(unitName, quadlet);
   const counts = !isTemplate(unitName) || terms.instances.length === 0 ? {} : { replicas: undefined };
   const spec = {
     ...without(specOf(unit), Object.keys(EXTENSIONS)),
-    ...extensions,
-    unitName: unitName === unitNameOf(unit) ? unit.spec.unitName : unitName,
+    ...without(extensions, ['quadlet']),
+    unitName: name === (unit.spec.unitName ?? unitNameOf(unit)) ? unit.spec.unitName : name,
     content,
     files: ifUsed(files),
     signature: signed?.signature,

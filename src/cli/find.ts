@@ -4,6 +4,7 @@ import { listsInstance } from '../apply/unit-names.ts';
 import { usageError } from '../config/exit.ts';
 import { pluralOf } from '../crd/kinds.ts';
 import { MachineKind } from '../crd/machine.ts';
+import { systemdName } from '../crd/quadlet.ts';
 import {
   byAge,
   KIND_NAMES,
@@ -50,7 +51,9 @@ export function specText(object: Resource, field: string): string | undefined {
 }
 
 export function systemdNameOf(object: Resource): string | undefined {
-  return specText(object, 'unitName') ?? (object.kind === 'Unit' ? withUnitSuffix(object.metadata.name) : undefined);
+  const name =
+    specText(object, 'unitName') ?? (object.kind === 'Unit' ? withUnitSuffix(object.metadata.name) : undefined);
+  return name && systemdName(name);
 }
 
 export interface FindOptions {
@@ -98,7 +101,7 @@ export function select(kind: KindName, name: string, all: readonly Resource[]): 
   const unitName = withUnitSuffix(name);
   const matches = all.filter((object) => {
     const own = systemdNameOf(object) ?? '';
-    if (kind === 'Unit') return own === unitName;
+    if (kind === 'Unit') return own === unitName || specText(object, 'unitName') === name;
     if (kind === 'Machine') return abbreviates(name, readStatus(MachineKind, object)?.agent?.id);
     if (kind === 'Revision' && abbreviates(name, object.metadata.name)) return true;
     return own === unitName || templateOf(own) === unitName || specText(object, 'unit') === name;

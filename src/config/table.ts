@@ -67,11 +67,22 @@ export const DAEMON_SETTINGS = {
     read: value.tcpEndpoint,
     description: 'serve /healthz, /readyz and /metrics here, without credentials',
   },
-  consul: { argument: 'url', read: value.httpUrl, description: 'register with this Consul agent' },
+  consul: {
+    argument: 'url',
+    read: value.httpUrl,
+    description: 'register with this Consul agent; an agent also registers its instances that have ports',
+  },
   consulService: { argument: 'name', read: value.text, default: 'flotilla', description: 'the service name in Consul' },
   consulCaFile: { ...file, description: "the authority that signed Consul's certificate" },
   consulToken: { ...secret, description: "Consul's ACL token" },
   consulTokenFile: { ...file, description: "a file that holds Consul's ACL token" },
+} as const satisfies SettingGroup;
+
+export const SECRET_SETTINGS = {
+  ageIdentity: { ...file, description: 'the keys from age-keygen that open secrets; it is read again when needed' },
+  vaultAddr: { argument: 'url', read: value.httpUrl, description: 'the Vault that holds secrets' },
+  vaultTokenFile: { ...file, description: "a file that holds Vault's token; it is read again for each request" },
+  vaultCaFile: { ...file, description: "the authority that signed Vault's certificate" },
 } as const satisfies SettingGroup;
 
 export const SERVER_SETTINGS = {
@@ -88,6 +99,7 @@ export const SERVER_SETTINGS = {
   tlsClientCaFile: { ...file, reloads: true, description: 'accept clients whose certificate this authority signed' },
   insecureNoAuth: { ...toggle, description: 'let anyone who reaches the TCP address be root on every machine' },
   etcdCompact: { ...toggle, description: 'compact the whole etcd while leading; only for one that nothing else uses' },
+  ...SECRET_SETTINGS,
   agent: { ...toggle, description: 'also run an agent in this process' },
 } as const satisfies SettingGroup;
 
@@ -105,6 +117,10 @@ export const AGENT_SETTINGS = {
     description: 'metadata for placement rules, such as region=eu,class=db',
   },
   allowedSigners: { ...file, reloads: true, description: 'run only units that a key in this OpenSSH file signed' },
+  artifactCaFile: {
+    ...file,
+    description: 'more authorities to trust for artifacts; it is read again for each download',
+  },
   user: { ...toggle, description: "drive this user's systemd manager instead of the system's" },
   machineId: { argument: 'id', read: value.text, description: "the machine ID; by default the host's" },
   machineIdFile: { ...file, description: 'read the machine ID from this file' },

@@ -5,10 +5,15 @@ import type { Context } from '../runtime/context.ts';
 import { campaign, type Term } from '../runtime/leader-election.ts';
 import { type LeaderTask, leadConfirmer } from '../runtime/leader-task.ts';
 import { runTogether, type Task } from '../runtime/wait.ts';
+import { seal } from '../secrets/age.ts';
 import type { Backend } from '../store/backend.ts';
 import { VERSION } from '../version.ts';
+import { Directory } from './discovery/directory.ts';
+import { ListWriter } from './discovery/list-writer.ts';
+import { SliceWriter } from './discovery/slice-writer.ts';
 import { MachineController } from './machines/machine-controller.ts';
 import { Scheduler } from './scheduler/scheduler.ts';
+import type { SecretAccess } from './scheduler/secret-supply.ts';
 
 export interface ControlPlaneOptions {
   readonly backend: Backend;
@@ -19,17 +24,22 @@ export interface ControlPlaneOptions {
   readonly ttlSeconds: number;
   /** More work for the leader alone. Each task is started afresh for every term, and runs until its signal is aborted. */
   readonly leaderTasks?: readonly LeaderTask[];
+  /** Where secrets are read, and how they are sealed. Without it, a Unit that has one waits. */
+  readonly secrets?: SecretAccess | undefined;
 }
 
 /** Stands for election and, while it leads, runs the controllers. Returns once the signal is aborted. */
 export function runControlPlane(options: ControlPlaneOptions, signal: AbortSignal): Promise<void> {
-  const { backend, context, identity, ttlSeconds, leaderTasks = [] } = options;
+  const { backend, context, identity, ttlSeconds, leaderTasks = [], secrets = { sources: {}, seal } } = options;
   // Each term starts from empty caches, so nothing that an earlier one believed carries over.
   const lead = (term: Term, leading: AbortSignal): Promise<void> => {
     const caches = new Caches(backend.store, context, (signal) => term.confirmStore(signal));
     const confirmLead = leadConfirmer(backend.store, identity, term);
+    const directory = new Directory(caches);
     const parts = [
-      new Scheduler(caches, context, term, backend.events),
+      new Scheduler(caches, context, term, backend.events, secrets),
+      new ListWriter(caches, context, term, directory),
+      ...(backend.services ? [new SliceWriter(caches, context, term, directory, backend.services)] : []),
       new MachineController(caches, context, term),
       caches,
     ];

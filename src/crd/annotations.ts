@@ -27,6 +27,12 @@ export const BATCH = `${GROUP}/batch`;
 /** On an Assignment, with any value: an operator lets this `wait` instance leave its machine. */
 export const RELEASE = `${GROUP}/release`;
 
+/** On an Assignment, as JSON: where the Units in its `endpoints` serve. Outside the spec, since it is no change. */
+export const ENDPOINTS = `${GROUP}/endpoints`;
+
+/** On a Kubernetes Service without a selector: the Unit whose instances it gets as EndpointSlices. */
+export const SERVICE_UNIT = `${GROUP}/unit`;
+
 /** On a machine's Lease: how often its agent has written it. A lower number betrays a restored store. */
 export const HEARTBEAT = `${GROUP}/heartbeat`;
 

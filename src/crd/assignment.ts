@@ -1,4 +1,5 @@
 import { hostTie } from './binding.ts';
+import { portNumbers } from './port.ts';
 import { amounts } from './quantity.ts';
 import { type Kind, objectName, type Resource } from './resource.ts';
 import { runFields, runRecord } from './runs.ts';
@@ -41,6 +42,11 @@ const assignmentSpec = z.object({
   replaces: names.describe('Globs of units that must leave the machine.'),
   resources: amounts.optional().describe("Its claim on the machine's capacity."),
   ports: z.array(z.int()).readonly().optional().describe('The ports that it claims on the machine.'),
+  shutdownDelaySeconds: z.int().min(0).max(3600).optional().describe('As in the Unit.'),
+  keepArtifacts: names.describe('Artifacts of earlier revisions that stay in the cache, for a revert.'),
+  secretsVersion: z.string().optional().describe("The version of the revision's secrets. New values restart the unit."),
+  sealedTo: z.string().optional().describe("The machine's key for which `sealed` was made."),
+  sealed: z.string().optional().describe("The secrets' values, which only that key opens."),
   onMachineLoss: lossPolicy.describe('The strictest policy in its group.'),
   fenceGraceSeconds: z
     .int()
@@ -95,6 +101,7 @@ const assignmentStatus = z.object({
   revision: text('The revision that runs. It lags the spec while a new one is staged or rejected.'),
   restart: text('The last restart request that was carried out.'),
   reload: text('The last reload request that was carried out.'),
+  secretsVersion: text('The version of the secrets that it was started with.'),
   stop: text('The last stop request that was carried out.'),
   ticksSince: text("For a timer, where a successor's ticks begin: the `ticksSince` of the next Assignment."),
   lastTrigger: text('When the timer last fired, here or on an earlier machine.'),
@@ -108,6 +115,8 @@ const assignmentStatus = z.object({
     .boolean()
     .optional()
     .describe('For a unit that is active: whether it passes its probes and is in no crash loop.'),
+  ports: portNumbers.optional().describe('The number of each port of the revision that runs.'),
+  leaving: z.boolean().optional().describe('It is about to stop, so it is in no list of endpoints.'),
   restarts: z.int().optional().describe('Restarts of this revision in this boot that no user asked for.'),
   lastCrash: text('The cause of the last failure that a restart followed.'),
   warnings: z

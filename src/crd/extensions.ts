@@ -1,4 +1,7 @@
+import { artifacts } from './artifact.ts';
+import { endpointsFiles } from './endpoint.ts';
 import { probeFields } from './probe.ts';
+import { secrets } from './secret.ts';
 import type { z } from './zod.ts';
 
 /**
@@ -6,4 +9,17 @@ import type { z } from './zod.ts';
  * Unit's spec and of its Revision. Once a Unit uses it, it is also in the revision's name, the run digest, the
  * signature and the host's record, and only programs that report it as a feature handle that Unit.
  */
-export const EXTENSIONS = { ...probeFields } satisfies z.ZodRawShape;
+export const EXTENSIONS = {
+  ...probeFields,
+  artifacts: artifacts
+    .optional()
+    .describe('Downloads at `%S/flotilla/artifacts/%n/NAME`, readable by all. They are checked before anything stops.'),
+  secrets: secrets
+    .optional()
+    .describe('systemd credentials at `$CREDENTIALS_DIRECTORY/NAME`. Each has one source. A new value is a rollout.'),
+  endpoints: endpointsFiles
+    .optional()
+    .describe(
+      'Files at `%S/flotilla/endpoints/%n/NAME` with a line for each serving instance. A change reloads the unit.',
+    ),
+} satisfies z.ZodRawShape;

@@ -12,7 +12,22 @@ export const CHANGES_FEATURE = 'changes';
 /** Bindings, and the adoption of what a host runs before it accepts a store. */
 export const RECOVERY_FEATURE = 'recovery';
 
-export const FEATURES: readonly string[] = [...Object.keys(EXTENSIONS), RUN_FEATURE, CHANGES_FEATURE, RECOVERY_FEATURE];
+/** Claims on the disk, and reserved ports. */
+export const CLAIMS_FEATURE = 'claims';
+
+export const QUADLET_FEATURE = 'quadlet';
+
+/** A feature of the host: an agent reports it while it finds Podman's generator. */
+export const PODMAN_FEATURE = 'podman';
+
+export const FEATURES: readonly string[] = [
+  ...Object.keys(EXTENSIONS),
+  RUN_FEATURE,
+  CHANGES_FEATURE,
+  RECOVERY_FEATURE,
+  CLAIMS_FEATURE,
+  QUADLET_FEATURE,
+];
 
 /** It has none, but keeps the fields that it does not know: after a rollback, a newer version's list is still there. */
 const VERSION_WITHOUT_FEATURES = '0.1.0';

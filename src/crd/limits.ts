@@ -2,7 +2,12 @@
 export const LIMITS = {
   /** Bytes of `content` and all `files` together. */
   unitBytes: 512 * 1024,
+  /** Also of artifacts, of secrets and of endpoints files. */
   files: 64,
+  /** Bytes of all of a Unit's secrets. Sealed, they take 1.8 times as much. */
+  secretBytes: 512 * 1024,
+  /** Entries in all of one instance's endpoints files. Kubernetes allows an object 256 KiB of annotations. */
+  endpoints: 4000,
   instances: 10_000,
   /** Entries in any one list of placement rules. */
   rules: 256,

@@ -1,6 +1,7 @@
 import { AssignmentKind } from './assignment.ts';
 import { type Binding, bindings, inForce } from './binding.ts';
 import { conditions, findCondition } from './conditions.ts';
+import { portRanges } from './port.ts';
 import { amounts, quantities } from './quantity.ts';
 import { type Kind, type Resource, stringMap } from './resource.ts';
 import { z } from './zod.ts';
@@ -12,7 +13,10 @@ const machineSpec = z.object({
   unschedulable: z.boolean().optional().describe('Cordoned: takes no new instances, except of global units.'),
   drain: z.boolean().optional().describe('Cordoned, and its instances move away. Global and `wait` units stay.'),
   rebalance: z.string().optional().describe('Each new value lets the machine hand instances to emptier ones, once.'),
-  reserved: quantities.optional().describe('Capacity that Units may not claim.'),
+  reserved: quantities
+    .extend({ ports: portRanges.optional().describe('Ports and ranges, such as 22 or 8000-8100.') })
+    .optional()
+    .describe('Capacity and ports that Units may not claim.'),
   leave: z.boolean().optional().describe('The agent unloads every unit, deletes this Machine and exits.'),
   acceptStore: z
     .string()
@@ -32,7 +36,7 @@ const agentReport = z.object({
   bootID: z.string().describe('Changes with each boot.'),
   address: z.string().optional().describe('The advertised address.'),
   metadata: stringMap.optional().describe('Metadata that the agent was started with.'),
-  capacity: amounts.optional().describe("The host's CPU and memory."),
+  capacity: amounts.optional().describe("The host's CPU, memory and disk."),
   version: z.string().describe("The agent's version."),
   format: z.int().describe('The newest store format that the agent reads.'),
   features: z
@@ -40,6 +44,10 @@ const agentReport = z.object({
     .readonly()
     .optional()
     .describe("The Unit's newer fields that the agent supports. An instance that uses another waits."),
+  recipient: z
+    .string()
+    .optional()
+    .describe("The public half of the host's age key, to which secrets are sealed. It is made when first needed."),
   hold: z
     .object({
       token: z.string().describe('The value for `spec.acceptStore`.'),

@@ -1,4 +1,6 @@
-/** Ports and probes, with Kubernetes' names and defaults. */
+/** Probes, with Kubernetes' names and defaults. */
+import { headerName, headerValue } from './names.ts';
+import { portNumber, ports } from './port.ts';
 import { z } from './zod.ts';
 
 export const PROBE_DEFAULTS = {
@@ -9,36 +11,13 @@ export const PROBE_DEFAULTS = {
   successThreshold: 1,
 } as const;
 
-export const portNumber = z.int().min(1).max(65_535);
-
-export const ports = z
-  .array(
-    z.strictObject({
-      name: z
-        .string()
-        .max(15)
-        .regex(/^[a-z]([-a-z0-9]*[a-z0-9])?$/, 'must be lower-case letters, digits and "-", and start with a letter')
-        .describe('Probes refer to it by this name. A service finds `admin-ui` in the variable `PORT_ADMIN_UI`.'),
-      port: portNumber.describe('No two instances on one machine claim the same number.'),
-    }),
-  )
-  .max(32);
-
 const port = z
   .union([portNumber, z.string().min(1).max(15)])
   .describe('On 127.0.0.1: a number, a name from `ports`, or digits with `%i`, such as `808%i`.');
 
 const header = z.strictObject({
-  name: z
-    .string()
-    .max(255)
-    .regex(/^[-A-Za-z0-9_]+$/, 'may hold only letters, digits, "-" and "_"')
-    .describe("The header's name."),
-  value: z
-    .string()
-    .max(4096)
-    .regex(/^[ -~]*$/, 'may hold only printable ASCII')
-    .describe('Its value.'),
+  name: headerName.describe("The header's name."),
+  value: headerValue.describe('Its value.'),
 });
 
 const count = (least: number, description: string): z.ZodOptional<z.ZodInt> =>
@@ -71,7 +50,7 @@ export const probe = z.strictObject({
 export type Probe = z.infer<typeof probe>;
 
 export const probeFields = {
-  ports: ports.optional().describe('Ports that each instance claims on its machine.'),
+  ports: ports.optional().describe('The ports of each instance, claimed or chosen.'),
   readinessProbe: probe.optional().describe('An instance serves only while this passes. It stops nothing.'),
   livenessProbe: probe.optional().describe('An instance that fails this is restarted, with back-off.'),
 };

@@ -44,6 +44,10 @@ export const UNIT_REASONS = {
   Refused: ['A machine turned an instance away, and another will be tried.', "See the instance's reason."],
   Unschedulable: ['No machine fits.', 'The message counts the causes. Add a machine, or loosen a rule or a claim.'],
   WaitingForDependency: ['A Unit in `dependsOn` is missing, not Ready or not serving.', 'Look at that Unit.'],
+  WaitingForSecret: [
+    'The leader cannot read a secret. What runs stays as it is.',
+    'The message names the secret and the cause. Mend the source or the reference.',
+  ],
   UnsupportedFeature: ["An instance's agent is too old for a field of the spec.", 'Upgrade that agent.'],
   MachineNotReady: ["An instance's machine is not Ready, but not lost either.", "See the Machine's reason."],
   MachineLost: [
@@ -142,6 +146,22 @@ export const INSTANCE_REASONS = {
   Changing: ['Its Assignment has just changed.'],
   Admitting: ['The agent reads its revision and looks for another copy.', AGENT_LOG],
   WaitingForRevision: ['Its Revision has not been read from the store.', AGENT_LOG],
+  Downloading: ['An artifact is being fetched. An earlier revision runs on meanwhile.'],
+  DownloadFailing: [
+    'The server, the network or the disk fails a download. An earlier revision runs on.',
+    'If it lasts, mend the cause in the message. The agent keeps trying.',
+  ],
+  BadArtifact: [
+    'A download is refused, has another SHA-256, or cannot be unpacked safely. An earlier revision runs on.',
+    'Mend the file or the Unit, then `flotilla restart` or apply it.',
+  ],
+  WaitingForSecret: ['The leader has yet to seal its secrets for this machine.', "If it lasts, see the Unit's reason."],
+  BadSecrets: ['What was sealed for it cannot be opened or used.', 'Find out who wrote the Assignment, and delete it.'],
+  WaitingForEndpoints: ['The leader has yet to send its endpoints.', 'If it lasts, check that `flotilla server` runs.'],
+  WaitingForPort: ['Its ports are being chosen, or none is free.', 'If it lasts, check `reserved.ports`.'],
+  Generating: ['Podman is making a service of its Quadlet file.'],
+  BadQuadlet: ["Podman's generator rejects the file. An earlier revision runs on.", 'Mend what the message names.'],
+  LeavingEndpoints: ['It has left the endpoints, and stops after `shutdownDelaySeconds`.'],
   WaitingForLease: ["The store has not confirmed the machine's Lease.", AGENT_LOG],
   WaitingForStore: ['Nothing is stopped until the store confirms its identity.', AGENT_LOG],
   WaitingForFence: [

@@ -1,5 +1,6 @@
 import { EXTENSIONS } from './extensions.ts';
 import { canonicalJson, sha256, sortedEntries } from './json.ts';
+import { quadletType } from './quadlet.ts';
 import type { Kind, Resource } from './resource.ts';
 import { files, instanceList, lossPolicy } from './unit.ts';
 import { ifUsed, termsOf, usedOf, type Workload, withoutDefaults } from './workload.ts';
@@ -10,6 +11,7 @@ const revisionSpec = z.object({
   content: z.string().describe('The unit file.'),
   files: files.optional().describe('Files delivered with it.'),
   ...EXTENSIONS,
+  quadlet: quadletType.optional().describe('`content` is a Quadlet file of this type.'),
   signed: z
     .object({
       signature: z.string().describe("The Unit's signature."),

@@ -52,11 +52,11 @@ const unitName = rules(
     message: String.raw`may hold only ASCII letters, digits and :_.\@- and may not start with @`,
   },
   {
-    rule: `self.matches('.[.](service|socket|timer|path|mount|automount|swap|target|slice|device)$')`,
+    rule: `self.matches('.[.](service|socket|timer|path|mount|automount|swap|target|slice|device|container|volume|network|pod)$')`,
     message: 'must end in a unit type such as .service',
   },
   {
-    rule: `!self.contains('@') || self.matches('[.](service|socket|timer|path|target)$')`,
+    rule: `!self.contains('@') || self.matches('[.](service|socket|timer|path|target|container)$')`,
     message: 'systemd has no templates of this type of unit',
   },
   {
@@ -101,20 +101,30 @@ const passesAtOnce: Validation = {
   message: 'must be 1',
 };
 
+const oneSource: Validation = {
+  rule: '[has(self.age), has(self.vault), has(self.kubernetes)].exists_one(given, given)',
+  message: 'needs exactly one of age, vault and kubernetes',
+};
+
+const BOUNDED_MAPS = Object.fromEntries(
+  ['files', 'artifacts', 'secrets', 'endpoints'].map((field) => [`spec.${field}`, { maxProperties: LIMITS.files }]),
+);
+
 export const SCHEMA_ADDITIONS: Readonly<Record<CustomKind, Readonly<Record<string, OpenApiSchema>>>> = {
   Unit: {
     spec: unitSpec,
     'spec.unitName': unitName,
     'spec.placement': placement,
     'spec.placement.matchExpressions[]': matchExpression,
-    'spec.files': { maxProperties: LIMITS.files },
+    ...BOUNDED_MAPS,
+    'spec.secrets.*': rules(oneSource),
     'spec.readinessProbe': rules(oneHandler),
     'spec.livenessProbe': rules(oneHandler, passesAtOnce),
     status: unobserved,
     'status.conditions': keyedByType,
   },
-  Revision: { spec: immutable, 'spec.files': { maxProperties: LIMITS.files } },
+  Revision: { spec: immutable, ...BOUNDED_MAPS },
   Machine: { 'status.conditions': keyedByType },
-  Assignment: { 'spec.machine': immutable },
+  Assignment: { 'spec.machine': immutable, 'status.ports': { maxProperties: LIMITS.files } },
   Source: { status: unobserved, 'status.conditions': keyedByType },
 };

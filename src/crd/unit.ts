@@ -1,6 +1,7 @@
 import { conditions } from './conditions.ts';
 import { EXTENSIONS } from './extensions.ts';
 import { LIMITS } from './limits.ts';
+import { fileName } from './names.ts';
 import { quantities } from './quantity.ts';
 import { type Kind, type Resource, stringMap } from './resource.ts';
 import { runFields, runRecord } from './runs.ts';
@@ -30,13 +31,7 @@ export const instanceList = z
   .array(word.regex(/^[A-Za-z0-9:_.\\@-]+$/, 'may hold only letters, digits and :_.\\@-'))
   .max(LIMITS.instances);
 
-export const files = z.record(
-  word.regex(
-    /^[A-Za-z0-9_][A-Za-z0-9_.-]*$/,
-    'must be a plain file name: letters, digits and _.-, not starting with . or -',
-  ),
-  z.string().max(LIMITS.unitBytes),
-);
+export const files = z.record(fileName, z.string().max(LIMITS.unitBytes));
 
 const matchExpression = z.strictObject({
   key: word.describe('A key of machine metadata.'),
@@ -124,6 +119,12 @@ const update = z.object({
     .describe('How many failed instances a rollout passes over. Default 0.'),
   paceCreate: z.boolean().optional().describe('First starts keep to `maxUnavailable` too, and halt at a failure.'),
   paceDelete: z.boolean().optional().describe('So do the stops of scaling down, stopping, unloading and deleting.'),
+  shutdownDelaySeconds: z
+    .int()
+    .min(0)
+    .max(3600)
+    .optional()
+    .describe('For a unit with `ports`: the time from leaving the endpoints to the stop. Default 5.'),
 });
 
 const reschedule = z.object({
@@ -141,7 +142,9 @@ const reschedule = z.object({
 const unitSpec = z.object({
   unitName: word
     .optional()
-    .describe('The systemd name. Default: `metadata.name`, plus `.service` if it has no unit suffix.'),
+    .describe(
+      'The systemd name. Default: `metadata.name`, plus `.service` if it has no unit suffix. A name that ends in `.container`, `.volume`, `.network` or `.pod` makes `content` a Quadlet file.',
+    ),
   desiredState: desiredState
     .optional()
     .describe(
@@ -219,12 +222,13 @@ const scheduling = z.object({
       revision: z.string().describe('The revision that failed.'),
       restart: z.string().optional().describe('The restart request in force at the time.'),
       reload: z.string().optional().describe('The reload request in force at the time.'),
+      secretsVersion: z.string().optional().describe('The version of its secrets at the time, unless it was reverted.'),
       failed: z.int().optional().describe('How many instances had failed.'),
       message: z.string().describe('What failed.'),
     })
     .optional()
     .describe(
-      'Halts the rollout until the revision changes, a restart or reload is requested, or `maxFailed` covers it.',
+      'Halts the rollout until the revision or that version changes, a restart or reload is requested, or `maxFailed` covers it.',
     ),
   matchedRules: z
     .string()

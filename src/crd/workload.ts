@@ -1,5 +1,6 @@
 import { EXTENSIONS } from './extensions.ts';
 import { isRecord } from './json.ts';
+import { quadletTypeOf, systemdName } from './quadlet.ts';
 import type { LossPolicy } from './unit.ts';
 
 /**
@@ -38,11 +39,13 @@ const FIELD_NAMES = ['unitName', 'content', 'files', ...Object.keys(DEFAULT_TERM
 
 export function workloadOf(fields: WorkloadFields): Workload {
   const { unitName, content, files = {} } = fields;
-  return { unitName, content, files, terms: termsOf(fields), extensions: extensionsOf(fields) };
+  return { unitName: systemdName(unitName), content, files, terms: termsOf(fields), extensions: extensionsOf(fields) };
 }
 
+/** A Quadlet file's name gives the extension `quadlet`. All others are fields of the spec. */
 export function extensionsOf(spec: Readonly<Record<string, unknown>>): Workload['extensions'] {
-  return usedOf(Object.fromEntries(Object.keys(EXTENSIONS).map((name) => [name, spec[name]])));
+  const fields = Object.fromEntries(Object.keys(EXTENSIONS).map((name) => [name, spec[name]]));
+  return usedOf({ ...fields, quadlet: quadletTypeOf(String(spec.unitName)) });
 }
 
 export function termsOf(given: Partial<Terms> = {}): Terms {

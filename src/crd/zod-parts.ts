@@ -17,6 +17,7 @@ export {
   strictObject,
   string,
   toJSONSchema,
+  tuple,
   undefined,
   union,
   unknown,

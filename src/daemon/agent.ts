@@ -1,3 +1,4 @@
+import { readPem } from '../config/pem.ts';
 import type { AGENT_SETTINGS, Settings } from '../config/table.ts';
 import { Agent } from '../controllers/agent/agent.ts';
 import type { AgentSettings } from '../controllers/agent/state/settings.ts';
@@ -6,6 +7,7 @@ import { openHost } from '../systemd/open-host.ts';
 import type { CommonSettings, Daemon, Part } from './daemon.ts';
 import { defaultAddress, hostOptionsOf } from './identity.ts';
 import { machineNameOf } from './machine-name.ts';
+import type { Instances } from './presence.ts';
 
 type Own = CommonSettings & Settings<typeof AGENT_SETTINGS>;
 
@@ -16,8 +18,12 @@ export async function agentPart({
   add,
 }: Pick<Daemon<Own>, 'settings' | 'backend' | 'context'> & {
   add(part: Pick<Part<Own>, 'close'>): void;
-}): Promise<Required<Omit<Part<Own>, 'close'>> & { readonly name: string }> {
-  const host = await openHost(hostOptionsOf(settings), context);
+}): Promise<Required<Omit<Part<Own>, 'close'>> & Instances> {
+  const { artifactCaFile } = settings;
+  const artifactCa = async (): Promise<string | undefined> =>
+    artifactCaFile && readPem('--artifact-ca-file', artifactCaFile);
+  await artifactCa();
+  const host = await openHost({ ...hostOptionsOf(settings), artifactCa }, context);
   // At once: its connection to the bus would keep a process alive that fails below.
   add({ close: () => host.close() });
   const name = await machineNameOf(settings.name, host, backend.store, context);
@@ -38,6 +44,7 @@ export async function agentPart({
   return {
     name,
     run: (signal) => agent.run(signal),
+    endpoints: () => agent.endpoints(),
     readiness: () => agent.readiness(),
     reload: async (latest) => agent.reconfigure(await agentSettingsOf(latest)),
   };

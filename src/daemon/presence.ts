@@ -2,17 +2,25 @@ import { hostAndPort } from '../api/endpoint.ts';
 import { usageError } from '../config/exit.ts';
 import { readSecret, readSettingFile } from '../config/files.ts';
 import { isWildcard } from '../config/values.ts';
+import type { Endpoint } from '../unit/endpoints.ts';
 import type { CommonSettings, Daemon } from './daemon.ts';
 import { defaultAddress } from './identity.ts';
+
+export interface Instances {
+  /** The Machine's. */
+  readonly name: string;
+  readonly endpoints: () => readonly Endpoint[] | undefined;
+}
 
 export interface Presence {
   readonly roles: readonly ('server' | 'agent')[];
   readonly name: string;
   /** The API's, if it is on TCP. */
   readonly port?: number | undefined;
+  readonly agent?: Instances | undefined;
 }
 
-/** How others see that the daemon is there: its probes, and its entry in Consul. */
+/** How others see that the daemon is there: its probes, and its own and its instances' entries in Consul. */
 export async function addPresence<Own extends CommonSettings>(daemon: Daemon<Own>, presence: Presence): Promise<void> {
   const { settings, context, probes } = daemon;
   if (!settings.healthListen || !probes) {
@@ -45,4 +53,7 @@ export async function addPresence<Own extends CommonSettings>(daemon: Daemon<Own
   };
   const { consulRegistration } = await import('../api/consul.ts');
   daemon.add({ run: consulRegistration(consul, service, context) });
+  if (!presence.agent) return;
+  const { consulInstances } = await import('../api/consul-instances.ts');
+  daemon.add({ run: consulInstances(consul, presence.agent.name, presence.agent.endpoints, context) });
 }

@@ -7,6 +7,8 @@ import { sourceController } from '../controllers/sync/controller.ts';
 import { messageOf } from '../crd/errors.ts';
 import type { Context } from '../runtime/context.ts';
 import { withTimeout } from '../runtime/wait.ts';
+import { seal } from '../secrets/age.ts';
+import type { SecretSources } from '../secrets/source.ts';
 import { NEVER } from '../store/abortable.ts';
 import type { Backend, Space } from '../store/backend.ts';
 import { supportedIdentity } from '../store/store.ts';
@@ -18,13 +20,14 @@ export interface ServerOptions {
   readonly ttlSeconds: number;
   /** Whether the leader compacts the store's history. */
   readonly compact?: boolean;
+  readonly secrets?: SecretSources;
 }
 
 const PROBE_TIMEOUT_MS = 3000;
 
 /** Stands for election, and runs every controller while it leads. */
 export function runServer(
-  { backend, context, ttlSeconds, compact }: ServerOptions,
+  { backend, context, ttlSeconds, compact, secrets: sources = {} }: ServerOptions,
   signal: AbortSignal,
 ): Promise<void> {
   const { store, nodes } = backend;
@@ -35,7 +38,7 @@ export function runServer(
     ...(compact ? [compaction(backend, context, ttlSeconds)] : []),
   ];
   const identity = `${hostname()}_${process.pid}_${randomUUID().slice(0, 8)}`;
-  return runControlPlane({ backend, context, identity, ttlSeconds, leaderTasks }, signal);
+  return runControlPlane({ backend, context, identity, ttlSeconds, leaderTasks, secrets: { sources, seal } }, signal);
 }
 
 /** A server is ready while it can use the store, leading or not. Probes that overlap share one request. */

@@ -1,11 +1,10 @@
 import { basename } from 'node:path';
-import { hasUnitSuffix } from '../unit/name.ts';
 import { type FileOptions, type InputFile, loadFiles, STDIN } from './files.ts';
 import type { Input } from './input.ts';
 import { INPUT_LIMITS } from './limits.ts';
 import { readDocument } from './manifest.ts';
 import { formatOrigin, type Listeners, Report, Unreadable } from './problems.ts';
-import { isManifestName } from './strays.ts';
+import { isManifestName, isUnitFileName, whyQuadletIsSkipped } from './strays.ts';
 import { joinTriggers, readUnitFile } from './unit-file.ts';
 import { parseDocuments } from './yaml.ts';
 
@@ -49,7 +48,10 @@ function* parseFile(file: InputFile, report: Report): Generator<Input> {
   if (sectionFirst && (path === STDIN || isManifestName(path))) {
     return report.problem({ file: path }, 'this is a unit file; pass it under its name, such as web.service');
   }
-  if (sectionFirst || hasUnitSuffix(basename(path))) {
+  const foreign = whyQuadletIsSkipped(basename(path), text);
+  if (foreign && file.found) return report.warning({ file: path }, `skipped: ${foreign}`);
+  if (foreign) return report.problem({ file: path }, foreign);
+  if (sectionFirst || isUnitFileName(basename(path))) {
     const unit = readUnitFile(file, report);
     if (unit) yield unit;
     return;

@@ -1,6 +1,9 @@
 /** Which entries of a folder look as if they were meant to be applied, although they are not. */
+
 import { distance } from 'fastest-levenshtein';
+import { quadletType, quadletTypeOf } from '../crd/quadlet.ts';
 import { hasUnitSuffix, UNIT_TYPES } from '../unit/name.ts';
+import { sectionOf } from '../unit/syntax.ts';
 
 const QUADLET_TYPES = ['container', 'volume', 'network', 'pod', 'kube', 'image', 'build', 'artifact'];
 const HOST_ONLY_TYPES = ['scope', 'nspawn', 'netdev'];
@@ -16,7 +19,22 @@ export function isManifestName(name: string): boolean {
 }
 
 export function isInputName(name: string): boolean {
-  return isManifestName(name) || hasUnitSuffix(name);
+  return isManifestName(name) || isUnitFileName(name);
+}
+
+/** `Dockerfile.container` is none. */
+export function isUnitFileName(name: string): boolean {
+  return hasUnitSuffix(name) || (quadletTypeOf(name) !== undefined && !BUILD_SCRIPT.test(name));
+}
+
+/** For a file that was found in a folder under a Quadlet's name: why it is skipped, if it is another program's. */
+export function whyQuadletIsSkipped(name: string, text: string): string | undefined {
+  const type = quadletTypeOf(name);
+  const has = (section: string): boolean => new RegExp(`^[ \\t]*\\[${section}\\]`, 'im').test(text);
+  if (type === 'network' && (has('Match') || /^[ \t]*(DHCP|Address)[ \t]*=/m.test(text)))
+    return "it is systemd-networkd's, not Podman's";
+  // Perl's documentation.
+  return type === 'pod' && /^=(pod|head1|encoding)\b/m.test(text) ? 'it is no Quadlet file' : undefined;
 }
 
 function split(name: string): { stem: string; ending: string } {
@@ -27,7 +45,7 @@ function split(name: string): { stem: string; ending: string } {
 /** `web.service` for `web.service.d`. */
 export function unitOfDropIns(name: string): string | undefined {
   const { stem, ending } = split(name);
-  return ending === 'd' && hasUnitSuffix(stem) ? stem : undefined;
+  return ending === 'd' && isUnitFileName(stem) ? stem : undefined;
 }
 
 /** Why a folder that systemd would read beside its units is not read, if it is one. */
@@ -54,10 +72,13 @@ export function isBystander(name: string): boolean {
 export function whyNameIsSkipped(name: string): string | undefined {
   const { stem, ending } = split(name);
   const type = ending.toLowerCase();
-  if (QUADLET_TYPES.includes(type)) return `.${type} files, such as Podman's Quadlet reads, are not delivered`;
+  if (QUADLET_TYPES.includes(type) && !quadletTypeOf(`.${type}`))
+    return `.${type} files, such as Podman's Quadlet reads, are not delivered`;
   if (HOST_ONLY_TYPES.includes(type)) return `.${type} files are not delivered`;
   // One letter away from a short type lie ordinary words, such as .patch and .time.
-  const meant = UNIT_TYPES.find((known) => distance(type, known) <= Math.max(0, known.length - 5));
+  const meant = [...UNIT_TYPES, ...quadletType.options].find(
+    (known) => distance(type, known) <= Math.max(0, known.length - 5),
+  );
   if (meant) return `${WRONG_ENDING}; did you mean ${stem}.${meant}?`;
   return type === 'txt' && isInputName(stem) ? WRONG_ENDING : undefined;
 }
@@ -65,9 +86,7 @@ export function whyNameIsSkipped(name: string): string | undefined {
 /** The same, by the way that its text begins. */
 export function whyTextIsSkipped(head: string): string | undefined {
   const first = /^[ \t]*(?!---)([^#;\s].*)/m.exec(head)?.[1]?.trim() ?? '';
-  if (
-    ['unit', 'install', ...UNIT_TYPES].some((section) => first === `[${section[0]?.toUpperCase()}${section.slice(1)}]`)
-  )
+  if (['unit', 'install', 'container', ...UNIT_TYPES].some((type) => first === `[${sectionOf(type)}]`))
     return `it reads like a unit file, but ${WRONG_ENDING}`;
   const isManifest = /^(\{|(apiVersion|kind):)/.test(first) && /apiVersion"?:\s*["']?flotilla\.dev\//.test(head);
   return isManifest ? `it reads like a manifest, but ${WRONG_ENDING}` : undefined;

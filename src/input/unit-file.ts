@@ -1,4 +1,5 @@
 import { basename } from 'node:path';
+import { systemdName } from '../crd/quadlet.ts';
 import { draft } from '../crd/resource.ts';
 import { type Placement, UnitKind, type UnitSpec } from '../crd/unit.ts';
 import { compileUnit } from '../unit/compile.ts';
@@ -12,7 +13,7 @@ import type { Origin, Report } from './problems.ts';
 
 export function readUnitFile({ path, text }: InputFile, report: Report): UnitInput | undefined {
   const unitName = basename(path);
-  const name = objectNameFor(unitName);
+  const name = objectNameFor(systemdName(unitName));
   const spec = withUnitSuffix(name) === unitName ? { content: text } : { unitName, content: text };
   return imported(name, spec, { file: path }, report);
 }

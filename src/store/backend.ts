@@ -6,6 +6,8 @@ export interface Backend {
   readonly store: Store;
   readonly events?: EventSink;
   readonly nodes?: NodeSource;
+  readonly secrets?: SecretReader;
+  readonly services?: Services;
   readonly upkeep?: Upkeep | undefined;
 }
 
@@ -52,4 +54,38 @@ export interface NodeFacts {
 export interface NodeSource {
   /** Yields all nodes by name, first at once and then whenever their facts change. Throws as `Store.watch` does. */
   follow(signal: AbortSignal): AsyncIterable<ReadonlyMap<string, NodeFacts>>;
+}
+
+/** The Kubernetes Secrets of Flotilla's namespace. */
+export interface SecretReader {
+  readonly namespace: string;
+  get(
+    name: string,
+    signal: AbortSignal,
+  ): Promise<{ readonly version: string; readonly values: ReadonlyMap<string, Uint8Array> } | undefined>;
+}
+
+export interface ServiceFacts {
+  readonly uid: string;
+  /** What its annotation names. */
+  readonly unit: string;
+  readonly ports: readonly { readonly name: string; readonly protocol: string; readonly targetPort: number | string }[];
+}
+
+export interface Slice {
+  readonly addressType: 'IPv4' | 'IPv6';
+  readonly ports: readonly { readonly name: string; readonly protocol: string; readonly port: number }[];
+  readonly addresses: readonly string[];
+  /** Tells apart the slices that differ only in their addresses. */
+  readonly part: number;
+}
+
+/** Kubernetes Services, by `NAMESPACE/NAME`. */
+export interface Services {
+  /** Yields all that ask for a Unit, first at once and then whenever they change. Throws as `Store.watch` does. */
+  follow(signal: AbortSignal): AsyncIterable<ReadonlyMap<string, ServiceFacts>>;
+  /** Those that have slices of Flotilla's. */
+  published(signal: AbortSignal): Promise<string[]>;
+  /** Makes these the only slices that Flotilla has for it. */
+  publish(key: string, uid: string, slices: readonly Slice[], signal: AbortSignal): Promise<void>;
 }

@@ -1,4 +1,6 @@
+import type { ArtifactCache } from '../artifacts/artifact-cache.ts';
 import type { Amounts } from '../crd/quantity.ts';
+import type { Keyring } from '../secrets/source.ts';
 import type { Check } from '../unit/probes.ts';
 import type { Systemd } from './systemd.ts';
 
@@ -7,6 +9,9 @@ export interface Host {
   readonly systemd: Systemd;
   readonly files: Files;
   readonly folders: Folders;
+  readonly artifacts: ArtifactCache;
+  readonly keyring: Keyring;
+  readonly podman: Podman;
   /** Whether `systemd` is a user's manager. */
   readonly user: boolean;
   readonly machineID: string;
@@ -19,6 +24,8 @@ export interface Host {
   time(): number;
   /** Probes a unit from the host's own network. Rejects if it cannot, which says nothing about the unit. */
   probe(check: Check, timeoutMs: number, signal: AbortSignal): Promise<ProbeResult>;
+  /** The ports on which anything listens in the host's own network, over TCP or UDP. */
+  boundPorts(signal: AbortSignal): Promise<Set<number>>;
   /** The lines of these unit files that the host's systemd ignores. */
   ignoredLines(paths: readonly string[], signal: AbortSignal): Promise<IgnoredLine[]>;
   /** Sets the time from which a timer with Persistent=true, when it next starts, looks for a tick that it missed. */
@@ -33,6 +40,15 @@ export interface Host {
 /** `broken`: the probe's own command cannot be run. */
 export type ProbeResult =
   { readonly outcome: 'passed' } | { readonly outcome: 'failed' | 'broken'; readonly cause: string };
+
+export interface Podman {
+  isInstalled(signal: AbortSignal): Promise<boolean>;
+  /** The service for one of these Quadlet files. Rejects if the generator cannot be run. One call at a time. */
+  generate(name: string, files: ReadonlyMap<string, string>, signal: AbortSignal): Promise<Generated>;
+}
+
+/** A `problem` is in the generator's words. */
+export type Generated = { readonly text: string } | { readonly problem: string };
 
 export interface IgnoredLine {
   readonly path: string;
@@ -51,11 +67,16 @@ export interface Folders {
   readonly state: string;
   /** What units know as `%S/flotilla/files`. */
   readonly delivered: string;
+  /** Beside it: `%S/flotilla/artifacts` and `%S/flotilla/endpoints`. */
+  readonly artifacts: string;
+  readonly endpoints: string;
 }
 
 export interface WriteOptions {
   /** Only the owner may read it, or enter the folders that are made for it. */
   readonly secret?: boolean;
+  /** Everybody may read it, and pass through the folders on the way from this one. */
+  readonly sharedFrom?: string;
   /** The change survives a power cut. */
   readonly durable?: boolean;
 }
@@ -64,8 +85,10 @@ export interface WriteOptions {
 export interface Files {
   read(path: string): Promise<string | undefined>;
   readLink(path: string): Promise<string | undefined>;
+  /** Whether the file has exactly this content. */
+  holds(path: string, content: string | Uint8Array): Promise<boolean>;
   list(folder: string): Promise<string[]>;
-  write(path: string, text: string, options?: WriteOptions): Promise<void>;
+  write(path: string, content: string | Uint8Array, options?: WriteOptions): Promise<void>;
   link(path: string, target: string, options?: WriteOptions): Promise<void>;
   /** Removes a file, a link or a whole folder, if it exists. */
   remove(path: string, options?: WriteOptions): Promise<void>;

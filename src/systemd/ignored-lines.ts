@@ -1,34 +1,26 @@
-import type { Files, IgnoredLine } from './host.ts';
-import { runOnHost, type Transients } from './transient.ts';
+import type { IgnoredLine } from './host.ts';
+import { outputOf, type Shell } from './host-output.ts';
 
 const TIMEOUT_MS = 60_000;
 /** systemd 247 colours its log whatever `SYSTEMD_COLORS` says. */
 const PLAIN_LOG = ['SYSTEMD_LOG_TARGET=console', 'SYSTEMD_LOG_COLOR=0', 'SYSTEMD_COLORS=0'];
 
 /**
- * Asks the host's own parser, since what it knows differs by version. `scratch` takes its output. Never `--user`:
- * in some versions that takes over the running user manager's socket, and both modes parse alike.
+ * Asks the host's own parser, since what it knows differs by version. Never `--user`: in some versions that
+ * takes over the running user manager's socket, and both modes parse alike.
  */
 export async function ignoredLines(
-  systemd: Transients,
-  files: Files,
-  scratch: string,
+  shell: Shell,
   paths: readonly string[],
   signal: AbortSignal,
 ): Promise<IgnoredLine[]> {
-  await files.write(scratch, '', { secret: true });
-  try {
-    const command = ['systemd-analyze', 'verify', '--man=no', '--', ...paths];
-    const output = { StandardOutputFile: ['s', scratch], Nice: ['i', 10] } as const;
-    const quiet = { Environment: ['as', PLAIN_LOG] } as const;
-    const { result, exit } = await runOnHost(systemd, command, TIMEOUT_MS, { ...output, ...quiet }, signal);
-    // Status 1 only says that a file has faults.
-    if (!exit || exit.killed || exit.status > 1) throw new Error(`cannot run systemd-analyze: ${result}`);
-    return ((await files.read(scratch)) ?? '').split('\n').flatMap((text) => {
-      const [, path = '', line, message = ''] = /^(.+?):([0-9]+): (.*)/.exec(text) ?? [];
-      return paths.includes(path) && /ignor/i.test(message) ? { path, line: Number(line), message } : [];
-    });
-  } finally {
-    await files.remove(scratch);
-  }
+  const command = ['systemd-analyze', 'verify', '--man=no', '--', ...paths];
+  const quiet = { Environment: ['as', PLAIN_LOG], Nice: ['i', 10] } as const;
+  const { result, exit, output } = await outputOf(shell, command, TIMEOUT_MS, quiet, signal);
+  // Status 1 only says that a file has faults.
+  if (!exit || exit.killed || exit.status > 1) throw new Error(`cannot run systemd-analyze: ${result}`);
+  return output.split('\n').flatMap((text) => {
+    const [, path = '', line, message = ''] = /^(.+?):([0-9]+): (.*)/.exec(text) ?? [];
+    return paths.includes(path) && /ignor/i.test(message) ? { path, line: Number(line), message } : [];
+  });
 }

@@ -29,20 +29,26 @@ export class LocalFiles implements Files {
     return unless(ABSENT, () => fs.readlinkSync(this.#at(path)));
   }
 
+  async holds(path: string, content: string | Uint8Array): Promise<boolean> {
+    return unless(ABSENT, () => fs.readFileSync(this.#at(path)))?.equals(Buffer.from(content)) === true;
+  }
+
   async list(folder: string): Promise<string[]> {
     return (unless(ABSENT, () => fs.readdirSync(this.#at(folder))) ?? []).filter((name) => !name.startsWith('.#'));
   }
 
-  async write(path: string, text: string, options: WriteOptions = {}): Promise<void> {
+  async write(path: string, content: string | Uint8Array, options: WriteOptions = {}): Promise<void> {
     try {
       await this.#replace(path, options, async (temporary) => {
-        fs.writeFileSync(temporary, text, { mode: options.secret ? 0o600 : 0o644 });
+        fs.writeFileSync(temporary, content, { mode: options.secret ? 0o600 : 0o644 });
+        if (options.sharedFrom) fs.chmodSync(temporary, 0o644);
         if (options.durable) await flush(temporary);
       });
     } catch (error) {
       const isNote = this.#notes !== undefined && path.startsWith(`${this.#notes}/`) && options.secret;
       const full = error instanceof Error && FULL.includes(codeOf(error.cause));
-      if (!isNote || !full || !unless([...ABSENT, ...FULL], () => overwrite(this.#at(path), text))) throw error;
+      if (!isNote || !full || typeof content !== 'string') throw error;
+      if (!unless([...ABSENT, ...FULL], () => overwrite(this.#at(path), content))) throw error;
     }
   }
 
@@ -87,6 +93,7 @@ export class LocalFiles implements Files {
     // systemd ignores hidden files.
     const temporary = join(folder, `.#flotilla-${Date.now()}-${this.#temporaries++}`);
     try {
+      if (options.sharedFrom) openUp(this.#at(options.sharedFrom), folder);
       await make(temporary);
       fs.renameSync(temporary, real);
     } catch (error) {
@@ -101,6 +108,12 @@ export class LocalFiles implements Files {
   #at(path: string): string {
     return join(this.#root, path);
   }
+}
+
+/** Whatever the umask was. Nobody gains the right to list the top one, which holds private things too. */
+function openUp(top: string, folder: string): void {
+  for (let each = folder; each.startsWith(top); each = dirname(each))
+    fs.chmodSync(each, fs.statSync(each).mode | (each === top ? 0o011 : 0o055));
 }
 
 /** Needs no new space if the text fits the file's blocks. A crash leaves the old text or the new, and blank lines. */

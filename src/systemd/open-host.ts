@@ -1,15 +1,20 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync, statfsSync } from 'node:fs';
 import { cpus, homedir, totalmem } from 'node:os';
-import { join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
+import { CACHE } from '../artifacts/artifact-cache.ts';
+import { LocalCache } from '../artifacts/local-cache.ts';
 import type { Clock } from '../runtime/clock.ts';
 import type { Context } from '../runtime/context.ts';
 import { withTimeout } from '../runtime/wait.ts';
+import { boundPorts } from './bound-ports.ts';
 import { DBusSystemd } from './dbus-systemd.ts';
 import type { Files, Folders, Host } from './host.ts';
 import { ignoredLines } from './ignored-lines.ts';
+import { KeyFile } from './keyring.ts';
 import { LocalFiles } from './local-files.ts';
 import { lockFolder } from './lock.ts';
 import { bootIDOf, checkVersion } from './manager.ts';
+import { HostPodman } from './podman.ts';
 import { HostProbes } from './probes.ts';
 import { missingProgram } from './shell.ts';
 import { UnfitManager } from './systemd.ts';
@@ -26,6 +31,8 @@ export interface HostOptions {
   readonly stateDir?: string | undefined;
   /** Where this process sees the host's root folder. Default: /. */
   readonly hostRoot?: string | undefined;
+  /** PEM text of more authorities for downloads. It is asked for at each one. */
+  readonly artifactCa?: (() => Promise<string | undefined>) | undefined;
   /** The user manager's HOME and XDG_ variables. Default: this process's. */
   readonly env?: NodeJS.ProcessEnv | undefined;
 }
@@ -34,7 +41,7 @@ const GREETING_MS = 3000;
 
 /** The machine that this process runs on. systemd need not be reachable yet, but one that is must be new enough. */
 export async function openHost(options: HostOptions, { clock }: Context): Promise<Host> {
-  const { user, hostRoot = '/', env = process.env } = options;
+  const { user, hostRoot = '/', env = process.env, artifactCa: ca = async () => undefined } = options;
   const disk = new LocalFiles(hostRoot);
   const machineID = options.machineID ?? (await readID(disk, options.machineIDFile ?? '/etc/machine-id', 'machine'));
   const kernelID = await readID(disk, '/proc/sys/kernel/random/boot_id', 'boot');
@@ -42,24 +49,41 @@ export async function openHost(options: HostOptions, { clock }: Context): Promis
   const files = new LocalFiles(hostRoot, folders.runtime);
   const { systemd, softReboots } = await greet(join(hostRoot, bus), clock);
   const probes = new HostProbes({ systemd, clock, user, hostRoot, runtime: folders.runtime });
+  const state = options.stateDir ?? folders.state;
+  const shell = { systemd, files, scratch: folders.runtime };
   return {
     systemd,
     files,
-    folders: { ...folders, state: options.stateDir ?? folders.state },
+    folders: { ...folders, state },
+    artifacts: new LocalCache(join(hostRoot, folders.artifacts, CACHE), { clock, ca, env }),
+    keyring: new KeyFile(files, `${state}/secrets.key`),
+    podman: new HostPodman(shell, user),
     user,
     machineID,
     bootID: bootIDOf(kernelID, softReboots),
     // The whole machine's, not the share of a container that the agent may run in.
-    capacity: { cpuMillis: cpus().length * 1000, memoryBytes: totalmem() },
+    capacity: {
+      cpuMillis: cpus().length * 1000,
+      memoryBytes: totalmem(),
+      diskBytes: diskSize(join(hostRoot, folders.state)),
+    },
     uptime: () => Math.round(Number.parseFloat(readFileSync('/proc/uptime', 'latin1')) * 1000),
     time: () => clock.date().getTime(),
     probe: (check, timeoutMs, signal) => probes.run(check, timeoutMs, signal),
-    ignoredLines: (paths, signal) => ignoredLines(systemd, files, `${folders.runtime}/verified`, paths, signal),
+    boundPorts: (signal) => boundPorts(shell, signal),
+    ignoredLines: (paths, signal) => ignoredLines(shell, paths, signal),
     stampTimer: (name, time, signal) => stampTimer(systemd, user, name, time, signal),
     missingProgram: (programs, signal) => missingProgram(systemd, programs, signal),
     lock: () => lockFolder(join(hostRoot, folders.runtime)),
     close: () => systemd.close(),
   };
+}
+
+/** Of the file system that holds the folder, or will. */
+function diskSize(folder: string): number {
+  if (!existsSync(folder)) return diskSize(dirname(folder));
+  const { blocks, bsize } = statfsSync(folder);
+  return Math.min(blocks * bsize, Number.MAX_SAFE_INTEGER);
 }
 
 /** Without an answer, this is taken for the kernel's first boot. A later connection that shows otherwise is refused. */
@@ -89,8 +113,12 @@ const SYSTEM_LAYOUT: Layout = {
   persistentUnits: '/etc/systemd/system',
   runtime: '/run/flotilla',
   state: '/var/lib/flotilla',
-  delivered: '/var/lib/flotilla/files',
+  ...stateFolders('/var/lib/flotilla'),
 };
+
+function stateFolders(state: string): Pick<Folders, 'delivered' | 'artifacts' | 'endpoints'> {
+  return { delivered: `${state}/files`, artifacts: `${state}/artifacts`, endpoints: `${state}/endpoints` };
+}
 
 async function userLayout(files: Files, env: NodeJS.ProcessEnv): Promise<Layout> {
   const runtime = env.XDG_RUNTIME_DIR;
@@ -98,17 +126,18 @@ async function userLayout(files: Files, env: NodeJS.ProcessEnv): Promise<Layout>
   const home = env.HOME || homedir();
   const config = env.XDG_CONFIG_HOME || join(home, '.config');
   const state = join(env.XDG_STATE_HOME || join(home, '.local/state'), 'flotilla');
-  const delivered = join(state, 'files');
   // Before systemd 254, a user manager's %S is the configuration folder.
-  const formerly = join(config, 'flotilla/files');
-  if (formerly !== delivered && (await files.readLink(formerly)) !== delivered) await files.link(formerly, delivered);
+  for (const folder of Object.values(stateFolders(state))) {
+    const formerly = join(config, 'flotilla', basename(folder));
+    if (formerly !== folder && (await files.readLink(formerly)) !== folder) await files.link(formerly, folder);
+  }
   return {
     bus: join(runtime, 'bus'),
     runtimeUnits: join(runtime, 'systemd/user'),
     persistentUnits: join(config, 'systemd/user'),
     runtime: join(runtime, 'flotilla'),
     state,
-    delivered,
+    ...stateFolders(state),
   };
 }
 

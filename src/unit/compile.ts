@@ -1,4 +1,5 @@
 import { LIMITS } from '../crd/limits.ts';
+import { type QuadletType, quadletType, quadletTypeOf } from '../crd/quadlet.ts';
 import { revisionOf } from '../crd/revision.ts';
 import type { UnitSpec } from '../crd/unit.ts';
 import { workloadOf } from '../crd/workload.ts';
@@ -8,9 +9,12 @@ import { contentError, quote, suggestion, UnitError } from './error.ts';
 import { installWarnings } from './install.ts';
 import { instanceName, isTemplate, splitUnitName, unitNameProblem } from './name.ts';
 import { unitNameOf } from './object-names.ts';
+import { checkPorts } from './ports.ts';
 import { checkProbing } from './probes.ts';
+import { checkQuadlet, quadletRules } from './quadlet.ts';
 import { checkResolvedRules, checkRules, checkRuleVolume, mergeRules, type Rules, resolveRules } from './rules.ts';
-import type { Entry } from './syntax.ts';
+import { checkSupplies, supplyWarnings } from './supplies.ts';
+import { type Entry, sectionOf } from './syntax.ts';
 import { isJob, type ParsedWorkload, parseWorkload } from './workload.ts';
 import { readXFleet } from './x-fleet.ts';
 
@@ -33,22 +37,32 @@ export const RESERVED_PREFIX = 'flotilla-internal-';
 export function compileUnit(unit: { metadata: { name: string }; spec: UnitSpec }): CompiledUnit {
   const { spec } = unit;
   const unitName = unitNameOf(unit);
+  const quadlet = quadletTypeOf(spec.unitName ?? '');
   checkName('spec.unitName', unitName);
+  if (quadlet) checkQuadletName(spec.unitName ?? '', quadlet);
   checkSize(spec);
-  const workload = parseWorkload(revisionOf(workloadOf({ ...spec, unitName }), spec.signature));
+  const workload = parseWorkload(
+    revisionOf(workloadOf({ ...spec, unitName: spec.unitName ?? unitName }), spec.signature),
+  );
   const { entries } = workload;
-  if (entries.length === 0) throw new UnitError('spec.content', 'has no settings');
-  const rules = mergeRules(readXFleet(entries), spec.placement);
+  // A volume, a network or a pod needs nothing but its section.
+  if (entries.length === 0 && (quadlet ?? 'container') === 'container')
+    throw new UnitError('spec.content', 'has no settings');
+  if (quadlet) checkQuadlet(entries);
+  const declared = mergeRules(readXFleet(entries), spec.placement);
+  const rules = quadlet ? quadletRules(declared, entries) : declared;
   checkRules(rules);
-  checkLossPolicy(spec, rules, entries);
-
+  checkLossPolicy(spec, rules, workload);
   checkReload(spec, workload);
 
   const names = isDeliveredTemplate(unitName, spec, rules) ? [unitName] : instanceNames(unitName, spec);
   checkRuleVolume(rules, names);
   const instances = new Map(names.map((name) => [name, resolveRules(rules, name)]));
   for (const resolved of instances.values()) checkResolvedRules(resolved);
-  const probeable = splitUnitName(unitName).type === 'service' && !isJob(workload);
+  const isService = splitUnitName(unitName).type === 'service';
+  const probeable = isService && !isJob(workload);
+  checkPorts(spec.ports ?? [], isService && !names.some(isTemplate));
+  checkSupplies(spec, isService);
   checkProbing(spec, probeable, names.length > 0 ? names : [instanceName(unitName, '1')]);
 
   return {
@@ -58,7 +72,8 @@ export function compileUnit(unit: { metadata: { name: string }; spec: UnitSpec }
     instances,
     job: isJob(workload),
     warnings: [
-      ...sectionWarnings(unitName, entries),
+      ...sectionWarnings(quadlet ?? splitUnitName(unitName).type, entries),
+      ...supplyWarnings(spec, entries),
       ...installWarnings({
         entries,
         name: names[0] ?? unitName,
@@ -77,13 +92,23 @@ function checkName(field: string, name: string): void {
     throw new UnitError(field, `names that start with ${RESERVED_PREFIX} are the agent's own`);
 }
 
-function checkSize({ content, files = {} }: UnitSpec): void {
+function checkQuadletName(name: string, type: QuadletType): void {
+  if (name === `.${type}`) throw new UnitError('spec.unitName', `${quote(name)} has no name before its type`);
+  if (type !== 'container' && name.includes('@'))
+    throw new UnitError('spec.unitName', `${quote(name)}: of Quadlet files, only a container can be a template`);
+}
+
+function checkSize({ content, files = {}, secrets = {} }: UnitSpec): void {
   const texts = Object.values(files);
   if (texts.length > LIMITS.files)
     throw new UnitError('spec.files', `has ${texts.length} files; the limit is ${LIMITS.files}`);
-  const bytes = [content, ...texts].reduce((sum, text) => sum + Buffer.byteLength(text), 0);
+  const encrypted = Object.values(secrets).flatMap(({ age }) => age ?? []);
+  const bytes = [content, ...texts, ...encrypted].reduce((sum, text) => sum + Buffer.byteLength(text), 0);
   if (bytes > LIMITS.unitBytes) {
-    throw new UnitError('spec', `content and files hold ${bytes} bytes; the limit is ${LIMITS.unitBytes}`);
+    throw new UnitError(
+      'spec',
+      `${encrypted.length > 0 ? 'content, files and secrets' : 'content and files'} hold ${bytes} bytes; the limit is ${LIMITS.unitBytes}`,
+    );
   }
 }
 
@@ -124,7 +149,7 @@ function instanceNames(unitName: string, { replicas, instances = [] }: UnitSpec)
   return names;
 }
 
-function checkLossPolicy({ onMachineLoss, persistent }: UnitSpec, rules: Rules, entries: readonly Entry[]): void {
+function checkLossPolicy({ onMachineLoss, persistent }: UnitSpec, rules: Rules, workload: ParsedWorkload): void {
   if (persistent && onMachineLoss === 'fence') {
     throw new UnitError(
       'spec.persistent',
@@ -137,13 +162,13 @@ function checkLossPolicy({ onMachineLoss, persistent }: UnitSpec, rules: Rules, 
       'needs a unit that never moves: global, pinned by machineID, or onMachineLoss: wait',
     );
   }
-  const leak = onMachineLoss === 'fence' && certainLeak(entries);
+  const leak = onMachineLoss === 'fence' && certainLeak(workload);
   if (leak) throw contentError(leak.line, `${leak.cause}, which defeats onMachineLoss: fence`);
 }
 
-function sectionWarnings(unitName: string, entries: readonly Entry[]): string[] {
-  const { type } = splitUnitName(unitName);
-  const known = ['Unit', 'Install', type.charAt(0).toUpperCase() + type.slice(1)];
+function sectionWarnings(type: string, entries: readonly Entry[]): string[] {
+  const ofQuadlet = quadletType.safeParse(type).success ? ['Service', 'Quadlet'] : [];
+  const known = ['Unit', 'Install', sectionOf(type), ...ofQuadlet];
   const stray = entries.find(({ section }) => !known.includes(section) && !section.startsWith('X-'));
   if (!stray) return [];
   const { line, section } = stray;

@@ -1,5 +1,6 @@
 /** Whether a unit's processes stay where a stop reaches them, as a fence needs. */
 import type { Entry } from './syntax.ts';
+import type { ParsedWorkload } from './workload.ts';
 
 export interface Leak {
   readonly line: number;
@@ -13,9 +14,30 @@ const SETTINGS: readonly (readonly [key: string, leaks: (value: string) => boole
   ['PAMName', (value) => value !== '', 'lets pam_systemd move processes to a session, where a stop misses them'],
 ];
 
+const OUTSIDE = "may run the container outside the unit's cgroup";
+const ELSEWHERE =
+  /(^|[\s"'])(--(cgroup-parent|pod|pod-id-file|remote|url|connection)([=\s]|$)|--cgroups[=\s](?!split))/;
+
+const QUADLET_SETTINGS: typeof SETTINGS = [
+  ['CgroupsMode', (value) => value !== '' && value !== 'split', OUTSIDE],
+  ['Pod', (value) => value !== '', OUTSIDE],
+];
+
+/** Podman keeps a container in its service's cgroup, unless it is told otherwise. */
+function containerLeak({ revision: { quadlet }, entries }: ParsedWorkload): Leak | undefined {
+  if (quadlet === 'pod') return { line: 1, cause: "a pod's containers run outside the unit's cgroup" };
+  if (quadlet !== 'container') return undefined;
+  const flags = entries.find(({ key, value }) => /^(Podman|Global)Args$/.test(key) && ELSEWHERE.test(value));
+  return flags ? { line: flags.line, cause: `${flags.key}= ${OUTSIDE}` } : leakAmong(QUADLET_SETTINGS, entries);
+}
+
 /** The setting that would let processes outlive a stop, and so defeat fencing. */
-export function certainLeak(entries: readonly Entry[]): Leak | undefined {
-  for (const [key, leaks, effect] of SETTINGS) {
+export function certainLeak(workload: ParsedWorkload): Leak | undefined {
+  return leakAmong(SETTINGS, workload.entries) ?? containerLeak(workload);
+}
+
+function leakAmong(settings: typeof SETTINGS, entries: readonly Entry[]): Leak | undefined {
+  for (const [key, leaks, effect] of settings) {
     const entry = entries.findLast((each) => each.key === key && !each.section.startsWith('X-'));
     if (entry && leaks(entry.value)) return { line: entry.line, cause: `${key}=${entry.value} ${effect}` };
   }

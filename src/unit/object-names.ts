@@ -1,7 +1,9 @@
 /**
  * How systemd names map to the names of stored objects. Frozen: a change here would orphan what users stored.
  */
+
 import { sha256 } from '../crd/json.ts';
+import { systemdName } from '../crd/quadlet.ts';
 import { OBJECT_NAME } from '../crd/resource.ts';
 import { hasUnitSuffix, withUnitSuffix } from './name.ts';
 
@@ -9,7 +11,7 @@ const HASHED = /--[0-9a-f]{12}$/;
 
 /** The systemd name of a Unit. */
 export function unitNameOf(unit: { metadata: { name: string }; spec: { unitName?: string | undefined } }): string {
-  return unit.spec.unitName ?? withUnitSuffix(unit.metadata.name);
+  return systemdName(unit.spec.unitName ?? withUnitSuffix(unit.metadata.name));
 }
 
 /**

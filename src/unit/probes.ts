@@ -1,5 +1,6 @@
-/** What a Unit's ports and probes come to for one instance. */
-import { type Probe, type Probing, portNumber } from '../crd/probe.ts';
+/** What a Unit's probes come to for one instance. */
+import { CHOSEN_PORTS, portNumber } from '../crd/port.ts';
+import type { Probe, Probing } from '../crd/probe.ts';
 import { quote, suggestion, UnitError } from './error.ts';
 import { splitUnitName } from './name.ts';
 
@@ -72,11 +73,8 @@ function checkCommand(field: string, command: readonly string[]): void {
 
 /** Throws a UnitError for what the schema cannot judge. `probeable`: it is a service that stays up. */
 export function checkProbing(spec: Probing, probeable: boolean, instances: readonly string[]): void {
-  const { ports = [] } = spec;
-  for (const field of ['name', 'port'] as const) {
-    const twice = ports.map((each) => each[field]).find((value, index, all) => all.indexOf(value) < index);
-    if (twice !== undefined) throw new UnitError('spec.ports', `has the ${field} ${twice} twice`);
-  }
+  // Any number stands in for one that is yet to be chosen.
+  const ports = spec.ports?.map(({ name, port = CHOSEN_PORTS.first }) => ({ name, port }));
   for (const kind of PROBE_KINDS) {
     const probe = spec[kind];
     if (!probe) continue;
@@ -85,9 +83,4 @@ export function checkProbing(spec: Probing, probeable: boolean, instances: reado
   }
   if ((spec.livenessProbe?.successThreshold ?? 1) !== 1)
     throw new UnitError('spec.livenessProbe.successThreshold', 'must be 1');
-}
-
-/** `PORT_HTTP=8080`, for each port. */
-export function portVariables({ ports = [] }: Probing): string[] {
-  return ports.map(({ name, port }) => `PORT_${name.toUpperCase().replaceAll('-', '_')}=${port}`);
 }

@@ -104,3 +104,8 @@ export function parseBoolean(value: string): boolean | undefined {
   if (/^(1|yes|y|true|t|on)$/i.test(value)) return true;
   return /^(0|no|n|false|f|off)$/i.test(value) ? false : undefined;
 }
+
+/** `Service` for `service`. */
+export function sectionOf(type: string): string {
+  return type.charAt(0).toUpperCase() + type.slice(1);
+}

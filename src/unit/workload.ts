@@ -3,6 +3,7 @@ import { type RevisionSpec, revisionName, workloadIn } from '../crd/revision.ts'
 import type { Aspects, Driver } from './drivers/driver.ts';
 import { driverFor } from './drivers/select.ts';
 import { expandSpecifiers } from './name.ts';
+import { impliedEntries } from './quadlet.ts';
 import { type Entry, listValue, parseUnitFile } from './syntax.ts';
 import { affectsProcess, runDigest } from './traits.ts';
 
@@ -29,14 +30,15 @@ export function parseWorkload(revision: RevisionSpec): ParsedWorkload {
   const known = parsed.get(revision);
   if (known) return known;
   const { unitName, content, files, extensions } = workloadIn(revision);
-  const entries = parseUnitFile(content);
-  const driver = driverFor(unitName, entries);
-  const { fixed, soft = [] } = driver.aspects({ settings: entries.filter(affectsProcess), files, extensions });
+  const written = parseUnitFile(content);
+  const entries = revision.quadlet ? [...written, ...impliedEntries(written)] : written;
+  const driver = driverFor(unitName, entries, revision.quadlet !== undefined);
+  const { fixed, soft = [] } = driver.aspects({ settings: written.filter(affectsProcess), files, extensions });
   const workload = {
     revision,
     revisionName: revisionName(revision),
     entries,
-    digest: runDigest(entries, files, extensions),
+    digest: runDigest(written, files, extensions),
     fingerprint: { fixed: digestOf(fixed), soft: digestOf(soft) },
     driver,
     features: Object.keys(extensions),

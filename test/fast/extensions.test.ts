@@ -213,7 +213,9 @@ describe('apply', () => {
       return clock.resolve(leading);
     });
     await clock.advance(1000);
-    expect(store.peek('Lease', 'leader').metadata.annotations[LEADER_FEATURES]).toBe('greeting,run,changes,recovery');
+    expect(store.peek('Lease', 'leader').metadata.annotations[LEADER_FEATURES]).toBe(
+      'greeting,run,changes,recovery,claims,quadlet',
+    );
     await clock.resolve(apply(store, unitDraft('db.service', { greeting })));
     expect(store.all('Unit')).toHaveLength(2);
   });

@@ -16,6 +16,9 @@ const BELOW_CONTROLLERS = [
   'apply',
   'signing',
   'fleet',
+  'net',
+  'secrets',
+  'artifacts',
   'version.ts',
 ];
 
@@ -23,10 +26,13 @@ const BELOW_CONTROLLERS = [
 const MAY_IMPORT = {
   crd: [],
   unit: ['crd'],
-  store: ['crd', 'version.ts'],
+  net: ['version.ts'],
+  store: ['crd', 'net', 'version.ts'],
   runtime: ['crd', 'store'],
   planner: BASE,
-  systemd: [...BASE, 'runtime'],
+  secrets: [...BASE, 'net', 'runtime'],
+  artifacts: [...BASE, 'net', 'runtime'],
+  systemd: [...BASE, 'runtime', 'secrets', 'artifacts'],
   input: BASE,
   apply: [...BASE, 'input', 'store'],
   signing: BASE,
@@ -44,7 +50,8 @@ const STACKS = {
   'controllers/agent': ['state', 'fence', 'sources', 'lease', 'files', 'run', 'status', 'reconcile', 'agent.ts'],
 };
 
-const ADAPTER = /^(store\/(sqlite|etcd|kubernetes)\/|systemd\/(?!(systemd|host)\.ts))/;
+const ADAPTER =
+  /^(store\/(sqlite|etcd|kubernetes)\/|systemd\/(?!(systemd|host)\.ts)|secrets\/vault|artifacts\/(?!artifact-cache))/;
 
 const files = readdirSync(SRC, { recursive: true, encoding: 'utf8' }).filter((file) => file.endsWith('.ts'));
 const imports = files.flatMap((file) =>

@@ -3,6 +3,9 @@ import type { Files } from '../../src/systemd/host.ts';
 
 type Node = { text: string; secret: boolean } | { target: string };
 
+const textOf = (content: string | Uint8Array) =>
+  typeof content === 'string' ? content : Buffer.from(content).toString('latin1');
+
 /** A file system in memory. Folders exist only through what is in them. */
 export class FakeFiles implements Files {
   readonly #nodes = new Map<string, Node>();
@@ -37,12 +40,16 @@ export class FakeFiles implements Files {
     return this.peekLink(path);
   }
 
+  async holds(path: string, content: string | Uint8Array) {
+    return this.peek(path) === textOf(content);
+  }
+
   async list(folder: string) {
     return [...new Set(this.under(folder).map((path) => path.slice(folder.length + 1).split('/')[0]))];
   }
 
-  async write(path: string, text: string, { secret = false } = {}) {
-    this.#set(path, { text, secret });
+  async write(path: string, content: string | Uint8Array, { secret = false } = {}) {
+    this.#set(path, { text: textOf(content), secret });
   }
 
   async link(path: string, target: string) {

@@ -7,6 +7,7 @@ import type { Files, Host } from '../../src/systemd/host.ts';
 import type { RunEnd, Systemd, UnitEvent, UnitState } from '../../src/systemd/systemd.ts';
 import { FakeFiles } from './fake-files.ts';
 import { fakeIgnoredLines, fakeProbe } from './fake-probes.ts';
+import { fakeArtifacts, fakeGenerate, fakeKeyring } from './fake-supplies.ts';
 import { FakeSystemd, type FakeSystemdOptions } from './fake-systemd.ts';
 import { stampPath } from './fake-timer.ts';
 import type { FakeUnit } from './fake-unit.ts';
@@ -26,6 +27,8 @@ const FOLDERS = {
   runtime: '/run/flotilla',
   state: '/var/lib/flotilla',
   delivered: '/var/lib/flotilla/files',
+  artifacts: '/var/lib/flotilla/artifacts',
+  endpoints: '/var/lib/flotilla/endpoints',
 };
 
 let hosts = 0;
@@ -48,6 +51,12 @@ export class FakeHost {
   systemdFault: Error | undefined;
   /** A program that it does not have. */
   lacks: string | undefined;
+  hasPodman = false;
+  /** While it is set, every download fails, for this reason. */
+  downloadFault: string | undefined;
+  downloadMs = 300;
+  /** Each download that has begun. */
+  readonly downloads = [];
   /** Called before each of an agent's changes to the host, which it can prevent by closing the connection. */
   beforeChange: (what: string) => void = () => {};
   readonly #clock: Clock;
@@ -55,6 +64,7 @@ export class FakeHost {
   readonly #connections = new Set<{ close(): void; lose(): void }>();
   readonly #serial = ++hosts;
   #boots = 1;
+  #keys = 0;
   #bootedAt: number;
   #lockedBy: object | undefined;
   #busUp = true;
@@ -209,6 +219,7 @@ export class FakeHost {
     const files: Files = {
       read: (path) => this.files.read(path),
       readLink: (path) => this.files.readLink(path),
+      holds: (path, content) => this.files.holds(path, content),
       list: (folder) => this.files.list(folder),
       write: changing('write', this.files.write),
       link: changing('link', this.files.link),
@@ -245,10 +256,21 @@ export class FakeHost {
       systemd,
       files,
       folders: FOLDERS,
+      artifacts: fakeArtifacts(files, async (download, signal) => {
+        this.downloads.push(download);
+        await sleep(this.#clock, this.downloadMs, signal);
+        if (this.downloadFault) throw new Error(this.downloadFault);
+      }),
+      keyring: fakeKeyring(files, () => `key ${++this.#keys} of ${this.machineID}`),
+      podman: {
+        isInstalled: async () => this.hasPodman,
+        generate: (name, inputs, signal) => call(signal, undefined, () => fakeGenerate(name, inputs)),
+      },
+      boundPorts: (signal) => call(signal, undefined, () => this.systemd.boundPorts()),
       user: false,
       machineID: this.machineID,
       bootID: this.bootID,
-      capacity: this.#options.capacity ?? { cpuMillis: 4000, memoryBytes: 8 * 2 ** 30 },
+      capacity: this.#options.capacity ?? { cpuMillis: 4000, memoryBytes: 8 * 2 ** 30, diskBytes: 100 * 2 ** 30 },
       uptime: () => this.uptime(),
       time: () => this.#clock.date().getTime(),
       probe: (check, timeoutMs, signal) =>

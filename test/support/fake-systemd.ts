@@ -67,6 +67,8 @@ export class FakeSystemd {
   /** The invocations that have been stopped with SIGSTOP, and so answer nothing. */
   readonly frozen = new Set<string>();
   readonly processes = new Map<string, FakeProcess>();
+  /** Ports on which a program of the host's own listens. */
+  readonly squatted = new Set<number>();
   reloads = 0;
 
   constructor(clock: Clock, files: FakeFiles, uptime: () => number, options: FakeSystemdOptions) {
@@ -206,6 +208,11 @@ export class FakeSystemd {
     );
   }
 
+  boundPorts() {
+    const own = [...this.processes.keys()].flatMap((name) => this.#units.get(name)?.behaviour.listens?.port ?? []);
+    return new Set([...own, ...this.squatted]);
+  }
+
   /** The end that a unit's state still shows. */
   endOf({ invocationID: id, result, exit, startedAt, subState, definition }: FakeUnit): RunEnd {
     const command =
@@ -288,6 +295,7 @@ export class FakeSystemd {
 
     const process = { unit: name, content: definition.content, invocationID: unit.invocationID };
     unit.behaviour = { ...behaviourOf(definition, this.#files), ...this.#options.behave?.(name, definition.content) };
+    if (this.squatted.has(unit.behaviour.listens?.port)) unit.behaviour = { exit: { afterMs: 10, status: 98 } };
     this.processes.set(name, process);
     this.#options.onStart?.(process);
     this.#set(unit, 'activating', 'start');

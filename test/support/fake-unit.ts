@@ -93,7 +93,10 @@ function parseLeniently(text: string) {
  * ever. `answer PORT STATUS` is an HTTP server.
  */
 export function behaviourOf({ entries }: Definition, files: FakeFiles, setting = 'ExecStart'): Behaviour {
-  const command = lastValue(entries, 'Service', setting) ?? '';
+  const variables = new Map(listValue(entries, 'Service', 'Environment').map((each) => each.split('=')));
+  const command = (lastValue(entries, 'Service', setting) ?? '').replace(/\$(PORT_\w+)/g, (_, name) =>
+    variables.get(name),
+  );
   const seconds = /sleep ([0-9.]+)/.exec(command)?.[1];
   const tested = /test -e ([\w/.-]+)'?$/.exec(command)?.[1];
   const fails = tested ? files.peek(tested) === undefined : /\bfalse$/.test(command);

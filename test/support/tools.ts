@@ -15,7 +15,7 @@ const FOLDERS = [
   '/sbin',
 ];
 
-const FROM_CONDA = /^(etcd|etcdctl|kube.*|consul|nomad)$/;
+const FROM_CONDA = /^(etcd|etcdctl|kube.*|consul|nomad|age|age-keygen|vault|podman|redis-server)$/;
 const DEBIAN_PACKAGES: Record<string, string> = {
   ip: 'iproute2',
   nft: 'nftables',
@@ -78,7 +78,7 @@ function missingProgram(name: string): string {
   if (name === 'promtool' || name === 'nginx')
     return `${name} is missing: on Debian, run scripts/install-tools ${name}`;
   const remedy = FROM_CONDA.test(name)
-    ? `install micromamba, then run scripts/install-tools ${name}`
+    ? `install micromamba, then run scripts/install-tools ${name.replace('-keygen', '')}`
     : `sudo apt-get install ${DEBIAN_PACKAGES[name] ?? name}`;
   return `${name} is missing: ${remedy}`;
 }

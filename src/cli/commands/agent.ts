@@ -18,7 +18,7 @@ export function define(command: Command): void {
       async (daemon) => {
         const agent = await agentPart(daemon);
         daemon.add(agent);
-        await addPresence(daemon, { roles: ['agent'], name: agent.name });
+        await addPresence(daemon, { roles: ['agent'], name: agent.name, agent });
       },
     );
   });

@@ -3,6 +3,7 @@ import { pluralOf } from '../../crd/kinds.ts';
 import { bindingsAbout, listBindings } from '../bindings.ts';
 import { bootsFor } from '../boots.ts';
 import { addStoreOptions, withBackend } from '../connect.ts';
+import { readEndpoints } from '../endpoints.ts';
 import { findObjects, parseTarget, specText } from '../find.ts';
 import { readHistory } from '../history.ts';
 import { inform, print } from '../terminal.ts';
@@ -27,11 +28,15 @@ export function define(command: Command): void {
         const assignments = field ? (await store.list('Assignment', {}, signal)).items : [];
         const bootOf = await bootsFor(store, field ? assignments : objects, signal);
         const bindings = kind === 'Unit' || kind === 'Machine' ? await listBindings(store, assignments, signal) : [];
+        const endpoints = await readEndpoints(store, assignments, signal);
         const descriptions: string[] = [];
         for (const object of objects) {
           const own = assignments.filter((each) => field && specText(each, field) === object.metadata.name);
           const history = kind === 'Unit' ? (await readHistory(store, object, signal)).entries : [];
-          descriptions.push(describeObject(object, own, bootOf, history, bindingsAbout(object, bindings)));
+          const served = endpoints.filter(
+            (each) => (kind === 'Unit' ? each.unit : each.machine) === object.metadata.name,
+          );
+          descriptions.push(describeObject(object, own, bootOf, history, bindingsAbout(object, bindings), served));
         }
         print(descriptions.join('\n\n\n'));
       });

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { usageError } from '../../config/exit.ts';
 import { pluralOf } from '../../crd/kinds.ts';
 import { KIND_NAMES, keyOf } from '../../crd/resource.ts';
 import type { Store } from '../../store/store.ts';
@@ -16,10 +17,17 @@ interface Flags {
 
 export function define(command: Command): void {
   command
-    .argument('<kind>', KIND_NAMES.map(pluralOf).join(', '))
+    .argument('<kind>', [...KIND_NAMES.map(pluralOf), 'endpoints'].join(', '))
     .argument('[name...]', "an object's name; also a systemd name, or a machine's ID")
     .option('-w, --watch', 'go on to print each change');
   addStoreOptions(addOutputOption(command, 'wide', 'name')).action((kind: string, names: string[], flags: Flags) => {
+    if (/^endpoints?$/i.test(kind)) {
+      if (flags.watch)
+        throw usageError('endpoints cannot be watched; `flotilla get assignments -w` shows what changes them');
+      return withBackend(command, async ({ store }, signal) =>
+        (await import('../endpoints.ts')).listEndpoints(store, names, flags.output, signal),
+      );
+    }
     const target = parseTarget([kind, ...names]);
     return withBackend(command, async ({ store }, signal) => {
       const show = flags.watch ? (await import('../watch-objects.ts')).watchObjects : listObjects;

@@ -6,6 +6,7 @@ import { loadSettings } from '../../config/resolve.ts';
 import { AGENT_SETTINGS, DAEMON_SETTINGS, SERVER_SETTINGS, type Settings } from '../../config/table.ts';
 import { COMMON_SETTINGS, type Daemon, runDaemon } from '../../daemon/daemon.ts';
 import { addPresence } from '../../daemon/presence.ts';
+import { secretSources } from '../../daemon/secrets.ts';
 import { runServer, serverReadiness, spaceReader } from '../../daemon/server.ts';
 import { tuneForServer } from '../../daemon/tune-v8.ts';
 import { untilAborted } from '../../runtime/wait.ts';
@@ -38,13 +39,14 @@ async function assemble(daemon: Daemon<Settings<typeof SETTINGS>>): Promise<void
   if (settings.etcdCompact && !backend.upkeep?.compact) {
     throw usageError(`--etcd-compact needs an etcd:// or etcds:// store, not ${backend.store.description}`);
   }
-  const options = { backend, context, ttlSeconds: settings.ttl, compact: settings.etcdCompact };
+  const secrets = await secretSources(settings, backend.secrets);
+  const options = { backend, context, ttlSeconds: settings.ttl, compact: settings.etcdCompact, secrets };
   context.metrics.space?.(spaceReader(options));
   daemon.add({ run: (signal) => runServer(options, signal), readiness: serverReadiness(options) });
   const endpoints = withPassedSockets(settings.listen);
   const port = endpoints.length > 0 ? await (await import('../../daemon/api.ts')).addApi(daemon, endpoints) : undefined;
-  if (settings.agent) {
-    const agent = await (await import('../../daemon/agent.ts')).agentPart(daemon);
+  const agent = settings.agent ? await (await import('../../daemon/agent.ts')).agentPart(daemon) : undefined;
+  if (agent) {
     let left = false;
     daemon.add({
       ...agent,
@@ -58,5 +60,5 @@ async function assemble(daemon: Daemon<Settings<typeof SETTINGS>>): Promise<void
     });
   }
   const roles = settings.agent ? (['server', 'agent'] as const) : (['server'] as const);
-  await addPresence(daemon, { roles, name: settings.name ?? hostname(), port });
+  await addPresence(daemon, { roles, name: settings.name ?? hostname(), port, agent });
 }

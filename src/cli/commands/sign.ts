@@ -41,5 +41,5 @@ function onlyPayload([unit, ...others]: readonly UnitInput[]): string {
 }
 
 function unitPayload({ draft, compiled }: UnitInput): string {
-  return payloadOf({ ...draft.spec, unitName: compiled.unitName });
+  return payloadOf({ ...draft.spec, unitName: draft.spec.unitName ?? compiled.unitName });
 }

@@ -6,8 +6,10 @@ import { conditions } from '../../crd/conditions.ts';
 import { withoutCredentials } from '../../crd/credentials.ts';
 import { isRecord } from '../../crd/json.ts';
 import { GROUP, type Resource, readStatus } from '../../crd/resource.ts';
+import type { Endpoint } from '../../unit/endpoints.ts';
 import type { ListedBinding } from '../bindings.ts';
 import type { BootOf } from '../boots.ts';
+import { formatEndpointTable } from '../endpoints.ts';
 import { specText } from '../find.ts';
 import { formatHistory, type HistoryEntry } from '../history.ts';
 import { formatObjects, sortObjects, VIEWS } from './columns.ts';
@@ -23,6 +25,7 @@ export function describeObject(
   bootOf: BootOf,
   history: readonly HistoryEntry[],
   bindings: readonly ListedBinding[],
+  endpoints: readonly Endpoint[],
 ): string {
   const { content, files, signature, repo, unreadable, ...spec } = recordOf(object.spec);
   const { conditions: listed, ...status } = without(recordOf(object.status), ['bindings']) ?? {};
@@ -33,6 +36,8 @@ export function describeObject(
   const shownSpec = {
     ...(typeof repo === 'string' && { repo: withoutCredentials(repo) }),
     ...spec,
+    ...(isRecord(spec.secrets) && { secrets: briefSecrets(spec.secrets) }),
+    ...(spec.sealed !== undefined && { sealed: 'present' }),
     ...(signature !== undefined && { signature: 'present' }),
   };
   const sizes = Object.entries(recordOf(files)).map(([name, text]) => [name, `${Buffer.byteLength(`${text}`)} bytes`]);
@@ -43,6 +48,7 @@ export function describeObject(
       'Instances',
       instances.length > 0 ? formatObjects('Assignment', sortObjects(instances), true, bootOf) : '',
     ),
+    ...section('Endpoints', formatEndpointTable(endpoints)),
     ...section('Bindings', bindingTable(bindings)),
     ...section('Last trigger', triggerTable(instances)),
     ...section('History', formatHistory(history)),
@@ -72,6 +78,12 @@ function conditionTable(listed: unknown): string {
     each.message,
   ]);
   return rows.length > 0 ? formatTable([['TYPE', 'STATUS', 'REASON', 'AGE', 'MESSAGE'], ...rows]) : '';
+}
+
+function briefSecrets(secrets: Record<string, unknown>): object {
+  const brief = (secret: unknown): unknown =>
+    isRecord(secret) && secret.age ? { ...secret, age: 'encrypted' } : secret;
+  return Object.fromEntries(Object.entries(secrets).map(([name, secret]) => [name, brief(secret)]));
 }
 
 /** Its lists are for the scheduler. */

@@ -1,12 +1,14 @@
+import { ENDPOINTS } from '../../crd/annotations.ts';
 import { type Assignment, currentStatus, isRetired } from '../../crd/assignment.ts';
 import { messageOf } from '../../crd/errors.ts';
-import { FEATURES } from '../../crd/features.ts';
+import { FEATURES, PODMAN_FEATURE } from '../../crd/features.ts';
 import { sameJson } from '../../crd/json.ts';
 import type { AgentReport } from '../../crd/machine.ts';
 import type { Context } from '../../runtime/context.ts';
 import { retry, runTogether, untilAborted, withTimeout } from '../../runtime/wait.ts';
 import { STORE_FORMAT, type Store } from '../../store/store.ts';
 import type { Host } from '../../systemd/host.ts';
+import { type Endpoint, endpointsOf } from '../../unit/endpoints.ts';
 import { VERSION } from '../../version.ts';
 import { Fence } from './fence/fence.ts';
 import { Installer } from './files/installer.ts';
@@ -16,6 +18,7 @@ import { Permissions } from './lease/permissions.ts';
 import { Recovery } from './lease/recovery.ts';
 import { Registration } from './lease/registration.ts';
 import { StoreGuard } from './lease/store-guard.ts';
+import { Delisting } from './reconcile/delisting.ts';
 import { Holds } from './reconcile/holds.ts';
 import { Reconciler } from './reconcile/reconciler.ts';
 import { Prober } from './run/prober.ts';
@@ -24,6 +27,7 @@ import { Assignments } from './sources/assignments.ts';
 import { Duplicates } from './sources/duplicates.ts';
 import { prefetch, type Sources } from './sources/prefetch.ts';
 import { Revisions } from './sources/revisions.ts';
+import { Supplies } from './sources/supplies.ts';
 import { HostBindings } from './state/bindings.ts';
 import { Records } from './state/records.ts';
 import type { AgentSettings } from './state/settings.ts';
@@ -54,6 +58,7 @@ export class Agent {
   readonly #assignments: Assignments;
   readonly #permissions: Permissions;
   readonly #sources: Sources;
+  readonly #supplies: Supplies;
   readonly #statuses: StatusWriter;
   readonly #warnings: Warnings;
   readonly #registration: Registration;
@@ -106,6 +111,13 @@ export class Agent {
     });
     const permissions = new Permissions({ ...basics, heartbeat, recovery });
     const sources = { revisions: new Revisions({ ...basics, wake }), duplicates: new Duplicates({ ...basics, wake }) };
+    this.#supplies = new Supplies({
+      ...basics,
+      ...sources,
+      wake,
+      isSure: () => permissions.authority === 'full',
+      onReport: () => this.#registration.refresh(),
+    });
     const statuses = new StatusWriter(store, context, assignments, host.bootID, bindings);
     this.#warnings = new Warnings(host, context, records, wake);
     this.#registration = new Registration(
@@ -124,6 +136,9 @@ export class Agent {
       holds: new Holds(host.systemd, context.clock),
       prober: new Prober(host, context, wake),
       warnings: this.#warnings,
+      supplies: this.#supplies,
+      delisting: new Delisting(assignments, context.clock, wake),
+      machine: () => this.#registration.machine,
       isLeaving: () => this.#leaving,
       afterPass: () => {
         this.#registration.refresh();
@@ -159,6 +174,7 @@ export class Agent {
         this.#recovery,
         this.#sources.revisions,
         this.#sources.duplicates,
+        this.#supplies,
         this.#statuses,
         this.#warnings,
         this.#reconciler,
@@ -189,6 +205,15 @@ export class Agent {
     return this.#duplicateID ?? this.#reconciler.systemdProblem;
   }
 
+  /** Where this machine's instances serve. Undefined until that is known. */
+  endpoints(): Endpoint[] | undefined {
+    if (!this.#assignments.listed) return undefined;
+    const here = { bootID: this.#host.bootID, address: this.#settings.address };
+    return this.#assignments
+      .all()
+      .flatMap((each) => endpointsOf({ ...each, status: this.#statuses.latest(each) ?? each.status }, here));
+  }
+
   async #start(): Promise<() => void> {
     let unlock: (() => void) | undefined;
     try {
@@ -198,6 +223,7 @@ export class Agent {
       await this.#records.load();
       await this.#guard.load();
       await this.#fence.load();
+      await this.#supplies.load();
     } catch (error) {
       unlock?.();
       this.#startupProblem = messageOf(error);
@@ -223,7 +249,8 @@ export class Agent {
       capacity,
       version: VERSION,
       format: STORE_FORMAT,
-      features: FEATURES,
+      features: this.#supplies.quadlets.hasPodman ? [...FEATURES, PODMAN_FEATURE] : FEATURES,
+      recipient: this.#supplies.secrets.recipient,
       hold: hold && {
         ...hold,
         ...holdImpact(hold.token, this.#records.all(), this.#assignments, this.#registration.machine?.status?.adopting),
@@ -257,6 +284,7 @@ export class Agent {
     const news =
       !same ||
       before?.metadata.generation !== after?.metadata.generation ||
+      before?.metadata.annotations?.[ENDPOINTS] !== after?.metadata.annotations?.[ENDPOINTS] ||
       (after?.spec.moving && before?.status?.ticksSince !== after.status?.ticksSince) ||
       !sameJson(before?.status?.job, after?.status?.job) ||
       !sameJson(before?.status?.runRequest, after?.status?.runRequest);

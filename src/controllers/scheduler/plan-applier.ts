@@ -10,6 +10,7 @@ import { MultiMap } from '../../planner/state/multimap.ts';
 import type { Caches } from '../../runtime/caches.ts';
 import type { Term } from '../../runtime/leader-election.ts';
 import { isStoreError, StoreError } from '../../store/store.ts';
+import type { SecretSupply } from './secret-supply.ts';
 
 const CONCURRENT_WRITES = 256;
 
@@ -28,6 +29,7 @@ export class PlanApplier {
   readonly #caches: Caches;
   readonly #state: ClusterState;
   readonly #term: Term;
+  readonly #secrets: SecretSupply;
   readonly #plan: Plan;
   readonly #signal: AbortSignal;
   /** Steps that many actions share, each taken once. */
@@ -37,10 +39,11 @@ export class PlanApplier {
   /** By machine. */
   readonly #retirements = new MultiMap<Action>();
 
-  constructor(caches: Caches, state: ClusterState, term: Term, plan: Plan, signal: AbortSignal) {
+  constructor(caches: Caches, state: ClusterState, term: Term, secrets: SecretSupply, plan: Plan, signal: AbortSignal) {
     this.#caches = caches;
     this.#state = state;
     this.#term = term;
+    this.#secrets = secrets;
     this.#plan = plan;
     this.#signal = signal;
     for (const action of plan.actions) {
@@ -92,7 +95,10 @@ export class PlanApplier {
   async #perform(action: Action): Promise<void> {
     const { store, assignments } = this.#caches;
     const signal = this.#signal;
-    await this.#storeRevision(action.spec.revision);
+    const { revision } = action.spec;
+    const { secrets } = this.#plan.revisions.get(revision) ?? this.#state.revisions.get(revision)?.spec ?? {};
+    await this.#storeRevision(revision);
+    const spec = secrets && action.type !== 'delete' ? await this.#secrets.sealed(action.spec, secrets) : action.spec;
     if (action.type === 'update') await this.#confirmUnit(action.spec.unit);
     if (action.type === 'delete' && action.revocation)
       await this.#confirmRevoked(action.spec.machine, action.revocation);
@@ -101,9 +107,8 @@ export class PlanApplier {
       if (action.type === 'delete') {
         await store.delete(action.current, signal);
         assignments.observeDeleted(action.current);
-      } else if (action.type === 'update')
-        assignments.observe(await store.update(action.current, { spec: action.spec }, signal));
-      else assignments.observe(await store.create(draft(AssignmentKind, { name: action.name }, action.spec), signal));
+      } else if (action.type === 'update') assignments.observe(await store.update(action.current, { spec }, signal));
+      else assignments.observe(await store.create(draft(AssignmentKind, { name: action.name }, spec), signal));
     } catch (error) {
       // The write may have happened, and the next plan must not give its room away.
       const actual = await store.get('Assignment', action.name, signal).catch(() => undefined);

@@ -10,6 +10,7 @@ import { lostRace } from '../../store/store.ts';
 import { EventRecorder } from './event-recorder.ts';
 import { type Outcome, PlanApplier } from './plan-applier.ts';
 import { unusedRevisions } from './revision-gc.ts';
+import { type SecretAccess, SecretSupply } from './secret-supply.ts';
 import { StateSync } from './state-sync.ts';
 import { StatusPublisher } from './status-publisher.ts';
 
@@ -29,13 +30,14 @@ export class Scheduler {
   readonly #context: Context;
   readonly #term: Term;
   readonly #sync: StateSync;
+  readonly #secrets: SecretSupply;
   readonly #publisher: StatusPublisher;
   readonly #events: EventRecorder | undefined;
   readonly #queue: WorkQueue;
   /** For each Unit whose writes fail, how many rounds in a row they have. */
   readonly #failures = new Map<string, number>();
 
-  constructor(caches: Caches, context: Context, term: Term, sink: EventSink | undefined) {
+  constructor(caches: Caches, context: Context, term: Term, sink: EventSink | undefined, access: SecretAccess) {
     this.#caches = caches;
     this.#context = context;
     this.#term = term;
@@ -43,13 +45,18 @@ export class Scheduler {
       key === PLAN ? this.#plan(signal) : this.#collect(signal),
     );
     this.#sync = new StateSync(caches, context.clock, () => this.#queue.add(PLAN));
+    this.#secrets = new SecretSupply(access, this.#sync.state, context, () => this.#queue.add(PLAN));
     this.#publisher = new StatusPublisher(caches, context, term);
     this.#events = sink && new EventRecorder(caches, sink);
     caches.onSync(() => this.#queue.add(PLAN));
   }
 
   run(signal: AbortSignal): Promise<void> {
-    return runTogether(signal, [(running) => this.#queue.run(running), (running) => this.#publisher.run(running)]);
+    const parts = [this.#queue, this.#publisher, this.#secrets];
+    return runTogether(
+      signal,
+      parts.map((part) => part.run.bind(part)),
+    );
   }
 
   async #plan(signal: AbortSignal): Promise<number | undefined> {
@@ -57,6 +64,7 @@ export class Scheduler {
     const { clock } = this.#context;
     const { state } = this.#sync;
     const batchDue = this.#sync.flush();
+    this.#secrets.flush();
     if (state.nextPlanAt(clock.now()) <= clock.now()) {
       await this.#carryOut(this.#timedRound(), signal);
       this.#queue.addAfter(COLLECT, COLLECT_DELAY_MS);
@@ -73,6 +81,7 @@ export class Scheduler {
     const { state } = this.#sync;
     const now = clock.now();
     const plan = planRound(state, { now, date: clock.date() });
+    this.#secrets.invalidate();
     const restMs = Math.min(REST_PER_ROUND * (clock.now() - now), MAX_REST_MS);
     if (now >= state.reportsWaitUntil) state.reportsWaitUntil = clock.now() + restMs;
     return plan;
@@ -80,7 +89,8 @@ export class Scheduler {
 
   async #carryOut(plan: Plan, signal: AbortSignal): Promise<void> {
     const { state } = this.#sync;
-    const { outcomes, unstored } = await new PlanApplier(this.#caches, state, this.#term, plan, signal).apply();
+    const applier = new PlanApplier(this.#caches, state, this.#term, this.#secrets, plan, signal);
+    const { outcomes, unstored } = await applier.apply();
     for (const { name } of plan.actions) this.#sync.recheck(name);
     signal.throwIfAborted();
 

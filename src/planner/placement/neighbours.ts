@@ -2,6 +2,7 @@
 
 import { hasEnded } from '../../crd/job.ts';
 import { compareText, sameJson } from '../../crd/json.ts';
+import { isInRanges } from '../../crd/port.ts';
 import { formatCpu, formatMemory } from '../../crd/quantity.ts';
 import { matchesAny } from '../../unit/glob.ts';
 import { conflictBetween } from '../../unit/rules.ts';
@@ -142,6 +143,8 @@ function portFailure(members: readonly Instance[], machine: MachineView): Filter
   for (const { name, ports, current, machine: at } of members) {
     for (const port of ports) {
       if (at === machine && current?.takesRoom && current.spec.ports?.includes(port)) continue;
+      if (isInRanges(port, machine.facts.reservedPorts))
+        return { one: `has port ${port} reserved`, many: `have port ${port} reserved`, general: true, tolerable: true };
       const holder = [...machine.ports.get(String(port))].find(({ spec }) => spec.unitName !== name);
       if (!holder) continue;
       const { unitName } = holder.spec;
@@ -161,6 +164,7 @@ function portFailure(members: readonly Instance[], machine: MachineView): Filter
 const RESOURCES = [
   ['memoryBytes', 'memory', formatMemory],
   ['cpuMillis', 'CPU', formatCpu],
+  ['diskBytes', 'disk', formatMemory],
 ] as const;
 
 /** Two members of a group that may not share a machine. */

@@ -1,8 +1,11 @@
 /** What an Assignment that stays should run next: nothing new, until everything that has a say allows it. */
+
 import type { AssignmentSpec } from '../../crd/assignment.ts';
+import { isRotation } from '../../crd/secret.ts';
 import { changeOf } from '../../unit/change.ts';
 import type { ChangeAction } from '../../unit/drivers/driver.ts';
 import { haltOf } from '../rollout/rollout.ts';
+import { secretsVersionFor } from '../rollout/supplies.ts';
 import { isStaged } from '../rollout/trial.ts';
 import { mayStart, usableRevision, WAITS_TO_START } from '../round/assignment-spec.ts';
 import type { Round } from '../round/round.ts';
@@ -14,11 +17,9 @@ import { workloadOf } from '../state/revision-view.ts';
 import { chargeCollateral } from './collateral.ts';
 import { featureFailure } from './selectors.ts';
 
-export type Run = Partial<
-  Pick<AssignmentSpec, 'revision' | 'restart' | 'reload' | 'stop' | 'run' | 'resumes' | 'staged' | 'desiredState'>
->;
+export type Run = Partial<Target & Pick<AssignmentSpec, 'stop' | 'run' | 'resumes' | 'staged' | 'desiredState'>>;
 
-type Target = Pick<AssignmentSpec, 'revision' | 'restart' | 'reload'>;
+type Target = Pick<AssignmentSpec, 'revision' | 'restart' | 'reload' | 'secretsVersion'>;
 
 export function nextRun(round: Round, instance: Instance, current: AssignmentView): Run {
   const { rollout, dependency } = round.planOf(instance);
@@ -31,12 +32,14 @@ export function nextRun(round: Round, instance: Instance, current: AssignmentVie
   // A halted rollout hands on nothing. The restart of one instance is no part of it.
   const halted = haltOf(rollout) !== undefined && rollout.state !== 'reverting' && !starting;
   const target = halted
-    ? { revision: spec.revision, restart: own, reload: spec.reload }
+    ? { revision: spec.revision, restart: own, reload: spec.reload, secretsVersion: spec.secretsVersion }
     : targetOf(round, instance, spec);
   const requested = target.restart !== spec.restart || target.reload !== spec.reload;
-  const outdated = target.revision !== spec.revision || (isStaged(instance) && !manual && !halted);
+  const outdated = isNew(target, spec) || (isStaged(instance) && !manual && !halted);
   const waits = dependency && rollout.state !== 'reverting';
-  if (waits && (starting || requested || outdated)) {
+  const unsupplied =
+    dependency?.reason === 'WaitingForSecret' && spec.revision === rollout.revision && !spec.secretsVersion;
+  if (waits && (starting || requested || outdated || unsupplied)) {
     instance.pending ??= dependency;
     const resumed = starting && spec.resumes && !instance.misplaced ? dependency.meanwhile : undefined;
     if (!resumed) return {};
@@ -58,6 +61,10 @@ export function nextRun(round: Round, instance: Instance, current: AssignmentVie
   return run;
 }
 
+function isNew({ revision, secretsVersion }: Target, spec: AssignmentSpec): boolean {
+  return revision !== spec.revision || isRotation(spec.secretsVersion, secretsVersion);
+}
+
 function targetOf(round: Round, instance: Instance, spec: AssignmentSpec): Target {
   const { unit, name, successor } = instance;
   const { revision, canaries, fallback } = round.planOf(instance).rollout;
@@ -67,8 +74,10 @@ function targetOf(round: Round, instance: Instance, spec: AssignmentSpec): Targe
     !successor && isUnstarted(instance) && fallback ? usableRevision(round.state, instance, fallback) : spec.revision;
   // Under the manual strategy, the restart request is what renames it.
   const awaitsRename = successor !== undefined && !canaries && !isUnstarted(instance);
+  const next = stays ? kept : usableRevision(round.state, instance, revision);
   return {
-    revision: stays ? kept : usableRevision(round.state, instance, revision),
+    revision: next,
+    secretsVersion: secretsVersionFor(round.state, unit, next, spec.secretsVersion),
     restart: awaitsRename
       ? ownRestart(unit, name, spec.machine, spec.restart)
       : (wantedRestart(unit, name, spec.machine, spec.restart) ?? spec.restart),
@@ -89,7 +98,7 @@ function start(round: Round, instance: Instance, { resumes }: AssignmentSpec, ta
 function update(round: Round, instance: Instance, current: AssignmentView, target: Target, manual: boolean): Run {
   const { spec } = current;
   const stage: Run = manual
-    ? { revision: target.revision, staged: target.revision !== spec.revision || spec.staged }
+    ? { revision: target.revision, secretsVersion: target.secretsVersion, staged: isNew(target, spec) || spec.staged }
     : {};
   const onlyStages = manual && target.restart === spec.restart;
   if (onlyStages && target.reload === spec.reload) return stage;
@@ -139,7 +148,8 @@ function actionOf(
     name === compiled.revisionName ? compiled : workloadOf(revisions.get(name)),
   );
   if (!to) return 'restart';
-  const running = { digest: from?.digest, fingerprint: from?.fingerprint, restart: spec.restart, reload: spec.reload };
+  const { restart, reload, secretsVersion } = spec;
+  const running = { digest: from?.digest, fingerprint: from?.fingerprint, restart, reload, secretsVersion };
   const change = changeOf(running, { ...run, reloadsFiles: unitSpec.update?.reload }, to);
   return change?.staged ? undefined : change?.action;
 }

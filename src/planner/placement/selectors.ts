@@ -1,6 +1,6 @@
 /** The rules that look at a machine alone, and not at what runs on it. */
 
-import { CHANGES_FEATURE, missingFeature } from '../../crd/features.ts';
+import { CHANGES_FEATURE, missingFeature, PODMAN_FEATURE, QUADLET_FEATURE } from '../../crd/features.ts';
 import type { MatchExpression } from '../../crd/unit.ts';
 import { type Rules, toNumber } from '../../unit/rules.ts';
 import type { Rollout } from '../rollout/rollout.ts';
@@ -50,8 +50,14 @@ function passes({ operator, values = [] }: MatchExpression, value: string | unde
 export function featureFailure({ features }: Rollout, { facts }: MachineView): FilterFailure | undefined {
   const missing = missingFeature(features, facts.features);
   if (missing === undefined) return undefined;
-  return lacking(`an agent that supports ${missing === CHANGES_FEATURE ? 'templates for sockets' : `spec.${missing}`}`);
+  return lacking(LACKS.get(missing) ?? `an agent that supports spec.${missing}`);
 }
+
+const LACKS = new Map([
+  [CHANGES_FEATURE, 'an agent that supports templates for sockets'],
+  [QUADLET_FEATURE, 'an agent that supports Quadlet files'],
+  [PODMAN_FEATURE, 'Podman 4.4 or later'],
+]);
 
 /** Why the machine takes no new instances, whatever their rules. */
 export function schedulableFailure({ facts }: MachineView): FilterFailure | undefined {

@@ -2,11 +2,13 @@
 
 import type { AssignmentSpec } from '../../crd/assignment.ts';
 import { hasReason } from '../../crd/reasons.ts';
+import { isRotation } from '../../crd/secret.ts';
 import type { LossPolicy } from '../../crd/unit.ts';
 import { runToHand } from '../rollout/run-request.ts';
 import { claimsOf, settingsOf, strictestPolicy, type Terms, termsOf } from '../round/assignment-spec.ts';
 import { dataElsewhere, nextTie, replacedBy } from '../round/binding.ts';
 import { alreadyHas, type Round } from '../round/round.ts';
+import { artifactsToKeep, sealingOf } from '../round/supplies.ts';
 import type { AssignmentView } from '../state/assignment-view.ts';
 import { whyFrozen } from '../state/frozen.ts';
 import { currentJobRecord, type Instance, isDormant } from '../state/instance.ts';
@@ -59,8 +61,20 @@ export function updateInPlace(round: Round, instance: Instance, group: readonly 
   if (requested !== undefined) run.run = requested;
   const settings = { ...settingsOf(unit), binding: nextTie(round, instance, policy, group) };
   const claims = grantedClaims(round, instance, current);
-  if ([settings, terms ?? {}, claims, run].every((fields) => alreadyHas(current.spec, fields))) return;
-  instance.current = round.update(current, { ...settings, ...terms, ...claims, ...run }, describe(current, run));
+  const supplies = suppliesOf(round, instance, current, run);
+  if ([settings, terms ?? {}, claims, run, supplies].every((fields) => alreadyHas(current.spec, fields))) return;
+  const changes = { ...settings, ...terms, ...claims, ...run, ...supplies };
+  instance.current = round.update(current, changes, describe(current, run));
+}
+
+function suppliesOf(round: Round, instance: Instance, current: AssignmentView, run: Run): Partial<AssignmentSpec> {
+  const { spec, retired } = current;
+  const { revision = spec.revision, secretsVersion = spec.secretsVersion } = run;
+  const next = { machine: spec.machine, revision, secretsVersion };
+  const sealing = retired ? {} : sealingOf(round.state, instance.unit, next, spec);
+  return revision === spec.revision
+    ? sealing
+    : { ...sealing, keepArtifacts: artifactsToKeep(round, instance, current) };
 }
 
 /** Undefined while they wait their turn: a fence or `persistent` rewrites the unit's files, which can stop it. */
@@ -100,6 +114,7 @@ function describe({ spec }: AssignmentView, run: Run): string {
   if (run.desiredState) return `the desired state is ${run.desiredState}`;
   if (run.revision && run.revision !== spec.revision)
     return run.staged ? 'a new revision is staged' : 'its revision changed';
+  if (isRotation(spec.secretsVersion, run.secretsVersion)) return 'a secret changed';
   if (run.stop && run.stop !== spec.stop) return 'a stop was requested';
   if (run.reload && run.reload !== spec.reload) return 'a reload was requested';
   if (run.run && run.run !== spec.run) return 'a run was requested';

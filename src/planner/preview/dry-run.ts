@@ -38,6 +38,7 @@ export class DryRun {
 
   constructor(objects: readonly Resource[], date: Date) {
     this.#date = date;
+    this.state.secrets.assumed = true;
     for (const object of objects) if (object.kind === 'Revision') this.put(object);
     for (const object of objects) if (object.kind !== 'Revision') this.put(object);
     // What the agents have been asked already, they will do.
@@ -152,6 +153,7 @@ export class DryRun {
       restart: spec.restart,
       reload: spec.reload,
       stop: spec.stop,
+      ports: before?.ports,
       bound: spec.binding?.since !== undefined || undefined,
       // A trigger's service stays one, and so has a rollout.
       reason: spec.desiredState === 'loaded' && wasLoaded && isTriggered(before) ? 'Idle' : undefined,

@@ -1,6 +1,8 @@
 /** What an edit does to an instance that stays where it is. */
+
 import type { Assignment, AssignmentSpec } from '../../crd/assignment.ts';
 import { isActive } from '../../crd/health.ts';
+import { sameJson } from '../../crd/json.ts';
 import { changeOf } from '../../unit/change.ts';
 import type { ChangeAction } from '../../unit/drivers/driver.ts';
 import { isTemplate } from '../../unit/name.ts';
@@ -51,6 +53,19 @@ export function effectOf(
   const action = EFFECTS[change.action];
   if (action !== 'restart' && !hasDrivers) return { action: 'restart', note: 'its agent is too old to do less' };
   return action === 'update' ? idle(NOTHING_RESTARTS) : { action };
+}
+
+/** The artifacts and secrets that are new to the instance. A preview cannot tell whether they can be had. */
+export function needsOf(old: AssignmentSpec | undefined, next: AssignmentSpec, lookup: Lookup): string | undefined {
+  const to = old?.revision === next.revision ? undefined : lookup.workload(next.revision, next)?.revision;
+  if (!to?.artifacts && !to?.secrets) return undefined;
+  const from = old && lookup.workload(old.revision, old)?.revision;
+  const added = (field: 'artifacts' | 'secrets', noun: string): string[] =>
+    Object.entries(to[field] ?? {}).flatMap(([name, each]) =>
+      sameJson(each, from?.[field]?.[name]) ? [] : `${noun} ${name}`,
+    );
+  const needs = [...added('artifacts', 'the artifact'), ...added('secrets', 'the secret')];
+  return needs.length > 0 ? `needs ${needs.join(', ')}` : undefined;
 }
 
 /** Whether it has a process, or the like, that lasts. */

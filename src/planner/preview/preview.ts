@@ -1,16 +1,17 @@
 import type { Assignment, AssignmentSpec } from '../../crd/assignment.ts';
 import { stamp, timestamp } from '../../crd/conditions.ts';
-import { CHANGES_FEATURE, FEATURES } from '../../crd/features.ts';
+import { CHANGES_FEATURE, FEATURES, PODMAN_FEATURE } from '../../crd/features.ts';
 import { compareText } from '../../crd/json.ts';
 import { LeaseKind, machineLeaseName } from '../../crd/lease.ts';
 import type { MachineStatus } from '../../crd/machine.ts';
 import { type Draft, decode, draft, keyOf, type Resource } from '../../crd/resource.ts';
 import { RevisionKind } from '../../crd/revision.ts';
 import { type ParsedWorkload, parseWorkload } from '../../unit/workload.ts';
+import { endpointWarnings } from '../rollout/supplies.ts';
 import { MultiMap } from '../state/multimap.ts';
 import { takenAlong } from './along.ts';
 import { DryRun } from './dry-run.ts';
-import { type Effect, effectOf, type Lookup } from './effect.ts';
+import { type Effect, effectOf, type Lookup, needsOf } from './effect.ts';
 import { bounded, warningsAbout } from './warnings.ts';
 
 /** Objects as they will be once written, and objects to delete. */
@@ -71,20 +72,27 @@ export function preview(stored: readonly Resource[], proposal: Proposal = {}, da
     changes,
     warnings: bounded([
       ...pauses,
+      ...written.flatMap((object) => emptyEndpoints(dryRun, object)),
       ...warningsAbout(after, new Set(changes.map(({ unit }) => unit)), dryRun.state, lookup),
     ]),
   };
 }
 
+function emptyEndpoints({ state }: DryRun, object: Resource): string[] {
+  const unit = object.kind === 'Unit' ? state.units.get(object.metadata.name) : undefined;
+  return unit?.valid ? endpointWarnings(state, unit).map((warning) => `${keyOf(object)}: ${warning}`) : [];
+}
+
 /** A cluster with no store: these Machines, Ready and empty. Their capacity is not known, so resources always fit. */
 export function offlineCluster(machines: readonly Draft[], date = new Date()): Resource[] {
   const ready = stamp({ type: 'Ready', status: 'True', reason: 'Assumed', message: '' }, undefined, 1, date);
-  const capacity = { cpuMillis: Number.MAX_SAFE_INTEGER, memoryBytes: Number.MAX_SAFE_INTEGER };
+  const all = Number.MAX_SAFE_INTEGER;
+  const capacity = { cpuMillis: all, memoryBytes: all, diskBytes: all };
   return machines.flatMap((machine) => {
     const { name } = machine.metadata;
     const status: MachineStatus = {
       conditions: [ready],
-      agent: { id: '', bootID: '', version: '', format: 0, features: FEATURES, capacity },
+      agent: { id: '', bootID: '', version: '', format: 0, features: [...FEATURES, PODMAN_FEATURE], capacity },
     };
     const lease = draft(LeaseKind, { name: machineLeaseName(name) }, { holderIdentity: name });
     return [{ ...asStored(machine, undefined, date), status }, asStored(lease, undefined, date)];
@@ -143,11 +151,15 @@ function changesBetween(
 ): InstanceChange[] {
   const reasons = new ByPlace<string>();
   for (const { type, spec, reason } of actions.toReversed()) if (type !== 'delete') reasons.set(spec, reason);
-  const change = (spec: AssignmentSpec, action: InstanceChange['action'], note?: string): InstanceChange => ({
+  const change = (
+    spec: AssignmentSpec,
+    action: InstanceChange['action'],
+    ...notes: (string | undefined)[]
+  ): InstanceChange => ({
     unit: spec.unitName,
     action,
     machine: spec.machine,
-    reason: [reasons.get(spec), note].filter(Boolean).join('; '),
+    reason: [reasons.get(spec), ...notes].filter(Boolean).join('; '),
   });
 
   const was = new ByPlace<Assignment>();
@@ -162,10 +174,11 @@ function changesBetween(
     const origin = old || next.global ? undefined : origins.get(next.unitName);
     if (origin && gone.delete(origin))
       return { ...change(origin, 'move'), machine: next.machine, from: origin.machine };
-    if (old?.spec.desiredState !== next.desiredState) return change(next, launched ? 'start' : old ? 'stop' : 'load');
+    if (old?.spec.desiredState !== next.desiredState)
+      return change(next, launched ? 'start' : old ? 'stop' : 'load', needsOf(old?.spec, next, lookup));
     staying.add(next.machine, old);
     const effect = old.spec === next ? undefined : effectOf(old, next, lookup);
-    return effect ? change(next, effect.action, effect.note) : [];
+    return effect ? change(next, effect.action, effect.note, needsOf(old.spec, next, lookup)) : [];
   });
   return [
     ...withTakenAlong(changes, staying, lookup),

@@ -42,7 +42,7 @@ function hasRun(state: ClusterState, { name, compiled, status }: ValidUnit, revi
 }
 
 /** None for a Unit that has only now been launched: its user expects the new revision. */
-function runningRevision({ revisions }: ClusterState, { compiled, status }: ValidUnit): string | undefined {
+export function runningRevision({ revisions }: ClusterState, { compiled, status }: ValidUnit): string | undefined {
   const revision = status?.scheduling?.lastGoodRevision;
   return !isJob(compiled) && status?.desired && revisions.has(revision ?? '') ? revision : undefined;
 }

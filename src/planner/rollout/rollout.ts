@@ -1,6 +1,7 @@
-import { CHANGES_FEATURE } from '../../crd/features.ts';
+import { CHANGES_FEATURE, PODMAN_FEATURE, QUADLET_FEATURE } from '../../crd/features.ts';
 import { answersRestart } from '../../crd/job.ts';
 import { hasReason } from '../../crd/reasons.ts';
+import { isRotation } from '../../crd/secret.ts';
 import { type Scheduling, UNIT_DEFAULTS } from '../../crd/unit.ts';
 import { isTemplate } from '../../unit/name.ts';
 import { isJob } from '../../unit/workload.ts';
@@ -9,6 +10,7 @@ import {
   copiesOf,
   currentJobRecord,
   hasReloaded,
+  hasRotated,
   type Instance,
   isBetweenNames,
   isReady,
@@ -25,6 +27,7 @@ import type { DisruptionBudget } from './disruption-budget.ts';
 import { startedEarlier } from './first-starts.ts';
 import { isInService, isJobOnCall } from './in-service.ts';
 import { type LastGood, lastGoodOf, promoted } from './last-good.ts';
+import { resolutionOf } from './supplies.ts';
 import { hasCrashed, isStaged, judgeTrial } from './trial.ts';
 
 /** Where a Unit's rollout stands, and so which revision its instances should run. */
@@ -74,7 +77,8 @@ export function deriveRollout(
   const { lastGoodRevision } = good;
   const placed = instances.filter((instance) => instance.machine?.live || currentJobRecord(instance));
   const updated = placed.filter(isUpdated);
-  const recorded = recordedFailure(unit);
+  const secretsVersion = resolutionOf(state, unit, revisionName)?.version;
+  const recorded = recordedFailure(unit, secretsVersion);
   const held = needsPromotion(unit, lastGoodRevision);
   // That the others are away does not promote a canary.
   const allUpdated =
@@ -127,7 +131,10 @@ export function deriveRollout(
     recorded || unit.spec.suspend ? [] : tried.filter((each) => (passesOver || isOnTrial(each)) && isBeingTried(each));
   const { failures, deadline } = judgeTrial(unit, watched, budget, now);
   const messages = [...failures].flatMap(([each, message]) => (isOnTrial(each) ? message : []));
-  const failure = recorded ?? (messages.length > maxFailed ? newFailure(unit, messages) : undefined);
+  const goesBack = onFailure === 'revert' && back.revision !== revisionName;
+  // A mended secret is worth another try, but a routine rotation must not bring back a revision that was reverted.
+  const found = { ...newFailure(unit, messages), secretsVersion: goesBack ? undefined : secretsVersion };
+  const failure = recorded ?? (messages.length > maxFailed ? found : undefined);
   if (!failure) {
     const passedOver = [...failures.keys()].slice(0, maxFailed);
     const rest = updated.filter((each) => !passedOver.includes(each));
@@ -138,8 +145,7 @@ export function deriveRollout(
   }
 
   // Only a failure that is stored is reverted: a new leader would otherwise try the bad revision again.
-  const reverts = recorded && onFailure === 'revert' && back.revision !== revisionName;
-  return { ...back, state: reverts ? 'reverting' : 'halted', failure };
+  return { ...back, state: recorded && goesBack ? 'reverting' : 'halted', failure };
 }
 
 /** The failure that keeps the spec's revision from spreading, even while the Unit is stopped. */
@@ -148,9 +154,10 @@ export function haltOf(rollout: Rollout): FailedRollout | undefined {
   return 'failure' in rollout ? rollout.failure : undefined;
 }
 
-/** An older agent refuses a template that is delivered as such. */
+/** An older agent refuses a template that is delivered as such. A Quadlet file needs Podman as well. */
 function featuresOf({ compiled: { unitName, instances } }: ValidUnit, needed: readonly string[]): readonly string[] {
-  return instances.has(unitName) && isTemplate(unitName) ? [...needed, CHANGES_FEATURE] : needed;
+  const all = needed.includes(QUADLET_FEATURE) ? [...needed, PODMAN_FEATURE] : needed;
+  return instances.has(unitName) && isTemplate(unitName) ? [...all, CHANGES_FEATURE] : all;
 }
 
 /** Whether something other than a new revision is being rolled out to it. */
@@ -160,11 +167,12 @@ function isAskedMore(instance: Instance): boolean {
 }
 
 /** The stored failure, unless the Unit has asked for another try since. */
-function recordedFailure(unit: ValidUnit): FailedRollout | undefined {
+function recordedFailure(unit: ValidUnit, secretsVersion: string | undefined): FailedRollout | undefined {
   const failure = unit.status?.scheduling?.failedRollout;
   const stands =
     failure?.revision === unit.compiled.revisionName &&
     answersRestart(failure, unit) &&
+    !isRotation(failure.secretsVersion, secretsVersion) &&
     (wantedReload(unit) === undefined || failure.reload === unit.reload) &&
     (failure.failed ?? Infinity) > (unit.spec.update?.maxFailed ?? 0);
   return stands ? failure : undefined;
@@ -183,7 +191,9 @@ export function isUpdated(instance: Instance): boolean {
 }
 
 export function hasRequests(instance: Instance): boolean {
-  return answersUnitRestart(instance.unit, instance.current?.spec.restart) && hasReloaded(instance);
+  return (
+    answersUnitRestart(instance.unit, instance.current?.spec.restart) && hasReloaded(instance) && hasRotated(instance)
+  );
 }
 
 function isBeingTried(instance: Instance): boolean {

@@ -1,6 +1,8 @@
 /** Whether the instances that have taken a change bear it out. */
-import { currentStatus } from '../../crd/assignment.ts';
+
+import { type AssignmentSpec, type AssignmentStatus, currentStatus } from '../../crd/assignment.ts';
 import { answersRestart } from '../../crd/job.ts';
+import { isRotation } from '../../crd/secret.ts';
 import { UNIT_DEFAULTS } from '../../crd/unit.ts';
 import { isJob } from '../../unit/workload.ts';
 import { isUnprobed } from '../state/assignment-view.ts';
@@ -50,8 +52,8 @@ export function judgeTrial(
 export function hasCrashed({ current }: Instance): boolean {
   const status = current && currentStatus(current.assignment);
   // Until the agent has started the new run, the counts are those of the one before.
-  if (!current || status?.revision !== current.spec.revision || !answersRestart(status, current.spec)) return false;
-  return (status?.restarts ?? 0) > 0 && (status?.failures ?? 0) >= CRASHES_ON_TRIAL;
+  if (!current || !status || !runsAsAsked(current.spec, status) || !answersRestart(status, current.spec)) return false;
+  return (status.restarts ?? 0) > 0 && (status.failures ?? 0) >= CRASHES_ON_TRIAL;
 }
 
 function detailOf({ current }: Instance): string | undefined {
@@ -59,7 +61,11 @@ function detailOf({ current }: Instance): string | undefined {
   return status?.message ?? status?.lastCrash;
 }
 
-/** Whether its new revision lies on disk while the old one still runs. */
+function runsAsAsked(spec: AssignmentSpec, status: AssignmentStatus | undefined): boolean {
+  return status?.revision === spec.revision && !isRotation(status.secretsVersion, spec.secretsVersion);
+}
+
+/** Whether its new revision or secrets lie on disk while the old ones still run. */
 export function isStaged({ current }: Instance): boolean {
-  return current?.spec.staged === true && current.assignment.status?.revision !== current.spec.revision;
+  return current?.spec.staged === true && !runsAsAsked(current.spec, current.assignment.status);
 }

@@ -10,6 +10,7 @@ import { isRevisionOf } from '../state/revision-view.ts';
 import type { ValidUnit } from '../state/unit-view.ts';
 import { newTie } from './binding.ts';
 import type { Round } from './round.ts';
+import { sealingOf } from './supplies.ts';
 import type { UnitPlan } from './unit-plan.ts';
 
 export function strictestPolicy(instances: readonly Instance[]): LossPolicy {
@@ -20,7 +21,10 @@ function strictest(policies: readonly LossPolicy[]): LossPolicy {
   return policies.includes('wait') ? 'wait' : policies.includes('fence') ? 'fence' : 'move';
 }
 
-type Settings = Pick<AssignmentSpec, 'unit' | 'maxFailures' | 'suspended' | 'reloadsFiles' | 'removalPace'>;
+type Settings = Pick<
+  AssignmentSpec,
+  'unit' | 'maxFailures' | 'suspended' | 'reloadsFiles' | 'removalPace' | 'shutdownDelaySeconds'
+>;
 
 /** The fields that can change without disturbing the unit. An absent one is given as undefined, to clear it. */
 export function settingsOf(unit: ValidUnit): Settings {
@@ -31,6 +35,7 @@ export function settingsOf(unit: ValidUnit): Settings {
     suspended: suspend || undefined,
     reloadsFiles: update?.reload || undefined,
     removalPace: removalPaceOf(unit),
+    shutdownDelaySeconds: update?.shutdownDelaySeconds,
   };
 }
 
@@ -151,7 +156,7 @@ export function usableRevision(state: ClusterState, { unit, name }: Instance, re
 /** Gives an instance a new Assignment, and counts that for the decisions after it. */
 export function assign(round: Round, instance: Instance, name: string, spec: AssignmentSpec, why: string): void {
   const { unit, budget, rollout, dependency } = round.planOf(instance);
-  instance.current = round.create(name, spec, why);
+  instance.current = round.create(name, { ...spec, ...sealingOf(round.state, unit, spec) }, why);
   instance.machine = round.state.machine(spec.machine);
   if (spec.revision === unit.compiled.revisionName) rollout.canaries?.add(instance);
   if (isUnstarted(instance)) instance.pending ??= dependency ?? WAITS_TO_START;

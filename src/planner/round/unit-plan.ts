@@ -2,6 +2,7 @@ import { type UnmetDependency, unmetDependency } from '../rollout/dependencies.t
 import { DisruptionBudget } from '../rollout/disruption-budget.ts';
 import { type RescheduleTracker, trackReschedules } from '../rollout/reschedule.ts';
 import { deriveRollout, type Rollout } from '../rollout/rollout.ts';
+import { unmetSecret } from '../rollout/supplies.ts';
 import { type TransitLedger, trackTransit } from '../rollout/transit.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
 import type { Moment } from '../state/moment.ts';
@@ -27,7 +28,7 @@ export interface UnitPlan extends Roster {
   wantsRoom: boolean;
 }
 
-/** It changes nothing in the state. */
+/** It changes nothing in the state, but notes which secrets the Unit needs. */
 export function startUnitPlan(state: ClusterState, unit: ValidUnit, moment: Moment): UnitPlan {
   const roster = rosterOf(state, unit);
   adoptFormers(state, unit, roster);
@@ -35,6 +36,7 @@ export function startUnitPlan(state: ClusterState, unit: ValidUnit, moment: Mome
   const budget = new DisruptionBudget(state, unit, roster, moment.now);
   const rollout = deriveRollout(state, unit, roster, budget, moment);
   if (rollout.state === 'progressing') for (const instance of rollout.passedOver) budget.passOver(instance);
+  const secret = unmetSecret(state, unit, rollout.revision);
   return {
     ...roster,
     unit,
@@ -43,7 +45,7 @@ export function startUnitPlan(state: ClusterState, unit: ValidUnit, moment: Mome
     reschedule: trackReschedules(unit, instances, moment.date),
     transit: trackTransit(state, unit, instances),
     spread: new Spread(unit.compiled.rules.spreadBy, instances),
-    dependency: unmetDependency(state, unit, rollout.revision),
+    dependency: unmetDependency(state, unit, rollout.revision) ?? secret,
     awaits: new Set(),
     matchedRules: undefined,
     wantsRoom: false,

@@ -13,6 +13,8 @@ export interface AssignmentView {
   readonly retired: boolean;
   /** False for the mere record of a job that has ended. A retired one counts, because a timer may have run it since. */
   readonly takesRoom: boolean;
+  /** The ports that it claims, and those that its agent has chosen. */
+  readonly ports: readonly number[] | undefined;
   /** When it was first seen with its present revision, requests, terms and desired state. */
   readonly triedSince: number;
   /** The longest that it was Ready with them before a break. Undefined if there was none. */
@@ -34,6 +36,7 @@ export function viewAssignment(
     previous.spec.restart === spec.restart &&
     previous.spec.reload === spec.reload &&
     previous.spec.stop === spec.stop &&
+    previous.spec.secretsVersion === spec.secretsVersion &&
     previous.spec.fenceGraceSeconds === spec.fenceGraceSeconds &&
     previous.spec.persistent === spec.persistent &&
     previous.spec.staged === spec.staged &&
@@ -53,6 +56,7 @@ export function viewAssignment(
     spec,
     retired: isRetired(assignment),
     takesRoom: !isFinished(assignment),
+    ports: status?.ports ? [...new Set([...(spec.ports ?? []), ...Object.values(status.ports)])] : spec.ports,
     triedSince: sameTrial ? previous.triedSince : now,
     ...(sameTrial ? spells(previous, carried === undefined, now) : UNBROKEN),
     readySince: carried ?? (ready ? now : undefined),

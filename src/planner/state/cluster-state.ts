@@ -12,6 +12,7 @@ import { type MachineFacts, MachineView } from './machine-view.ts';
 import { MultiMap } from './multimap.ts';
 import { type RevisionView, viewRevision } from './revision-view.ts';
 import { salvage, UNKNOWN } from './salvage.ts';
+import { SecretIndex } from './secret-index.ts';
 import { TakenAlong } from './taken-along.ts';
 import { compareAge, UnitIndex } from './unit-index.ts';
 import { isUp, serves, type UnitView, viewUnit } from './unit-view.ts';
@@ -38,6 +39,7 @@ export class ClusterState {
   readonly takenAlong = new TakenAlong();
   readonly machines = new Map<string, MachineView>();
   readonly bindings = new Bindings();
+  readonly secrets = new SecretIndex();
   /** Machines whose agent distrusts the store. */
   readonly heldMachines = new Set<MachineView>();
   /** Assignments that were deleted without having been retired, as they last were. */
@@ -277,6 +279,7 @@ export class ClusterState {
       }
     }
     const scope = [...this.#dirty].sort(compareText);
+    for (const name of scope) this.secrets.forget(name);
     this.#dirty.clear();
     this.#roomChanged = false;
     return scope;
@@ -339,7 +342,7 @@ function mayFreeRoom(previous: AssignmentView, next: AssignmentView | undefined)
     next.takesRoom !== previous.takesRoom ||
     next.spec.machine !== previous.spec.machine ||
     !sameJson(previous.spec.resources, next.spec.resources) ||
-    !sameJson(previous.spec.ports, next.spec.ports) ||
+    !sameJson(previous.ports, next.ports) ||
     !sameRepulsion(previous, next)
   );
 }

@@ -1,7 +1,9 @@
 import type { JobRecord } from '../../crd/assignment.ts';
 import { type InstanceHealth, instanceHealth, isActive, type Proof } from '../../crd/health.ts';
 import { jobRecordFor, type WantedRun } from '../../crd/job.ts';
+import { claimedNumbers } from '../../crd/port.ts';
 import { hasReason, type UnitReason } from '../../crd/reasons.ts';
+import { isRotation } from '../../crd/secret.ts';
 import type { DesiredState, Transit } from '../../crd/unit.ts';
 import { canReload } from '../../unit/drivers/service.ts';
 import type { Rules } from '../../unit/rules.ts';
@@ -27,6 +29,8 @@ export interface Instance {
   readonly rules: Rules;
   /** The ports that it claims. */
   readonly ports: readonly number[];
+  /** The version of the spec's secrets that it should have. */
+  readonly secretsVersion: string | undefined;
   /** The Assignment that stands for it now. */
   current: AssignmentView | undefined;
   /** That Assignment's machine. */
@@ -76,6 +80,12 @@ export function asksForImpossibleReload({ reload, compiled }: ValidUnit): boolea
 
 export function hasReloaded({ unit, current }: Instance): boolean {
   return wantedReload(unit) === undefined || current?.spec.reload === unit.reload;
+}
+
+/** False while a rotation has yet to reach it. A job needs none: it has the new values at its next run. */
+export function hasRotated({ unit: { compiled }, current, secretsVersion }: Instance): boolean {
+  if (!current || !isRotation(current.spec.secretsVersion, secretsVersion)) return true;
+  return isJob(compiled) || current.spec.revision !== compiled.revisionName;
 }
 
 /** Whether its agent has yet to say that it has carried out a reload or stop request. */
@@ -173,7 +183,7 @@ export function failureOf(instance: Instance): string | undefined {
 /** Until a rollout is through, instances may run the last good revision, or go back to it. */
 function claimedPorts({ revisions }: ClusterState, { spec, status }: ValidUnit): readonly number[] {
   const before = revisions.get(status?.scheduling?.lastGoodRevision ?? '')?.ports ?? NO_PORTS;
-  return spec.ports ? [...new Set([...spec.ports.map(({ port }) => port), ...before])] : before;
+  return spec.ports ? [...new Set([...claimedNumbers(spec.ports), ...before])] : before;
 }
 
 const NO_PORTS: readonly number[] = [];
@@ -191,6 +201,7 @@ export function newInstance(
     unit,
     rules,
     ports: claimedPorts(state, unit),
+    secretsVersion: state.secrets.versionFor(unit.name, unit.compiled.revision.secrets, current?.spec.secretsVersion),
     current,
     machine,
     predecessor: undefined,

@@ -12,6 +12,7 @@ import {
   type MachineSpec,
   type MachineStatus,
 } from '../../crd/machine.ts';
+import type { PortRanges } from '../../crd/port.ts';
 import { type Amounts, toAmounts } from '../../crd/quantity.ts';
 import { type Decoded, readStatus } from '../../crd/resource.ts';
 import { ANY_FAMILY, familyOf } from '../../unit/glob.ts';
@@ -35,7 +36,10 @@ export interface MachineFacts {
   readonly bootID: string | undefined;
   readonly metadata: Readonly<Record<string, string>>;
   readonly features: readonly string[];
-  readonly allocatable: Amounts;
+  readonly allocatable: Record<keyof Amounts, number>;
+  readonly reservedPorts: PortRanges | undefined;
+  /** The key to which its secrets are sealed. */
+  readonly recipient: string | undefined;
   readonly restarting: boolean;
   readonly cordoned: boolean;
   readonly draining: boolean;
@@ -86,7 +90,10 @@ export function machineFacts(
     allocatable: {
       cpuMillis: capacity.cpuMillis - reserved.cpuMillis,
       memoryBytes: capacity.memoryBytes - reserved.memoryBytes,
+      diskBytes: (capacity.diskBytes ?? 0) - (reserved.diskBytes ?? 0),
     },
+    reservedPorts: spec.reserved?.ports,
+    recipient: kept?.agent?.recipient,
     restarting: lease?.metadata.annotations?.[RESTARTING] !== undefined,
     cordoned: machine !== undefined && isCordoned(machine),
     draining: Boolean(spec.drain),
@@ -121,7 +128,7 @@ export class MachineView {
   readonly #families = new Map<string, number>();
   readonly #repelled = new Map<string, number>();
   /** Retired units still claim resources until they have stopped, but no longer count as load. */
-  readonly claimed = { cpuMillis: 0, memoryBytes: 0 };
+  readonly claimed = { cpuMillis: 0, memoryBytes: 0, diskBytes: 0 };
   readonly ports = new MultiMap<AssignmentView>();
   load = 0;
   /** Whether two occupants' stored rules have ever clashed here. Until then they need no second look. */
@@ -183,9 +190,10 @@ export class MachineView {
     for (const family of repelledFamilies(spec)) tally(this.#repelled, family, sign);
     if (!takesRoom) return;
     if (!retired) this.load += sign;
-    for (const port of spec.ports ?? []) this.ports[sign > 0 ? 'add' : 'delete'](String(port), view);
+    for (const port of view.ports ?? []) this.ports[sign > 0 ? 'add' : 'delete'](String(port), view);
     this.claimed.cpuMillis += sign * (spec.resources?.cpuMillis ?? 0);
     this.claimed.memoryBytes += sign * (spec.resources?.memoryBytes ?? 0);
+    this.claimed.diskBytes += sign * (spec.resources?.diskBytes ?? 0);
   }
 }
 

@@ -1,3 +1,4 @@
+import { claimedNumbers } from '../../crd/port.ts';
 import { type RevisionSpec, workloadIn } from '../../crd/revision.ts';
 import { UnitError } from '../../unit/error.ts';
 import { splitUnitName, templateOf } from '../../unit/name.ts';
@@ -13,7 +14,7 @@ export interface RevisionView {
 
 export function viewRevision(spec: RevisionSpec | undefined): RevisionView {
   const features = spec ? Object.keys(workloadIn(spec).extensions) : [];
-  return { spec, features, ports: spec?.ports?.map(({ port }) => port) ?? [] };
+  return { spec, features, ports: claimedNumbers(spec?.ports) };
 }
 
 export function workloadOf(revision: RevisionView | undefined): ParsedWorkload | undefined {

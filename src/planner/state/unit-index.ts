@@ -1,4 +1,5 @@
 import { compareText } from '../../crd/json.ts';
+import { referenceTo } from '../../unit/endpoints.ts';
 import { withUnitSuffix } from '../../unit/name.ts';
 import { requiredUnits } from '../../unit/traits.ts';
 import { MultiMap } from './multimap.ts';
@@ -10,7 +11,7 @@ export class UnitIndex {
   /** By each instance's name, and by a template's own. */
   readonly #claimants = new MultiMap<string>();
   readonly #followers = new MultiMap<string>();
-  /** By `dependsOn` or by Requires=. */
+  /** By `dependsOn`, `endpoints` or Requires=. */
   readonly #dependents = new MultiMap<string>();
   readonly globals = new Set<string>();
 
@@ -87,6 +88,7 @@ export class UnitIndex {
       if (requires) for (const other of requiredUnits(instance, compiled.entries)) this.#dependents[verb](other, name);
     }
     for (const reference of spec.dependsOn ?? []) this.#dependents[verb](withUnitSuffix(reference), name);
+    for (const { unit } of Object.values(spec.endpoints ?? {})) this.#dependents[verb](referenceTo(unit), name);
   }
 }
 

@@ -1,4 +1,5 @@
 /** What a Unit's status should say after a round. */
+
 import { currentStatus } from '../../crd/assignment.ts';
 import type { Finding, Health } from '../../crd/conditions.ts';
 import type { AvailableReason } from '../../crd/reasons.ts';
@@ -8,6 +9,7 @@ import { maxUnavailableOf } from '../rollout/disruption-budget.ts';
 import { historyOf } from '../rollout/history.ts';
 import { keptOf } from '../rollout/kept-instances.ts';
 import { haltOf, isUpdated } from '../rollout/rollout.ts';
+import { endpointWarnings, secretWarning } from '../rollout/supplies.ts';
 import { isStaged } from '../rollout/trial.ts';
 import type { UnitPlan } from '../round/unit-plan.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
@@ -69,7 +71,13 @@ export function reportUnit(state: ClusterState, unitPlan: UnitPlan, date: Date):
   const waiting = [...present, ...unitPlan.strays, ...unitPlan.surplus].flatMap(({ name, pending }) =>
     pending ? { unit: name, reason: clip(pending.message) } : [],
   );
-  const warnings = [...compiled.warnings, remoteRequirement(state, present) ?? [], hostWarnings(present)].flat();
+  const warnings = [
+    ...compiled.warnings,
+    remoteRequirement(state, present) ?? [],
+    secretWarning(state, unit) ?? [],
+    endpointWarnings(state, unit),
+    hostWarnings(present),
+  ].flat();
   if (asksForImpossibleReload(unit)) warnings.push(RELOAD_IGNORED);
   const count = (test: (instance: Instance) => unknown): number => counted.filter(test).length;
   const serving = count((instance) => isServing(state, instance) && !hasFailedElsewhere(instance));

@@ -5,7 +5,7 @@ import { delimiter, dirname, join, resolve } from 'node:path';
 import { parseAllDocuments } from 'yaml';
 import { messageOf } from '../../crd/errors.ts';
 import { z } from '../../crd/zod.ts';
-import { proxyFor } from './proxy.ts';
+import { proxyFor } from '../../net/proxy.ts';
 
 export interface ClusterChoice {
   /** Files, separated as in KUBECONFIG. Default: that variable, then ~/.kube/config, then the pod's own account. */

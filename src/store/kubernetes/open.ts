@@ -5,6 +5,8 @@ import { KubernetesEvents } from './events.ts';
 import type { ClusterChoice } from './kubeconfig.ts';
 import { KubernetesStore } from './kubernetes-store.ts';
 import { KubernetesNodes } from './nodes.ts';
+import { kubernetesSecrets } from './secrets.ts';
+import { KubernetesServices } from './services.ts';
 import { kubernetesUpkeep } from './upkeep.ts';
 
 /** Where manifests/ installs everything. */
@@ -26,6 +28,8 @@ export function openKubernetes(settings: KubernetesSettings): Required<Backend> 
     store: new KubernetesStore(client, namespace),
     events: new KubernetesEvents(client, () => performance.now()),
     nodes: new KubernetesNodes(client),
+    secrets: kubernetesSecrets(client, namespace),
+    services: new KubernetesServices(client),
     upkeep: kubernetesUpkeep(client, namespace),
   };
 }

@@ -4,9 +4,9 @@ import { Agent as HttpsAgent, request as httpsRequest, type RequestOptions } fro
 import { isIP } from 'node:net';
 import { type ConnectionOptions, checkServerIdentity, createSecureContext } from 'node:tls';
 import { isRecord } from '../../crd/json.ts';
+import { unbracketed } from '../../net/proxy.ts';
 import { basicOf, type Credentials } from './credentials.ts';
 import type { Target } from './kubeconfig.ts';
-import { unbracketed } from './proxy.ts';
 
 /** The API server closes a connection after 90 idle seconds, and a write sent just then would be lost. */
 const IDLE_CONNECTION_MS = 45_000;

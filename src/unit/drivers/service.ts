@@ -24,6 +24,9 @@ export const service: Driver = {
   },
 };
 
+/** Podman gives each of these a command that stops it. */
+export const quadlet: Driver = { ...service, mayOverwrite: () => false };
+
 /** A path may name the file, a glob of files, or their whole folder. */
 function isNamedBy(path: string, file: string): boolean {
   const [, , last = ''] = path.slice(path.indexOf('flotilla/files/')).split('/').slice(1);
@@ -32,7 +35,9 @@ function isNamedBy(path: string, file: string): boolean {
 
 export function canReload(entries: readonly Entry[]): boolean {
   return (
-    Boolean(lastValue(entries, 'Service', 'ExecReload')) || lastValue(entries, 'Service', 'Type') === 'notify-reload'
+    ['ReloadCmd', 'ReloadSignal'].some((key) => lastValue(entries, 'Container', key)) ||
+    Boolean(lastValue(entries, 'Service', 'ExecReload')) ||
+    lastValue(entries, 'Service', 'Type') === 'notify-reload'
   );
 }
 

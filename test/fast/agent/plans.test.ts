@@ -111,7 +111,8 @@ test('a restart that another revision overtakes does not count for the one that 
     const { spec, uid } = to.assignment;
     return planFiles({
       ...{ record: from, assignment: { metadata: { uid, generation: 2 }, spec }, state: state(seen) },
-      ...{ authority: 'full', seen: from.seen, workload: () => parseWorkload(to.revision), supply: () => undefined },
+      ...{ authority: 'full', seen: from.seen, workload: () => parseWorkload(to.revision) },
+      ...{ supply: () => ({}), ports: () => ({}) },
     }).record;
   };
   const other = record({ content: `${SERVICE}Nice=1\n` });

@@ -127,8 +127,11 @@ describe('a folder', () => {
   });
 
   test.each([
-    ['db.container', '', 'Quadlet'],
-    ['db.POD', '', 'Quadlet'],
+    ['db.kube', '', 'Quadlet'],
+    ['db.POD', '', 'did you mean db.pod?'],
+    ['db.contianer', '', 'did you mean db.container?'],
+    ['eth0.network', '[Match]\nName=eth0\n[Network]\nDHCP=yes\n', "systemd-networkd's"],
+    ['manual.pod', '=head1 NAME\n', 'no Quadlet file'],
     ['vm.nspawn', '', '.nspawn files are not delivered'],
     ['web.servce', '', 'did you mean web.service?'],
     ['web.serivce', '', 'did you mean web.service?'],

@@ -11,8 +11,8 @@ export function cannotFenceHere(problem: string): StatusUpdate {
   return refused('CannotFence', `this host cannot keep a fence: ${problem}`);
 }
 
-export function leakOf({ entries }: ParsedWorkload): string | undefined {
-  const leak = certainLeak(entries);
+export function leakOf(workload: ParsedWorkload): string | undefined {
+  const leak = certainLeak(workload);
   return leak && `line ${leak.line}: ${leak.cause}, which defeats the fence that it or its MachineOf group has`;
 }
 

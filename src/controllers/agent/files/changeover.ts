@@ -1,4 +1,5 @@
 /** What must happen to a unit that runs before its files may be replaced. */
+import { sameJson } from '../../../crd/json.ts';
 import { isBetweenRestarts, isUp, type UnitState } from '../../../systemd/systemd.ts';
 import { changeOf } from '../../../unit/change.ts';
 import { isTemplate } from '../../../unit/name.ts';
@@ -22,7 +23,10 @@ export function changeoverOf(record: UnitRecord, next: UnitRecord, state: UnitSt
   // Under a staged revision the old definition is gone already. And a unit that cannot be held is not stopped for ever.
   if (record.run.digest !== from.digest || hasComeBack(record.stopping, state)) return undefined;
   const change = changeOf(next.run, spec, to);
-  if (!change || change.staged || from.driver.mayOverwrite(from.entries, to.entries)) return undefined;
+  // A program opens the rest of its artifact as it goes, and must not find the next version there.
+  const overwritable =
+    from.driver.mayOverwrite(from.entries, to.entries) && sameJson(from.revision.artifacts, to.revision.artifacts);
+  if (!change || change.staged || overwritable) return undefined;
   if (change.action === 'rerun') return 'stop';
   if (change.action !== 'restart' && change.action !== 'rearm') return undefined;
   return unwanted ? 'stop' : 'restart';

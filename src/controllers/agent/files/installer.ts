@@ -1,6 +1,8 @@
 import { posix } from 'node:path';
+import { CACHE } from '../../../artifacts/artifact-cache.ts';
 import type { AssignmentSpec } from '../../../crd/assignment.ts';
 import type { RevisionSpec } from '../../../crd/revision.ts';
+import type { Values } from '../../../secrets/source.ts';
 import type { Host } from '../../../systemd/host.ts';
 import { isSlice, templateOf } from '../../../unit/name.ts';
 import { isFree } from '../state/admission.ts';
@@ -35,9 +37,10 @@ export class Installer {
   async hasDrifted(record: UnitRecord): Promise<boolean> {
     if (record.paths.length === 0) return false;
     const wanted = managedFiles(record, this.#host);
+    const values = await this.#valuesOf(record);
     for (const file of wanted) {
       const leftOut = file.type === 'link' && file.alias !== undefined && !record.paths.includes(file.path);
-      if (!leftOut && !(await this.#isInPlace(file))) return true;
+      if (!leftOut && !(await this.#isInPlace(file, values))) return true;
     }
     return record.paths.some((path) => !wanted.some((file) => file.path === path));
   }
@@ -71,10 +74,13 @@ export class Installer {
       if (templateOf(name) === name) await this.#linkTemplate(name, undefined);
       else await files.remove(`${folders.delivered}/${name}`);
     }
+    for (const folder of [folders.artifacts, folders.endpoints]) {
+      for (const name of await files.list(folder))
+        if (name !== CACHE && !owned.has(name)) await files.remove(`${folder}/${name}`);
+    }
   }
 
   async #write(record: UnitRecord, wanted: readonly ManagedFile[]): Promise<Written> {
-    const { files } = this.#host;
     const name = nameOf(record);
     const previous = this.#records.get(name);
     const paths = wanted.map(({ path }) => path);
@@ -84,10 +90,10 @@ export class Installer {
 
     const durable = this.#records.isDurable(underway);
     const changed = new Set<ManagedFile['type']>();
+    const values = wanted.length > 0 ? await this.#valuesOf(record) : undefined;
     for (const file of wanted) {
-      if (previous && (await this.#isInPlace(file))) continue;
-      if (file.type === 'link') await files.link(file.path, file.target, { durable });
-      else await files.write(file.path, file.text, { durable, secret: file.type === 'data' });
+      if (previous && (await this.#isInPlace(file, values))) continue;
+      await this.#put(file, values, durable);
       changed.add(file.type);
     }
     for (const path of obsolete.toReversed()) await this.#remove(path, durable);
@@ -103,6 +109,20 @@ export class Installer {
     return { record: next, redefined, relinked: changed.has('link') || unlinked };
   }
 
+  async #put(file: ManagedFile, values: Values | undefined, durable: boolean): Promise<void> {
+    const { files, folders } = this.#host;
+    const shared = file.type === 'artifact' || file.type === 'endpoints';
+    const options = { durable, ...(shared && { sharedFrom: posix.dirname(folders.artifacts) }) };
+    if ('target' in file) await files.link(file.path, file.target, options);
+    else if ('text' in file) await files.write(file.path, file.text, { ...options, secret: file.type === 'data' });
+    else if (values) await files.write(file.path, file.bytes(values), { durable, secret: true });
+  }
+
+  /** Undefined if the machine has lost the key. The files then stay as they are, until the leader seals anew. */
+  async #valuesOf({ secrets }: UnitRecord): Promise<Values | undefined> {
+    return secrets && this.#host.keyring.open(secrets.sealed).catch(() => undefined);
+  }
+
   async #remove(path: string, durable: boolean): Promise<void> {
     const { files, folders } = this.#host;
     await files.remove(path, { durable });
@@ -110,12 +130,11 @@ export class Installer {
     if (folder !== folders.runtimeUnits && folder !== folders.persistentUnits) await files.removeIfEmpty(folder);
   }
 
-  async #isInPlace(file: ManagedFile): Promise<boolean> {
+  async #isInPlace(file: ManagedFile, values: Values | undefined): Promise<boolean> {
     const { files } = this.#host;
-    if (file.type === 'link') return (await files.readLink(file.path)) === file.target;
-    const found = await files.read(file.path);
-    // Half of a surrogate pair does not survive encoding.
-    return found === file.text || found === Buffer.from(file.text).toString();
+    if ('target' in file) return (await files.readLink(file.path)) === file.target;
+    if ('text' in file) return files.holds(file.path, file.text);
+    return !values || files.holds(file.path, file.bytes(values));
   }
 
   async #withoutTakenAliases(record: UnitRecord, signal: AbortSignal): Promise<ManagedFile[]> {

@@ -4,18 +4,20 @@ import { sameJson, sortedEntries } from '../../../crd/json.ts';
 import type { Host } from '../../../systemd/host.ts';
 import { aliasesOf, PULLS, pullersOf } from '../../../unit/install.ts';
 import { expandSpecifiers, splitUnitName } from '../../../unit/name.ts';
-import { portVariables } from '../../../unit/probes.ts';
+import { portVariables } from '../../../unit/ports.ts';
 import { entriesOf, lastValue } from '../../../unit/syntax.ts';
 import { isJob, parseWorkload, unitsNamed } from '../../../unit/workload.ts';
 import { FENCE_UNIT, gracePath } from '../fence/fence-unit.ts';
 import { isFenced, isLaunched, nameOf, type UnitRecord } from '../state/records.ts';
 import { BOOT_TARGET, usualTarget } from './boot-target.ts';
+import { type SuppliedFile, secretSettings, suppliedFiles } from './supplied.ts';
 import { timerDropIn } from './timer-drop-in.ts';
 
 export type ManagedFile =
   /** `definition`: systemd must read it before the unit next starts or stops. */
   | { readonly type: 'definition' | 'data'; readonly path: string; readonly text: string }
-  | { readonly type: 'link'; readonly path: string; readonly target: string; readonly alias?: string };
+  | { readonly type: 'link'; readonly path: string; readonly target: string; readonly alias?: string }
+  | SuppliedFile;
 
 /** The path of a link by which one unit pulls in another. It captures the name of the first. */
 export const ENABLING_LINK = /([^/]+)\.(?:wants|requires|upholds)\/[^/]+$/;
@@ -36,23 +38,24 @@ export function managedFiles(record: UnitRecord, layout: Layout): ManagedFile[] 
   const dropIn = (path: string, lines: readonly string[]): (readonly [string, string])[] =>
     lines.length > 0 ? [[path, `# Written by flotilla.\n${lines.join('\n')}\n`]] : [];
   const definitions = [
-    ...dropIn(`${folder}/${name}.d/flotilla.conf`, additions(record)),
+    ...dropIn(`${folder}/${name}.d/flotilla.conf`, additions(record, layout)),
     // It holds for this boot only.
     ...dropIn(
       `${folders.runtimeUnits}/${name}.d/flotilla-ticks.conf`,
       timerDropIn(parseWorkload(record.revision).entries, record.ticks),
     ),
-    [`${folder}/${name}`, record.revision.content] as const,
+    [`${folder}/${name}`, record.generated ?? record.revision.content] as const,
   ];
   return [
     ...data.map(([path, text]): ManagedFile => ({ type: 'data', path, text })),
+    ...suppliedFiles(record, folders),
     ...definitions.map(([path, text]): ManagedFile => ({ type: 'definition', path, text })),
     ...links(record, folder, layout),
   ];
 }
 
-/** Only constants and parts of the revision go in here: no text from the store may reach a unit unsigned. */
-function additions(record: UnitRecord): string[] {
+/** Only constants, port numbers and parts of the revision go in here: no text from the store may reach a unit unsigned. */
+function additions(record: UnitRecord, { folders }: Layout): string[] {
   const { entries } = parseWorkload(record.revision);
   const lines = [
     ...(isFenced(record.assignment) ? [`BindsTo=${FENCE_UNIT}`, `After=${FENCE_UNIT}`] : []),
@@ -61,10 +64,12 @@ function additions(record: UnitRecord): string[] {
     // A failed unit that systemd has forgotten looks like one that ended well.
     ...(lastValue(entries, 'Unit', 'CollectMode') ? ['CollectMode=inactive'] : []),
   ];
-  const variables = splitUnitName(nameOf(record)).type === 'service' ? portVariables(record.revision) : [];
+  const variables =
+    splitUnitName(nameOf(record)).type === 'service' ? portVariables(record.revision.ports, record.ports) : [];
   const service = [
     ...(variables.length > 0 ? [`Environment=${variables.join(' ')}`] : []),
     ...environmentFiles(record),
+    ...secretSettings(record, folders),
     // A stop that timed out would count as done, and the instance would start elsewhere beside its processes.
     ...(isFenced(record.assignment) &&
     ['SendSIGKILL', 'FinalKillSignal'].some((key) => lastValue(entries, 'Service', key))

@@ -2,6 +2,8 @@
 
 import { type Assignment, type AssignmentSpec, isRetired } from '../../../crd/assignment.ts';
 import { sameJson } from '../../../crd/json.ts';
+import type { PortNumbers } from '../../../crd/port.ts';
+import type { RevisionSpec } from '../../../crd/revision.ts';
 import { isDown, isUp, type UnitState } from '../../../systemd/systemd.ts';
 import { requiredUnits } from '../../../unit/traits.ts';
 import { isJob, type ParsedWorkload, parseWorkload } from '../../../unit/workload.ts';
@@ -18,7 +20,7 @@ import {
   type StatusUpdate,
   UNLOADED,
 } from '../state/reasons.ts';
-import { isFenced, isLeftToMembers, nameOf, type Seen, type UnitRecord } from '../state/records.ts';
+import { isFenced, isLeftToMembers, nameOf, type Seen, type Supply, type UnitRecord } from '../state/records.ts';
 import { idleRun, type Requests, withUnknownVersion } from '../state/run.ts';
 import { hasComeBack } from '../state/stopping.ts';
 import { reportOfTicks } from '../state/ticks.ts';
@@ -39,6 +41,12 @@ export interface FileSnapshot {
   readonly bootID: string;
   /** The Assignment's revision, or why it cannot be used. */
   readonly workload: (assignment: Assignment) => ParsedWorkload | StatusUpdate;
+  /** What that revision needs beside its text, or what it waits for. */
+  readonly supply: (assignment: Assignment, workload: ParsedWorkload) => Omit<Supply, 'ports'> | StatusUpdate;
+  readonly ports: (
+    assignment: Assignment,
+    revision: RevisionSpec,
+  ) => { readonly ports: PortNumbers | undefined } | StatusUpdate;
   /** What a unit with this record would wait for before it starts. */
   readonly awaits: (record: UnitRecord) => StatusUpdate | undefined;
   /** What keeps a newcomer off this machine. */
@@ -95,16 +103,27 @@ function load(snapshot: FileSnapshot, assignment: Assignment): FilePlan {
   const obstacle = snapshot.obstacle(assignment, workload);
   if (obstacle) return blocked(obstacle);
   if (isFenced(assignment) && !snapshot.mayFence) return blocked(snapshot.authority === 'held' ? HELD : NO_FENCE);
+  const supply = supplyOf(snapshot, assignment, workload);
+  if ('outcome' in supply) return blocked(supply);
   const record: UnitRecord = {
     format: 1,
     assignment: noted(assignment),
     seen: snapshot.seen,
     revision: workload.revision,
+    ...supply,
     paths: [],
     settled: false,
-    run: idleRun(workload, requestsOf(spec), snapshot.bootID),
+    run: idleRun(workload, { ...requestsOf(spec), secretsVersion: spec.secretsVersion }, snapshot.bootID),
   };
   return { record, task: { type: 'install', reason: 'newly assigned' } };
+}
+
+/** The ports last, so that they are chosen from what is free at that moment. */
+function supplyOf(snapshot: FileSnapshot, assignment: Assignment, workload: ParsedWorkload): Supply | StatusUpdate {
+  const supply = snapshot.supply(assignment, workload);
+  if ('outcome' in supply) return supply;
+  const chosen = snapshot.ports(assignment, workload.revision);
+  return 'outcome' in chosen ? chosen : { ...supply, ...chosen };
 }
 
 function revise(snapshot: FileSnapshot, known: UnitRecord, assignment: Assignment): FilePlan {
@@ -117,15 +136,16 @@ function revise(snapshot: FileSnapshot, known: UnitRecord, assignment: Assignmen
     keep({ ...snapshot, record: kept }, status);
 
   if (spec.suspended) return stay(undefined, suspended(record, assignment, snapshot.seen));
-  const workload = snapshot.workload(assignment);
-  if ('outcome' in workload) {
-    if (workload.outcome === 'Pending' && follows(record, assignment)) return stay(undefined);
+  const without = (status: StatusUpdate): FilePlan => {
     // A stop needs no revision.
     const stops = same && !held && spec.desiredState === 'loaded' && record.assignment.spec.desiredState === 'launched';
-    if (!stops) return stay(workload);
+    if (!stops) return stay(status);
     const task = { type: 'install', reason: 'it should only be loaded' } as const;
-    return { record: desiring(record, 'loaded'), task, destructive: true, status: workload };
-  }
+    return { record: desiring(record, 'loaded'), task, destructive: true, status };
+  };
+  const workload = snapshot.workload(assignment);
+  if ('outcome' in workload)
+    return workload.outcome === 'Pending' && follows(record, assignment) ? stay(undefined) : without(workload);
   const rewrite =
     workload.revisionName !== parseWorkload(record.revision).revisionName || !sameFiles(record.assignment.spec, spec);
   // The record is what the scheduler adopts, so it must keep the requests that a restored Assignment lacks.
@@ -133,10 +153,27 @@ function revise(snapshot: FileSnapshot, known: UnitRecord, assignment: Assignmen
   if (isFenced(assignment) && !isFenced(record.assignment) && !snapshot.mayFence) return stay(NO_FENCE);
 
   if (follows(record, assignment)) return stay(undefined);
-  const restart = isDone(spec) ? spec.restart : record.run.restart;
-  const run = same ? { ...record.run, restart } : { ...record.run, ...requestsOf(spec) };
-  const next = { ...record, assignment: noted(assignment), seen: snapshot.seen, revision: workload.revision, run };
-  if (!rewrite) return stay(undefined, next);
+  const supply = supplyOf(snapshot, assignment, workload);
+  if ('outcome' in supply) return without(supply);
+  const rotated = supply.secrets?.digest !== record.secrets?.digest;
+  // A new version of the same values restarts nothing.
+  const runsThem = !rotated && record.run.secretsVersion === record.assignment.spec.secretsVersion;
+  const run = {
+    ...record.run,
+    ...(same ? { restart: isDone(spec) ? spec.restart : record.run.restart } : requestsOf(spec)),
+    secretsVersion: runsThem ? spec.secretsVersion : record.run.secretsVersion,
+  };
+  // Without a new revision, the ports and the endpoints are left to the upkeep.
+  const supplied = rewrite ? supply : { secrets: supply.secrets };
+  const next = {
+    ...record,
+    ...supplied,
+    assignment: noted(assignment),
+    seen: snapshot.seen,
+    revision: workload.revision,
+    run,
+  };
+  if (!rewrite && !rotated) return stay(undefined, next);
   return replace(snapshot, record, next);
 }
 
@@ -198,7 +235,7 @@ function unload({ state, foreign, assignment, leaving }: FileSnapshot, known: Un
 
 /** Whether the record is up to date with the Assignment. */
 export function follows({ assignment: known }: UnitRecord, { metadata, spec }: Assignment): boolean {
-  return known.uid === metadata.uid && known.generation === metadata.generation && sameJson(known.spec, spec);
+  return known.uid === metadata.uid && known.generation === metadata.generation && sameJson(known.spec, unsealed(spec));
 }
 
 function desiring(record: UnitRecord, desiredState: AssignmentSpec['desiredState']): UnitRecord {
@@ -207,7 +244,14 @@ function desiring(record: UnitRecord, desiredState: AssignmentSpec['desiredState
 
 function noted({ metadata, spec }: Assignment): UnitRecord['assignment'] {
   const { name, uid, generation = 0, resourceVersion } = metadata;
-  return { name, uid, generation, version: Number(resourceVersion), spec };
+  return { name, uid, generation, version: Number(resourceVersion), spec: unsealed(spec) };
+}
+
+/** The record has the sealed values once. This copy may go into the Machine's status, for the scheduler to adopt. */
+function unsealed(spec: AssignmentSpec): AssignmentSpec {
+  return spec.sealedTo === undefined && spec.sealed === undefined
+    ? spec
+    : { ...spec, sealed: undefined, sealedTo: undefined };
 }
 
 /** The numbers of an accepted store may be lower than those on record. */
@@ -233,7 +277,9 @@ function isDone({ restart, adopted }: AssignmentSpec): boolean {
 }
 
 function sameRequests(a: AssignmentSpec, b: AssignmentSpec): boolean {
-  return (['restart', 'reload', 'stop', 'run', 'staged'] as const).every((field) => a[field] === b[field]);
+  return (['restart', 'reload', 'stop', 'run', 'staged', 'secretsVersion'] as const).every(
+    (field) => a[field] === b[field],
+  );
 }
 
 function sameFiles(a: AssignmentSpec, b: AssignmentSpec): boolean {

@@ -1,5 +1,7 @@
 /** Carries out the tasks of one pass: looks at what each would reach, notes it in the record, then asks systemd. */
+
 import { messageOf } from '../../../crd/errors.ts';
+import { isActive } from '../../../crd/health.ts';
 import { answersRestart } from '../../../crd/job.ts';
 import { isUp, Refusal } from '../../../systemd/systemd.ts';
 import { isSlice, isTimer } from '../../../unit/name.ts';
@@ -17,6 +19,8 @@ import { lookAgainIn, type PassParts, purposeOf, type UnitSync } from './unit-sy
 
 /** No signal tells of the host's own units. */
 const POLL_MS = 2000;
+
+const LEAVING = pending('LeavingEndpoints', 'it has left the endpoints, and stops after shutdownDelaySeconds');
 
 /** A task that nothing stands in the way of. */
 export interface Cleared extends Task {
@@ -63,9 +67,21 @@ export class Dispatcher {
     const reach = await this.#reachOf(sync, record, task);
     if (reach.blocker && !isSlice(name))
       return wait(pending('CannotStop', `cannot be stopped: ${reach.blocker} needs it`), POLL_MS);
+    const delayMs = this.#delist(sync, record, task, reach);
+    if (delayMs > 0) return wait(LEAVING, delayMs);
     // Restarting the users of a busy mount once more would only keep them from their work.
     const spare = stuck && task.type === 'restart' && holdsData(name);
     return { ...task, reach: spare ? { along: [], spares: true } : reach };
+  }
+
+  /** A stop that the store has not asked for, such as a fence's, waits for nothing. */
+  #delist(sync: UnitSync, record: UnitRecord, { type }: Task, { along }: Reach): number {
+    const { delisting, records, permissions } = this.#parts;
+    if (permissions.authority !== 'full') return 0;
+    const own = (type === 'stop' || type === 'restart') && isActive(sync.state) ? [record] : [];
+    const stopping = [...own, ...along.flatMap((name) => records.get(name) ?? [])];
+    sync.delists = stopping.length > 0;
+    return delisting.request(sync.name, stopping);
   }
 
   async #reachOf({ state }: UnitSync, record: UnitRecord, { type, repair }: Task): Promise<Reach> {

@@ -3,18 +3,20 @@ import { sameJson } from '../../../crd/json.ts';
 import { isUp } from '../../../systemd/systemd.ts';
 import type { Written } from '../files/installer.ts';
 import { type FilePlan, planFiles } from '../files/plan.ts';
+import { withUpkeep } from '../files/upkeep.ts';
 import type { Neighbours } from '../run/neighbours.ts';
 import { observeRun } from '../run/observe.ts';
 import { inStartOrder } from '../run/ordering.ts';
 import { planRun } from '../run/plan.ts';
 import { observeTicks, ticksAfterEdit } from '../run/ticks.ts';
-import { nextChangeMs, observeVitals, vitalsAfter } from '../run/vitals.ts';
+import { nextChangeMs, observeVitals, probeTarget, vitalsAfter } from '../run/vitals.ts';
 import { isForeign, isOverridden, type Resident, residentOf, whoHasName } from '../state/admission.ts';
 import { failed, pending, STOPPING, UNLOADED } from '../state/reasons.ts';
 import { isLaunched, nameOf, type TrackedRecord, type UnitRecord } from '../state/records.ts';
 import { deriveStatus, slowStop } from '../status/derive.ts';
 import { Dispatcher } from './dispatcher.ts';
 import { RENEW_MS } from './holds.ts';
+import { PortSurvey } from './port-survey.ts';
 import { fileSnapshot, neighboursOf, residents, runSnapshot } from './snapshot.ts';
 import { lookAgainIn, type PassParts, type UnitSync } from './unit-sync.ts';
 
@@ -46,10 +48,12 @@ export class Pass {
     const recorded = (): UnitRecord[] => syncs.flatMap(({ name }) => this.#parts.records.get(name) ?? []);
     const wereHeld = new Set(recorded().flatMap((record) => (record.stopping?.held ? nameOf(record) : [])));
     for (const sync of syncs) await this.#attempt(sync, () => this.#observe(sync));
+    const survey = new PortSurvey(this.#parts);
+    await survey.take(syncs, this.#signal);
 
     // Nothing is awaited between the audit and the plans, so both see the same Assignments.
     const audited = this.#parts.permissions.audit(recorded());
-    const plans = this.#planFiles(syncs);
+    const plans = this.#planFiles(syncs, survey);
     await audited;
     for (const [sync, plan] of plans) await this.#attempt(sync, () => this.#applyFiles(sync, plan));
     await this.#dispatcher.finish();
@@ -65,6 +69,8 @@ export class Pass {
     }
     await this.#dispatcher.finish();
     for (const sync of syncs) await this.#attempt(sync, () => this.#tendHold(sync, wereHeld.has(sync.name)));
+    for (const { name, delists, queued, state } of syncs)
+      if (!delists && !queued && state.job === '') this.#parts.delisting.cancel(name);
   }
 
   async #attempt(sync: UnitSync, step: () => Promise<unknown>): Promise<void> {
@@ -91,7 +97,7 @@ export class Pass {
   }
 
   /** Each unit that is admitted counts against those after it. */
-  #planFiles(syncs: readonly UnitSync[]): [UnitSync, FilePlan][] {
+  #planFiles(syncs: readonly UnitSync[], survey: PortSurvey): [UnitSync, FilePlan][] {
     let present: Resident[] | undefined;
     const others = (): Resident[] => {
       present ??= residents(this.#parts);
@@ -99,8 +105,8 @@ export class Pass {
     };
     const neighbours = neighboursOf(this.#parts);
     return syncs.map((sync) => {
-      const snapshot = fileSnapshot(this.#parts, sync, others, neighbours);
-      const plan = planFiles(snapshot);
+      const snapshot = fileSnapshot(this.#parts, sync, others, neighbours, survey);
+      const plan = withUpkeep(snapshot, planFiles(snapshot));
       sync.assignment = snapshot.assignment;
       if (!snapshot.record && plan.record) present?.push(...residentOf(plan.record, snapshot.assignment));
       return [sync, plan];
@@ -204,7 +210,7 @@ export class Pass {
     if (cleared) await this.#dispatcher.send(sync, record, current, cleared);
     else if (run !== known.run || (!isUnheardOf && !sameJson(current.vitals, known.vitals)))
       await records.save(current);
-    prober.follow(name, current.vitals);
+    prober.follow(name, probeTarget(current));
     sync.queued = plan.task !== undefined && !cleared && !sync.obstacle;
     sync.asked = cleared !== undefined;
     sync.nudged &&= !task;

@@ -6,6 +6,7 @@ import { backoff, runTogether, sleep, untilAborted } from '../../../runtime/wait
 import { WorkQueue } from '../../../runtime/work-queue.ts';
 import { UnfitManager } from '../../../systemd/systemd.ts';
 import { FENCE_UNIT, gracePath } from '../fence/fence-unit.ts';
+import { follows } from '../files/plan.ts';
 import { triggeredBy } from '../run/ordering.ts';
 import { mayBeMendedBy, mayHaveCollided } from '../run/second-chances.ts';
 import { prefetch } from '../sources/prefetch.ts';
@@ -26,6 +27,7 @@ const RESYNC_MS = 60_000;
 const DRIFT_DELAY_MS = 250;
 /** For what may end without a signal, such as the host's claim to a name. */
 const UNSIGNALLED_MS = 5000;
+const PORT_RETRY_MS = 1000;
 /** Links only tell other units about this one, so one reload serves all that come in a row. */
 const RELINK_DELAY_MS = 1000;
 
@@ -122,10 +124,15 @@ export class Reconciler {
   }
 
   async #resync(signal: AbortSignal): Promise<void> {
-    const { records, assignments, revisions, duplicates, context } = this.#parts;
+    const { records, assignments, revisions, duplicates, supplies, context } = this.#parts;
     for (;;) {
       for (const name of records.names()) this.#suspect.add(name);
       for (const cache of [revisions, duplicates]) cache.retain(assignments.all());
+      supplies.retain();
+      for (const record of records.all()) {
+        const own = assignments.own(record);
+        if (own && follows(record, own)) supplies.replenish(own, record);
+      }
       this.#unitChanged(undefined);
       await sleep(context.clock, RESYNC_MS, signal);
     }
@@ -275,6 +282,7 @@ export class Reconciler {
     else if (retryMs !== undefined) this.#dirty.wakeAfter(name, retryMs);
     else if (hasReason(status, 'NameTaken', 'WaitingForLoad', 'WaitingForStop'))
       this.#dirty.wakeAfter(name, UNSIGNALLED_MS);
+    else if (hasReason(status, 'WaitingForPort')) this.#dirty.wakeAfter(name, PORT_RETRY_MS);
   }
 
   /** Returns the pause before the next attempt. */

@@ -17,9 +17,10 @@ export function reportSync(parts: PassParts, sync: UnitSync): void {
   const premature = sync.rewritten && status?.outcome !== 'Pending';
   if (assignment && status && !premature && (status !== UNLOADED || isUnwanted(parts, assignment))) {
     const record = parts.records.get(name);
+    const leaving = parts.delisting.isLeaving(name, sync.state.invocationID) || undefined;
     const observed =
       record?.assignment.uid === assignment.metadata.uid
-        ? observations(record, sync.state, parts.warnings.of(record))
+        ? { ...observations(record, sync.state, parts.warnings.of(record)), leaving }
         : {};
     report(parts, assignment, { ...observed, ...status });
   }

@@ -11,10 +11,12 @@ import { isTriggered } from '../run/ordering.ts';
 import { isDeparting } from '../run/second-chances.ts';
 import type { RunSnapshot } from '../run/tasks.ts';
 import { prefetch } from '../sources/prefetch.ts';
+import { isBeingSupplied } from '../sources/supplies.ts';
 import { conflict, isForeign, type Resident, residentOf } from '../state/admission.ts';
 import type { Action } from '../state/authority.ts';
 import { pending, type StatusUpdate } from '../state/reasons.ts';
 import { isFenced, nameOf, type TrackedRecord, type UnitRecord } from '../state/records.ts';
+import type { PortSurvey } from './port-survey.ts';
 import { type PassParts, purposeOf, type UnitSync } from './unit-sync.ts';
 
 const OVERTAKEN = pending('Changing', 'its Assignment has just changed');
@@ -28,6 +30,7 @@ export function fileSnapshot(
   { name, state, drifted }: UnitSync,
   others: () => readonly Resident[],
   neighbours: Neighbours,
+  survey: PortSurvey,
 ): FileSnapshot {
   const { records, assignments, permissions, revisions, duplicates, fence, host } = parts;
   const known = records.get(name);
@@ -59,6 +62,8 @@ export function fileSnapshot(
       const found = revisions.workload(each);
       return 'outcome' in found ? found : (leakRefusal(each, found, record) ?? found);
     },
+    supply: (each, workload) => parts.supplies.of(each, workload, record),
+    ports: (each, revision) => survey.choose(each, revision),
     awaits: (next) => (record && permissions.forbids(record, 'start')) ?? awaited(next, neighbours),
     obstacle,
   };
@@ -79,7 +84,9 @@ export function neighboursOf(parts: PassParts): Neighbours {
     record: (name) => records.get(name),
     isArriving: (name) => {
       const assignment = records.get(name) ? undefined : assignments.inCharge(name, undefined);
-      return assignment !== undefined && (!statuses.latest(assignment) || prefetch(parts, assignment));
+      if (!assignment) return false;
+      const status = statuses.latest(assignment);
+      return !status || prefetch(parts, assignment) || isBeingSupplied(assignment, status);
     },
     isTriggered: (name) => isTriggered(name, records.all()),
     conflictedBy: reversed((each) => named(each, 'Conflicts')),

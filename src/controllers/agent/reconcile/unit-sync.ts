@@ -1,4 +1,5 @@
 import { type Assignment, isRetired } from '../../../crd/assignment.ts';
+import type { Machine } from '../../../crd/machine.ts';
 import type { Context } from '../../../runtime/context.ts';
 import type { Host } from '../../../systemd/host.ts';
 import type { UnitState } from '../../../systemd/systemd.ts';
@@ -10,10 +11,12 @@ import type { Prober } from '../run/prober.ts';
 import type { StartLimiter } from '../run/start-limiter.ts';
 import type { Assignments } from '../sources/assignments.ts';
 import type { Sources } from '../sources/prefetch.ts';
+import type { Supplies } from '../sources/supplies.ts';
 import type { StatusUpdate } from '../state/reasons.ts';
 import type { Records } from '../state/records.ts';
 import type { Warnings } from '../status/warnings.ts';
 import type { StatusWriter } from '../status/writer.ts';
+import type { Delisting } from './delisting.ts';
 import type { Holds } from './holds.ts';
 
 /** What a pass works with. */
@@ -31,6 +34,10 @@ export interface PassParts extends Sources {
   readonly holds: Holds;
   readonly prober: Prober;
   readonly warnings: Warnings;
+  readonly supplies: Supplies;
+  readonly delisting: Delisting;
+  /** This agent's own, once it has been read. */
+  readonly machine: () => Machine | undefined;
   readonly isLeaving: () => boolean;
 }
 
@@ -56,6 +63,8 @@ export interface UnitSync {
   /** It has a place in line for a job, or has been given one. Either brings its next look. */
   queued?: boolean;
   asked?: boolean;
+  /** Its stop has come as far as leaving the endpoints. */
+  delists?: boolean;
   /** It waits for something that another unit's progress may bring. */
   blocked?: boolean;
   retryMs?: number | undefined;

@@ -3,6 +3,7 @@
 import { isActive } from '../../../crd/health.ts';
 import { isDown, isUp, type UnitState } from '../../../systemd/systemd.ts';
 import { isJob, parseWorkload } from '../../../unit/workload.ts';
+import { endpointsDigest } from '../state/endpoints.ts';
 import { isFenced, isLaunched, type UnitRecord } from '../state/records.ts';
 import { type Ending, ended, idleRun, type Run, running, versionOf, withUnknownVersion } from '../state/run.ts';
 import { CUT_OFF, causeOfEnd, causeOfNoStart } from './cause.ts';
@@ -33,7 +34,8 @@ export function observeRun(record: UnitRecord, state: UnitState, edited: boolean
     const unasked = run.phase !== 'requested';
     run = { ...run, invocation: state.invocationID };
     if (run.phase !== 'idle') run = running(run);
-    if (unasked && spec.staged && record.settled) run = { ...run, ...versionOf(workload) };
+    if (unasked && spec.staged && record.settled)
+      run = { ...run, ...versionOf(workload), secretsVersion: spec.secretsVersion };
     if (unasked && spec.suspended && edited) run = withUnknownVersion(run, 'edited by hand');
   }
   if (run.phase === 'requested' && state.job === '') return afterRequest(run, state, job, uptime);
@@ -42,10 +44,12 @@ export function observeRun(record: UnitRecord, state: UnitState, edited: boolean
 }
 
 /** Whatever runs after a boot was started from the files on disk, and by the agent's links if it was launched. */
-function afterBoot({ run, revision, assignment }: UnitRecord, bootID: string): Run {
+function afterBoot(record: UnitRecord, bootID: string): Run {
+  const { run, revision, assignment } = record;
+  const onDisk = { secretsVersion: assignment.spec.secretsVersion, endpoints: endpointsDigest(record) };
   const workload = parseWorkload(revision);
   const launched = !isJob(workload) && (run.launched || isLaunched(assignment.spec));
-  return { ...idleRun(workload, run, bootID), launched };
+  return { ...idleRun(workload, { ...run, ...onDisk }, bootID), launched };
 }
 
 /** With no event to show for it, the request may never have arrived. A new process has read the files anyway. */

@@ -1,11 +1,16 @@
 /** Has a unit take on new files or options without a stop. */
+
 import { isActive } from '../../../crd/health.ts';
+import { canReload } from '../../../unit/drivers/service.ts';
 import { parseWorkload } from '../../../unit/workload.ts';
+import { endpointsDigest } from '../state/endpoints.ts';
 import { RELOADING } from '../state/reasons.ts';
 import { type Run, versionOf } from '../state/run.ts';
 import type { RunPlan, RunSnapshot } from './tasks.ts';
 
 const PAUSE_MS = { first: 5000, longest: 300_000 };
+/** A program that has only just started may not handle SIGHUP yet, and would die of it. */
+const YOUTH_MS = 3000;
 
 /** The run counts as the new revision's from the request on, so that going back after a failure is a reload too. */
 export function planReload(snapshot: RunSnapshot, run: Run, reason: string): RunPlan {
@@ -21,19 +26,33 @@ export function planReload(snapshot: RunSnapshot, run: Run, reason: string): Run
   return ask(snapshot, run, next, reason);
 }
 
-/** For a reload that is under way, has failed or was cut off. */
+/** For a reload that is under way, has failed or was cut off, and for endpoints that have changed. */
 export function followReload(snapshot: RunSnapshot, run: Run): RunPlan | undefined {
+  const { record, state } = snapshot;
   const { reloading } = run;
-  if (!reloading || !isActive(snapshot.state)) return undefined;
-  if (reloading.asked) return { run };
+  if (!isActive(state)) return undefined;
+  if (reloading?.asked) return { run };
+  const outdated = record.endpoints !== undefined && run.endpoints !== endpointsDigest(record);
+  if (outdated && canReload(parseWorkload(record.revision).entries)) {
+    const youthMs =
+      record.vitals.probed?.readiness === 'passing' ? 0 : (run.startedAt ?? 0) + YOUTH_MS - snapshot.uptime;
+    return youthMs > 0
+      ? { run, retryMs: youthMs }
+      : ask(snapshot, run, { ...run, reloading: undefined }, 'its endpoints changed');
+  }
+  if (!reloading) return undefined;
   const pauseMs = reloading.failure ? Math.min(PAUSE_MS.first * 2 ** (reloading.attempts - 1), PAUSE_MS.longest) : 0;
   const retryMs = reloading.at + pauseMs - snapshot.uptime;
   return retryMs > 0 ? { run, retryMs } : ask(snapshot, run, run, 'its reload has not succeeded');
 }
 
-function ask({ state, uptime, forbids }: RunSnapshot, run: Run, next: Run, reason: string): RunPlan {
+function ask({ record, state, uptime, forbids }: RunSnapshot, run: Run, next: Run, reason: string): RunPlan {
   const waiting = forbids('disturb');
   if (waiting || state.job !== '') return { run, waiting: waiting ?? RELOADING };
   const reloading = { ...next.reloading, asked: true, attempts: (next.reloading?.attempts ?? 0) + 1, at: uptime };
-  return { run, task: { type: 'reload', reason, run: { ...next, reloading } }, destructive: true };
+  return {
+    run,
+    task: { type: 'reload', reason, run: { ...next, reloading, endpoints: endpointsDigest(record) } },
+    destructive: true,
+  };
 }

@@ -1,9 +1,11 @@
 /** What a run's plan is made from, and the tasks that it is made of. */
+
 import type { AssignmentStatus } from '../../../crd/assignment.ts';
 import { answersRestart } from '../../../crd/job.ts';
 import { isDown, isUp, type JobType, type UnitState } from '../../../systemd/systemd.ts';
 import { parseWorkload } from '../../../unit/workload.ts';
 import type { Action } from '../state/authority.ts';
+import { endpointsDigest } from '../state/endpoints.ts';
 import { STOPPING, type StatusUpdate } from '../state/reasons.ts';
 import type { TrackedRecord } from '../state/records.ts';
 import type { Run } from '../state/run.ts';
@@ -86,9 +88,10 @@ export function adopt(snapshot: RunSnapshot, run: Run, next: Run, reason: string
   return plan.task ? { ...plan, task: { ...plan.task, type: 'start' } } : plan;
 }
 
-export function requested(run: Run, { state, uptime }: RunSnapshot): Run {
+export function requested(run: Run, { record, state, uptime }: RunSnapshot): Run {
   return {
     ...run,
+    endpoints: endpointsDigest(record),
     phase: 'requested',
     invocation: state.invocationID,
     attempts: run.attempts + 1,

@@ -2,6 +2,7 @@
 
 import type { Assignment } from '../../../crd/assignment.ts';
 import { isActive } from '../../../crd/health.ts';
+import { numbered } from '../../../crd/port.ts';
 import { awaitsRetry, type RunEnd, type UnitState } from '../../../systemd/systemd.ts';
 import { isJob, parseWorkload } from '../../../unit/workload.ts';
 import type { TrackedRecord, UnitRecord } from '../state/records.ts';
@@ -65,7 +66,7 @@ export function vitalsAfter(record: TrackedRecord, { reset, asked }: Record<'res
 
 /** The record's vitals, begun afresh if it has gone on to another run. */
 function vitalsOf({ run, revision, vitals }: TrackedRecord): Vitals {
-  const of = [run.bootID, run.digest, run.restart, run.launched].join();
+  const of = [run.bootID, run.digest, run.restart, run.launched, run.secretsVersion ?? []].flat().join();
   if (vitals.of === of) return vitals;
   const workload = parseWorkload(revision);
   const { ports, readinessProbe, livenessProbe } = revision;
@@ -74,11 +75,17 @@ function vitalsOf({ run, revision, vitals }: TrackedRecord): Vitals {
     ...vitals,
     of,
     probing: run.digest === workload.digest ? probing : vitals.probing,
+    ports: run.digest === workload.digest ? ports : vitals.ports,
     restarts: 0,
     crashes: undefined,
     // A job's failure stands until a run succeeds, but a service gets a new chance with each change.
     lastRun: isJob(workload) ? vitals.lastRun : undefined,
   };
+}
+
+/** What the prober needs to know, with a number for each port. */
+export function probeTarget({ vitals: { probing, probed }, ports }: TrackedRecord): Pick<Vitals, 'probing' | 'probed'> {
+  return { probed, probing: probing?.ports && ports ? { ...probing, ports: numbered(probing.ports, ports) } : probing };
 }
 
 function firstVitals({ run }: UnitRecord, state: UnitState, assignment: Assignment | undefined): Vitals {

@@ -2,6 +2,7 @@
 
 import { type Assignment, type AssignmentSpec, isRetired } from '../../../crd/assignment.ts';
 import { isFinished } from '../../../crd/job.ts';
+import type { PortNumbers } from '../../../crd/port.ts';
 import { type RevisionSpec, workloadIn } from '../../../crd/revision.ts';
 import type { Workload } from '../../../crd/workload.ts';
 import type { Folders } from '../../../systemd/host.ts';
@@ -77,6 +78,7 @@ export function whoHasName(name: string, { id, loadState, fragmentPath }: UnitSt
 export interface Resident {
   readonly spec: AssignmentSpec;
   readonly leaving: boolean;
+  readonly chosen?: PortNumbers | undefined;
 }
 
 /** A finished job takes no room. After a reboot, only the store knows that it is finished. */
@@ -85,20 +87,21 @@ export function residentOf(record: UnitRecord, assignment: Assignment | undefine
   if (isJob(workload) && record.run.phase === 'ended' && record.run.ending.kind !== 'NotStarted') return [];
   if (assignment && isFinished(assignment, { digest: workload.digest, restart: assignment.spec.restart })) return [];
   const leaving = !assignment || isRetired(assignment) || record.assignment.spec.desiredState === 'inactive';
-  return [{ spec: assignment?.spec ?? record.assignment.spec, leaving }];
+  return [{ spec: assignment?.spec ?? record.assignment.spec, leaving, chosen: record.ports }];
 }
 
 export function conflict(spec: AssignmentSpec, residents: readonly Resident[]): StatusUpdate | undefined {
   const rivals = residents.filter(
-    (other) => conflictBetween(spec.unitName, spec, other.spec) || sharePort(spec, other.spec),
+    (other) => conflictBetween(spec.unitName, spec, other.spec) || sharePort(spec, other),
   );
   const staying = rivals.find(({ leaving }) => !leaving);
   if (staying) return refused('Conflict', `conflicts with ${staying.spec.unitName}, which is on this machine`);
   return rivals[0] && pending('WaitingForStop', `waits for ${rivals[0].spec.unitName}, which conflicts, to stop`);
 }
 
-function sharePort(a: AssignmentSpec, b: AssignmentSpec): boolean {
-  return a.unitName !== b.unitName && a.ports?.some((port) => b.ports?.includes(port)) === true;
+function sharePort({ unitName, ports }: AssignmentSpec, { spec, chosen = {} }: Resident): boolean {
+  const isTaken = (port: number): boolean => spec.ports?.includes(port) || Object.values(chosen).includes(port);
+  return unitName !== spec.unitName && ports?.some(isTaken) === true;
 }
 
 /** Judges an Assignment against the one in its instance's other slot. */

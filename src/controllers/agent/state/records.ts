@@ -1,5 +1,7 @@
 import { AssignmentKind, type AssignmentSpec } from '../../../crd/assignment.ts';
+import { endpointLists } from '../../../crd/endpoint.ts';
 import { FEATURES, missingFeature } from '../../../crd/features.ts';
+import { portNumbers } from '../../../crd/port.ts';
 import { RevisionKind } from '../../../crd/revision.ts';
 import { z } from '../../../crd/zod.ts';
 import type { Host } from '../../../systemd/host.ts';
@@ -34,6 +36,13 @@ const unitRecord = z.looseObject({
   seen,
   /** What the unit's files hold. With it they can be repaired while the store is away. */
   revision: whole(RevisionKind.spec),
+  /** The ports that were chosen for it. */
+  ports: portNumbers.optional(),
+  /** Its secrets as the leader has sealed them, and a digest that tells other values from the same ones sealed anew. */
+  secrets: z.object({ sealed: z.string(), digest: z.string() }).optional(),
+  endpoints: endpointLists.optional(),
+  /** The service that Podman has made of a Quadlet file. */
+  generated: z.string().optional(),
   /** Every file and link that may exist for this unit. */
   paths: z.array(z.string()),
   /** False while files are being changed, until systemd has read them. */
@@ -50,6 +59,9 @@ const unitRecord = z.looseObject({
  * unit's first file and removed after its last. Newer agents must read this format.
  */
 export type UnitRecord = z.infer<typeof unitRecord>;
+
+/** What a record holds beyond its revision. */
+export type Supply = Pick<UnitRecord, 'ports' | 'secrets' | 'endpoints' | 'generated'>;
 
 export type TrackedRecord = UnitRecord & { readonly vitals: Vitals };
 

@@ -18,6 +18,9 @@ const common = z.object({
   fingerprint: z.object({ fixed: z.string(), soft: z.string() }).optional(),
   restart: z.string().optional(),
   reload: z.string().optional(),
+  secretsVersion: z.string().optional(),
+  /** A digest of the endpoints that it has last been made to read. */
+  endpoints: z.string().optional(),
   /** A reload that has not succeeded yet. While it is `asked`, systemd has the job. */
   reloading: z
     .object({ asked: z.boolean(), attempts: z.int(), at: z.number(), failure: z.string().optional() })
@@ -53,16 +56,19 @@ export const runSchema = z.union([
 ]);
 export type Run = z.infer<typeof runSchema>;
 
-export type Requests = Pick<Run, 'restart' | 'reload' | 'stop'>;
+export type Requests = Pick<Run, 'restart' | 'reload' | 'stop' | 'secretsVersion' | 'endpoints'>;
 
 /** A run that has yet to begin answers the requests that were made before it. */
-export function idleRun(workload: ParsedWorkload, { restart, reload, stop }: Requests, bootID: string): Run {
+export function idleRun(workload: ParsedWorkload, requests: Requests, bootID: string): Run {
+  const { restart, reload, stop, secretsVersion, endpoints } = requests;
   return {
     bootID,
     ...versionOf(workload),
     restart,
     reload,
     stop,
+    secretsVersion,
+    endpoints,
     launched: false,
     phase: 'idle',
     invocation: '',

@@ -1,3 +1,4 @@
+import { ports } from '../../../crd/port.ts';
 import { probing } from '../../../crd/probe.ts';
 import { runRecord, runRequest } from '../../../crd/runs.ts';
 import { z } from '../../../crd/zod.ts';
@@ -27,6 +28,8 @@ export const vitalsSchema = z.object({
   of: z.string(),
   /** The probes of the revision that runs, which is not the one on disk while another is staged. */
   probing: probing.optional(),
+  /** The same for its ports. */
+  ports: ports.optional(),
   probed: probed.optional(),
   restarts: z.int(),
   /** systemd's own count of restarts, and the last end of a run, as far as they are taken in. */

@@ -1,6 +1,7 @@
 /** The facts that stand in a unit's status whatever its outcome. */
 
 import { isActive } from '../../../crd/health.ts';
+import { numbered } from '../../../crd/port.ts';
 import { ifUsed } from '../../../crd/workload.ts';
 import { isBetweenRestarts, isUp, type UnitState } from '../../../systemd/systemd.ts';
 import { isJob, parseWorkload } from '../../../unit/workload.ts';
@@ -20,6 +21,7 @@ export function observations(record: UnitRecord, state: UnitState, ignoredLines:
   const { run, vitals } = record;
   const { loadState, activeState, subState } = state;
   const leak = isFenced(record.assignment) ? leakOf(parseWorkload(record.revision)) : undefined;
+  const ports = numbered(vitals ? vitals.ports : record.revision.ports, record.ports);
   const troubles = [leak, ...Object.values(vitals?.probed?.trouble ?? {})].filter((each) => each !== undefined);
   return {
     revision: run.revision,
@@ -29,6 +31,9 @@ export function observations(record: UnitRecord, state: UnitState, ignoredLines:
       run.stop?.invocation === state.invocationID && isUp(state) && !isLeftToMembers(record, state)
         ? undefined
         : run.stop?.token,
+    // A job has whichever are on the host when it runs.
+    secretsVersion: isJob(parseWorkload(record.revision)) ? undefined : run.secretsVersion,
+    ports: ifUsed(Object.fromEntries(ports.map(({ name, port }) => [name, port]))),
     loadState,
     activeState,
     subState,

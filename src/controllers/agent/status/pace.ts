@@ -25,10 +25,15 @@ function cannotWait(stored: AssignmentStatus, next: AssignmentStatus): boolean {
   const wasWell = stored.outcome === 'Ready';
   return (
     (wasWell && (next.outcome !== 'Ready' || (next.failures ?? 0) > (stored.failures ?? 0))) ||
+    (isListed(stored) && !isListed(next)) ||
     (next.outcome === 'Unloaded') !== (stored.outcome === 'Unloaded') ||
     (next.reason === 'CrashLoop' && stored.reason !== 'CrashLoop') ||
     (next.runningSince !== undefined && stored.runningSince === undefined) ||
     next.observedGeneration !== stored.observedGeneration ||
     !sameJson([stored.job, stored.runRequest], [next.job, next.runRequest])
   );
+}
+
+function isListed({ ports, serving, leaving }: AssignmentStatus): boolean {
+  return ports !== undefined && serving === true && !leaving;
 }

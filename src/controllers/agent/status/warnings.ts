@@ -74,9 +74,9 @@ function revisionOf({ revision }: UnitRecord): string {
   return parseWorkload(revision).revisionName;
 }
 
-/** A suspended unit's file may have been edited by hand. */
+/** A suspended unit's file may have been edited by hand, and Podman's has other lines than the user's. */
 function fileOf(record: UnitRecord): string | undefined {
-  if (!record.settled || record.assignment.spec.suspended) return undefined;
+  if (!record.settled || record.assignment.spec.suspended || record.revision.quadlet) return undefined;
   return record.paths.find((path) => path.endsWith(`/${nameOf(record)}`) && /\/systemd\/\w+\/[^/]+$/.test(path));
 }
 

@@ -15,7 +15,8 @@ const PENDING_DELAY_MS = 750;
 const CONCURRENCY = 16;
 
 /** Fields that keep their value until an update names them. They outlast a reboot, in the store. */
-type Lasting = 'job' | 'lastRun' | 'lastSuccessTime' | 'runRequest' | 'warnings' | 'ticksSince' | 'lastTrigger';
+type Lasting =
+  'job' | 'lastRun' | 'lastSuccessTime' | 'runRequest' | 'warnings' | 'ticksSince' | 'lastTrigger' | 'ports';
 
 /** Names every other field that this version owns, so that those of newer versions are all that is kept. */
 const BLANK: Record<Exclude<keyof StatusUpdate, 'outcome' | Lasting>, undefined> = {
@@ -37,6 +38,8 @@ const BLANK: Record<Exclude<keyof StatusUpdate, 'outcome' | Lasting>, undefined>
   runningSince: undefined,
   nextElapse: undefined,
   bound: undefined,
+  secretsVersion: undefined,
+  leaving: undefined,
 };
 
 interface Entry {
@@ -92,6 +95,7 @@ export class StatusWriter {
     const isNews = (record: unknown, stored: unknown): boolean => record !== undefined && !sameJson(record, stored);
     const urgent =
       update.outcome !== 'Pending' ||
+      update.leaving !== assignment.status?.leaving ||
       isNews(ticksSince, assignment.status?.ticksSince) ||
       isNews(job, assignment.status?.job) ||
       isNews(runRequest, assignment.status?.runRequest);

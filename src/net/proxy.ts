@@ -1,4 +1,4 @@
-/** Which proxy kubectl would use. The rules for the environment are those of Go's net/http. */
+/** Which proxy to use. The rules for the environment are those of Go's net/http, and so of kubectl and vault. */
 import { BlockList, isIP } from 'node:net';
 
 export function proxyFor(server: URL, configured: string, environment: NodeJS.ProcessEnv): URL | undefined {

@@ -1,0 +1,74 @@
+/** What Podman will make of a Quadlet file, as far as placement and pacing need to know it. */
+import type { Ports } from '../crd/port.ts';
+import { quadletTypeOf, systemdName } from '../crd/quadlet.ts';
+import type { RevisionSpec } from '../crd/revision.ts';
+import { contentError } from './error.ts';
+import { portVariable } from './ports.ts';
+import type { Rules } from './rules.ts';
+import { type Entry, lastValue, sectionOf } from './syntax.ts';
+
+/** Where a container finds its secrets. */
+const CREDENTIALS = '/run/credentials';
+
+/** The other Quadlet files that this one names, such as `data.volume`. */
+export function referencedFiles(entries: readonly Entry[]): { readonly file: string; readonly line: number }[] {
+  return entries.flatMap(({ section, key, value, line }) => {
+    if (section !== 'Container' && section !== 'Pod') return [];
+    const source = key === 'Mount' ? /(?:^|,)(?:source|src)=([^,]+)/.exec(value)?.[1] : undefined;
+    const file = ['Volume', 'Network', 'Pod'].includes(key) ? value.split(':')[0] : source;
+    return file && !file.includes('/') && quadletTypeOf(file) ? { file, line } : [];
+  });
+}
+
+/** The dependencies that the generator adds for those files. */
+export function impliedEntries(entries: readonly Entry[]): Entry[] {
+  return referencedFiles(entries).flatMap(({ file, line }) => {
+    const value = systemdName(file);
+    const tie = quadletTypeOf(file) === 'pod' ? 'BindsTo' : 'Requires';
+    return [tie, 'After'].map((key) => ({ section: 'Unit', key, value, written: value, line }));
+  });
+}
+
+/** It runs beside the files that it names, and its rules may call others by their files' names. */
+export function quadletRules(rules: Rules, entries: readonly Entry[]): Rules {
+  const named = rules.global ? [] : referencedFiles(entries).map(({ file }) => file);
+  const asUnits = (names: readonly string[]): string[] => [...new Set(names.map(systemdName))];
+  return {
+    ...rules,
+    machineOf: asUnits([...rules.machineOf, ...named]),
+    conflicts: asUnits(rules.conflicts),
+    replaces: asUnits(rules.replaces),
+  };
+}
+
+export function checkQuadlet(entries: readonly Entry[]): void {
+  const renamed = entries.find(({ key, section }) => key === 'ServiceName' && !section.startsWith('X-'));
+  if (renamed) throw contentError(renamed.line, 'ServiceName= is not supported: the service is named after the file');
+}
+
+/** The file as the generator gets it: with what passes the unit's ports and secrets on to the container. */
+export function generatorInput(
+  { content, quadlet, ports, secrets = {} }: RevisionSpec,
+  entries: readonly Entry[],
+): string {
+  const additions = quadlet === 'container' ? passedOn(ports, secrets) : [];
+  // A pod would otherwise end with its last container, and so with every restart of it.
+  if (quadlet === 'pod' && !lastValue(entries, 'Pod', 'ExitPolicy'))
+    additions.push('PodmanArgs=--exit-policy=continue');
+  const text = content.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
+  return quadlet && additions.length > 0 ? `${text}\n\n[${sectionOf(quadlet)}]\n${additions.join('\n')}\n` : text;
+}
+
+/** Given only a name, Podman takes the value from its own environment, so no secret shows in a command line. */
+function passedOn(ports: Ports = [], secrets: NonNullable<RevisionSpec['secrets']>): string[] {
+  const variables = [
+    ...ports.map(({ name }) => portVariable(name)),
+    ...Object.values(secrets).flatMap(({ env }) => env ?? []),
+  ];
+  const credentials = [
+    `--volume=\${CREDENTIALS_DIRECTORY}:${CREDENTIALS}:ro`,
+    `--env=CREDENTIALS_DIRECTORY=${CREDENTIALS}`,
+  ];
+  const flags = [...variables.map((name) => `--env=${name}`), ...(Object.keys(secrets).length > 0 ? credentials : [])];
+  return flags.map((flag) => `PodmanArgs=${flag}`);
+}
