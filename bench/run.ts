@@ -1,8 +1,10 @@
 // `npm run bench -- [--small] [ROW…]`. docs/performance.md explains the rows.
+
 import { cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
 import { requires } from '../test/support/tools.ts';
 import { isolated, rerunIsolated } from './isolation.ts';
+import { artifact } from './rows/artifact.ts';
 import { commandLine } from './rows/command-line.ts';
 import { denseHost } from './rows/dense-host.ts';
 import { kubernetesScale } from './rows/kubernetes-scale.ts';
@@ -30,6 +32,7 @@ const BENCHMARKS: readonly Benchmark[] = [
   { rows: ['stores'], needs: [...HOSTS, ...KUBERNETES], run: otherStores },
   { rows: ['dense'], needs: HOSTS, run: denseHost },
   { rows: ['probes'], needs: ['root', 'systemd', 'perl'], run: probes },
+  { rows: ['artifact'], needs: [...HOSTS, 'python3'], run: artifact },
   { rows: ETCD_SCALE_ROWS, needs: ETCD, run: etcdScale },
   { rows: ['kubernetes'], needs: [...ETCD, ...KUBERNETES], run: kubernetesScale },
 ];
