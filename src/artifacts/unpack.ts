@@ -1,5 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { open } from 'node:fs/promises';
+import { normalize } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { createGunzip } from 'node:zlib';
 import { ReadEntry, UnpackSync } from 'tar';
@@ -18,8 +19,16 @@ const BLOCK = 4096;
 export async function unpack(archive: string, folder: string, signal: AbortSignal): Promise<void> {
   const gzipped = await isGzipped(archive);
   const allow = await allowance(folder, 'what it unpacks to');
-  const total = { entries: 0, bytes: 0, read: 0 };
+  const contents = new Contents(allow);
   let failure: unknown;
+  const succeeds = (step: () => void): boolean => {
+    try {
+      if (failure === undefined) step();
+    } catch (error) {
+      failure ??= error;
+    }
+    return failure === undefined;
+  };
   // The synchronous one, fed in small pieces: once it has failed, nothing is still being written.
   const unpacker = new UnpackSync({
     cwd: folder,
@@ -27,44 +36,62 @@ export async function unpack(archive: string, folder: string, signal: AbortSigna
     preserveOwner: false,
     brotli: false,
     zstd: false,
-    filter(_, entry): boolean {
-      try {
-        if (++total.entries > ARTIFACT_LIMITS.entries)
-          throw new BadArtifact(`it is over the limit of ${ARTIFACT_LIMITS.entries} entries`);
-        total.bytes += Math.max(entry.size, BLOCK);
-        allow(total.bytes);
-        // No setuid bit, even for a moment.
-        if (entry instanceof ReadEntry)
-          entry.mode = (entry.mode ?? 0) & 0o111 || entry.type === 'Directory' ? 0o755 : 0o644;
-      } catch (error) {
-        failure ??= error;
-      }
-      return failure === undefined;
-    },
-  });
-  unpacker.on('error', (error: unknown) => {
+    filter: (_, entry) => entry instanceof ReadEntry && succeeds(() => contents.admit(entry)),
+  }).on('error', (error: unknown) => {
     failure ??= error;
   });
+  let read = 0;
+  const write = (chunk: Buffer): void => {
+    if (read === 0 && chunk.toString('hex', 0, 2) === GZIP) throw new BadArtifact('it is gzipped twice');
+    read += chunk.length;
+    // Padding and headers are in no entry's size.
+    if (read > 2 * ARTIFACT_LIMITS.bytes) allow(read);
+    unpacker.write(chunk);
+  };
   const feed = async (chunks: AsyncIterable<Buffer>): Promise<void> => {
-    for await (const chunk of chunks) {
-      if (total.read === 0 && chunk.toString('hex', 0, 2) === GZIP) throw new BadArtifact('it is gzipped twice');
-      total.read += chunk.length;
-      // Padding and headers are in no entry's size.
-      if (total.read > 2 * ARTIFACT_LIMITS.bytes) allow(total.read);
-      unpacker.write(chunk);
-      if (failure) return;
-    }
+    for await (const chunk of chunks) if (!succeeds(() => write(chunk))) return;
     unpacker.end();
   };
   const source = createReadStream(archive);
-  await (gzipped ? pipeline(source, createGunzip(), feed, { signal }) : pipeline(source, feed, { signal })).catch(
-    (error: unknown) => {
-      signal.throwIfAborted();
-      failure ??= error;
-    },
-  );
+  const fed = gzipped ? pipeline(source, createGunzip(), feed, { signal }) : pipeline(source, feed, { signal });
+  await fed.catch((error: unknown) => {
+    signal.throwIfAborted();
+    failure ??= error;
+  });
   if (failure) throw explained(failure);
-  if (total.entries === 0) throw new BadArtifact('it is an empty archive');
+  if (contents.entries === 0) throw new BadArtifact('it is an empty archive');
+}
+
+/** What is checked of an archive's entries beyond what the library checks. */
+class Contents {
+  readonly #allow: (bytes: number) => void;
+  readonly #links = new Set<string>();
+  #bytes = 0;
+  entries = 0;
+
+  constructor(allow: (bytes: number) => void) {
+    this.#allow = allow;
+  }
+
+  admit(entry: ReadEntry): void {
+    const { type, path, linkpath = '', size, mode = 0 } = entry;
+    if (++this.entries > ARTIFACT_LIMITS.entries)
+      throw new BadArtifact(`it is over the limit of ${ARTIFACT_LIMITS.entries} entries`);
+    this.#bytes += Math.max(size, BLOCK);
+    this.#allow(this.#bytes);
+    // The library judges each link by its text. But a ".." after another link leads up from wherever that one leads.
+    const climbs =
+      type === 'SymbolicLink' &&
+      linkpath
+        .replace(/^(\.{0,2}(\/|$))+/, '')
+        .split('/')
+        .includes('..');
+    if (climbs || (type === 'Link' && this.#links.has(normalize(linkpath))))
+      throw new BadArtifact(`its entry ${quote(path)} is refused: the link may lead out of the folder`);
+    if (type === 'SymbolicLink') this.#links.add(normalize(path));
+    // No setuid bit, even for a moment.
+    entry.mode = mode & 0o111 || type === 'Directory' ? 0o755 : 0o644;
+  }
 }
 
 async function isGzipped(path: string): Promise<boolean> {

@@ -1,8 +1,11 @@
 /** One HTTP request to a server that is not the store. */
+
 import { once } from 'node:events';
 import { type Agent, request as httpRequest, type IncomingMessage } from 'node:http';
 import { request as httpsRequest } from 'node:https';
+import { checkServerIdentity, type PeerCertificate } from 'node:tls';
 import { VERSION } from '../version.ts';
+import { unbracketed } from './proxy.ts';
 
 export interface Request {
   readonly method?: 'GET' | 'PUT';
@@ -18,7 +21,16 @@ export async function request(url: URL, options: Request, signal: AbortSignal): 
   const { method, headers, body, ca, proxy } = options;
   const agent = proxy ? await agentFor(url, proxy, ca) : false;
   const send = url.protocol === 'https:' ? httpsRequest : httpRequest;
-  const sent = send(url, { method, headers: { 'user-agent': `flotilla/${VERSION}`, ...headers }, ca, signal, agent });
+  const sent = send(url, {
+    method,
+    headers: { 'user-agent': `flotilla/${VERSION}`, ...headers },
+    ca,
+    signal,
+    agent,
+    // Through a tunnel, the certificate of a server that is named by its address would be checked for "localhost".
+    checkServerIdentity: (_: string, certificate: PeerCertificate) =>
+      checkServerIdentity(unbracketed(url.hostname), certificate),
+  });
   // An error after the response has begun reaches its reader too.
   sent.on('error', () => {}).end(body);
   const response: IncomingMessage = (await once(sent, 'response', { signal }))[0];

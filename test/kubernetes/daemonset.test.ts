@@ -1,4 +1,5 @@
 /** The image and the shipped manifests, on a real kubelet. The tests follow one installation, in order. */
+
 import { writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
@@ -7,19 +8,27 @@ import { eventually } from '../support/eventually.ts';
 import { type Kubectl, MANIFESTS, NAMESPACE } from '../support/kube-apiserver.ts';
 import { SLEEPER, unit } from '../support/kube-objects.ts';
 import { IMAGE, KubeRig, NODE, RIG_PROGRAMS } from '../support/kube-rig.ts';
+import { leaksIn } from '../support/leaks.ts';
 import { canRunHosts } from '../support/scenario.ts';
+import { SHOP_PROGRAMS, SHOP_UNITS, Shop } from '../support/shop.ts';
 
-describe.runIf(canRunHosts(...RIG_PROGRAMS))('the DaemonSet', () => {
+describe.runIf(canRunHosts(...RIG_PROGRAMS, ...SHOP_PROGRAMS))('the DaemonSet', () => {
   const rig = new KubeRig();
   let kubectl: Kubectl;
   let pid: number;
+  let shop: Shop;
 
   const rolledOut = (workload: string) => kubectl.run('rollout', 'status', workload, '-n', NAMESPACE, '--timeout=120s');
 
   beforeAll(async () => {
     await rig.start();
     kubectl = rig.api.admin;
+    shop = new Shop(rig.api.folder, rig.network);
+    await shop.prepare();
+    await shop.install(rig.host);
     const overlay = {
+      components: [relative(rig.api.folder, join(MANIFESTS, 'age'))],
+      secretGenerator: [{ name: 'flotilla-age', namespace: NAMESPACE, files: ['age.key'] }],
       resources: [relative(rig.api.folder, MANIFESTS)],
       images: [{ name: 'localhost/flotilla', newName: IMAGE.name, newTag: IMAGE.tag }],
     };
@@ -27,7 +36,10 @@ describe.runIf(canRunHosts(...RIG_PROGRAMS))('the DaemonSet', () => {
     await rig.api.install(rig.api.folder);
   });
   beforeEach(({ onTestFailed }) => onTestFailed(async () => console.error(await rig.logs())));
-  afterAll(() => rig.stop());
+  afterAll(async () => {
+    await shop?.stop();
+    await rig.stop();
+  });
 
   test("runs an applied Unit in the host's systemd", async () => {
     await kubectl.apply(
@@ -122,6 +134,25 @@ describe.runIf(canRunHosts(...RIG_PROGRAMS))('the DaemonSet', () => {
     await logged('tick\nstop-1\nreload\n');
     expect(await rig.host.read('/var/lib/systemd/timers/stamp-hourly.timer')).toBe('');
     expect(await rig.host.systemctl('list-timers', 'hourly.timer')).toMatch(/1h 5\dmin (?!ago)/);
+  });
+
+  test('runs the shop from `kubectl apply`, and loses no request to a new artifact', async () => {
+    const ready = () => kubectl.waitFor('Ready', ...SHOP_UNITS.map((name) => `unit/${name}`));
+    await kubectl.run('apply', '-f', shop.folder);
+    await ready();
+    await eventually(async () =>
+      expect(await rig.host.exec('curl', '-sf', 'http://127.0.0.1:8080/')).toContain('rope'),
+    );
+    shop.startRequests(rig.network.address);
+    await shop.release((program) => program.replace('VERSION = "1"', 'VERSION = "2"'));
+    await kubectl.run('apply', '-f', shop.folder);
+    await shop.untilAll(({ version }) => version === '2');
+    await ready();
+    expect(shop.lost).toEqual([]);
+    await shop.stop();
+    expect(await rig.host.journal('shop-proxy')).not.toMatch(/upstream/);
+    const objects = await kubectl.run('get', 'units,revisions,assignments,machines,events', '-A', '-o', 'yaml');
+    expect(leaksIn({ objects, logs: await rig.logs() }, shop.secrets)).toEqual([]);
   });
 
   test('has the host stop a fenced unit, and no other, while its pod is frozen', async () => {

@@ -73,6 +73,63 @@ describe.runIf(canRunHosts('etcd', 'kube-apiserver', 'kubectl', 'git', 'lua5.4')
     rmSync(join(cluster.folder, 'starts'), { force: true });
   });
 
+  test('a Secret reaches its replicas, and a Service that names their Unit gets slices of those that serve', async () => {
+    const { admin } = cluster.store.api;
+    const secret = (namespace: string, bytes: number[]) => ({
+      apiVersion: 'v1',
+      kind: 'Secret',
+      metadata: { name: 'tls', namespace },
+      data: { 'tls.key': Buffer.from(bytes).toString('base64') },
+    });
+    const front = (annotations: object) => ({
+      apiVersion: 'v1',
+      kind: 'Service',
+      metadata: { name: 'front', namespace: 'default', annotations },
+      spec: { ports: [{ port: 80, targetPort: 'http' }] },
+    });
+    const sliced = async () =>
+      (await admin.get('endpointslices', '--selector=kubernetes.io/service-name=front')).items
+        .flatMap(({ endpoints, ports }) => endpoints.map(({ addresses }) => `${addresses}:${ports[0].port}`))
+        .sort();
+    /** What each replica's process has been given. */
+    const given = async () =>
+      Promise.all(
+        (await running(cluster, 'site@*')).map(async ({ unit: name, machine, pid }) => {
+          const host = cluster.machines[machine];
+          const port = /PORT_HTTP=(\d+)/.exec(await host.read(`/proc/${pid}/environ`))[1];
+          const key = await host.exec('od', '-An', '-tx1', `/proc/${pid}/root/run/credentials/${name}/key`);
+          return { endpoint: `${host.port.address}:${port}`, key: key.trim() };
+        }),
+      );
+    const untilSliced = (count: number, key: string) =>
+      eventually(
+        async () => {
+          const replicas = await given();
+          expect(replicas.map((each) => each.key)).toEqual(Array(count).fill(key));
+          expect(await sliced()).toEqual(replicas.map(({ endpoint }) => endpoint).sort());
+        },
+        { intervalMs: 1000 },
+      );
+
+    await admin.apply(secret('default', [1]), front({ 'flotilla.dev/unit': 'site' }));
+    await kubectl().apply(
+      replicated('site', 2, {
+        ports: [{ name: 'http' }],
+        secrets: { key: { kubernetes: { name: 'tls', key: 'tls.key' } } },
+        update: { minReadySeconds: 0, shutdownDelaySeconds: 0 },
+      }),
+    );
+    await untilStatus('site', /WaitingForSecret.*the namespace flotilla-system has no such Secret/);
+    await admin.apply(secret('flotilla-system', [0, 255]));
+    await untilSliced(2, '00 ff');
+    await admin.apply(secret('flotilla-system', [254, 0]));
+    await untilSliced(2, 'fe 00');
+    await kubectl().run('scale', 'unit/site', '--replicas=1');
+    await untilSliced(1, 'fe 00');
+    await admin.apply(front({}));
+    await eventually(async () => expect(await sliced()).toEqual([]), { intervalMs: 500 });
+  });
+
   test('units run where their rules say; when a host loses power, what can move does, and no deletion waits', async () => {
     await applyAndWait(
       replicated('web', 3, { placement: { conflicts: ['web@*.service'] } }),
