@@ -213,6 +213,7 @@ const scheduling = z.object({
       revision: z.string().describe('The revision that has just become the last good one.'),
       previous: z.string().optional().describe('The one before it.'),
       earlier: z.string().optional().describe('The one to fall back on after that, if `previous` is unproven too.'),
+      secretsVersion: z.string().optional().describe('A crash loop under other secrets is not held against it.'),
       until: z.string().describe('When it has proved itself.'),
     })
     .optional()
@@ -222,7 +223,10 @@ const scheduling = z.object({
       revision: z.string().describe('The revision that failed.'),
       restart: z.string().optional().describe('The restart request in force at the time.'),
       reload: z.string().optional().describe('The reload request in force at the time.'),
-      secretsVersion: z.string().optional().describe('The version of its secrets at the time, unless it was reverted.'),
+      secretsVersion: z
+        .string()
+        .optional()
+        .describe('If no new revision can be to blame: the version of its secrets at the time.'),
       failed: z.int().optional().describe('How many instances had failed.'),
       message: z.string().describe('What failed.'),
     })

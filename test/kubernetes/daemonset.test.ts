@@ -94,7 +94,9 @@ describe.runIf(canRunHosts(...RIG_PROGRAMS, ...SHOP_PROGRAMS))('the DaemonSet', 
     await kubectl.waitFor('Stalled', 'unit/web');
     await eventually(async () => expect(await answer(8081)).toBe('200'));
     expect(await rig.host.pid('web@2')).toBe(spared);
-    expect(await kubectl.run('get', 'unit/web', '-o', 'wide')).toMatch(/RESTARTS.*RolloutReverted.*HTTP 500/s);
+    await eventually(async () =>
+      expect(await kubectl.run('get', 'unit/web', '-o', 'wide')).toMatch(/RESTARTS.*RolloutReverted.*HTTP 500/s),
+    );
     await eventually(async () =>
       expect(await kubectl.run('events', '--for', 'unit/web')).toMatch(/Unhealthy.*HTTP 500/),
     );

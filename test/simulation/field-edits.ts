@@ -1,9 +1,12 @@
 /** A random edit for each field of a Unit's spec. A test holds this table to the schema. */
+
 import { PROMOTE, RELOAD, RESTART, RESTART_INSTANCES } from '../../src/crd/annotations.ts';
 import type { UnitSpec } from '../../src/crd/unit.ts';
 import { compileUnit } from '../../src/unit/compile.ts';
 import { UnitError } from '../../src/unit/error.ts';
 import { objectNameFor } from '../../src/unit/object-names.ts';
+import { artifactOf } from '../support/fake-supplies.ts';
+import { fromVault } from '../support/fake-vault.ts';
 import {
   AGENT,
   APP,
@@ -56,7 +59,7 @@ export const FIELDS: Record<string, Value> = {
   'placement.replaces': oneOf(['app@*'], ['needy@*'], undefined),
   'placement.global': oneOf(true, undefined),
   'placement.spreadBy': oneOf(['zone'], undefined),
-  resources: oneOf({ memory: '1Gi' }, { memory: '5Gi' }, { memory: '1Ti' }, undefined),
+  resources: oneOf({ memory: '1Gi' }, { memory: '5Gi' }, { memory: '1Ti' }, { disk: '60Gi' }, undefined),
   onMachineLoss: oneOf('move', 'fence', 'wait'),
   'update.strategy': oneOf('manual', 'rolling'),
   'update.maxUnavailable': oneOf(1, 2, '50%'),
@@ -68,11 +71,20 @@ export const FIELDS: Record<string, Value> = {
   'update.maxFailed': oneOf(0, 1),
   'update.paceCreate': oneOf(true, false),
   'update.paceDelete': oneOf(true, false),
+  'update.shutdownDelaySeconds': oneOf(0, 3),
   reschedule: oneOf({ afterFailures: 1, backoffSeconds: 1 }, undefined),
   dependsOn: oneOf([AGENT], ['missing.service'], undefined),
   persistent: oneOf(true, false),
   files: (story) => ({ 'app.conf': String(story.nextVersion()) }),
-  ports: oneOf([{ name: 'http', port: 8080 }], [{ name: 'http', port: 8081 }], undefined),
+  ports: oneOf([{ name: 'http', port: 8080 }], [{ name: 'http', port: 8081 }], [{ name: 'http' }], undefined),
+  artifacts: oneOf(
+    { app: artifactOf('one') },
+    { app: artifactOf('two') },
+    { app: { ...artifactOf('three'), sha256: '0'.repeat(64) } },
+    undefined,
+  ),
+  secrets: oneOf(fromVault(), fromVault('secret/missing'), undefined),
+  endpoints: oneOf({ list: { unit: APP, port: 'http' } }, undefined),
   readinessProbe: oneOf(probe('/bin/true'), probe('/bin/false'), undefined),
   livenessProbe: oneOf(probe('/bin/true'), undefined),
   suspend: oneOf(true, false, false),

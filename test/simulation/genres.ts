@@ -1,4 +1,5 @@
 /** Which events a seed draws from, and which invariants must survive them. */
+
 import { AILMENTS, BAD_REVISIONS, lossMidRollout, PROBE_FAULTS } from './ailments.ts';
 import * as edits from './edit-invariants.ts';
 import { EDIT_WORKLOAD } from './edit-workload.ts';
@@ -10,6 +11,10 @@ import { healthWorkload } from './health-workload.ts';
 import * as checks from './invariants.ts';
 import { lateCreate, unseenReturn } from './races.ts';
 import * as recovery from './recovery.ts';
+import type { Story } from './story.ts';
+import { losePort, SOURCE_FAULTS, SUPPLY_EDITS } from './supply-faults.ts';
+import * as supplies from './supply-invariants.ts';
+import { SUPPLY_WORKLOAD } from './supply-workload.ts';
 import { TAMPERING } from './tampering.ts';
 import { RECOVERY_WORKLOAD, UNIT_NAMES, type Workload } from './workload.ts';
 
@@ -19,6 +24,8 @@ export interface Genre {
   readonly invariants: readonly checks.Invariant[];
   /** Its Units, if not the usual ones. `mixed`: some agents are of a release. */
   readonly workload?: (mixed: boolean) => Workload;
+  /** Given the story at its start, it returns a test of what else must come to rest. */
+  readonly discrepancy?: (story: Story) => () => string | undefined;
   /** How long the user leaves things as they are after the last fault, so that the status has to own up to them. */
   readonly lingerMs?: number;
   /** Whether the events may begin before the workload is up. */
@@ -80,6 +87,19 @@ const EDITS = {
 
 const RECOVERY = { workload: () => RECOVERY_WORKLOAD, always: 'this version', coldStart: true } as const;
 const DATA = [recovery.waitStartsOnItsData, recovery.waitRunsOnceUnlessReleased, checks.fencedRunsOnce];
+
+const SUPPLIED = {
+  workload: () => SUPPLY_WORKLOAD,
+  always: 'this version',
+  discrepancy: supplies.supplyDiscrepancy,
+} as const;
+const SUPPLIES = [
+  checks.fencedRunsOnce,
+  supplies.secretsStayHidden,
+  supplies.startsSupplied,
+  supplies.badSuppliesAreNotInstalled,
+  supplies.listsOnlyServing,
+];
 
 /** The stronger invariants hold only while some kinds of event are absent, so a seed picks a genre first. */
 export const GENRES: readonly Genre[] = [
@@ -174,5 +194,32 @@ export const GENRES: readonly Genre[] = [
     events: [...recovery.RECOVERIES, ...recovery.RECOVERIES, ...FAULTS, ...Array(5).fill(recovery.reinstall)],
     length: 14,
     invariants: DATA,
+  },
+  {
+    ...SUPPLIED,
+    name: 'supplies',
+    events: [
+      ...SUPPLY_EDITS,
+      ...SUPPLY_EDITS,
+      ...SOURCE_FAULTS,
+      ...AGENT_RESTARTS,
+      CONTROLLER_FAULTS[0],
+      drain,
+      drain,
+      drain,
+    ],
+    invariants: [
+      ...SUPPLIES,
+      checks.paceHolds,
+      supplies.leavesBeforeItStops,
+      supplies.keepsItsProgram,
+      supplies.revertNeedsNoNetwork,
+    ],
+  },
+  {
+    ...SUPPLIED,
+    name: 'supplies and faults',
+    events: [...SUPPLY_EDITS, ...SOURCE_FAULTS, ...FAULTS, losePort, losePort, losePort, drain],
+    invariants: SUPPLIES,
   },
 ];

@@ -46,6 +46,7 @@ export class Story {
   backup;
   readonly #genre: Genre;
   readonly #faults: { victim: string; from: number; to: number }[] = [];
+  readonly #ownDiscrepancy: (() => string | undefined) | undefined;
   #version = 0;
 
   constructor(seed: number, trace?: WorldOptions['trace']) {
@@ -76,6 +77,7 @@ export class Story {
       );
     }
     for (const invariant of this.#genre.invariants) invariant(this);
+    this.#ownDiscrepancy = this.#genre.discrepancy?.(this);
   }
 
   /** Throws if an invariant breaks or the cluster does not come to rest. */
@@ -258,7 +260,11 @@ export class Story {
         if (hosts.length !== wanted) return `${name} runs on [${hosts}]`;
         const stale = hosts.find((host) => {
           const process = world.machine(host).host.systemd.processes.get(name);
-          return name.endsWith('.service') && process && process.content !== unit.spec.content;
+          // Podman's generator adds to the file.
+          const content = unit.spec.unitName?.endsWith('.container')
+            ? process?.content.slice(0, unit.spec.content.length)
+            : process?.content;
+          return name.endsWith('.service') && process && content !== unit.spec.content;
         });
         if (stale) return `${name} runs an old revision on ${stale}`;
         if (hosts.some((host) => isFrozen(world.machine(host).host, name))) return `${name} is frozen`;
@@ -266,7 +272,7 @@ export class Story {
           return `${name} is not beside its target`;
       }
     }
-    return undefined;
+    return this.#ownDiscrepancy?.();
   }
 
   async #cleanUp() {
@@ -280,6 +286,9 @@ export class Story {
         ...host.running(),
         ...host.files.under('/run/systemd'),
         ...host.files.under('/etc/systemd'),
+        ...['/run/flotilla/secrets', '/var/lib/flotilla/artifacts', '/var/lib/flotilla/endpoints'].flatMap((folder) =>
+          host.files.under(folder),
+        ),
       ]),
     ];
     for (const end = world.clock.now() + 10 * TTL_MS; traces().length > 0; await world.clock.advance(1000)) {

@@ -9,18 +9,22 @@ import { bindingsOf, type Machine, type MachineSpec } from '../../src/crd/machin
 import { requestsOf } from '../../src/crd/requests.ts';
 import type { Draft, KindName } from '../../src/crd/resource.ts';
 import type { Unit } from '../../src/crd/unit.ts';
-import { type Logger, noLog } from '../../src/runtime/context.ts';
+import type { Logger } from '../../src/runtime/context.ts';
 import type { Edit } from '../../src/store/store.ts';
 import type { Host } from '../../src/systemd/host.ts';
 import type { UnitState } from '../../src/systemd/systemd.ts';
 import { objectNameFor } from '../../src/unit/object-names.ts';
 import { FakeHost, type FakeHostOptions, type FakeProcess } from '../support/fake-host.ts';
+import { fakeSeal } from '../support/fake-supplies.ts';
+import { FakeVault } from '../support/fake-vault.ts';
 import { MemoryStore } from '../support/memory-store.ts';
 import { seededRandom, VirtualClock } from '../support/virtual-clock.ts';
 import { type AgentVersion, CURRENT } from './agent-version.ts';
 import { SimulatedProcess } from './process.ts';
 
 export const TTL_MS = 15_000;
+/** What Vault has at first, and how every later value begins. */
+export const FIRST_SECRET = 'hunter2';
 const NEVER = new AbortController().signal;
 
 export interface ProcessEvent extends FakeProcess {
@@ -46,6 +50,7 @@ export interface WorldOptions {
 export class World {
   readonly clock = new VirtualClock();
   readonly store = new MemoryStore(this.clock);
+  readonly vault = new FakeVault();
   readonly random: () => number;
   readonly machines = new Map<string, SimulatedMachine>();
   readonly controllers: SimulatedProcess[] = [];
@@ -53,6 +58,8 @@ export class World {
   readonly listeners: ((event: ProcessEvent) => void)[] = [];
   /** Broken invariants, and daemons that ended with an error. */
   readonly violations: string[] = [];
+  /** Is given the fields of every line that a daemon logs. */
+  onLog: ((fields: object) => unknown) | undefined;
   readonly #trace: WorldOptions['trace'];
   readonly #identities = new Map<SimulatedProcess, string>();
   #storeDown = false;
@@ -60,6 +67,7 @@ export class World {
   constructor({ seed = 1, machines = { m1: {}, m2: {}, m3: {} }, controllers = 1, trace }: WorldOptions = {}) {
     this.random = seededRandom(seed);
     this.#trace = trace;
+    this.vault.put('secret/app', { key: FIRST_SECRET });
     for (let index = 0; index < controllers; index++) this.startController(index);
     for (const [name, options] of Object.entries(machines)) this.addMachine(name, options);
   }
@@ -97,8 +105,11 @@ export class World {
   }
 
   spawn(name: string) {
-    const line = (fields: object, message: string) => this.say(`  ${name}: ${message} ${JSON.stringify(fields)}`);
-    const log: Logger = this.#trace ? { debug: line, info: line, warn: line, error: line } : noLog;
+    const line = (fields: object, message: string) => {
+      this.onLog?.(fields);
+      if (this.#trace) this.say(`  ${name}: ${message} ${JSON.stringify(fields)}`);
+    };
+    const log: Logger = { debug: line, info: line, warn: line, error: line };
     const process = new SimulatedProcess(this.store, this.clock, this.random, log);
     process.link.down = () => this.#storeDown;
     return process;
@@ -109,7 +120,8 @@ export class World {
     const process = this.spawn(identity);
     const options = { backend: { store: process.link }, context: process.context, identity, ttlSeconds: TTL_MS / 1000 };
     process.start(
-      (signal) => runControlPlane(options, signal),
+      (signal) =>
+        runControlPlane({ ...options, secrets: { sources: { vault: this.vault.read }, seal: fakeSeal } }, signal),
       (error) => this.violate(`${identity} crashed: ${error}`),
     );
     this.#identities.set(process, identity);
@@ -287,7 +299,7 @@ export class SimulatedMachine {
     const settings = {
       name,
       ttlSeconds: TTL_MS / 1000,
-      address: undefined,
+      address: `${name}.test`,
       ...this.#settings,
     };
     const agent = this.version.createAgent({

@@ -7,7 +7,7 @@ import type { Files, Host } from '../../src/systemd/host.ts';
 import type { RunEnd, Systemd, UnitEvent, UnitState } from '../../src/systemd/systemd.ts';
 import { FakeFiles } from './fake-files.ts';
 import { fakeIgnoredLines, fakeProbe } from './fake-probes.ts';
-import { fakeArtifacts, fakeGenerate, fakeKeyring } from './fake-supplies.ts';
+import { fakeArtifacts, fakeGenerate, fakeKeyring, PODMAN } from './fake-supplies.ts';
 import { FakeSystemd, type FakeSystemdOptions } from './fake-systemd.ts';
 import { stampPath } from './fake-timer.ts';
 import type { FakeUnit } from './fake-unit.ts';
@@ -51,7 +51,6 @@ export class FakeHost {
   systemdFault: Error | undefined;
   /** A program that it does not have. */
   lacks: string | undefined;
-  hasPodman = false;
   /** While it is set, every download fails, for this reason. */
   downloadFault: string | undefined;
   downloadMs = 300;
@@ -263,7 +262,7 @@ export class FakeHost {
       }),
       keyring: fakeKeyring(files, () => `key ${++this.#keys} of ${this.machineID}`),
       podman: {
-        isInstalled: async () => this.hasPodman,
+        isInstalled: async () => this.files.peek(PODMAN) !== undefined,
         generate: (name, inputs, signal) => call(signal, undefined, () => fakeGenerate(name, inputs)),
       },
       boundPorts: (signal) => call(signal, undefined, () => this.systemd.boundPorts()),

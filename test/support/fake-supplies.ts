@@ -7,6 +7,8 @@ import type { Files, Generated } from '../../src/systemd/host.ts';
 import { parseUnitFile } from '../../src/unit/syntax.ts';
 
 export const CACHE_FOLDER = `/var/lib/flotilla/artifacts/${CACHE}`;
+/** A host has Podman if it has this file. */
+export const PODMAN = '/usr/bin/podman';
 export const KEY_FILE = '/var/lib/flotilla/secrets.key';
 
 /** The stand-in web has this text at this URL, and nothing at other hosts. */
@@ -55,7 +57,5 @@ export function fakeGenerate(name: string, files: ReadonlyMap<string, string>): 
   if (entries.some(({ key }) => key === 'Imgae'))
     return { problem: `converting "${name}": unsupported key 'Imgae' in group 'Container' in ${name}` };
   const command = entries.find(({ key }) => key === 'Exec')?.value ?? '/bin/serve';
-  return {
-    text: `${text.replace(/^\[(Container|Volume|Network|Pod)\]/gm, '[X-$1]')}\n[Service]\nExecStart=${command}\n`,
-  };
+  return { text: `${text}\n[Service]\nExecStart=${command}\n` };
 }

@@ -1,5 +1,5 @@
 import { ENDPOINTS } from '../../crd/annotations.ts';
-import { type Assignment, isRetired } from '../../crd/assignment.ts';
+import type { Assignment } from '../../crd/assignment.ts';
 import { type EndpointLists, type EndpointsFile, listKey } from '../../crd/endpoint.ts';
 import { canonicalJson } from '../../crd/json.ts';
 import { LIMITS } from '../../crd/limits.ts';
@@ -63,7 +63,8 @@ export class ListWriter {
 
   /** Those of the revision that runs too, which may be another for a long time. */
   #filesOf(assignment: Assignment): EndpointsFile[] {
-    const names = isRetired(assignment) ? [] : [assignment.spec.revision, assignment.status?.revision ?? ''];
+    const { spec, status } = assignment;
+    const names = status?.outcome === 'Unloaded' ? [] : [spec.revision, status?.revision ?? ''];
     return names.flatMap((name) => Object.values(this.#caches.revisions.get(name)?.spec.endpoints ?? {}));
   }
 

@@ -1,8 +1,10 @@
 /** Getting a group from where it is to where it should be, within each Unit's disruption budget. */
 
 import type { AssignmentSpec } from '../../crd/assignment.ts';
+import type { LossPolicy } from '../../crd/unit.ts';
 import { isTimer } from '../../unit/name.ts';
 import { slotAssignmentName } from '../../unit/object-names.ts';
+import { resolutionOf, waitFor } from '../rollout/supplies.ts';
 import { assign, newSpec, strictestPolicy } from '../round/assignment-spec.ts';
 import type { Round } from '../round/round.ts';
 import type { AssignmentView } from '../state/assignment-view.ts';
@@ -48,7 +50,7 @@ export function migrate(round: Round, group: readonly Instance[], to: MachineVie
     if (arriving.every(({ leftovers }) => leftovers.every(({ retired }) => retired))) reserve();
     return hold(waitForLeftover(round, leftover));
   }
-  const harm = overlap ? undefined : harmOfStopping(round, arriving);
+  const harm = overlap ? undefined : (harmOfStopping(round, arriving) ?? unreadableSecret(round, movers, to, policy));
   if (harm) return hold({ reason: 'Moving', message: `${harm} before it moves: ${why}`, harmless: true });
   const permitted = (instance: Instance): boolean => {
     const { budget } = round.planOf(instance);
@@ -98,6 +100,21 @@ function harmOfStopping(round: Round, arriving: readonly Instance[]): string | u
   // It could not start again. But a group that is not well where it is may be what its dependency waits for.
   if (arriving.some((instance) => instance.misplaced || isDown(instance))) return undefined;
   return arriving.map((instance) => round.planOf(instance).dependency).find((each) => each && !each.meanwhile)?.message;
+}
+
+/** One that runs has its secrets sealed for its machine. Those of the next one would have to be read. */
+function unreadableSecret(
+  round: Round,
+  movers: readonly Instance[],
+  to: MachineView,
+  policy: LossPolicy,
+): string | undefined {
+  if (movers.some(({ machine }) => machine && isGone(machine))) return undefined;
+  for (const instance of movers.filter((each) => !isDown(each))) {
+    const resolution = resolutionOf(round.state, instance.unit, newSpec(round, instance, to, policy).revision);
+    if (resolution && resolution.version === undefined) return waitFor(resolution);
+  }
+  return undefined;
 }
 
 /** A Unit is not Ready while it moves, so a member that depends on another cannot wait for that: it runs on as it is. */

@@ -29,22 +29,27 @@ export function nextRun(round: Round, instance: Instance, current: AssignmentVie
   const manual =
     unit.spec.update?.strategy === 'manual' && rollout.state !== 'reverting' && unit.desiredState === 'launched';
   const own = ownRestart(unit, name, spec.machine, spec.restart);
-  // A halted rollout hands on nothing. The restart of one instance is no part of it.
-  const halted = haltOf(rollout) !== undefined && rollout.state !== 'reverting' && !starting;
-  const target = halted
-    ? { revision: spec.revision, restart: own, reload: spec.reload, secretsVersion: spec.secretsVersion }
-    : targetOf(round, instance, spec);
+  const halt = rollout.state !== 'reverting' && !starting ? haltOf(rollout) : undefined;
+  // Whatever holds a revision back, the one that runs needs its secrets before they expire, unless those are to blame.
+  const blamed = halt?.secretsVersion !== undefined;
+  const secretsVersion = blamed
+    ? spec.secretsVersion
+    : secretsVersionFor(round.state, unit, spec.revision, spec.secretsVersion);
+  const staying = { revision: spec.revision, restart: spec.restart, reload: spec.reload, secretsVersion };
+  // A halted rollout hands on nothing else. The restart of one instance is no part of it.
+  const target = halt ? { ...staying, restart: own } : targetOf(round, instance, spec);
   const requested = target.restart !== spec.restart || target.reload !== spec.reload;
-  const outdated = isNew(target, spec) || (isStaged(instance) && !manual && !halted);
-  const waits = dependency && rollout.state !== 'reverting';
-  const unsupplied =
-    dependency?.reason === 'WaitingForSecret' && spec.revision === rollout.revision && !spec.secretsVersion;
+  const outdated = isNew(target, spec) || (isStaged(instance) && !manual && !halt);
+  const lacksSecret = dependency?.reason === 'WaitingForSecret';
+  // What has been sealed for it serves for any number of restarts.
+  const supplied = !starting && target.revision === spec.revision && spec.secretsVersion !== undefined;
+  const waits = dependency && rollout.state !== 'reverting' && !(lacksSecret && supplied);
+  const unsupplied = lacksSecret && spec.revision === rollout.revision && spec.secretsVersion === undefined;
   if (waits && (starting || requested || outdated || unsupplied)) {
     instance.pending ??= dependency;
-    const resumed = starting && spec.resumes && !instance.misplaced ? dependency.meanwhile : undefined;
-    if (!resumed) return {};
-    const revision = instance.successor ? spec.revision : usableRevision(round.state, instance, resumed);
-    return { desiredState: 'launched', revision, stop: undefined };
+    if (starting) return resume(round, instance, spec);
+    const rotates = isNew(staying, spec) && dependency.meanwhile !== undefined && !instance.misplaced;
+    return rotates ? update(round, instance, current, staying, manual) : {};
   }
   if (!starting && !requested && !outdated) return {};
   const unsupported = machine && featureFailure(rollout, machine);
@@ -55,10 +60,18 @@ export function nextRun(round: Round, instance: Instance, current: AssignmentVie
   if (instance.misplaced) return {};
   if (starting) return start(round, instance, spec, target);
 
-  const run = machine?.live && !isJobUnderway(instance) ? update(round, instance, current, target, manual) : {};
+  const run = update(round, instance, current, target, manual);
   if (own !== spec.restart && run.restart === undefined)
     instance.pending ??= { reason: 'RollingOut', message: 'waits its turn to restart (maxUnavailable)' };
   return run;
+}
+
+/** After a failover, it starts on the revision that it ran while the spec's has to wait. */
+function resume(round: Round, instance: Instance, spec: AssignmentSpec): Run {
+  const resumed = spec.resumes && !instance.misplaced ? round.planOf(instance).dependency?.meanwhile : undefined;
+  if (!resumed) return {};
+  const revision = instance.successor ? spec.revision : usableRevision(round.state, instance, resumed);
+  return { desiredState: 'launched', revision, stop: undefined };
 }
 
 function isNew({ revision, secretsVersion }: Target, spec: AssignmentSpec): boolean {
@@ -97,6 +110,7 @@ function start(round: Round, instance: Instance, { resumes }: AssignmentSpec, ta
 
 function update(round: Round, instance: Instance, current: AssignmentView, target: Target, manual: boolean): Run {
   const { spec } = current;
+  if (!instance.machine?.live || isJobUnderway(instance)) return {};
   const stage: Run = manual
     ? { revision: target.revision, secretsVersion: target.secretsVersion, staged: isNew(target, spec) || spec.staged }
     : {};
@@ -104,7 +118,7 @@ function update(round: Round, instance: Instance, current: AssignmentView, targe
   if (onlyStages && target.reload === spec.reload) return stage;
   const run = { ...target, staged: onlyStages ? stage.staged : undefined };
 
-  const older = !instance.machine?.knowsChanges;
+  const older = !instance.machine.knowsChanges;
   if (older && needsReload(round.state, instance, current, run)) {
     instance.pending ??= { reason: 'UnsupportedFeature', message: `${spec.machine} lacks an agent that can reload` };
     return stage;

@@ -1,5 +1,7 @@
 /** Which revision a Unit can fall back on. */
+
 import { timestamp } from '../../crd/conditions.ts';
+import { isRotation } from '../../crd/secret.ts';
 import type { Scheduling } from '../../crd/unit.ts';
 import { isJob } from '../../unit/workload.ts';
 import type { Instance } from '../state/instance.ts';
@@ -18,8 +20,10 @@ export function lastGoodOf(
 ): LastGood {
   const { lastGoodRevision = adoptedRevision(compiled.revisionName, instances), probation } = status?.scheduling ?? {};
   const loops = ({ current, machine }: Instance): boolean => {
-    const { reason, revision } = (machine?.live && current?.assignment.status) || {};
-    return reason === 'CrashLoop' && revision === lastGoodRevision;
+    const { reason, revision, secretsVersion } = (machine?.live && current?.assignment.status) || {};
+    return (
+      reason === 'CrashLoop' && revision === lastGoodRevision && !isRotation(probation?.secretsVersion, secretsVersion)
+    );
   };
   const tolerated = (): boolean =>
     instances.filter(loops).length <= Math.min(spec.update?.maxFailed ?? 0, instances.length - 1);
@@ -43,12 +47,17 @@ function probationEnd(date: Date): string {
   return timestamp(new Date(date.getTime() + PROBATION_MS));
 }
 
-export function promoted(good: LastGood, { compiled }: ValidUnit, date: Date): LastGood {
+export function promoted(
+  good: LastGood,
+  { compiled }: ValidUnit,
+  secretsVersion: string | undefined,
+  date: Date,
+): LastGood {
   const { revisionName: revision } = compiled;
   const { lastGoodRevision: previous } = good;
   if (previous === revision) return good;
   const earlier = isOnProbation(good, date) ? (good.probation?.earlier ?? good.probation?.previous) : undefined;
-  const probation = { revision, previous, earlier, until: probationEnd(date) };
+  const probation = { revision, previous, earlier, secretsVersion, until: probationEnd(date) };
   return { lastGoodRevision: revision, probation: isJob(compiled) ? undefined : probation };
 }
 

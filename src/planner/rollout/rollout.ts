@@ -92,7 +92,7 @@ export function deriveRollout(
   const back = usable
     ? { ...ahead, revision: fallback ?? revisionName, features: featuresOf(unit, stored.features) }
     : ahead;
-  const complete = (): Rollout => ({ ...ahead, state: 'complete', ...promoted(good, unit, date) });
+  const complete = (): Rollout => ({ ...ahead, state: 'complete', ...promoted(good, unit, secretsVersion, date) });
   const canaries = (passedOver: readonly Instance[] = []): Canaries | undefined =>
     held ? new Canaries(unit, instances, lastGoodRevision, passedOver) : undefined;
 
@@ -131,21 +131,21 @@ export function deriveRollout(
     recorded || unit.spec.suspend ? [] : tried.filter((each) => (passesOver || isOnTrial(each)) && isBeingTried(each));
   const { failures, deadline } = judgeTrial(unit, watched, budget, now);
   const messages = [...failures].flatMap(([each, message]) => (isOnTrial(each) ? message : []));
-  const goesBack = onFailure === 'revert' && back.revision !== revisionName;
-  // A mended secret is worth another try, but a routine rotation must not bring back a revision that was reverted.
-  const found = { ...newFailure(unit, messages), secretsVersion: goesBack ? undefined : secretsVersion };
+  // A mended secret is worth another try, but a routine rotation must not spread a revision that has never worked.
+  const found = { ...newFailure(unit, messages), secretsVersion: untried ? secretsVersion : undefined };
   const failure = recorded ?? (messages.length > maxFailed ? found : undefined);
   if (!failure) {
     const passedOver = [...failures.keys()].slice(0, maxFailed);
     const rest = updated.filter((each) => !passedOver.includes(each));
     // Otherwise one broken host would keep every later revision from becoming the one to fall back on.
     const borneOut = allUpdated && rest.every(hasPassed) && !rest.every(isSkipped);
-    const next = borneOut ? promoted(good, unit, date) : good;
+    const next = borneOut ? promoted(good, unit, secretsVersion, date) : good;
     return { ...ahead, ...next, state: 'progressing', canaries: canaries(passedOver), deadline, passedOver };
   }
 
   // Only a failure that is stored is reverted: a new leader would otherwise try the bad revision again.
-  return { ...back, state: recorded && goesBack ? 'reverting' : 'halted', failure };
+  const reverts = recorded && onFailure === 'revert' && back.revision !== revisionName;
+  return { ...back, state: reverts ? 'reverting' : 'halted', failure };
 }
 
 /** The failure that keeps the spec's revision from spreading, even while the Unit is stopped. */

@@ -1,8 +1,11 @@
 /** What a rollout needs from outside its Unit: secrets that can be read, and Units to list as endpoints. */
+
 import type { RevisionSpec } from '../../crd/revision.ts';
+import { isRotation } from '../../crd/secret.ts';
 import { referenceTo } from '../../unit/endpoints.ts';
 import { suggestion } from '../../unit/error.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
+import type { Instance } from '../state/instance.ts';
 import type { Resolution } from '../state/secret-index.ts';
 import type { ValidUnit } from '../state/unit-view.ts';
 import { runningRevision, type UnmetDependency } from './dependencies.ts';
@@ -37,6 +40,10 @@ export function secretsVersionFor(
   return spec ? state.secrets.versionFor(unit.name, spec.secrets, holds) : holds;
 }
 
+export function waitFor({ problem }: Resolution): string {
+  return `waits for ${problem ?? 'its secrets to be read'}`;
+}
+
 /** A secret that cannot be read holds a revision back, as a Unit in `dependsOn` does. */
 export function unmetSecret(state: ClusterState, unit: ValidUnit, revision: string): UnmetDependency | undefined {
   if (unit.desiredState === 'inactive') return undefined;
@@ -48,7 +55,7 @@ export function unmetSecret(state: ClusterState, unit: ValidUnit, revision: stri
   const resumes = running !== undefined && unit.desiredState === 'launched';
   return {
     reason: 'WaitingForSecret',
-    message: wanted.problem ? `waits for ${wanted.problem}` : 'waits for its secrets to be read',
+    message: waitFor(wanted),
     resumes,
     meanwhile: resumes && (!earlier || earlier.version !== undefined) ? running : undefined,
   };
@@ -58,6 +65,19 @@ export function secretWarning(state: ClusterState, unit: ValidUnit): string | un
   if (unit.desiredState === 'inactive') return undefined;
   const { version, problem } = resolutionOf(state, unit, unit.compiled.revisionName) ?? {};
   return problem && `${problem}; ${version ? 'its last value is used' : 'no instance can start elsewhere or change'}`;
+}
+
+/** For a rollout that has failed, where the rotation may never come by itself. */
+export function rotationWarning(
+  state: ClusterState,
+  unit: ValidUnit,
+  instances: readonly Instance[],
+): string | undefined {
+  const behind = instances.filter(({ current }) => {
+    const { revision = '', secretsVersion } = current?.spec ?? {};
+    return isRotation(secretsVersion, secretsVersion && secretsVersionFor(state, unit, revision, secretsVersion));
+  });
+  return behind.length > 0 ? `${behind.length}/${instances.length} still have an older version of a secret` : undefined;
 }
 
 /** Endpoints files that stay empty whatever runs. */

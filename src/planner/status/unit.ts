@@ -9,7 +9,7 @@ import { maxUnavailableOf } from '../rollout/disruption-budget.ts';
 import { historyOf } from '../rollout/history.ts';
 import { keptOf } from '../rollout/kept-instances.ts';
 import { haltOf, isUpdated } from '../rollout/rollout.ts';
-import { endpointWarnings, secretWarning } from '../rollout/supplies.ts';
+import { endpointWarnings, rotationWarning, secretWarning } from '../rollout/supplies.ts';
 import { isStaged } from '../rollout/trial.ts';
 import type { UnitPlan } from '../round/unit-plan.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
@@ -82,6 +82,8 @@ export function reportUnit(state: ClusterState, unitPlan: UnitPlan, date: Date):
   const count = (test: (instance: Instance) => unknown): number => counted.filter(test).length;
   const serving = count((instance) => isServing(state, instance) && !hasFailedElsewhere(instance));
   const failure = haltOf(rollout);
+  const unrotated = failure && rotationWarning(state, unit, counted);
+  if (unrotated) warnings.push(unrotated);
   const status: UnitStatus = {
     observedGeneration: unit.object.metadata.generation,
     unitName: compiled.unitName,

@@ -9,6 +9,7 @@ import { isFree } from '../state/admission.ts';
 import { nameOf, type Records, type UnitRecord } from '../state/records.ts';
 import { BOOT_TARGET, tendBootTarget } from './boot-target.ts';
 import { ENABLING_LINK, type ManagedFile, managedFiles } from './layout.ts';
+import { suppliedFiles } from './supplied.ts';
 
 /** A change of one unit's files that systemd has yet to take in. */
 export interface Written {
@@ -58,6 +59,14 @@ export class Installer {
     for (const [folder, bytes] of needs) {
       if ((await files.room(folder)) < bytes)
         throw new Error(`it runs on as it was: the change needs ${bytes / MIB} MiB free in ${folder}`);
+    }
+  }
+
+  /** Only those files, which systemd does not read. */
+  async writeEndpoints(record: UnitRecord): Promise<void> {
+    for (const file of suppliedFiles(record, this.#host.folders)) {
+      if (file.type === 'endpoints' && !(await this.#isInPlace(file, undefined)))
+        await this.#put(file, undefined, this.#records.isDurable(record));
     }
   }
 

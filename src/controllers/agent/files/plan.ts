@@ -163,7 +163,7 @@ function revise(snapshot: FileSnapshot, known: UnitRecord, assignment: Assignmen
     ...(same ? { restart: isDone(spec) ? spec.restart : record.run.restart } : requestsOf(spec)),
     secretsVersion: runsThem ? spec.secretsVersion : record.run.secretsVersion,
   };
-  // Without a new revision, the ports and the endpoints are left to the upkeep.
+  // Without a new revision, it keeps its ports and its endpoints.
   const supplied = rewrite ? supply : { secrets: supply.secrets };
   const next = {
     ...record,

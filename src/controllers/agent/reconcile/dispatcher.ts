@@ -80,7 +80,7 @@ export class Dispatcher {
     if (permissions.authority !== 'full') return 0;
     const own = (type === 'stop' || type === 'restart') && isActive(sync.state) ? [record] : [];
     const stopping = [...own, ...along.flatMap((name) => records.get(name) ?? [])];
-    sync.delists = stopping.length > 0;
+    sync.delists ||= stopping.length > 0;
     return delisting.request(sync.name, stopping);
   }
 

@@ -2,8 +2,8 @@ import { messageOf } from '../../../crd/errors.ts';
 import { sameJson } from '../../../crd/json.ts';
 import { isUp } from '../../../systemd/systemd.ts';
 import type { Written } from '../files/installer.ts';
+import { replacingLostPort } from '../files/lost-port.ts';
 import { type FilePlan, planFiles } from '../files/plan.ts';
-import { withUpkeep } from '../files/upkeep.ts';
 import type { Neighbours } from '../run/neighbours.ts';
 import { observeRun } from '../run/observe.ts';
 import { inStartOrder } from '../run/ordering.ts';
@@ -15,6 +15,7 @@ import { failed, pending, STOPPING, UNLOADED } from '../state/reasons.ts';
 import { isLaunched, nameOf, type TrackedRecord, type UnitRecord } from '../state/records.ts';
 import { deriveStatus, slowStop } from '../status/derive.ts';
 import { Dispatcher } from './dispatcher.ts';
+import { reloadForEndpoints, writeEndpoints } from './endpoints.ts';
 import { RENEW_MS } from './holds.ts';
 import { PortSurvey } from './port-survey.ts';
 import { fileSnapshot, neighboursOf, residents, runSnapshot } from './snapshot.ts';
@@ -48,6 +49,7 @@ export class Pass {
     const recorded = (): UnitRecord[] => syncs.flatMap(({ name }) => this.#parts.records.get(name) ?? []);
     const wereHeld = new Set(recorded().flatMap((record) => (record.stopping?.held ? nameOf(record) : [])));
     for (const sync of syncs) await this.#attempt(sync, () => this.#observe(sync));
+    for (const sync of syncs) await this.#attempt(sync, () => writeEndpoints(this.#parts, sync));
     const survey = new PortSurvey(this.#parts);
     await survey.take(syncs, this.#signal);
 
@@ -67,6 +69,7 @@ export class Pass {
       const sync = byName.get(nameOf(record));
       if (sync) await this.#attempt(sync, () => this.#applyRun(sync, record, neighbours));
     }
+    for (const sync of syncs) await this.#attempt(sync, () => reloadForEndpoints(this.#parts, sync, this.#dispatcher));
     await this.#dispatcher.finish();
     for (const sync of syncs) await this.#attempt(sync, () => this.#tendHold(sync, wereHeld.has(sync.name)));
     for (const { name, delists, queued, state } of syncs)
@@ -106,7 +109,7 @@ export class Pass {
     const neighbours = neighboursOf(this.#parts);
     return syncs.map((sync) => {
       const snapshot = fileSnapshot(this.#parts, sync, others, neighbours, survey);
-      const plan = withUpkeep(snapshot, planFiles(snapshot));
+      const plan = replacingLostPort(snapshot, planFiles(snapshot));
       sync.assignment = snapshot.assignment;
       if (!snapshot.record && plan.record) present?.push(...residentOf(plan.record, snapshot.assignment));
       return [sync, plan];

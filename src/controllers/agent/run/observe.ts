@@ -32,7 +32,7 @@ export function observeRun(record: UnitRecord, state: UnitState, edited: boolean
 
   if (state.invocationID !== '' && state.invocationID !== run.invocation) {
     const unasked = run.phase !== 'requested';
-    run = { ...run, invocation: state.invocationID };
+    run = { ...run, invocation: state.invocationID, seenAt: uptime };
     if (run.phase !== 'idle') run = running(run);
     if (unasked && spec.staged && record.settled)
       run = { ...run, ...versionOf(workload), secretsVersion: spec.secretsVersion };

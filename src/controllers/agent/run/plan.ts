@@ -5,7 +5,6 @@ import { isDown, isUp } from '../../../systemd/systemd.ts';
 import { type Change, changeOf } from '../../../unit/change.ts';
 import { isTemplate } from '../../../unit/name.ts';
 import { isJob, type ParsedWorkload, parseWorkload } from '../../../unit/workload.ts';
-import { endpointsDigest } from '../state/endpoints.ts';
 import { failuresOf, isLaunched, isLeftToMembers, nameOf } from '../state/records.ts';
 import { idleRun, type Run, running } from '../state/run.ts';
 import { hasComeBack } from '../state/stopping.ts';
@@ -30,7 +29,7 @@ export function planRun(snapshot: RunSnapshot): RunPlan {
   }
   if (spec.suspended || spec.desiredState === 'inactive') return { run };
   // A run of the installed revision that has yet to begin.
-  const requests = { ...spec, stop: run.stop, endpoints: endpointsDigest(record) };
+  const requests = { ...spec, stop: run.stop, endpoints: run.endpoints };
   const fresh = { ...idleRun(workload, requests, run.bootID), invocation: state.invocationID };
   const change = changeOf(run, spec, workload);
   const wanted = run.launched === isLaunched(spec) && (!change || change.staged);

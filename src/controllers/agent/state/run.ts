@@ -35,6 +35,8 @@ const common = z.object({
   attempts: z.int(),
   at: z.number(),
   startedAt: z.number().optional(),
+  /** When its invocation was first seen, whoever began it. */
+  seenAt: z.number().optional(),
 });
 
 /**
