@@ -321,7 +321,7 @@ spec:
                         description: Where to get it, over HTTP or HTTPS.
                       sha256:
                         type: string
-                        maxLength: 64
+                        maxLength: 255
                         pattern: ^[0-9a-fA-F]{64}$
                         description: The SHA-256 of the download. Nothing else is used.
                       unpack:
@@ -368,7 +368,7 @@ spec:
                         description: The value, encrypted with `age --armor` to the servers' `--age-identity`.
                         type: string
                         maxLength: 524288
-                        pattern: ^\s*-----BEGIN AGE ENCRYPTED FILE-----[A-Za-z0-9+/=\s]+-----END AGE ENCRYPTED FILE-----\s*$
+                        pattern: ^[ \t\r\n]*-----BEGIN AGE ENCRYPTED FILE-----[A-Za-z0-9+/= \t\r\n]+-----END AGE ENCRYPTED FILE-----[ \t\r\n]*$
                       vault:
                         description: A field of the latest version in Vault's KV v2 engine.
                         type: object

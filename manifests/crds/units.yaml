@@ -616,7 +616,7 @@ spec:
                         description: Where to get it, over HTTP or HTTPS.
                       sha256:
                         type: string
-                        maxLength: 64
+                        maxLength: 255
                         pattern: ^[0-9a-fA-F]{64}$
                         description: The SHA-256 of the download. Nothing else is used.
                       unpack:
@@ -661,7 +661,7 @@ spec:
                         description: The value, encrypted with `age --armor` to the servers' `--age-identity`.
                         type: string
                         maxLength: 524288
-                        pattern: ^\s*-----BEGIN AGE ENCRYPTED FILE-----[A-Za-z0-9+/=\s]+-----END AGE ENCRYPTED FILE-----\s*$
+                        pattern: ^[ \t\r\n]*-----BEGIN AGE ENCRYPTED FILE-----[A-Za-z0-9+/= \t\r\n]+-----END AGE ENCRYPTED FILE-----[ \t\r\n]*$
                       vault:
                         description: A field of the latest version in Vault's KV v2 engine.
                         type: object
@@ -985,6 +985,9 @@ spec:
                         earlier:
                           description: The one to fall back on after that, if `previous` is unproven too.
                           type: string
+                        secretsVersion:
+                          description: A crash loop under other secrets is not held against it.
+                          type: string
                         until:
                           type: string
                           description: When it has proved itself.
@@ -1007,7 +1010,7 @@ spec:
                           description: The reload request in force at the time.
                           type: string
                         secretsVersion:
-                          description: The version of its secrets at the time, unless it was reverted.
+                          description: "If no new revision can be to blame: the version of its secrets at the time."
                           type: string
                         failed:
                           description: How many instances had failed.

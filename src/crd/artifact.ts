@@ -17,7 +17,7 @@ const artifact = z.strictObject({
     .describe('Where to get it, over HTTP or HTTPS.'),
   sha256: z
     .string()
-    .max(64)
+    .max(255)
     .regex(/^[0-9a-fA-F]{64}$/, 'must be the 64 hexadecimal digits that sha256sum prints')
     .describe('The SHA-256 of the download. Nothing else is used.'),
   unpack: z

@@ -17,7 +17,7 @@ const secret = z.strictObject({
     .string()
     .max(LIMITS.unitBytes)
     .regex(
-      /^\s*-----BEGIN AGE ENCRYPTED FILE-----[A-Za-z0-9+/=\s]+-----END AGE ENCRYPTED FILE-----\s*$/,
+      /^[ \t\r\n]*-----BEGIN AGE ENCRYPTED FILE-----[A-Za-z0-9+/= \t\r\n]+-----END AGE ENCRYPTED FILE-----[ \t\r\n]*$/,
       'must be what `age --armor` prints, from its BEGIN line to its END line',
     )
     .optional()

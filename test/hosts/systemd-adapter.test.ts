@@ -1,15 +1,28 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { sha256 } from '../../src/crd/json.ts';
+import { seal } from '../../src/secrets/age.ts';
 import { eventually } from '../support/eventually.ts';
 import { hostContract } from '../support/host-contract.ts';
+import { installGenerator } from '../support/podman.ts';
 import { openTestHost } from '../support/real-host.ts';
 import { TestHost } from '../support/testhost.ts';
 
 const machine = new TestHost({ prefix: 'adapter' });
-beforeAll(() => machine.powerOn());
-afterAll(() => machine.down());
+const web = createServer(({ url }, response) => response.end(url.slice(1)));
+const serve = (text: string) => ({ url: `http://127.0.0.1:${web.address().port}/${text}`, sha256: sha256(text) });
+beforeAll(async () => {
+  await Promise.all([machine.powerOn(), once(web.listen(0, '127.0.0.1'), 'listening')]);
+  await installGenerator(machine);
+});
+afterAll(() => {
+  web.close();
+  return machine.down();
+});
 
 describe('the system manager', () => {
-  hostContract({ connect: () => openTestHost(machine), eventually });
+  hostContract({ connect: () => openTestHost(machine), eventually, seal, serve });
 
   test.each([
     ['pre', 'ExecStartPre=/bin/false\nExecStart=/bin/sleep 600', 'ExecStartPre=/bin/false'],
@@ -82,7 +95,7 @@ describe('a user manager', () => {
     host.close();
   });
 
-  hostContract({ connect, eventually });
+  hostContract({ connect, eventually, seal, serve });
 
   test('its units find delivered files under %S', async () => {
     const { files, folders, systemd, close } = await connect();

@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { afterEach, beforeEach, expect, test } from 'vitest';
+import { BadArtifact, CACHE } from '../../src/artifacts/artifact-cache.ts';
 import {
   deadlinePath,
   FENCE_PROGRAMS,
@@ -7,6 +8,8 @@ import {
   fenceFiles,
   gracePath,
 } from '../../src/controllers/agent/fence/fence-unit.ts';
+import type { Artifact } from '../../src/crd/artifact.ts';
+import type { Seal } from '../../src/secrets/source.ts';
 import type { Host } from '../../src/systemd/host.ts';
 import { isDown, type JobType, type UnitState } from '../../src/systemd/systemd.ts';
 import { SERVICE } from './agent-desk.ts';
@@ -17,7 +20,13 @@ export interface HostFixture {
   connect(): Host | Promise<Host>;
   /** Lets time pass until `check` no longer throws. */
   eventually(check: () => Promise<void>): Promise<unknown>;
+  seal: Seal;
+  /** Puts a text where the host can download it. */
+  serve(text: string): Pick<Artifact, 'url' | 'sha256'> | Promise<Pick<Artifact, 'url' | 'sha256'>>;
 }
+
+/** A public key whose other half nobody has. */
+const STRANGER = 'age1mmjcp436wla6t7n7u67qk8flnv0emsd4taf7tznysnwltgqmw5wq05e5me';
 
 let ports = 0;
 const signal = new AbortController().signal;
@@ -396,6 +405,57 @@ export function hostContract(fixture: HostFixture) {
     await files.remove(folder);
     await files.remove(folder);
     expect(await files.list(folder)).toEqual([]);
+  });
+
+  test('a file holds its very bytes', async () => {
+    const path = `${host.folders.runtime}/contract-bytes`;
+    await host.files.write(path, Buffer.from([0, 254]), { secret: true });
+    const held = [[0, 254], [0, 255], [0]].map((bytes) => host.files.holds(path, Buffer.from(bytes)));
+    expect(await Promise.all(held)).toEqual([true, false, false]);
+    await host.files.remove(path);
+    expect(await host.files.holds(path, '')).toBe(false);
+  });
+
+  test('a port is bound for as long as its process runs', async () => {
+    const name = await write(`[Service]\nExecStart=${answering('23456', 200)}\n`);
+    const isBound = async () => (await finished(host.boundPorts(signal))).has(23_456);
+    expect(await isBound()).toBe(false);
+    await run('start', name);
+    await fixture.eventually(async () => expect(await isBound()).toBe(true));
+    await run('stop', name);
+    expect(await isBound()).toBe(false);
+  });
+
+  test('has a key once it is asked to, and opens only what is sealed to that', async () => {
+    const recipient = await host.keyring.recipient(true);
+    const values = new Map([['key', Buffer.from([0, 255])]]);
+    expect(await other.keyring.recipient(false)).toBe(recipient);
+    expect(await other.keyring.open(await fixture.seal(recipient, values))).toEqual(values);
+    await expect(host.keyring.open(await fixture.seal(STRANGER, values))).rejects.toThrow('no identity matched');
+  });
+
+  test('caches an artifact that has its hash, and no other', async () => {
+    const { url, sha256 } = await fixture.serve('program');
+    await expect(finished(host.artifacts.fetch({ url, sha256: '0'.repeat(64), headers: {} }, signal))).rejects.toThrow(
+      BadArtifact,
+    );
+    expect(await host.artifacts.list()).toEqual([]);
+    await finished(host.artifacts.fetch({ url, sha256, headers: {} }, signal));
+    expect(await host.files.read(`${host.folders.artifacts}/${CACHE}/${sha256}`)).toBe('program');
+    await host.artifacts.remove(sha256);
+    expect(await host.artifacts.list()).toEqual([]);
+  });
+
+  test("makes a service of a Quadlet file, or gives Podman's reason", async () => {
+    const generate = (text: string) =>
+      finished(host.podman.generate('a.container', new Map([['a.container', text]]), signal));
+    expect(await finished(host.podman.isInstalled(signal))).toBe(true);
+    expect(await generate('[Container]\nImage=localhost/a\n')).toEqual({
+      text: expect.stringMatching(/\[Service\].*ExecStart=/s),
+    });
+    expect(await generate('[Container]\nImage=localhost/a\nImgae=b\n')).toEqual({
+      problem: `converting "a.container": unsupported key 'Imgae' in group 'Container' in a.container`,
+    });
   });
 
   test('has what the fence needs', async () => {

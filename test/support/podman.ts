@@ -19,6 +19,13 @@ class Handler(http.server.BaseHTTPRequestHandler):
 http.server.HTTPServer(('', int(os.environ['PORT_HTTP'])), Handler).serve_forever()
 `;
 
+/** All of Podman that an agent uses itself. */
+export async function installGenerator(host: TestHost) {
+  await host.sh(
+    `install -d /usr/local/libexec/podman && ln -s ${dirname(tool('podman'))}/../libexec/podman/quadlet /usr/local/libexec/podman/`,
+  );
+}
+
 /**
  * Installs conda-forge's Podman in a host, with an image that needs no registry. The image borrows the host's /usr for
  * its Python, through `CONTAINER`.
@@ -36,6 +43,7 @@ export async function installPodman(host: TestHost) {
   );
   await host.write('/etc/containers/policy.json', '{"default": [{"type": "insecureAcceptAnything"}]}');
   await host.write('/tmp/image/serve.py', PROGRAM);
+  await installGenerator(host);
   // That build looks for its settings and for itself under its own prefix.
   const environment = `PODMAN=${bin}/podman CONTAINERS_CONF=/etc/containers/containers.conf CONTAINERS_STORAGE_CONF=/etc/containers/storage.conf`;
   await host.sh(`
@@ -43,7 +51,6 @@ export async function installPodman(host: TestHost) {
     mkdir -p /var/lib/containers && mount -t tmpfs tmpfs /var/lib/containers
     systemctl set-environment ${environment}
     printf '#!/bin/sh\\n${environment} exec ${bin}/podman "$@"\\n' >/usr/local/bin/podman && chmod +x /usr/local/bin/podman
-    install -d /usr/local/libexec/podman && ln -s ${bin}/../libexec/podman/quadlet /usr/local/libexec/podman/
     cd /tmp/image && printf web >image && for folder in bin lib lib64; do ln -s usr/$folder $folder; done
     tar -c . | podman import - ${IMAGE}`);
 }

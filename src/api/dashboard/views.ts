@@ -130,6 +130,10 @@ export function unitDetails({ spec }: Unit): UnitDetails {
     ports,
     readinessProbe,
     livenessProbe,
+    // Only the names: a URL may hold a token.
+    artifacts: spec.artifacts && Object.keys(spec.artifacts),
+    secrets: spec.secrets && Object.keys(spec.secrets),
+    endpoints: spec.endpoints,
     update,
     reschedule,
     dependsOn,
