@@ -33,15 +33,15 @@ export function hasFormerName(state: ClusterState, unit: ValidUnit, { spec }: As
 
 function formerViews(state: ClusterState, unit: ValidUnit): AssignmentView[] {
   const found: AssignmentView[] = [];
-  for (const view of state.assignmentsOfUnit(unit.name)) {
-    if (hasFormerName(state, unit, view) && (!view.retired || isHandedOn(view))) found.push(view);
-  }
+  for (const view of state.assignmentsOfUnit(unit.name)) if (hasFormerName(state, unit, view)) found.push(view);
   return found.sort((a, b) => compareText(a.name, b.name));
 }
 
 /** Completes the roster. */
 export function adoptFormers(state: ClusterState, unit: ValidUnit, roster: Roster): void {
-  const all = formerViews(state, unit);
+  const formers = formerViews(state, unit);
+  const isDropped = (view: AssignmentView): boolean => view.retired && !isHandedOn(view);
+  const all = formers.filter((view) => !isDropped(view));
   const { global } = unit.compiled.rules;
   const leaves = ({ spec }: AssignmentView): boolean =>
     Boolean(spec.global) !== global || (isOfTemplate(unit, spec.unitName) && spec.renamedTo === undefined);
@@ -53,6 +53,21 @@ export function adoptFormers(state: ClusterState, unit: ValidUnit, roster: Roste
     const list = isOfTemplate(unit, unitName) ? roster.surplus : roster.strays;
     if (!view.retired) list.push(newInstance(state, unit, unitName, unit.compiled.rules, view));
   }
+  if (!global) awaitDropped(state, unit, roster, formers.filter(isDropped));
+}
+
+/** `old@4` may still be stopping after a scale-down when `new@4` is asked for. Both names must not run side by side. */
+function awaitDropped(
+  state: ClusterState,
+  unit: ValidUnit,
+  { instances }: Roster,
+  dropped: readonly AssignmentView[],
+): void {
+  const stopping = dropped.filter(({ spec }) => !isOfTemplate(unit, spec.unitName) && state.machine(spec.machine).live);
+  if (stopping.length === 0) return;
+  const vacant = instances.filter(({ current, successor }) => !current && !successor);
+  const byInstance = new Map(vacant.map((each) => [splitUnitName(each.name).instance, each]));
+  for (const view of stopping) byInstance.get(splitUnitName(view.spec.unitName).instance)?.leftovers.push(view);
 }
 
 function isOfTemplate({ compiled }: ValidUnit, name: string): boolean {

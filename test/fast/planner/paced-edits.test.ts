@@ -145,6 +145,15 @@ describe('a new name', () => {
     ]);
   });
 
+  it('waits for an instance that a scale-down is still stopping under the old name', () => {
+    const cluster = web();
+    cluster.tamper = (status) => (status.outcome === 'Unloaded' ? undefined : status);
+    cluster.edit('web', { replicas: 2 }).edit('web', { ...WBE, replicas: 3 });
+    expect(cluster.specs('web').map(({ unitName }) => unitName)).not.toContain('wbe@3.service');
+    cluster.tamper = (status) => status;
+    expect(cluster.run().health('web')).toBe('ready Running: 3/3 running');
+  });
+
   it('does so although the leader changes at every step', () => {
     const cluster = web({ onMachineLoss: 'wait', update: { minReadySeconds: 0 } })
       .machine('b', { unschedulable: true })
