@@ -1,5 +1,5 @@
 # Files travel with the unit and are part of its revision: change one and the unit restarts.
-# Whoever can read the store can read them, so keep secrets on the host: LoadCredential=key:/etc/greeting/key.
+# Whoever can read the store can read them, so a password belongs in `secrets`.
 apiVersion: flotilla.dev/v1
 kind: Unit
 metadata:

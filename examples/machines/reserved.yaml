@@ -4,5 +4,5 @@ kind: Machine
 metadata:
   name: dev-2
 spec:
-  reserved: { cpu: 250m, memory: 256Mi }
+  reserved: { cpu: 250m, memory: 256Mi, disk: 1Gi, ports: [22, 8000-8100] }
   metadata: { disk: ssd }

@@ -1,4 +1,6 @@
+import { ARTIFACT_LIMITS } from '../../src/artifacts/limits.ts';
 import { LIMITS } from '../../src/crd/limits.ts';
+import { quadletType } from '../../src/crd/quadlet.ts';
 import { API_VERSION, type Kind } from '../../src/crd/resource.ts';
 import { z } from '../../src/crd/zod.ts';
 import { DECLARED_KINDS } from '../../src/input/envelope.ts';
@@ -19,16 +21,28 @@ const X_FLEET: Record<(typeof OPTIONS)[number], string> = {
 };
 
 const count = (value: number): string => value.toLocaleString('en-US');
-const bytes = (value: number): string => (value < 2 ** 20 ? `${value / 2 ** 10} KiB` : `${value / 2 ** 20} MiB`);
+const bytes = (value: number): string => {
+  const power = Math.floor(Math.log2(value) / 10);
+  return `${value / 1024 ** power} ${['bytes', 'KiB', 'MiB', 'GiB'][power]}`;
+};
 
 const UNIT_LIMITS: Record<keyof typeof LIMITS, [string, (value: number) => string]> = {
   unitBytes: ["A Unit's `content` and `files` together", bytes],
-  files: ['Entries in `files`', count],
+  files: ['Entries in `files`, `artifacts`, `secrets` or `endpoints`', count],
+  secretBytes: ["The values of a Unit's secrets together", bytes],
+  endpoints: ["Lines in all of one instance's endpoints files", count],
   instances: ['`replicas`, or entries in `instances`', count],
   rules: ['Values of one placement rule', count],
   nameLength: ['Characters in a unit name, a glob or another rule value', count],
   ruleText: ["The text of a Unit's rules, times its instances", bytes],
   ruleMatching: ['Characters of `machineOf`, times those of `conflicts` and `replaces`, times the instances', count],
+};
+
+const DOWNLOAD_LIMITS: Partial<Record<keyof typeof ARTIFACT_LIMITS, [string, (value: number) => string]>> = {
+  bytes: ['One artifact, and again what it unpacks to', bytes],
+  entries: ['Entries in its archive', count],
+  redirects: ['Redirects on the way to it', count],
+  silenceMs: ['Silence of its server', (value) => `${value / 1000} s`],
 };
 
 const READING_LIMITS: Record<keyof typeof INPUT_LIMITS, [string, (value: number) => string]> = {
@@ -58,12 +72,16 @@ const FORMS = [
     `Named ${UNIT_TYPES.map((type) => code(`.${type}`)).join(', ')}. The file's name is the systemd name.`,
   ],
   [
+    'Quadlet files',
+    `Named ${quadletType.options.map((type) => code(`.${type}`)).join(', ')}: see [Containers](containers.md).`,
+  ],
+  [
     'Folders',
-    '`.yaml`, `.yml`, `.json` and unit files, in name order; `-R` also reads the folders inside. Hidden files, backups and documents are ignored.',
+    '`.yaml`, `.yml`, `.json`, unit and Quadlet files, in name order; `-R` also reads the folders inside. Hidden files, backups and documents are ignored.',
   ],
   [
     'Lookalikes',
-    'Skipped with a warning: Quadlet, `.scope` and `.nspawn` files, a misspelt ending, any other file that begins like a unit file or a manifest, and `.d`, `.wants`, `.requires` and `.upholds` folders.',
+    "Skipped with a warning: Quadlet's other types, networkd's `.network`, `.scope` and `.nspawn` files, a misspelt ending, any other file that begins like a unit file or a manifest, and `.d`, `.wants`, `.requires` and `.upholds` folders.",
   ],
   [
     'Links',
@@ -102,7 +120,14 @@ export function referenceFiles(): Record<string, string> {
     'One run reports every problem, with its file and line, and writes nothing. These are problems too:',
     REFUSED,
     '## Limits',
-    table(['What', 'At most'], [...limitRows(UNIT_LIMITS, LIMITS), ...limitRows(READING_LIMITS, INPUT_LIMITS)]),
+    table(
+      ['What', 'At most'],
+      [
+        ...limitRows(UNIT_LIMITS, LIMITS),
+        ...limitRows(DOWNLOAD_LIMITS, ARTIFACT_LIMITS),
+        ...limitRows(READING_LIMITS, INPUT_LIMITS),
+      ],
+    ),
     '## Editors',
     'The package has JSON Schemas in [`schemas/`](../schemas): one a kind, and `manifest.json` for any of them. They\ndescribe the exact types, which `kubectl` needs too. With the YAML language server, start a file with:',
     '```yaml\n# yaml-language-server: $schema=node_modules/flotilla/schemas/manifest.json\n```',
@@ -129,7 +154,10 @@ function fieldRows({ properties = {}, required = [] }: Schema, prefix: string): 
     const type = `${typeOf(field)}${required.includes(key) ? ', required' : ''}`;
     const inner = field.items
       ? fieldRows(asSchema(field.items), `${prefix}${key}[].`)
-      : fieldRows(field, `${prefix}${key}.`);
+      : [
+          ...fieldRows(field, `${prefix}${key}.`),
+          ...fieldRows(asSchema(field.additionalProperties), `${prefix}${key}.NAME.`),
+        ];
     return [[code(prefix + key), type, plain(field.description ?? '')], ...(key === 'conditions' ? [] : inner)];
   });
 }

@@ -9,7 +9,7 @@ import { NoSuchSecret, type SecretSources } from '../secrets/source.ts';
 import { vaultSource } from '../secrets/vault.ts';
 import type { SecretReader } from '../store/backend.ts';
 
-type Own = Settings<typeof SECRET_SETTINGS>;
+type Own = Partial<Settings<typeof SECRET_SETTINGS>>;
 
 /** Throws for a mistake in the settings. A source that is down does not keep the server from starting. */
 export async function secretSources(settings: Own, kubernetes: SecretReader | undefined): Promise<SecretSources> {

@@ -3,6 +3,7 @@ import { RELEASE } from '../../src/crd/annotations.ts';
 import { AssignmentKind } from '../../src/crd/assignment.ts';
 import { draft } from '../../src/crd/resource.ts';
 import { slotAssignmentName } from '../../src/unit/object-names.ts';
+import { fromVault } from '../support/fake-vault.ts';
 import { machineDraft, SERVICE, unitDraft } from '../support/objects.ts';
 import {
   API,
@@ -17,8 +18,9 @@ import {
   unmet,
   WORKER,
 } from './health-workload.ts';
+import { secretOf } from './supply-invariants.ts';
 import { broken, service, WEB } from './workload.ts';
-import { TTL_MS, World } from './world.ts';
+import { FIRST_SECRET, TTL_MS, World } from './world.ts';
 
 const stops = (world) => world.history.filter(({ type }) => type === 'stop');
 const story = (world, unit) =>
@@ -435,5 +437,24 @@ describe('12. a wait instance starts only where its data is', () => {
     );
     const bound = ['m1', 'm2', 'm3'].map((name) => world.store.peek('Machine', name).status.bindings?.length ?? 0);
     expect([startsOf(world), bound]).toEqual([['start m3'], [0, 0, 1]]);
+  });
+});
+
+describe('13. a secret is never in the store or a log in the clear', () => {
+  it('through a start, a rotation and a failover', async () => {
+    const world = await World.started();
+    const seen = [];
+    world.onLog = (fields) => seen.push(fields);
+    const look = () => seen.push(['Unit', 'Revision', 'Assignment', 'Machine'].map((kind) => world.store.all(kind)));
+    await world.deploy(unitDraft('app.service', { secrets: fromVault() }));
+    look();
+    world.vault.put('secret/app', { key: `${FIRST_SECRET} again` });
+    await world.until(() => stops(world).length === 1 && world.allReady());
+    world.machine('m1').powerOff();
+    await world.until(() => world.hostsOf('app.service').length === 1);
+    look();
+    expect(secretOf(world.machine(world.hostsOf('app.service')[0]), 'app.service')).toBe(`${FIRST_SECRET} again`);
+    expect(JSON.stringify(seen)).toContain('"sealed"');
+    expect(JSON.stringify(seen)).not.toContain(FIRST_SECRET);
   });
 });

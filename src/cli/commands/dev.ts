@@ -20,12 +20,14 @@ const MAX_TEMPORARY_PATH = 107 - '/flotilla-dev-XXXXXX/dev-50/run/systemd/privat
 interface DevFlags extends FileFlags {
   readonly machines: number;
   readonly store?: string;
+  readonly ageIdentity?: string;
 }
 
 export function define(command: Command): void {
   addFileOptions(command, { required: false })
     .option('--machines <count>', 'how many machines to run', machineCount, 3)
     .option('--store <url>', 'keep the store at sqlite:PATH (default: a temporary one)')
+    .option('--age-identity <file>', 'the keys from age-keygen that open secrets')
     .action(async (flags: DevFlags) => {
       const stopped = new AbortController();
       try {
@@ -44,6 +46,8 @@ async function runDev(command: Command, stopped: AbortController): Promise<void>
   const request = flags.filename && (await readApplyRequest(command, { quietFolders: true }));
   const launcher = findLauncher();
   const { runCluster } = await import('../dev/cluster.ts');
+  const { secretSources } = await import('../../daemon/secrets.ts');
+  const secrets = await secretSources({ ageIdentity: flags.ageIdentity }, undefined);
 
   // npm passes on a signal that the terminal has already sent, so a second one must not cut the clean-up short.
   for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, () => stopped.abort());
@@ -62,7 +66,7 @@ async function runDev(command: Command, stopped: AbortController): Promise<void>
       machines.map(({ manager }) => manager),
     );
     await managers.untilBooted(systemClock, stopped.signal);
-    await runCluster({ store, machines, request }, stopped.signal);
+    await runCluster({ store, machines, request, secrets }, stopped.signal);
   } finally {
     await managers?.stop();
     rmSync(folder, { recursive: true, force: true });

@@ -13,6 +13,7 @@ import { runServer } from '../../daemon/server.ts';
 import type { Context } from '../../runtime/context.ts';
 import { Informer } from '../../runtime/informer.ts';
 import { runTogether, sleep, type Task, untilAborted } from '../../runtime/wait.ts';
+import type { SecretSources } from '../../secrets/source.ts';
 import { compileUnit } from '../../unit/compile.ts';
 import { UnitError } from '../../unit/error.ts';
 import { print } from '../terminal.ts';
@@ -27,6 +28,7 @@ export interface DevCluster {
   readonly store: string;
   readonly machines: readonly DevMachine[];
   readonly request: ApplyRequest | undefined;
+  readonly secrets: SecretSources;
 }
 
 /** Runs the controllers and the dashboard for machines that have booted, and tells the user what happens. */
@@ -75,7 +77,7 @@ export async function runCluster(cluster: DevCluster, stopped: AbortSignal): Pro
           (signal) =>
             part.run(signal),
       ),
-      (signal) => runServer({ backend, context, ttlSeconds: DEFAULT_TTL_SECONDS }, signal),
+      (signal) => runServer({ backend, context, ttlSeconds: DEFAULT_TTL_SECONDS, secrets: cluster.secrets }, signal),
       (signal) => host(`${api.urls[0]}/#token=${token}`, signal),
     ]);
   } finally {
