@@ -105,6 +105,17 @@ describe.runIf(canRunHosts('podman', 'age', 'python3', 'catatonit'))('Quadlet', 
     expect(await host().pid('group-pod')).toBe(pod);
   });
 
+  test('publishes a chosen port from a network of its own', async () => {
+    const content = serving('bridged').replace('Network=host', 'Network=inner.network');
+    await cluster.apply(
+      unitManifest('inner', { unitName: 'inner.network', content: '[Network]\nDisableDNS=true\n' }),
+      container('bridged', `${content}PublishPort=\${PORT_HTTP}:\${PORT_HTTP}\n`),
+    );
+    await cluster.wait('inner', 'bridged');
+    expect(await answers('bridged')).toMatchObject([{ word: 'bridged' }]);
+    expect(await host().exec('podman', 'ps', '--filter=name=bridged', '--format={{.Networks}}')).toBe('systemd-inner');
+  });
+
   test('ends a fenced container that ignores SIGTERM before it starts elsewhere', async () => {
     const { a, b } = cluster.machines;
     await cluster.apply(container('lock', serving('stubborn'), { onMachineLoss: 'fence' }));

@@ -34,7 +34,7 @@ export async function installPodman(host: TestHost) {
   const bin = dirname(tool('podman'));
   await host.write(
     '/etc/containers/containers.conf',
-    `[containers]\npids_limit=0\ndefault_ulimits=[]\n[engine]\nconmon_path=["${bin}/conmon"]\nruntime="runc"\nevents_logger="file"\n` +
+    `[containers]\npids_limit=0\ndefault_ulimits=[]\n[network]\nfirewall_driver="nftables"\n[engine]\nconmon_path=["${bin}/conmon"]\nruntime="runc"\nevents_logger="file"\n` +
       `helper_binaries_dir=["${bin}", "${bin}/../lib/podman", "/usr/bin"]\n[engine.runtimes]\nrunc=["${bin}/runc"]\n`,
   );
   await host.write(
@@ -49,6 +49,8 @@ export async function installPodman(host: TestHost) {
   await host.sh(`
     # A pod needs an overlay, which cannot sit on the host's own.
     mkdir -p /var/lib/containers && mount -t tmpfs tmpfs /var/lib/containers
+    # A bridge needs forwarding. These settings are of the host's own network namespace.
+    mount --bind /proc/sys/net /proc/sys/net && mount -o remount,bind,rw /proc/sys/net
     systemctl set-environment ${environment}
     printf '#!/bin/sh\\n${environment} exec ${bin}/podman "$@"\\n' >/usr/local/bin/podman && chmod +x /usr/local/bin/podman
     cd /tmp/image && printf web >image && for folder in bin lib lib64; do ln -s usr/$folder $folder; done
