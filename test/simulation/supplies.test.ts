@@ -313,6 +313,20 @@ describe('artifacts', () => {
     await world.until(() => host.running().length === 3);
   });
 
+  it('change only once the process has ended, also if it was restarted during the download', async () => {
+    const ports = [{ name: 'http' }];
+    const { world, events } = await deployed({ 'app.service': { ports, ...withProgram('v1') } }, ['m1']);
+    const { host } = world.machine('m1');
+    const link = () => host.files.peekLink('/var/lib/flotilla/artifacts/app.service/app');
+    const before = link();
+    host.downloadMs = 20_000;
+    await world.restart('app.service');
+    await world.clock.advance(1000);
+    await world.editUnit('app.service', withProgram('v2'));
+    await world.until(() => link() !== before);
+    expect(events().slice(0, 3)).toEqual(['stop app.service', 'start app.service', 'stop app.service']);
+  });
+
   it('are fetched again if the cache is emptied by hand', async () => {
     const { world, events } = await deployed({ 'app.service': withProgram('v1') }, ['m1']);
     const { host } = world.machine('m1');

@@ -110,7 +110,7 @@ describe('loading and unloading', () => {
       vitals: { of: text, activeAs: text, restarts: 0, seenRestarts: 0, untried: false },
       run: {
         ...{ bootID: host.bootID, revision: spec.revision, digest: text, restart: 'now', launched: true },
-        ...{ phase: 'running', invocation: text, failures: 0, attempts: 1, at: number },
+        ...{ phase: 'running', invocation: text, failures: 0, attempts: 1, at: number, seenAt: number },
         ...{ fingerprint: { fixed: '90c2d5f174e398ddb7c9', soft: 'e389955739d5e93aaa78' }, startedAt: number },
       },
     });

@@ -21,7 +21,8 @@ export function changeoverOf(record: UnitRecord, next: UnitRecord, state: UnitSt
   const unwanted = record.run.launched && !isLaunched(spec);
   if (isJob(from) && !unwanted) return isBetweenRestarts(state) ? undefined : 'finish';
   // Under a staged revision the old definition is gone already. And a unit that cannot be held is not stopped for ever.
-  if (record.run.digest !== from.digest || hasComeBack(record.stopping, state)) return undefined;
+  const escaped = record.stopping?.forFiles === true && hasComeBack(record.stopping, state);
+  if (record.run.digest !== from.digest || escaped) return undefined;
   const change = changeOf(next.run, spec, to);
   // A program opens the rest of its artifact as it goes, and must not find the next version there.
   const overwritable =

@@ -145,7 +145,7 @@ export class Dispatcher {
     const of = purposeOf(this.#parts, sync.assignment);
     return {
       ...record,
-      stopping: { of, invocation: sync.state.invocationID, attempts: attempts + 1, firstAt, at, held },
+      stopping: { of, invocation: sync.state.invocationID, attempts: attempts + 1, firstAt, at, forFiles: hold, held },
     };
   }
 

@@ -9,6 +9,8 @@ export const stoppingSchema = z.object({
   attempts: z.int(),
   firstAt: z.number(),
   at: z.number(),
+  /** It was asked for so that the files can change. A restart for liveness or a secret is not. */
+  forFiles: z.boolean().optional(),
   /** The units whose starts are held until the files have changed. */
   held: z.array(z.string()).readonly().optional(),
 });
