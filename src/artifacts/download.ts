@@ -54,7 +54,7 @@ async function follow(wanted: Download, network: Network, signal: AbortSignal): 
   // Naming any authority puts aside those of Node, and of NODE_EXTRA_CA_CERTS.
   const ca = own === undefined ? undefined : [own, ...rootCertificates];
   for (let url = first, count = 0; count <= ARTIFACT_LIMITS.redirects; count++) {
-    const headers = url.origin === first.origin ? wanted.headers : {};
+    const headers = { 'accept-encoding': 'identity', ...(url.origin === first.origin && wanted.headers) };
     const response = await request(url, { headers, ca, proxy: proxyFor(url, '', network.env) }, signal);
     const {
       statusCode = 0,

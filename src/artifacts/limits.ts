@@ -1,5 +1,6 @@
 import { statfs } from 'node:fs/promises';
 import { formatMemory } from '../crd/quantity.ts';
+import { quote } from '../unit/error.ts';
 import { BadArtifact } from './artifact-cache.ts';
 
 export const ARTIFACT_LIMITS = {
@@ -24,4 +25,8 @@ export async function allowance(folder: string, what: string): Promise<(total: n
         `the disk is too full: ${what} would leave less than ${formatMemory(ARTIFACT_LIMITS.spareBytes)} free`,
       );
   };
+}
+
+export function refusedEntry(path: string, cause: string): BadArtifact {
+  return new BadArtifact(`its entry ${quote(path)} is refused: ${cause}`);
 }

@@ -1,19 +1,18 @@
 import { createReadStream } from 'node:fs';
 import { open } from 'node:fs/promises';
-import { normalize } from 'node:path';
-import { pipeline } from 'node:stream/promises';
 import { createGunzip } from 'node:zlib';
 import { ReadEntry, UnpackSync } from 'tar';
 import { messageOf } from '../crd/errors.ts';
 import { isRecord } from '../crd/json.ts';
-import { quote } from '../unit/error.ts';
 import { BadArtifact } from './artifact-cache.ts';
-import { ARTIFACT_LIMITS, allowance } from './limits.ts';
+import { ARTIFACT_LIMITS, allowance, refusedEntry } from './limits.ts';
+import { Links } from './links.ts';
 
 const GZIP = '1f8b';
 const OTHER_FORMATS = { '28b52ffd': 'zstd', fd377a58: 'xz', '425a68': 'bzip2', '504b0304': 'zip' };
 /** What a file takes on the disk at the least. */
 const BLOCK = 4096;
+const SPARSE = 'it is a sparse file; pack it without --sparse, or with --no-read-sparse';
 
 /** Unpacks into an empty folder. After a failure the folder holds anything, and must be thrown away. */
 export async function unpack(archive: string, folder: string, signal: AbortSignal): Promise<void> {
@@ -36,10 +35,16 @@ export async function unpack(archive: string, folder: string, signal: AbortSigna
     preserveOwner: false,
     brotli: false,
     zstd: false,
-    filter: (_, entry) => entry instanceof ReadEntry && succeeds(() => contents.admit(entry)),
-  }).on('error', (error: unknown) => {
-    failure ??= error;
-  });
+    filter: (_, entry) => entry instanceof ReadEntry && succeeds(() => contents.admit(entry)) && !isLink(entry),
+  })
+    .on('error', (error: unknown) => {
+      failure ??= error;
+    })
+    .on('ignoredEntry', (entry: ReadEntry) => {
+      // GNU tar's label is no file. Anything else would be missing without a word.
+      if (isLink(entry) || entry.type === 'TapeVolumeHeader') return;
+      failure ??= refusedEntry(entry.path, entry.type === 'SparseFile' ? SPARSE : `its type is ${entry.type}`);
+    });
   let read = 0;
   const write = (chunk: Buffer): void => {
     if (read === 0 && chunk.toString('hex', 0, 2) === GZIP) throw new BadArtifact('it is gzipped twice');
@@ -52,20 +57,28 @@ export async function unpack(archive: string, folder: string, signal: AbortSigna
     for await (const chunk of chunks) if (!succeeds(() => write(chunk))) return;
     unpacker.end();
   };
-  const source = createReadStream(archive);
-  const fed = gzipped ? pipeline(source, createGunzip(), feed, { signal }) : pipeline(source, feed, { signal });
-  await fed.catch((error: unknown) => {
-    signal.throwIfAborted();
+  const source = createReadStream(archive, { signal });
+  // No pipeline: gunzip ends before the padding that bsdtar adds, and that would count as a failure.
+  const stream = gzipped ? source.pipe(createGunzip()) : source;
+  source.on('error', (error) => stream.destroy(error));
+  await feed(stream).catch((error: unknown) => {
     failure ??= error;
   });
+  source.destroy();
+  signal.throwIfAborted();
   if (failure) throw explained(failure);
   if (contents.entries === 0) throw new BadArtifact('it is an empty archive');
+  await contents.links.make(folder);
+}
+
+function isLink({ type }: ReadEntry): boolean {
+  return type === 'SymbolicLink';
 }
 
 /** What is checked of an archive's entries beyond what the library checks. */
 class Contents {
   readonly #allow: (bytes: number) => void;
-  readonly #links = new Set<string>();
+  readonly links = new Links();
   #bytes = 0;
   entries = 0;
 
@@ -79,16 +92,9 @@ class Contents {
       throw new BadArtifact(`it is over the limit of ${ARTIFACT_LIMITS.entries} entries`);
     this.#bytes += Math.max(size, BLOCK);
     this.#allow(this.#bytes);
-    // The library judges each link by its text. But a ".." after another link leads up from wherever that one leads.
-    const climbs =
-      type === 'SymbolicLink' &&
-      linkpath
-        .replace(/^(\.{0,2}(\/|$))+/, '')
-        .split('/')
-        .includes('..');
-    if (climbs || (type === 'Link' && this.#links.has(normalize(linkpath))))
-      throw new BadArtifact(`its entry ${quote(path)} is refused: the link may lead out of the folder`);
-    if (type === 'SymbolicLink') this.#links.add(normalize(path));
+    if (/(^|\/)GNUSparseFile\.\d+\//.test(path)) throw refusedEntry(path, SPARSE);
+    if (type === 'Link' && this.links.has(linkpath)) throw refusedEntry(path, 'it is a hard link to a symbolic one');
+    if (isLink(entry)) this.links.add(path, linkpath);
     // No setuid bit, even for a moment.
     entry.mode = mode & 0o111 || type === 'Directory' ? 0o755 : 0o644;
   }
@@ -109,7 +115,6 @@ function explained(error: unknown): unknown {
   if (['ENOSPC', 'EDQUOT', 'EIO', 'EROFS'].includes(String(code))) return error;
   if (!tarCode && !String(code).startsWith('Z_')) return error;
   const cause = messageOf(error).replace(/^TAR_\w+: /, '');
-  if (entry instanceof ReadEntry)
-    return new BadArtifact(`its entry ${quote(entry.header.path ?? entry.path)} is refused: ${cause}`);
+  if (entry instanceof ReadEntry) return refusedEntry(entry.header.path ?? entry.path, cause);
   return new BadArtifact(`it is no whole tar archive: ${cause}`);
 }

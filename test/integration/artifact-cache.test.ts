@@ -2,7 +2,7 @@
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
-import { chmodSync, existsSync, readdirSync, readFileSync, readlinkSync, statSync } from 'node:fs';
+import { chmodSync, existsSync, readdirSync, readFileSync, readlinkSync, statSync, truncateSync } from 'node:fs';
 import { createServer, request } from 'node:http';
 import { createServer as createTlsServer } from 'node:https';
 import { connect } from 'node:net';
@@ -73,6 +73,13 @@ describe('a download', () => {
     const bytes = gzipSync(PROGRAM);
     const url = await serve((_, response) => response.setHeader('content-encoding', 'gzip').end(bytes));
     expect(readFileSync(await newCache().fetch(url, bytes))).toEqual(bytes);
+  });
+
+  test('asks its server not to compress it', async () => {
+    const url = await serve(({ headers }, response) =>
+      response.end(headers['accept-encoding'] === 'identity' ? PROGRAM : gzipSync(PROGRAM)),
+    );
+    expect(readFileSync(await newCache().fetch(url, PROGRAM))).toEqual(PROGRAM);
   });
 
   test('follows redirects, and sends its headers only to its own server', async () => {
@@ -213,6 +220,28 @@ describe('an archive', () => {
   );
 
   const good = { path: 'app', text: 'x'.repeat(2000) };
+  const link = (path, linkpath) => ({ path, type: 'SymbolicLink', linkpath });
+
+  test('may have links to links, in any order', async () => {
+    const entries = [good, link('./lib/a.so.1', '../app'), link('lib/a.so', 'a.so.1'), link('now', 'lib')];
+    entries.push(link('bin/tool', '../now/a.so'));
+    for (const order of [entries, entries.toReversed()])
+      expect(readFileSync(join(await newCache().unpack(archive(...order)), 'bin/tool'), 'utf8')).toBe(good.text);
+  });
+
+  test.each([100, 65_000, 130_000])('may be padded after its gzip stream, with %i bytes in it', async (size) => {
+    const text = 'x'.repeat(size);
+    const bytes = Buffer.concat([gzipSync(archive({ path: 'app', text }), { level: 0 }), Buffer.alloc(100_000)]);
+    expect(readFileSync(join(await newCache().unpack(bytes), 'app'), 'utf8')).toBe(text);
+  });
+
+  test.each(['gnu', 'pax'])('with a sparse file in %s format is refused, not unpacked without it', async (format) => {
+    const source = folderWith({ app: PROGRAM, holes: '' });
+    truncateSync(join(source, 'holes'), 2 ** 20);
+    const bytes = execFileSync('tar', ['-c', '--sparse', `--format=${format}`, '-C', source, '.']);
+    await expect(newCache().unpack(bytes)).rejects.toThrow(/holes" is refused: it is a sparse file/);
+  });
+
   test.each([
     ['..', archive(good, { path: '../../../escaped', text: 'x' }), /"..\/..\/..\/escaped" is refused/],
     ['an absolute path', archive({ path: '/escaped', text: 'x' }, good), /"\/escaped" is refused/],
@@ -235,6 +264,9 @@ describe('an archive', () => {
       archive({ path: 'a/up', type: 'SymbolicLink', linkpath: '..' }, { path: 'out', type: 'Link', linkpath: 'a/up' }),
       /"out" is refused/,
     ],
+    ['a link behind a link', archive(link('a/up', '..'), link('a/up/out', '../..')), /"a\/up\/out" is refused/],
+    ['a link under an outer name', archive(link('../escaped', 'cache')), /"..\/escaped" is refused/],
+    ['a file behind a link', archive(link('a', 'b'), { path: 'a/x', text: 'x' }), /"a" is refused: .*clashes/],
     ['a hard link that leads out', archive({ path: 'out', type: 'Link', linkpath: '../download' }), /"out" is refused/],
     ['a device', archive({ path: 'disk', type: 'BlockDevice' }), /"disk" is refused/],
     [
