@@ -69,7 +69,12 @@ export interface ServiceFacts {
   readonly uid: string;
   /** What its annotation names. */
   readonly unit: string;
-  readonly ports: readonly { readonly name: string; readonly protocol: string; readonly targetPort: number | string }[];
+  readonly ports: readonly {
+    readonly name: string;
+    readonly protocol: string;
+    readonly port: number;
+    readonly targetPort: number | string;
+  }[];
 }
 
 export interface Slice {

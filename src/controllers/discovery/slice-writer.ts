@@ -19,6 +19,8 @@ export class SliceWriter {
   readonly #context: Context;
   readonly #source: Services;
   readonly #queue: WorkQueue;
+  /** The Services that have been warned of. */
+  readonly #unmatched = new Set<string>();
   /** Undefined while they are not being watched, when an absence proves nothing. */
   #services: ReadonlyMap<string, ServiceFacts> | undefined;
 
@@ -29,13 +31,18 @@ export class SliceWriter {
     this.#queue = new WorkQueue('slices', context, CONCURRENT_WRITES, async (key, signal) => {
       if (!this.#services || !this.#caches.synced) return 1000;
       const service = this.#services.get(key);
+      const endpoints = service ? directory.of(service.unit) : [];
+      const slices = service ? slicesOf(service, endpoints) : [];
+      if (endpoints.length === 0 || slices.length > 0) this.#unmatched.delete(key);
+      else if (!this.#unmatched.has(key)) {
+        this.#unmatched.add(key);
+        context.log.warn(
+          { service: key },
+          "no endpoint suits the Service: check its targetPort and the machines' addresses",
+        );
+      }
       term.assertHeld();
-      await source.publish(
-        key,
-        service?.uid ?? '',
-        service ? slicesOf(service, directory.of(service.unit)) : [],
-        signal,
-      );
+      await source.publish(key, service?.uid ?? '', slices, signal);
       return service && RESYNC_MS;
     });
     directory.onChange((reference) => {

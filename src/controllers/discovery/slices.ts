@@ -45,13 +45,12 @@ export function slicesOf(service: ServiceFacts, endpoints: readonly Endpoint[]):
   );
 }
 
-/** By the `targetPort`, or else by the port's own name. Where each side has only one, they belong together. */
+/** By the `targetPort`. Without one, which the API server stores as `port`, by its own name or as the only two. */
 function portsOf({ ports }: ServiceFacts, own: readonly Endpoint[]): Slice['ports'] {
-  return ports.flatMap(({ name, protocol, targetPort }) => {
+  return ports.flatMap(({ name, protocol, port: exposed, targetPort }) => {
     const targeted = own.find(({ portName, port }) => portName === targetPort || port === targetPort);
     const lone = ports.length === 1 && own.length === 1 ? own[0] : undefined;
-    const implied =
-      typeof targetPort === 'number' ? (own.find(({ portName }) => portName === name) ?? lone) : undefined;
+    const implied = targetPort === exposed ? (own.find(({ portName }) => portName === name) ?? lone) : undefined;
     const port = (targeted ?? implied)?.port;
     return port === undefined ? [] : { name, protocol, port };
   });

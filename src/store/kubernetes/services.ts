@@ -18,7 +18,12 @@ const service = z.object({
     selector: stringMap.default({}),
     ports: z
       .array(
-        z.object({ name: z.string().default(''), protocol: z.string(), targetPort: z.union([z.int(), z.string()]) }),
+        z.object({
+          name: z.string().default(''),
+          protocol: z.string(),
+          port: z.int(),
+          targetPort: z.union([z.int(), z.string()]),
+        }),
       )
       .default([]),
   }),
