@@ -160,7 +160,10 @@ export const INSTANCE_REASONS = {
   WaitingForEndpoints: ['The leader has yet to send its endpoints.', 'If it lasts, check that `flotilla server` runs.'],
   WaitingForPort: ['Its ports are being chosen, or none is free.', 'If it lasts, check `reserved.ports`.'],
   Generating: ['Podman is making a service of its Quadlet file.'],
-  BadQuadlet: ["Podman's generator rejects the file. An earlier revision runs on.", 'Mend what the message names.'],
+  BadQuadlet: [
+    "Podman's generator rejects the file, or it renames what others use. An earlier revision runs on.",
+    'Mend what the message names.',
+  ],
   LeavingEndpoints: ['It has left the endpoints, and stops after `shutdownDelaySeconds`.'],
   WaitingForLease: ["The store has not confirmed the machine's Lease.", AGENT_LOG],
   WaitingForStore: ['Nothing is stopped until the store confirms its identity.', AGENT_LOG],

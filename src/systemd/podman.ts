@@ -39,8 +39,9 @@ export class HostPodman implements Podman {
       const environment = { Environment: ['as', [`QUADLET_UNIT_DIRS=${folder}/in`]] } as const;
       const { exit, result, output } = await outputOf(this.#shell, command, TIMEOUT_MS, environment, signal);
       const text = await files.read(`${folder}/out/${systemdName(name)}`);
-      // systemd would watch that path, which is about to go.
-      if (text !== undefined) return { text: text.replace(/^SourcePath=.*\n/m, '') };
+      // That folder is about to go. systemd would watch the source in it, and what lay beside that are the Unit's files.
+      if (text !== undefined)
+        return { text: text.replace(/^SourcePath=.*\n/m, '').replaceAll(`${folder}/in`, '%S/flotilla/files/%n') };
       if (!exit || exit.killed || exit.status > 1) throw new Error(`cannot run ${generator}: ${result}`);
       return { problem: complaintsIn(output.replaceAll(`${folder}/in/`, '')) };
     } finally {

@@ -48,7 +48,7 @@ export function compileUnit(unit: { metadata: { name: string }; spec: UnitSpec }
   // A volume, a network or a pod needs nothing but its section.
   if (entries.length === 0 && (quadlet ?? 'container') === 'container')
     throw new UnitError('spec.content', 'has no settings');
-  if (quadlet) checkQuadlet(entries);
+  if (quadlet) checkQuadlet(entries, spec.files);
   const declared = mergeRules(readXFleet(entries), spec.placement);
   const rules = quadlet ? quadletRules(declared, entries) : declared;
   checkRules(rules);

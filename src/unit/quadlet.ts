@@ -1,8 +1,8 @@
 /** What Podman will make of a Quadlet file, as far as placement and pacing need to know it. */
 import type { Ports } from '../crd/port.ts';
-import { quadletTypeOf, systemdName } from '../crd/quadlet.ts';
+import { type QuadletType, quadletTypeOf, systemdName } from '../crd/quadlet.ts';
 import type { RevisionSpec } from '../crd/revision.ts';
-import { contentError } from './error.ts';
+import { contentError, quote } from './error.ts';
 import { portVariable } from './ports.ts';
 import type { Rules } from './rules.ts';
 import { type Entry, lastValue, sectionOf } from './syntax.ts';
@@ -10,14 +10,38 @@ import { type Entry, lastValue, sectionOf } from './syntax.ts';
 /** Where a container finds its secrets. */
 const CREDENTIALS = '/run/credentials';
 
+/** What a setting mounts or joins: a path, a name or another Quadlet file. */
+function sourceOf({ section, key, value }: Entry): string | undefined {
+  if (section !== 'Container' && section !== 'Pod') return undefined;
+  if (key === 'Mount') return /(?:^|,)(?:source|src)=([^,]+)/.exec(value)?.[1];
+  return ['Volume', 'Network', 'Pod'].includes(key) ? value.split(':')[0] : undefined;
+}
+
 /** The other Quadlet files that this one names, such as `data.volume`. */
 export function referencedFiles(entries: readonly Entry[]): { readonly file: string; readonly line: number }[] {
-  return entries.flatMap(({ section, key, value, line }) => {
-    if (section !== 'Container' && section !== 'Pod') return [];
-    const source = key === 'Mount' ? /(?:^|,)(?:source|src)=([^,]+)/.exec(value)?.[1] : undefined;
-    const file = ['Volume', 'Network', 'Pod'].includes(key) ? value.split(':')[0] : source;
-    return file && !file.includes('/') && quadletTypeOf(file) ? { file, line } : [];
+  return entries.flatMap((entry) => {
+    const file = sourceOf(entry);
+    return file && !file.includes('/') && quadletTypeOf(file) ? { file, line: entry.line } : [];
   });
+}
+
+/** The file, among those that it names, of which Podman makes this service. */
+export function fileBehind(unitName: string | undefined, entries: readonly Entry[]): string | undefined {
+  return referencedFiles(entries).find(({ file }) => systemdName(file) === unitName)?.file;
+}
+
+/** The setting that gives it another name in Podman, as written. The generator copies that into the files that name it. */
+export function podmanName(type: QuadletType, entries: readonly Entry[]): { key: string; value: string } {
+  const key = `${sectionOf(type)}Name`;
+  return { key, value: lastValue(entries, sectionOf(type), key) ?? '' };
+}
+
+/** The paths that the generator takes to lie beside the file. */
+function relativePaths(entry: Entry): string[] {
+  if (entry.section === 'Container' && entry.key === 'EnvironmentFile')
+    return entry.value.split(/\s+/).filter((path) => /^[\w.]/.test(path));
+  const source = sourceOf(entry);
+  return source?.startsWith('.') ? [source] : [];
 }
 
 /** The dependencies that the generator adds for those files. */
@@ -41,9 +65,17 @@ export function quadletRules(rules: Rules, entries: readonly Entry[]): Rules {
   };
 }
 
-export function checkQuadlet(entries: readonly Entry[]): void {
+export function checkQuadlet(entries: readonly Entry[], files: RevisionSpec['files'] = {}): void {
   const renamed = entries.find(({ key, section }) => key === 'ServiceName' && !section.startsWith('X-'));
   if (renamed) throw contentError(renamed.line, 'ServiceName= is not supported: the service is named after the file');
+  for (const entry of entries) {
+    const path = relativePaths(entry).find((each) => !Object.hasOwn(files, each.replace(/^\.\//, '')));
+    if (path !== undefined)
+      throw contentError(
+        entry.line,
+        `${quote(path)} is not delivered: put it into spec.files, or give an absolute path`,
+      );
+  }
 }
 
 /** The file as the generator gets it: with what passes the unit's ports and secrets on to the container. */

@@ -105,14 +105,16 @@ describe.runIf(canRunHosts('podman', 'age', 'python3', 'catatonit'))('Quadlet', 
     expect(await host().pid('group-pod')).toBe(pod);
   });
 
-  test('publishes a chosen port from a network of its own', async () => {
+  test('publishes a chosen port from a network of its own, and finds its files by relative paths', async () => {
     const content = serving('bridged').replace('Network=host', 'Network=inner.network');
+    const relative = 'EnvironmentFile=app.env\nVolume=./note:/data/note\n';
+    const files = { 'app.env': 'TOKEN=filed\n', note: 'mounted' };
     await cluster.apply(
       unitManifest('inner', { unitName: 'inner.network', content: '[Network]\nDisableDNS=true\n' }),
-      container('bridged', `${content}PublishPort=\${PORT_HTTP}:\${PORT_HTTP}\n`),
+      container('bridged', `${content}PublishPort=\${PORT_HTTP}:\${PORT_HTTP}\n${relative}`, { files }),
     );
     await cluster.wait('inner', 'bridged');
-    expect(await answers('bridged')).toMatchObject([{ word: 'bridged' }]);
+    expect(await answers('bridged')).toMatchObject([{ word: 'bridged', variable: 'filed', data: 'mounted' }]);
     expect(await host().exec('podman', 'ps', '--filter=name=bridged', '--format={{.Networks}}')).toBe('systemd-inner');
   });
 

@@ -364,3 +364,47 @@ it('a container waits for Podman, and goes where its volume is', async () => {
     'data-volume.service m2',
   ]);
 });
+
+describe('a container with a volume', () => {
+  const container = (volume: string) => `[Container]\nImage=a\nVolume=${volume}:/data\n`;
+  async function running(spec = {}) {
+    const { world } = await deployed({}, ['m1']);
+    await world.machine('m1').host.files.write(PODMAN, '');
+    await world.apply(
+      unitDraft('box.container', { content: container('data.volume'), ...spec }),
+      unitDraft('data.volume', { content: '[Volume]\n' }),
+    );
+    await world.until(() => world.allReady());
+    const edit = async (name: string, content: string) => {
+      await world.editUnit(name, { content });
+      await world.clock.advance(MINUTE);
+      return [world.history.length, world.readiness(name).message];
+    };
+    return { world, edit };
+  }
+
+  it('runs on if an edit names a file that does not exist, and takes the edit once it does', async () => {
+    const { world, edit } = await running();
+    expect(await edit('box.container', container('dta.volume'))).toEqual([
+      2,
+      expect.stringContaining('it names dta.volume, which does not exist'),
+    ]);
+    await world.deploy(unitDraft('dta.volume', { content: '[Volume]\n' }));
+    await world.until(() => world.history.at(-1).content?.includes('dta') && world.allReady());
+  });
+
+  it('keeps it from taking another name in Podman', async () => {
+    const { edit } = await running();
+    expect(await edit('data.volume', '[Volume]\nVolumeName=two\n')).toEqual([
+      2,
+      expect.stringContaining('VolumeName= cannot change while box.service uses data.volume'),
+    ]);
+  });
+
+  it('warns if only the container is persistent', async () => {
+    const { world } = await running({ persistent: true, onMachineLoss: 'wait' });
+    expect(world.unit('box.container').status.warnings).toEqual([
+      expect.stringContaining('requires data-volume.service, which is not persistent'),
+    ]);
+  });
+});

@@ -1,5 +1,6 @@
 /** Decides where each MachineOf group belongs. An instance without MachineOf is a group of one. */
 import { compareText } from '../../crd/json.ts';
+import { fileBehind } from '../../unit/quadlet.ts';
 import { dataElsewhere } from '../round/binding.ts';
 import type { Round } from '../round/round.ts';
 import { whyFrozen } from '../state/frozen.ts';
@@ -227,7 +228,7 @@ function strand(
   const message = confined?.message ?? whyStranded(round, feasibility, core, wanted);
   const placed = core.filter(({ instance }) => instance.current);
   const absentTarget = ({ instance }: Member): string | undefined =>
-    instance.rules.machineOf.find((name) => !instance.machine?.runs(name));
+    instance.rules.machineOf.find((name) => !instance.machine?.runs(name) && !isOnlyAwaited(instance, name));
   const broken =
     placed.some((member) => feasibility.brokenRule(member) ?? absentTarget(member)) ||
     inwardConflict((wanted ?? core).map(({ instance }) => instance));
@@ -265,6 +266,11 @@ function strand(
   );
 }
 
+/** A Quadlet file that only the new revision names is nothing that the running one lacks. */
+function isOnlyAwaited({ unit, current }: Instance, name: string): boolean {
+  return fileBehind(name, unit.compiled.entries) !== undefined && !current?.spec.machineOf?.includes(name);
+}
+
 /** Only for an instance that has no place: one that has is explained as the anchor of its group. */
 function whyConfined(feasibility: Feasibility, wanted: readonly Member[]): PendingReason | undefined {
   const confined = feasibility.confinement(wanted.filter(({ instance }) => !instance.current));
@@ -279,8 +285,11 @@ function whyStranded(
   core: readonly Member[],
   wanted: readonly Member[] | undefined,
 ): string {
-  const missing = core.find((member) => member.missing)?.missing;
-  if (missing) return `MachineOf names ${missing}, which does not exist or is inactive`;
+  const lacking = core.find((member) => member.missing);
+  if (lacking) {
+    const file = fileBehind(lacking.missing, lacking.instance.unit.compiled.entries);
+    return `${file ? 'it' : 'MachineOf'} names ${file ?? lacking.missing}, which does not exist or is inactive`;
+  }
   if (!wanted) {
     const targets = core.flatMap((member) => member.targets).filter((target) => !core.includes(target));
     return `MachineOf names ${(targets.find(({ instance }) => instance.pending) ?? targets[0])?.instance.name}, which has no place`;

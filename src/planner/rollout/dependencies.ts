@@ -84,3 +84,13 @@ export function remoteRequirement(state: ClusterState, instances: readonly Insta
   }
   return undefined;
 }
+
+/** At a boot without the store, only persistent units are on the host. */
+export function fleetingRequirement({ units }: ClusterState, { spec, compiled }: ValidUnit): string | undefined {
+  const isFleeting = (name: string): boolean =>
+    units.claimants(name).some((each) => each.valid && !each.spec.persistent);
+  const needed = spec.persistent && requiredUnits(compiled.unitName, compiled.entries).find(isFleeting);
+  return needed
+    ? `it requires ${needed}, which is not persistent, so it cannot start at boot without the store`
+    : undefined;
+}

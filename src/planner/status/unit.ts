@@ -4,7 +4,7 @@ import { currentStatus } from '../../crd/assignment.ts';
 import type { Finding, Health } from '../../crd/conditions.ts';
 import type { AvailableReason } from '../../crd/reasons.ts';
 import type { UnitStatus } from '../../crd/unit.ts';
-import { remoteRequirement } from '../rollout/dependencies.ts';
+import { fleetingRequirement, remoteRequirement } from '../rollout/dependencies.ts';
 import { maxUnavailableOf } from '../rollout/disruption-budget.ts';
 import { historyOf } from '../rollout/history.ts';
 import { keptOf } from '../rollout/kept-instances.ts';
@@ -74,6 +74,7 @@ export function reportUnit(state: ClusterState, unitPlan: UnitPlan, date: Date):
   const warnings = [
     ...compiled.warnings,
     remoteRequirement(state, present) ?? [],
+    fleetingRequirement(state, unit) ?? [],
     secretWarning(state, unit) ?? [],
     endpointWarnings(state, unit),
     hostWarnings(present),

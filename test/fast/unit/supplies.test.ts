@@ -124,6 +124,16 @@ describe('a Quadlet file', () => {
     expect([unitName, features]).toEqual(['web.container.service', []]);
   });
 
+  test.each(['EnvironmentFile=app.env', 'Volume=./app.env:/a:ro', 'Mount=type=bind,src=./app.env,dst=/a'])(
+    'may have %s only together with that file',
+    (line) => {
+      const compile = (files) => () =>
+        compileUnit(unitDraft('web.container', { content: `${CONTAINER}${line}\n`, files }));
+      expect(compile({})).toThrow(/app.env" is not delivered/);
+      expect(compile({ 'app.env': 'A=1' })).not.toThrow();
+    },
+  );
+
   test('follows the files that it names, and no path or named volume', () => {
     const content = `${CONTAINER}Volume=data.volume:/a\nVolume=/srv/x.volume:/b\nVolume=plain:/c\nMount=type=volume,source=more.volume,target=/d\nNetwork=lan.network:ip=10.0.0.2\nPod=all.pod\n`;
     expect(compileUnit(unitDraft('web.container', { content })).rules.machineOf).toEqual([
@@ -252,7 +262,7 @@ describe('EndpointSlices', () => {
     port,
   });
   const service = (...ports) => ({
-    ports: ports.map((each) => ({ name: '', protocol: 'TCP', targetPort: 1, ...each })),
+    ports: ports.map((each) => ({ name: '', protocol: 'TCP', port: 1, targetPort: 1, ...each })),
   });
   const brief = (slices) =>
     slices.map(({ addresses, ports }) => `${addresses} ${ports.map(({ name, port }) => `${name}:${port}`)}`);
@@ -278,6 +288,10 @@ describe('EndpointSlices', () => {
       { name: 'http', targetPort: 'none' },
     ];
     expect(brief(slicesOf(service(...ports), endpoints))).toEqual(['10.0.0.1 a:80,b:9100,metrics:9100']);
+  });
+
+  test('send nothing to another port than the target', () => {
+    expect(slicesOf(service({ name: 'http', targetPort: 8080 }), [at('10.0.0.1', 9100)])).toEqual([]);
   });
 
   test('hold 1,000 addresses each', () => {

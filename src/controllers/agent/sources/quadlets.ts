@@ -4,10 +4,10 @@ import { declaredName, systemdName } from '../../../crd/quadlet.ts';
 import type { Context } from '../../../runtime/context.ts';
 import { runTogether, sleep } from '../../../runtime/wait.ts';
 import type { Generated, Host } from '../../../systemd/host.ts';
-import { generatorInput, referencedFiles } from '../../../unit/quadlet.ts';
+import { fileBehind, generatorInput, podmanName, referencedFiles } from '../../../unit/quadlet.ts';
 import { type ParsedWorkload, parseWorkload } from '../../../unit/workload.ts';
 import { failed, pending, type StatusUpdate } from '../state/reasons.ts';
-import type { Records } from '../state/records.ts';
+import { nameOf, type Records } from '../state/records.ts';
 import { Background } from './background.ts';
 
 export interface QuadletParts {
@@ -45,6 +45,8 @@ export class Quadlets {
   serviceOf(unitName: string, workload: ParsedWorkload): string | StatusUpdate {
     const { host, records } = this.#parts;
     const name = declaredName(workload.revision.unitName, workload.revision.quadlet);
+    const refusal = this.#renameRefusal(unitName, name, workload);
+    if (refusal) return refusal;
     // The generator reads the files that this one names. A map's iterator also visits what is added on the way.
     const needed = new Map([[name, workload]]);
     for (const { entries } of needed.values()) {
@@ -64,6 +66,18 @@ export class Quadlets {
     return 'text' in answer.value
       ? answer.value.text
       : failed('BadQuadlet', `Podman rejects it: ${answer.value.problem}`);
+  }
+
+  /** The services that name this file would go on with the old name, and switch at some later edit of their own. */
+  #renameRefusal(unitName: string, file: string, { revision, entries }: ParsedWorkload): StatusUpdate | undefined {
+    const { records } = this.#parts;
+    const installed = records.get(unitName)?.revision;
+    if (!installed || !revision.quadlet) return undefined;
+    const { key, value } = podmanName(revision.quadlet, entries);
+    if (value === podmanName(revision.quadlet, parseWorkload(installed).entries).value) return undefined;
+    const user = records.all().find((each) => fileBehind(unitName, parseWorkload(each.revision).entries));
+    const advice = 'give the new name a file of its own';
+    return user && failed('BadQuadlet', `${key}= cannot change while ${nameOf(user)} uses ${file}; ${advice}`);
   }
 
   async #keepLooking(signal: AbortSignal): Promise<void> {
