@@ -1,6 +1,6 @@
 /** examples/shop, set up as its tutorial says, with a download server and a client. */
-import { cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { delimiter, dirname, join } from 'node:path';
+import { cpSync, mkdirSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
+import { delimiter, dirname, join, relative } from 'node:path';
 import { eventually } from './eventually.ts';
 import { inNamespace, type Port } from './network.ts';
 import { Process, run } from './process.ts';
@@ -52,10 +52,14 @@ export class Shop {
     );
   }
 
-  /** What the tutorial has its reader install. A dynamic user may be unable to enter this checkout's folders. */
+  /** What the tutorial has its reader install. A dynamic user cannot reach a checkout in /tmp or /root. */
   async install(host: TestHost) {
-    for (const name of ['nginx', 'redis-server']) await host.exec('ln', '-s', hostTool(name), `/usr/local/bin/${name}`);
-    await host.sh(`d=${tool('redis-server')}; while d=$(dirname "$d"); [ "$d" != / ]; do chmod o+x "$d"; done`);
+    for (const name of ['nginx', 'redis-server']) {
+      const program = realpathSync(hostTool(name));
+      const prefix = dirname(dirname(program));
+      await host.sh(`mkdir -p /opt/${name} && mount --rbind ${prefix} /opt/${name}`);
+      await host.exec('ln', '-s', join('/opt', name, relative(prefix, program)), `/usr/local/bin/${name}`);
+    }
   }
 
   async newSecret(name: string) {
