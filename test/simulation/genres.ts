@@ -12,7 +12,7 @@ import * as checks from './invariants.ts';
 import { lateCreate, unseenReturn } from './races.ts';
 import * as recovery from './recovery.ts';
 import type { Story } from './story.ts';
-import { losePort, SOURCE_FAULTS, SUPPLY_EDITS } from './supply-faults.ts';
+import { losePort, SOURCE_FAULTS, SUPPLY_EDITS, strandReplica } from './supply-faults.ts';
 import * as supplies from './supply-invariants.ts';
 import { SUPPLY_WORKLOAD } from './supply-workload.ts';
 import { TAMPERING } from './tampering.ts';
@@ -219,7 +219,7 @@ export const GENRES: readonly Genre[] = [
   {
     ...SUPPLIED,
     name: 'supplies and faults',
-    events: [...SUPPLY_EDITS, ...SOURCE_FAULTS, ...FAULTS, losePort, losePort, losePort, drain],
+    events: [...SUPPLY_EDITS, ...SOURCE_FAULTS, ...FAULTS, losePort, losePort, losePort, strandReplica, drain],
     invariants: SUPPLIES,
   },
 ];

@@ -121,9 +121,11 @@ const releaseOne: Event = async (story) => {
 
 const deleteAssignment: Event = async (story) => {
   const { world } = story;
-  const assignment = story.pick(world.assignments().filter(({ spec }) => spec.desiredState !== 'inactive'));
   // Only a leader that saw it can put it back before anything else happens.
-  if (!assignment || story.faultsEnd + 2 * TTL_MS > world.clock.now() || !world.allReady()) return undefined;
+  const isCalm = () => story.faultsEnd + 2 * TTL_MS <= world.clock.now() && world.allReady();
+  await story.waitFor(isCalm, 4 * TTL_MS);
+  const assignment = story.pick(world.assignments().filter(({ spec }) => spec.desiredState !== 'inactive'));
+  if (!assignment || !isCalm()) return undefined;
   const before = world.history.length;
   await world.delete('Assignment', assignment.metadata.name);
   await world.clock.advance(3 * TTL_MS);

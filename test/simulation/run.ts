@@ -4,7 +4,7 @@ import { Story } from './story.ts';
 const USAGE = `usage: npm run simulate -- SEED             replay one seed, with its story and logs
        npm run simulate -- FROM TO          run a range of seeds
        npm run simulate -- FROM TO STEP     run every STEP-th; with as many as there are genres, one genre
-       npm run simulate -- --bugs           find the first seed that catches each planted bug
+       npm run simulate -- --bugs [NAME…]   find the first seed that catches each planted bug, or these
        npm run simulate -- --bugs FROM TO   count the seeds that catch each`;
 
 /** A bug that no seed up to this one catches has survived. */
@@ -27,7 +27,7 @@ async function runSeeds(from: number, to?: number, step = 1) {
 
 async function runBugs(from = 1, to?: number) {
   let missed = 0;
-  for (const bug of BUGS) {
+  for (const bug of chosen) {
     console.log(`${bug.name}: ${bug.description}`);
     try {
       let count = 0;
@@ -42,12 +42,15 @@ async function runBugs(from = 1, to?: number) {
       console.log(`  NOT CAUGHT: ${error.message}`);
     }
   }
-  console.log(`${BUGS.length - missed} caught, ${missed} not caught`);
+  console.log(`${chosen.length - missed} caught, ${missed} not caught`);
   return missed;
 }
 
 const bugs = process.argv[2] === '--bugs';
-const numbers = process.argv.slice(bugs ? 3 : 2).map(Number);
+const words = process.argv.slice(bugs ? 3 : 2);
+const named = bugs ? BUGS.filter(({ name }) => words.includes(name)) : [];
+const chosen = named.length > 0 ? named : BUGS;
+const numbers = words.filter((word) => !named.some(({ name }) => name === word)).map(Number);
 const [from, to, step] = numbers;
 if (
   !(bugs ? [0, 2] : [1, 2, 3]).includes(numbers.length) ||

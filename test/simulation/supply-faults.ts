@@ -2,7 +2,7 @@
 import type { Event } from './faults.ts';
 import { BOX, box, CORRUPT, good, SUPPLY_WORKLOAD, web } from './supply-workload.ts';
 import { WEB } from './workload.ts';
-import { FIRST_SECRET } from './world.ts';
+import { FIRST_SECRET, TTL_MS } from './world.ts';
 
 const revise =
   (what: string, name: string | undefined, contentOf: (version: number, name: string) => string): Event =>
@@ -71,4 +71,22 @@ export const losePort: Event = (story) => {
   systemd.endProcess(unit);
   systemd.squatted.add(port);
   return `${unit} crashes on ${machine}, and a program of the host's takes its port ${port}`;
+};
+
+/** With nowhere to go, a replica keeps its Assignment, and only its machine's loss takes it off the lists. */
+export const strandReplica: Event = async (story) => {
+  const { world } = story;
+  await world.clock.advance(Math.max(0, story.faultsEnd + 2 * TTL_MS - world.clock.now()));
+  const [name] = world.hostsOf(`web@${story.pick([1, 2, 3])}.service`);
+  if (!name) return undefined;
+  const cordon = async (unschedulable: boolean) => {
+    for (const each of world.machines.keys()) await world.editMachine(each, { unschedulable });
+  };
+  return story.faultInSteps([name], `${name} loses power while all machines are cordoned`, async () => {
+    await cordon(true);
+    world.machine(name).powerOff();
+    await world.clock.advance(2 * TTL_MS);
+    world.machine(name).powerOn();
+    await cordon(false);
+  });
 };

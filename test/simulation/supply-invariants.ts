@@ -54,16 +54,21 @@ export const keepsItsProgram = onProcess('stop', ({ unit, machine, content }, { 
   );
 });
 
-/** When a version that was never ready stops, what ran before it there must still be in the cache. */
-export const revertNeedsNoNetwork = onProcess('stop', ({ unit, machine, content }, { world }) => {
-  const own = world.history.filter((event) => event.unit === unit && event.type === 'start');
-  const before = own.at(-2);
-  const lastGood = world.store.peek('Revision', world.unit(WEB)?.status?.scheduling?.lastGoodRevision)?.spec.content;
-  if (!content.includes(' 500') || before?.machine !== machine || before.content !== lastGood) return false;
-  const { files } = world.machine(machine).host;
-  const kept = files.under(CACHE_FOLDER).some((path) => files.peek(path) === programOf(lastGood));
-  return !kept && `${machine} has collected ${programOf(lastGood)}, to which ${unit} goes back`;
-});
+/** While a version runs that is never ready, what ran before it there must stay in the cache. */
+export const revertNeedsNoNetwork: Invariant = ({ world }) => {
+  for (const { name, host } of world.machines.values()) {
+    const { files, systemd } = host;
+    files.watch(CACHE_FOLDER, () => {
+      const good = world.store.peek('Revision', world.unit(WEB)?.status?.scheduling?.lastGoodRevision)?.spec.content;
+      for (const { unit, content } of systemd.processes.values()) {
+        const before = world.history.filter((event) => event.unit === unit && event.type === 'start').at(-2);
+        if (!content.includes(' 500') || before?.machine !== name || before.content !== good) continue;
+        if (!files.under(CACHE_FOLDER).some((path) => files.peek(path) === programOf(good)))
+          world.violate(`${name} has collected ${programOf(good)}, to which ${unit} goes back`);
+      }
+    });
+  }
+};
 
 /** Nothing is installed, and so nothing is stopped, for a file that Podman rejects or an artifact that is wrong. */
 export const badSuppliesAreNotInstalled: Invariant = ({ world }) => {
