@@ -1,5 +1,7 @@
 /** Kubernetes' list and watch protocol, for any kind of object. */
+
 import { setTimeout as delay } from 'node:timers/promises';
+import { sameJson } from '../../crd/json.ts';
 import { z } from '../../crd/zod.ts';
 import { StoreError } from '../store.ts';
 import type { ApiClient, Query } from './client.ts';
@@ -89,5 +91,31 @@ export async function* watchAll(
     if (resourceVersion !== started.from || now - started.at >= (seconds - 1) * 1000) aliveAt = now;
     else if (now - aliveAt < limitMs) await delay(RESUME_PAUSE_MS * (1 + Math.random()), null, { signal });
     else throw new StoreError('Unavailable', `${client.description} keeps ending a watch early`);
+  }
+}
+
+/**
+ * Yields the facts that `read` finds in each object, by the key that it gives: first at once, and then whenever they
+ * change. Most events, such as a kubelet's status reports, change none.
+ */
+export async function* followAll<Facts>(
+  client: ApiClient,
+  target: Target,
+  read: (object: unknown) => readonly [key: string, facts: Facts | undefined],
+  signal: AbortSignal,
+): AsyncGenerator<ReadonlyMap<string, Facts>> {
+  const { items, revision } = await listAll(client, target, read, signal);
+  const known = new Map(items.flatMap(([key, facts]) => (facts ? [[key, facts] as const] : [])));
+  yield new Map(known);
+  for await (const events of watchAll(client, target, revision, signal)) {
+    let changed = false;
+    for (const { deleted, object } of events) {
+      const [key, found] = read(object);
+      const facts = deleted ? undefined : found;
+      changed ||= !sameJson(facts, known.get(key));
+      if (facts) known.set(key, facts);
+      else known.delete(key);
+    }
+    if (changed) yield new Map(known);
   }
 }

@@ -5,7 +5,7 @@ import { GROUP, stringMap } from '../../crd/resource.ts';
 import { z } from '../../crd/zod.ts';
 import type { ServiceFacts, Services, Slice } from '../backend.ts';
 import type { ApiClient } from './client.ts';
-import { expectShape, listAll, watchAll } from './list-watch.ts';
+import { expectShape, followAll, listAll } from './list-watch.ts';
 
 const SERVICES = { path: '/api/v1/services', query: {} };
 const DISCOVERY = 'discovery.k8s.io/v1';
@@ -49,19 +49,8 @@ export class KubernetesServices implements Services {
     this.#client = client;
   }
 
-  async *follow(signal: AbortSignal): AsyncGenerator<ReadonlyMap<string, ServiceFacts>> {
-    const { items, revision } = await listAll(this.#client, SERVICES, (object) => this.#read(object), signal);
-    const services = new Map(items.flatMap(([key, facts]) => (facts ? [[key, facts] as const] : [])));
-    yield new Map(services);
-    for await (const events of watchAll(this.#client, SERVICES, revision, signal)) {
-      const before = Object.fromEntries(services);
-      for (const { deleted, object } of events) {
-        const [key, facts] = this.#read(object);
-        if (facts && !deleted) services.set(key, facts);
-        else services.delete(key);
-      }
-      if (!sameJson(before, Object.fromEntries(services))) yield new Map(services);
-    }
+  follow(signal: AbortSignal): AsyncIterable<ReadonlyMap<string, ServiceFacts>> {
+    return followAll(this.#client, SERVICES, (object) => this.#read(object), signal);
   }
 
   async published(signal: AbortSignal): Promise<string[]> {
