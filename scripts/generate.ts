@@ -1,5 +1,7 @@
 /** Writes the files that derive from the source. With --check it writes nothing, and fails if one is out of date. */
+
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { chartFiles } from './generators/chart.ts';
 import { commandFiles } from './generators/commands.ts';
 import { crdFiles } from './generators/crds.ts';
 import { referenceFiles } from './generators/reference.ts';
@@ -9,6 +11,7 @@ import { statusFiles } from './generators/status.ts';
 /** Each returns the text of its files, by their path in the repository. */
 const GENERATORS: readonly (() => Record<string, string> | Promise<Record<string, string>>)[] = [
   crdFiles,
+  chartFiles,
   schemaFiles,
   referenceFiles,
   commandFiles,

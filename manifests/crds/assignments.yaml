@@ -191,6 +191,29 @@ spec:
                   items:
                     type: integer
                     format: int64
+                paths:
+                  description: The host files that it claims on the machine.
+                  type: array
+                  items:
+                    type: string
+                trial:
+                  description: "For a drop-in: how its host judges a change, before it keeps or undoes it."
+                  type: object
+                  required:
+                    - minReadySeconds
+                    - deadlineSeconds
+                  properties:
+                    minReadySeconds:
+                      type: integer
+                      minimum: 0
+                      description: How long the unit must serve before the change is kept.
+                      format: int64
+                    deadlineSeconds:
+                      type: integer
+                      minimum: 1
+                      description: How long it may take to begin to.
+                      format: int64
+                  x-kubernetes-preserve-unknown-fields: true
                 shutdownDelaySeconds:
                   description: As in the Unit.
                   type: integer

@@ -118,6 +118,10 @@ spec:
                         pattern: ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])( ?-
                           ?([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?$
                         x-kubernetes-int-or-string: true
+                reboot:
+                  description: Each new value drains, reboots and restores the machine, in its turn.
+                  type: string
+                  maxLength: 255
                 leave:
                   description: The agent unloads every unit, deletes this Machine and exits.
                   type: boolean
@@ -414,6 +418,29 @@ spec:
                                 items:
                                   type: integer
                                   format: int64
+                              paths:
+                                description: The host files that it claims on the machine.
+                                type: array
+                                items:
+                                  type: string
+                              trial:
+                                description: "For a drop-in: how its host judges a change, before it keeps or undoes it."
+                                type: object
+                                required:
+                                  - minReadySeconds
+                                  - deadlineSeconds
+                                properties:
+                                  minReadySeconds:
+                                    type: integer
+                                    minimum: 0
+                                    description: How long the unit must serve before the change is kept.
+                                    format: int64
+                                  deadlineSeconds:
+                                    type: integer
+                                    minimum: 1
+                                    description: How long it may take to begin to.
+                                    format: int64
+                                x-kubernetes-preserve-unknown-fields: true
                               shutdownDelaySeconds:
                                 description: As in the Unit.
                                 type: integer
@@ -549,6 +576,9 @@ spec:
                             description: It has ended, and is listed only so that an older copy does not count.
                             type: boolean
                         x-kubernetes-preserve-unknown-fields: true
+                    sentinel:
+                      description: When the file of `--reboot-sentinel` was last changed, while it exists.
+                      type: string
                     problem:
                       description: Trouble with systemd or the host.
                       type: string
@@ -565,6 +595,98 @@ spec:
                     unschedulable:
                       description: Whether the node is cordoned.
                       type: boolean
+                    drain:
+                      description: "With `--drain-on-cordon`: its instances move away."
+                      type: boolean
+                    taints:
+                      description: "With `--honor-taints`: the taints that bind placement."
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - key
+                          - effect
+                        properties:
+                          key:
+                            type: string
+                            description: The taint's key.
+                          value:
+                            description: Its value.
+                            type: string
+                          effect:
+                            type: string
+                            enum:
+                              - NoSchedule
+                              - PreferNoSchedule
+                              - NoExecute
+                            description: Its effect.
+                        x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true
+                cleared:
+                  description: The taints to take off its node, because the Units with that `removesTaint` serve here.
+                  type: object
+                  required:
+                    - bootID
+                    - taints
+                  properties:
+                    bootID:
+                      type: string
+                      description: The boot in which they do.
+                    taints:
+                      type: array
+                      description: Their keys.
+                      items:
+                        type: string
+                  x-kubernetes-preserve-unknown-fields: true
+                nodeDeleted:
+                  description: It had a node, so it goes once its agent is silent too.
+                  type: boolean
+                reboot:
+                  description: Its latest reboot.
+                  type: object
+                  required:
+                    - phase
+                    - requestedAt
+                    - since
+                    - bootID
+                  properties:
+                    phase:
+                      type: string
+                      enum:
+                        - Queued
+                        - Draining
+                        - Evicting
+                        - Rebooting
+                        - Restoring
+                        - Done
+                        - Cancelled
+                      description: How far it has come.
+                    message:
+                      description: What it waits for.
+                      type: string
+                    requestedAt:
+                      type: string
+                      description: When it joined the queue. That also names it.
+                    since:
+                      type: string
+                      description: When its phase began.
+                    bootID:
+                      type: string
+                      description: The boot that it is to end.
+                    request:
+                      description: The last `spec.reboot` that was taken up.
+                      type: string
+                    sentinel:
+                      description: The last `status.agent.sentinel` that was taken up.
+                      type: string
+                    bySentinel:
+                      description: Only that file asks for it, so its removal calls it off.
+                      type: boolean
+                    excused:
+                      description: Instances that were not Ready before it, and so need not be afterwards.
+                      type: array
+                      items:
+                        type: string
                   x-kubernetes-preserve-unknown-fields: true
                 rebalanced:
                   description: The last `spec.rebalance` that was carried out.

@@ -451,6 +451,47 @@ spec:
                     - rule: self.all(key, key.matches(r'^[A-Za-z0-9_][A-Za-z0-9_.-]*$'))
                       message: each key must match ^[A-Za-z0-9_][A-Za-z0-9_.-]*$
                   maxProperties: 64
+                hostFiles:
+                  description: Files at absolute paths on the host. They are repaired on drift, and go with the instance.
+                  type: object
+                  additionalProperties:
+                    type: object
+                    required:
+                      - content
+                    properties:
+                      content:
+                        type: string
+                        maxLength: 524288
+                        description: The file's text. It reaches the host unchanged.
+                      mode:
+                        description: Its permissions, in octal. Default "0644".
+                        type: string
+                        maxLength: 5
+                        pattern: ^0?[0-7]{3,4}$
+                      owner:
+                        description: A user of the host, by name or number. Default root.
+                        minimum: 0
+                        maximum: 4294967294
+                        maxLength: 64
+                        pattern: ^[A-Za-z0-9_][A-Za-z0-9_.@-]*\$?$
+                        x-kubernetes-int-or-string: true
+                      group:
+                        description: A group of the host, by name or number. Default root.
+                        minimum: 0
+                        maximum: 4294967294
+                        maxLength: 64
+                        pattern: ^[A-Za-z0-9_][A-Za-z0-9_.@-]*\$?$
+                        x-kubernetes-int-or-string: true
+                      replace:
+                        description: Take over a file that is there. It is kept, and put back afterwards.
+                        type: boolean
+                    x-kubernetes-preserve-unknown-fields: true
+                  maxProperties: 64
+                dropIn:
+                  description: Makes `content` a drop-in of this name for `unitName`, which is a unit of the host's own.
+                  type: string
+                  maxLength: 255
+                  pattern: ^[A-Za-z0-9_][A-Za-z0-9_.@+:-]*\.conf$
                 quadlet:
                   description: "`content` is a Quadlet file of this type."
                   type: string

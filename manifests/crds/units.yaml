@@ -218,6 +218,39 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 255
+                    tolerations:
+                      description: Taints of Kubernetes nodes that do not keep it away, in Kubernetes' form. For `--honor-taints`.
+                      maxItems: 256
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          key:
+                            description: The key to tolerate. Without one, `Exists` tolerates every taint.
+                            type: string
+                            maxLength: 317
+                          operator:
+                            description: "`Equal` (default) compares the value too."
+                            type: string
+                            enum:
+                              - Equal
+                              - Exists
+                          value:
+                            description: For `Equal`.
+                            type: string
+                            maxLength: 63
+                          effect:
+                            description: Without one, every effect is tolerated.
+                            type: string
+                            enum:
+                              - NoSchedule
+                              - PreferNoSchedule
+                              - NoExecute
+                              - ""
+                          tolerationSeconds:
+                            description: "Accepted, and ignored: a toleration never runs out."
+                            type: integer
+                            format: int64
                   x-kubernetes-validations:
                     - fieldPath: .machineID
                       rule: "!(has(self.global) && self.global && has(self.machineID) && size(self.machineID) > 0)"
@@ -277,26 +310,27 @@ spec:
                       pattern: ^([1-9][0-9]?|100)%$
                       x-kubernetes-int-or-string: true
                     minReadySeconds:
-                      description: How long an updated instance must serve before the next one follows. Default 2.
+                      description: How long an updated instance must serve before the next one follows. Default 2; 10 for a drop-in.
                       type: integer
                       minimum: 0
                       maximum: 86400
                       format: int64
                     progressDeadlineSeconds:
-                      description: An updated instance that has not begun to serve for good after this long fails the rollout. Default 600.
+                      description: An updated instance that has not begun to serve for good after this long fails the rollout. Default 600;
+                        120 for a drop-in.
                       type: integer
                       minimum: 1
                       maximum: 86400
                       format: int64
                     onFailure:
                       description: "`halt` (default) stops at the first failure. `revert` also returns the instances to the last revision that
-                        was Ready."
+                        was Ready, and is the default for a drop-in."
                       type: string
                       enum:
                         - halt
                         - revert
                     reload:
-                      description: Reload a service, and do not restart it, when only `files` changed.
+                      description: Reload a service, and do not restart it, when only `files` or `hostFiles` changed.
                       type: boolean
                     canary:
                       description: "Update so many instances, then wait for `flotilla rollout promote`. Default 0: no wait."
@@ -311,10 +345,10 @@ spec:
                       maximum: 10000
                       format: int64
                     paceCreate:
-                      description: First starts keep to `maxUnavailable` too, and halt at a failure.
+                      description: First starts keep to `maxUnavailable` too, and halt at a failure. True for a drop-in.
                       type: boolean
                     paceDelete:
-                      description: So do the stops of scaling down, stopping, unloading and deleting.
+                      description: So do the stops of scaling down, stopping, unloading and deleting. True for a drop-in.
                       type: boolean
                     shutdownDelaySeconds:
                       description: "For a unit with `ports`: the time from leaving the endpoints to the stop. Default 5."
@@ -363,6 +397,20 @@ spec:
                     - rule: self.all(key, key.matches(r'^[A-Za-z0-9_][A-Za-z0-9_.-]*$'))
                       message: each key must match ^[A-Za-z0-9_][A-Za-z0-9_.-]*$
                   maxProperties: 64
+                filesFrom:
+                  description: "On Kubernetes: ConfigMaps whose keys are added to `files`. A change of one is a rollout."
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - configMap
+                    properties:
+                      configMap:
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        description: A ConfigMap in Flotilla's namespace.
                 ports:
                   description: The ports of each instance, claimed or chosen.
                   maxItems: 32
@@ -743,6 +791,51 @@ spec:
                     - rule: self.all(key, key.matches(r'^[A-Za-z0-9_][A-Za-z0-9_.-]*$'))
                       message: each key must match ^[A-Za-z0-9_][A-Za-z0-9_.-]*$
                   maxProperties: 64
+                hostFiles:
+                  description: Files at absolute paths on the host. They are repaired on drift, and go with the instance.
+                  type: object
+                  additionalProperties:
+                    type: object
+                    required:
+                      - content
+                    properties:
+                      content:
+                        type: string
+                        maxLength: 524288
+                        description: The file's text. It reaches the host unchanged.
+                      mode:
+                        description: Its permissions, in octal. Default "0644".
+                        type: string
+                        maxLength: 5
+                        pattern: ^0?[0-7]{3,4}$
+                      owner:
+                        description: A user of the host, by name or number. Default root.
+                        minimum: 0
+                        maximum: 4294967294
+                        maxLength: 64
+                        pattern: ^[A-Za-z0-9_][A-Za-z0-9_.@-]*\$?$
+                        x-kubernetes-int-or-string: true
+                      group:
+                        description: A group of the host, by name or number. Default root.
+                        minimum: 0
+                        maximum: 4294967294
+                        maxLength: 64
+                        pattern: ^[A-Za-z0-9_][A-Za-z0-9_.@-]*\$?$
+                        x-kubernetes-int-or-string: true
+                      replace:
+                        description: Take over a file that is there. It is kept, and put back afterwards.
+                        type: boolean
+                  maxProperties: 64
+                dropIn:
+                  description: Makes `content` a drop-in of this name for `unitName`, which is a unit of the host's own.
+                  type: string
+                  maxLength: 255
+                  pattern: ^[A-Za-z0-9_][A-Za-z0-9_.@+:-]*\.conf$
+                removesTaint:
+                  description: "For a global unit on Kubernetes: the key of a taint that is taken off a node once it serves there."
+                  type: string
+                  maxLength: 317
+                  pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
                 suspend:
                   description: "Hands off: no drift repair, move, rollout or sync."
                   type: boolean
@@ -767,9 +860,21 @@ spec:
                 - fieldPath: .persistent
                   rule: "!(has(self.persistent) && self.persistent) || has(self.onMachineLoss) && self.onMachineLoss == 'wait' ||
                     has(self.placement) && (has(self.placement.global) && self.placement.global ||
-                    has(self.placement.machineID) && size(self.placement.machineID) > 0) ||
+                    has(self.placement.machineID) && size(self.placement.machineID) > 0) || has(self.dropIn) ||
                     self.content.contains('X-Fleet')"
                   message: "needs a unit that never moves: global, pinned by machineID, or onMachineLoss: wait"
+                - fieldPath: .hostFiles
+                  rule: "!has(self.hostFiles) || self.hostFiles.all(path, path.startsWith('/'))"
+                  message: needs absolute paths
+                - fieldPath: .replicas
+                  rule: "!has(self.dropIn) || !has(self.replicas)"
+                  message: "cannot be used with spec.dropIn: the unit is the host's own"
+                - fieldPath: .onMachineLoss
+                  rule: "!has(self.dropIn) || !has(self.onMachineLoss) || has(self.onMachineLoss) && self.onMachineLoss == 'move'"
+                  message: "cannot be used with spec.dropIn: the unit is the host's own"
+                - fieldPath: .reschedule
+                  rule: "!has(self.dropIn) || !has(self.reschedule)"
+                  message: "cannot be used with spec.dropIn: the unit is the host's own"
             status:
               description: What was last observed.
               type: object
@@ -945,6 +1050,13 @@ spec:
                       type: object
                       additionalProperties:
                         type: string
+                    borrowed:
+                      description: Which of that revision's files came from which ConfigMap.
+                      type: object
+                      additionalProperties:
+                        type: array
+                        items:
+                          type: string
                     history:
                       description: The last 10 revisions, oldest first. One that comes back moves to the end.
                       type: array

@@ -60,10 +60,14 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, watch, create, update, delete]
-  # Any Unit can name any Secret of this namespace.
+  # For filesFrom.
   - apiGroups: [""]
-    resources: [secrets]
-    verbs: [get]
+    resources: [configmaps]
+    verbs: [list, watch]
+  # To tell an agent's pod that cannot start from a host that is down.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -1,4 +1,4 @@
-import { LOG_DIRECTORY } from '../crd/annotations.ts';
+import { CANCEL_REBOOT, LOG_DIRECTORY } from '../crd/annotations.ts';
 import type { Binding } from '../crd/binding.ts';
 import { sameJson } from '../crd/json.ts';
 import { KINDS } from '../crd/kinds.ts';
@@ -9,7 +9,7 @@ import { without } from './fields.ts';
 import { ONE_OFF } from './ownership.ts';
 
 /** Requests that are carried out once. Restoring a backup must not make them again. */
-const MACHINE_REQUESTS = ['leave', 'acceptStore', 'rebalance', 'bindings'];
+const MACHINE_REQUESTS = ['leave', 'acceptStore', 'rebalance', 'reboot', 'bindings'];
 
 /** What users declared, as they could have written it. */
 export function exportObjects(stored: readonly Resource[], withBindings = false): Draft[] {
@@ -46,7 +46,11 @@ function manifestOf(object: Resource): Draft {
   const { name, labels, annotations } = object.metadata;
   return userPart({
     ...object,
-    metadata: { name, labels: without(labels, [SELF_REGISTERED]), annotations: without(annotations, ONE_OFF) },
+    metadata: {
+      name,
+      labels: without(labels, [SELF_REGISTERED]),
+      annotations: without(annotations, [...ONE_OFF, CANCEL_REBOOT]),
+    },
     spec: object.kind === 'Machine' ? without(specOf(object), MACHINE_REQUESTS) : object.spec,
   });
 }

@@ -1,5 +1,13 @@
 import { LEADER_VERSION } from '../crd/annotations.ts';
-import { CHANGES_FEATURE, CLAIMS_FEATURE, leaderFeatures, QUADLET_FEATURE } from '../crd/features.ts';
+import {
+  CHANGES_FEATURE,
+  CLAIMS_FEATURE,
+  FILES_FROM_FEATURE,
+  leaderFeatures,
+  QUADLET_FEATURE,
+  REBOOT_FEATURE,
+  TAINTS_FEATURE,
+} from '../crd/features.ts';
 import { isRecord } from '../crd/json.ts';
 import { isHeld, LEADER_LEASE, type Lease, LeaseKind } from '../crd/lease.ts';
 import { requestsOf } from '../crd/requests.ts';
@@ -20,21 +28,22 @@ function needsOf(draft: Draft): Need[] {
   const spec = specOf(draft);
   const need = (what: string, feature = CHANGES_FEATURE): Need => ({ feature, subject: keyOf(draft), what });
   if (draft.kind === 'Source') return spec.suspend ? [need('spec.suspend')] : [];
-  const claims = (parent: string, ...fields: string[]): Need[] => {
-    const given = spec[parent];
-    return fields.flatMap((field) =>
-      isRecord(given) && ifUsed(given[field]) ? need(`spec.${parent}.${field}`, CLAIMS_FEATURE) : [],
-    );
-  };
-  if (draft.kind === 'Machine') return claims('reserved', 'ports', 'disk');
+  const uses = (feature: string, ...paths: string[]): Need[] =>
+    paths.flatMap((path) => {
+      const value = path.split('.').reduce<unknown>((within, key) => isRecord(within) && within[key], spec);
+      return ifUsed(value) ? need(`spec.${path}`, feature) : [];
+    });
+  if (draft.kind === 'Machine')
+    return [...uses(CLAIMS_FEATURE, 'reserved.ports', 'reserved.disk'), ...uses(REBOOT_FEATURE, 'reboot')];
   if (draft.kind !== 'Unit') return [];
-  const update = isRecord(spec.update) ? spec.update : {};
   return [
     ...Object.keys(extensionsOf(spec)).map((feature) =>
       need(feature === QUADLET_FEATURE ? 'a Quadlet file' : `spec.${feature}`, feature),
     ),
-    ...claims('resources', 'disk'),
-    ...NEWER_UPDATE_FIELDS.filter((field) => update[field]).map((field) => need(`spec.update.${field}`)),
+    ...uses(CLAIMS_FEATURE, 'resources.disk'),
+    ...uses(CHANGES_FEATURE, ...NEWER_UPDATE_FIELDS.map((field) => `update.${field}`)),
+    ...uses(FILES_FROM_FEATURE, 'filesFrom'),
+    ...uses(TAINTS_FEATURE, 'removesTaint', 'placement.tolerations'),
     ...Object.keys(requestsOf(draft.metadata.annotations) ?? {}).map((key) => need(`the annotation ${key}`)),
   ];
 }
@@ -64,7 +73,7 @@ export async function checkLeaderSupports(store: Store, needs: readonly Need[], 
   const unmet = needs.find(({ feature }) => !supported.includes(feature));
   if (!unmet) return;
   const version = lease.metadata.annotations?.[LEADER_VERSION] ?? 'unknown';
-  throw new Error(
-    `${unmet.subject}: the leader (version ${version}) would ignore ${unmet.what}; upgrade the servers first`,
-  );
+  const isCurrent = unmet.feature === FILES_FROM_FEATURE && supported.includes(TAINTS_FEATURE);
+  const cure = isCurrent ? 'it needs a kubernetes: store, so use spec.files' : 'upgrade the servers first';
+  throw new Error(`${unmet.subject}: the leader (version ${version}) would ignore ${unmet.what}; ${cure}`);
 }

@@ -10,7 +10,7 @@ import { type Unit, UnitKind, type UnitSpec } from '../crd/unit.ts';
 import { ifUsed, withoutDefaults } from '../crd/workload.ts';
 import { compileUnit } from '../unit/compile.ts';
 import { isTemplate } from '../unit/name.ts';
-import { unitNameOf } from '../unit/object-names.ts';
+import { declaredNameOf, unitNameOf } from '../unit/object-names.ts';
 import { Refusal } from './changes.ts';
 import { type Fields, fieldsOf, without } from './fields.ts';
 import { problemOf } from './merge-object.ts';
@@ -21,16 +21,18 @@ export interface Undone {
   readonly annotations: Record<string, string>;
 }
 
-/** Only what a revision holds goes back. Placement, counts and the pace stay as they are. */
-export function undo(unit: Unit, revision: RevisionSpec): Undone {
-  const spec = specWith(unit, revision);
+/** Only what a revision holds goes back. Placement, counts, the pace and the files `borrowed` from ConfigMaps stay. */
+export function undo(unit: Unit, revision: RevisionSpec, borrowed: Readonly<Record<string, string>> = {}): Undone {
+  const spec = specWith(unit, { ...revision, files: without(revision.files, Object.keys(borrowed)) });
   const refuse = (why: string): Refusal =>
     new Refusal(`${keyOf(unit)}: that revision does not fit the rest of the spec: ${why}; apply its manifest instead`);
+  const changed = Object.keys(borrowed).find((file) => revision.files?.[file] !== borrowed[file]);
+  if (changed) throw refuse(`${changed} comes from a ConfigMap, and differs`);
   const problem = problemOf({ ...unit, spec });
   if (problem) throw refuse(problem);
   // The fields of newer versions are kept, which parsing alone would strip.
   const undone = { ...UnitKind.spec.parse(spec), ...spec };
-  const { instances, unitName, revisionName } = compileUnit({ ...unit, spec: undone });
+  const { instances, unitName, revisionName } = compileUnit({ ...unit, spec: { ...undone, files: revision.files } });
   if (instances.size === 0 && (unitName !== unitNameOf(unit) || Boolean(ifUsed(unit.spec.instances)))) {
     throw refuse(`${unitName} would have no instances`);
   }
@@ -47,7 +49,7 @@ function specWith(unit: Unit, revision: RevisionSpec): Record<string, unknown> {
   const spec = {
     ...without(specOf(unit), Object.keys(EXTENSIONS)),
     ...without(extensions, ['quadlet']),
-    unitName: name === (unit.spec.unitName ?? unitNameOf(unit)) ? unit.spec.unitName : name,
+    unitName: name === declaredNameOf(unit) ? unit.spec.unitName : name,
     content,
     files: ifUsed(files),
     signature: signed?.signature,

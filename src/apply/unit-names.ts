@@ -8,8 +8,8 @@ export type Holders = ReadonlyMap<string, readonly Draft[]>;
 
 export function systemdNameOf(object: Draft): string | undefined {
   if (object.kind !== 'Unit') return undefined;
-  const { unitName } = specOf(object);
-  return unitNameOf({ ...object, spec: { unitName: typeof unitName === 'string' ? unitName : undefined } });
+  const { unitName, dropIn } = specOf(object);
+  return unitNameOf({ ...object, spec: { unitName: typeof unitName === 'string' ? unitName : undefined, dropIn } });
 }
 
 export function bySystemdName<T extends Draft>(objects: readonly T[]): Map<string, T[]> {

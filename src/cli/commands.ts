@@ -116,6 +116,11 @@ export const COMMAND_GROUPS: Readonly<Record<string, readonly CommandEntry[]>> =
       load: () => import('./commands/drain.ts'),
     },
     {
+      name: 'reboot',
+      summary: 'Drain, reboot and restore machines, in turn',
+      load: () => import('./commands/reboot.ts'),
+    },
+    {
       name: 'rebalance',
       summary: 'Move instances from full machines to emptier ones, once',
       load: () => import('./commands/rebalance.ts'),

@@ -14,7 +14,10 @@ export function addStoreOptions(command: Command): Command {
 
 /** Only a command that declares objects may `create` a store that is not there. */
 export async function backendOf(command: Command, { create = false } = {}): Promise<Backend> {
-  const settings = await storeSettingsOf(await loadSettings(STORE_SETTINGS, command.opts()));
+  const settings = {
+    ...(await storeSettingsOf(await loadSettings(STORE_SETTINGS, command.opts()))),
+    findsNamespace: true,
+  };
   return create ? openBackend(settings) : openExistingBackend(settings);
 }
 

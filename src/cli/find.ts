@@ -1,10 +1,10 @@
 /** Turns the names that people type into stored objects. Invalid objects are found too. */
 
-import { listsInstance } from '../apply/unit-names.ts';
+import { listsInstance, systemdNameOf as nameOfUnit } from '../apply/unit-names.ts';
 import { usageError } from '../config/exit.ts';
+import { isDropIn } from '../crd/drop-in.ts';
 import { pluralOf } from '../crd/kinds.ts';
 import { MachineKind } from '../crd/machine.ts';
-import { systemdName } from '../crd/quadlet.ts';
 import {
   byAge,
   KIND_NAMES,
@@ -32,7 +32,7 @@ export function kindNamed(word: string): KindName | undefined {
 export function parseTarget(words: readonly string[], fallback?: KindName): Target {
   const [first = '', ...rest] = words;
   const [word = ''] = first.split('/');
-  const kind = kindNamed(word) ?? (word === first ? fallback : undefined);
+  const kind = kindNamed(word) ?? (word === first || isDropIn(first) ? fallback : undefined);
   if (!kind) {
     const plurals = KIND_NAMES.map(pluralOf);
     throw usageError(`${quote(word)} is not one of ${plurals.join(', ')}${suggestion(word, plurals)}`);
@@ -51,9 +51,7 @@ export function specText(object: Resource, field: string): string | undefined {
 }
 
 export function systemdNameOf(object: Resource): string | undefined {
-  const name =
-    specText(object, 'unitName') ?? (object.kind === 'Unit' ? withUnitSuffix(object.metadata.name) : undefined);
-  return name && systemdName(name);
+  return nameOfUnit(object) ?? specText(object, 'unitName');
 }
 
 export interface FindOptions {
@@ -101,7 +99,7 @@ export function select(kind: KindName, name: string, all: readonly Resource[]): 
   const unitName = withUnitSuffix(name);
   const matches = all.filter((object) => {
     const own = systemdNameOf(object) ?? '';
-    if (kind === 'Unit') return own === unitName || specText(object, 'unitName') === name;
+    if (kind === 'Unit') return own === unitName || (specText(object, 'unitName') === name && !isDropIn(own));
     if (kind === 'Machine') return abbreviates(name, readStatus(MachineKind, object)?.agent?.id);
     if (kind === 'Revision' && abbreviates(name, object.metadata.name)) return true;
     return own === unitName || templateOf(own) === unitName || specText(object, 'unit') === name;

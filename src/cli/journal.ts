@@ -1,8 +1,10 @@
 /** The command that shows a unit's output, wherever it runs. */
+
 import { readdirSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
 import { isHost } from '../config/values.ts';
 import { LOG_DIRECTORY } from '../crd/annotations.ts';
+import { targetOf } from '../crd/drop-in.ts';
 import type { Machine } from '../crd/machine.ts';
 import { quote } from '../unit/error.ts';
 import { instanceName, isTemplate, templateOf, unitNameProblem } from '../unit/name.ts';
@@ -18,11 +20,12 @@ export type CommandLine = readonly [program: string, ...args: string[]];
 
 /** Names and addresses come from the store, so each is checked again before it reaches a command line. */
 export function journalCommand(
-  unitName: string,
+  instance: string,
   machine: Machine,
   localBootID: string | undefined,
   { follow, lines, sshUser, sudo }: JournalOptions,
 ): CommandLine {
+  const unitName = targetOf(instance);
   const problem = unitNameProblem(unitName);
   if (problem) throw new Error(problem);
   const { name, annotations } = machine.metadata;

@@ -39,8 +39,8 @@ async function open(settings: StoreSettings, ifMissing: IfMissing): Promise<Back
   }
   if (scheme === 'kubernetes') {
     const { openKubernetes } = await import('../store/kubernetes/open.ts');
-    const { kubeconfig, namespace } = settings;
-    return openKubernetes({ kubeconfig, context: rest || undefined, namespace, timeoutMs });
+    const { kubeconfig, namespace, findsNamespace } = settings;
+    return openKubernetes({ kubeconfig, context: rest || undefined, namespace, findsNamespace, timeoutMs });
   }
   const shown = JSON.stringify(withoutCredentials(url));
   throw usageError(`--store must be sqlite:PATH, etcd://HOST:PORT or kubernetes:, not ${shown}`);

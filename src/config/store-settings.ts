@@ -13,6 +13,8 @@ export interface StoreSettings {
   readonly kubeconfig?: string | undefined;
   /** Where Leases live on Kubernetes. */
   readonly namespace?: string | undefined;
+  /** Without a namespace, take the one that the leader uses. */
+  readonly findsNamespace?: boolean | undefined;
 }
 
 export async function storeSettingsOf(settings: Settings<typeof STORE_SETTINGS>): Promise<StoreSettings> {

@@ -39,7 +39,11 @@ export const STORE_SETTINGS = {
   etcdPassword: { ...secret, reloads: true, description: "the etcd user's password" },
   etcdPasswordFile: { ...file, reloads: true, description: "a file that holds the etcd user's password" },
   kubeconfig: { ...file, description: 'the kubeconfig for a kubernetes: store' },
-  namespace: { argument: 'name', read: value.text, description: 'the Kubernetes namespace of the Leases' },
+  namespace: {
+    argument: 'name',
+    read: value.text,
+    description: "Flotilla's Kubernetes namespace; commands find it by themselves, daemons default to flotilla-system",
+  },
 } as const satisfies SettingGroup;
 
 /** For `server` and `agent`. */
@@ -99,6 +103,14 @@ export const SERVER_SETTINGS = {
   tlsClientCaFile: { ...file, reloads: true, description: 'accept clients whose certificate this authority signed' },
   insecureNoAuth: { ...toggle, description: 'let anyone who reaches the TCP address be root on every machine' },
   etcdCompact: { ...toggle, description: 'compact the whole etcd while leading; only for one that nothing else uses' },
+  maxRebooting: {
+    argument: 'count',
+    read: value.count,
+    default: '1',
+    description: 'how many machines may reboot at a time',
+  },
+  honorTaints: { ...toggle, description: 'keep units off Kubernetes nodes whose taints they do not tolerate' },
+  drainOnCordon: { ...toggle, description: 'drain a machine whose Kubernetes node is cordoned' },
   ...SECRET_SETTINGS,
   agent: { ...toggle, description: 'also run an agent in this process' },
 } as const satisfies SettingGroup;
@@ -120,6 +132,11 @@ export const AGENT_SETTINGS = {
   artifactCaFile: {
     ...file,
     description: 'more authorities to trust for artifacts; it is read again for each download',
+  },
+  rebootSentinel: {
+    argument: 'file',
+    read: value.absolutePath,
+    description: 'ask for a reboot while this file exists on the host, such as /run/reboot-required',
   },
   user: { ...toggle, description: "drive this user's systemd manager instead of the system's" },
   machineId: { argument: 'id', read: value.text, description: "the machine ID; by default the host's" },

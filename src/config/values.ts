@@ -19,6 +19,16 @@ export function boolean(raw: RawValue): boolean {
   return value;
 }
 
+export function count(raw: RawValue): number {
+  if (!/^[1-9][0-9]{0,5}$/.test(text(raw))) throw new Error(`${quote(text(raw))} is not a whole number of 1 or more`);
+  return Number(raw);
+}
+
+export function absolutePath(raw: RawValue): string {
+  if (!text(raw).startsWith('/')) throw new Error(`${quote(text(raw))} is not an absolute path`);
+  return text(raw);
+}
+
 export function oneOf<const Choice extends string>(...choices: Choice[]): (raw: RawValue) => Choice {
   return (raw) => {
     const choice = choices.find((each) => each === text(raw).toLowerCase());

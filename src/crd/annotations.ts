@@ -50,3 +50,12 @@ export const LOG_DIRECTORY = `${GROUP}/log-directory`;
 
 /** kubectl's copy of the manifest that it applied, `files` included. */
 export const KUBECTL_LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+
+/** On a machine's revoked Lease, as its `leaseTransitions`: the host is known to run on without its agent. */
+export const UNATTENDED = `${GROUP}/unattended`;
+
+/** On a Machine, as its `status.reboot.requestedAt`: calls that reboot off. */
+export const CANCEL_REBOOT = `${GROUP}/cancel-reboot`;
+
+/** On a Kubernetes node: it was cordoned for a reboot, and is to be uncordoned after it. */
+export const REBOOT_CORDON = `${GROUP}/reboot-cordon`;

@@ -1,4 +1,5 @@
 import { hostTie } from './binding.ts';
+import { trialTerms } from './drop-in.ts';
 import { portNumbers } from './port.ts';
 import { amounts } from './quantity.ts';
 import { type Kind, objectName, type Resource } from './resource.ts';
@@ -42,6 +43,8 @@ const assignmentSpec = z.object({
   replaces: names.describe('Globs of units that must leave the machine.'),
   resources: amounts.optional().describe("Its claim on the machine's capacity."),
   ports: z.array(z.int()).readonly().optional().describe('The ports that it claims on the machine.'),
+  paths: names.describe('The host files that it claims on the machine.'),
+  trial: trialTerms.optional().describe('For a drop-in: how its host judges a change, before it keeps or undoes it.'),
   shutdownDelaySeconds: z.int().min(0).max(3600).optional().describe('As in the Unit.'),
   keepArtifacts: names.describe('Artifacts of earlier revisions that stay in the cache, for a revert.'),
   secretsVersion: z.string().optional().describe("The version of the revision's secrets. New values restart the unit."),

@@ -1,5 +1,7 @@
 import { artifacts } from './artifact.ts';
+import { dropInFile } from './drop-in.ts';
 import { endpointsFiles } from './endpoint.ts';
+import { hostFiles } from './host-file.ts';
 import { probeFields } from './probe.ts';
 import { secrets } from './secret.ts';
 import type { z } from './zod.ts';
@@ -22,4 +24,10 @@ export const EXTENSIONS = {
     .describe(
       'Files at `%S/flotilla/endpoints/%n/NAME` with a line for each serving instance. A change reloads the unit.',
     ),
+  hostFiles: hostFiles
+    .optional()
+    .describe('Files at absolute paths on the host. They are repaired on drift, and go with the instance.'),
+  dropIn: dropInFile
+    .optional()
+    .describe("Makes `content` a drop-in of this name for `unitName`, which is a unit of the host's own."),
 } satisfies z.ZodRawShape;

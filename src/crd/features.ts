@@ -20,6 +20,15 @@ export const QUADLET_FEATURE = 'quadlet';
 /** A feature of the host: an agent reports it while it finds Podman's generator. */
 export const PODMAN_FEATURE = 'podman';
 
+/** The leader's part of it is the queue. An agent has it if it drives the system's manager. */
+export const REBOOT_FEATURE = 'reboot';
+
+/** A leader has it on Kubernetes. */
+export const FILES_FROM_FEATURE = 'filesFrom';
+
+/** `removesTaint` and tolerations. */
+export const TAINTS_FEATURE = 'taints';
+
 export const FEATURES: readonly string[] = [
   ...Object.keys(EXTENSIONS),
   RUN_FEATURE,
@@ -27,6 +36,9 @@ export const FEATURES: readonly string[] = [
   RECOVERY_FEATURE,
   CLAIMS_FEATURE,
   QUADLET_FEATURE,
+  REBOOT_FEATURE,
+  FILES_FROM_FEATURE,
+  TAINTS_FEATURE,
 ];
 
 /** It has none, but keeps the fields that it does not know: after a rollback, a newer version's list is still there. */

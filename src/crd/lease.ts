@@ -1,3 +1,4 @@
+import { UNATTENDED } from './annotations.ts';
 import type { Kind, Resource } from './resource.ts';
 import { z } from './zod.ts';
 
@@ -41,6 +42,10 @@ export function machineOfLease(leaseName: string): string | undefined {
 
 export function isHeld({ spec }: Lease): boolean {
   return Boolean(spec.holderIdentity);
+}
+
+export function isMarkedUnattended(lease: Lease): boolean {
+  return !isHeld(lease) && lease.metadata.annotations?.[UNATTENDED] === String(lease.spec.leaseTransitions);
 }
 
 export function renewed(spec: LeaseSpec, holderIdentity: string, leaseDurationSeconds: number, now: Date): LeaseSpec {

@@ -1,8 +1,8 @@
 /** Bounds on what a Unit may hold. They keep every object well inside etcd's 1.5 MiB request limit. */
 export const LIMITS = {
-  /** Bytes of `content` and all `files` together. */
+  /** Bytes of `content`, `files` and `hostFiles` together. */
   unitBytes: 512 * 1024,
-  /** Also of artifacts, of secrets and of endpoints files. */
+  /** Also of host files, of artifacts, of secrets and of endpoints files. */
   files: 64,
   /** Bytes of all of a Unit's secrets. Sealed, they take 1.8 times as much. */
   secretBytes: 512 * 1024,
@@ -13,6 +13,8 @@ export const LIMITS = {
   rules: 256,
   /** Characters in a unit name, a glob or another rule value. */
   nameLength: 255,
+  /** Characters in a host file's path. */
+  pathLength: 1024,
   /** Characters of a Unit's rules, over all its instances. */
   ruleText: 32 * 1024 * 1024,
   /** Characters of MachineOf times those of Conflicts and Replaces, over all instances: the cost of matching them. */

@@ -3,7 +3,9 @@ import { type Binding, bindings, inForce } from './binding.ts';
 import { conditions, findCondition } from './conditions.ts';
 import { portRanges } from './port.ts';
 import { amounts, quantities } from './quantity.ts';
+import { isInPhase, isUnderWay, rebootStatus } from './reboot.ts';
 import { type Kind, type Resource, stringMap } from './resource.ts';
+import { taint } from './taint.ts';
 import { z } from './zod.ts';
 
 const machineSpec = z.object({
@@ -17,6 +19,11 @@ const machineSpec = z.object({
     .extend({ ports: portRanges.optional().describe('Ports and ranges, such as 22 or 8000-8100.') })
     .optional()
     .describe('Capacity and ports that Units may not claim.'),
+  reboot: z
+    .string()
+    .max(255)
+    .optional()
+    .describe('Each new value drains, reboots and restores the machine, in its turn.'),
   leave: z.boolean().optional().describe('The agent unloads every unit, deletes this Machine and exits.'),
   acceptStore: z
     .string()
@@ -63,6 +70,7 @@ const agentReport = z.object({
     .optional()
     .describe('Present while the agent distrusts the store and stops nothing.'),
   bindings: bindings.describe('The bindings that the host has on its disk.'),
+  sentinel: z.string().optional().describe('When the file of `--reboot-sentinel` was last changed, while it exists.'),
   problem: z.string().optional().describe('Trouble with systemd or the host.'),
 });
 export type AgentReport = z.infer<typeof agentReport>;
@@ -75,9 +83,20 @@ const machineStatus = z.object({
     .object({
       labels: stringMap.optional().describe("The node's labels, which count as metadata."),
       unschedulable: z.boolean().optional().describe('Whether the node is cordoned.'),
+      drain: z.boolean().optional().describe('With `--drain-on-cordon`: its instances move away.'),
+      taints: z.array(taint).optional().describe('With `--honor-taints`: the taints that bind placement.'),
     })
     .optional()
     .describe('Copied from the Kubernetes node of the same name.'),
+  cleared: z
+    .object({
+      bootID: z.string().describe('The boot in which they do.'),
+      taints: z.array(z.string()).describe('Their keys.'),
+    })
+    .optional()
+    .describe('The taints to take off its node, because the Units with that `removesTaint` serve here.'),
+  nodeDeleted: z.boolean().optional().describe('It had a node, so it goes once its agent is silent too.'),
+  reboot: rebootStatus.optional().describe('Its latest reboot.'),
   rebalanced: z.string().optional().describe('The last `spec.rebalance` that was carried out.'),
   bindings: bindings.describe('The `wait` instances whose data is here, or was on an earlier host of this name.'),
   adopting: z
@@ -112,9 +131,23 @@ export function bindingsOf({ spec, status }: Machine): Binding[] {
   return inForce(spec.bindings, status?.bindings, status?.agent?.bindings);
 }
 
-/** By an operator, or through its Kubernetes node. */
+/** By an operator, through its Kubernetes node, or for a reboot. */
 export function isCordoned({ spec, status }: Machine): boolean {
-  return Boolean(spec.unschedulable || status?.node?.unschedulable);
+  return Boolean(spec.unschedulable || status?.node?.unschedulable) || isUnderWay(status?.reboot);
+}
+
+export function isDraining({ spec, status }: Machine): boolean {
+  return Boolean(spec.drain || status?.node?.drain) || isInPhase(status?.reboot, 'Draining', 'Evicting', 'Rebooting');
+}
+
+/** Its agent is away, but its Kubernetes node vouches for the host, so what ran there still does. */
+export function isUnattended(machine: Machine): boolean {
+  return findCondition(machine.status, 'Ready')?.reason === 'AgentDown';
+}
+
+/** An agent's boot ID may go on to count soft reboots. A node that gives none is taken at its word. */
+export function isSameBoot(agents: string | undefined, kubelets: string | undefined): boolean {
+  return kubelets === undefined || agents?.split('+')[0] === kubelets;
 }
 
 export function isMachineReady(machine: Machine): boolean {

@@ -1,4 +1,5 @@
 /** The names of Quadlet files, and of the services that Podman makes of them. */
+import { targetOf } from './drop-in.ts';
 import { z } from './zod.ts';
 
 export const quadletType = z.enum(['container', 'volume', 'network', 'pod']);
@@ -18,7 +19,7 @@ export function systemdName(name: string): string {
   return type ? name.slice(0, -type.length - 1) + suffixOf(type) : name;
 }
 
-/** The opposite of `systemdName`. */
+/** The `spec.unitName` behind a Workload's name. */
 export function declaredName(unitName: string, type: QuadletType | undefined): string {
-  return type ? `${unitName.slice(0, -suffixOf(type).length)}.${type}` : unitName;
+  return type ? `${unitName.slice(0, -suffixOf(type).length)}.${type}` : targetOf(unitName);
 }

@@ -48,6 +48,10 @@ export const UNIT_REASONS = {
     'The leader cannot read a secret. What runs stays as it is.',
     'The message names the secret and the cause. Mend the source or the reference.',
   ],
+  WaitingForConfigMap: [
+    'The leader cannot read a ConfigMap in `filesFrom`. What runs stays as it is.',
+    "Create it in Flotilla's namespace, or mend its name.",
+  ],
   UnsupportedFeature: ["An instance's agent is too old for a field of the spec.", 'Upgrade that agent.'],
   MachineNotReady: ["An instance's machine is not Ready, but not lost either.", "See the Machine's reason."],
   MachineLost: [
@@ -73,7 +77,7 @@ export const UNIT_REASONS = {
     'Apply a mended revision, or `flotilla restart` to try again.',
   ],
   RolloutReverted: [
-    'The same, and the instances went back to the last good revision.',
+    'The same, and the instances went back to the last good revision. A drop-in that has none is removed.',
     'Mend the spec, which still holds the revision that failed.',
   ],
   BadSignature: ['An agent rejects the revision.', SIGNATURE],
@@ -94,7 +98,7 @@ export type AvailableReason = keyof typeof AVAILABLE_REASONS;
 /** Of an Assignment. A service that simply runs has none. */
 export const INSTANCE_REASONS = {
   Succeeded: ['The job has run well.'],
-  Idle: ['It waits for its timer, socket or path.'],
+  Idle: ['It waits for its timer, socket or path. Of a drop-in: its unit does not run, and need not.'],
   Triggered: ['Its trigger has started it, and it has not ended or become active yet.'],
   RestartPending: ['A manual update is on the host.', '`flotilla restart` when it suits you.'],
   Starting: ['systemd is starting it. A job is so until it ends.', 'If it lasts, read `flotilla logs`.'],
@@ -135,11 +139,23 @@ export const INSTANCE_REASONS = {
   ],
   Stopping: ['It is being stopped.'],
   SlowStop: ['It has been stopping for over 30 s.', SLOW_STOP],
-  CannotStop: ["Its stop fails, or a unit of the host's needs the mount. It is never forced.", BUSY],
+  CannotStop: ["Its stop fails, a unit of the host's needs the mount, or a drop-in's removal was undone.", BUSY],
   Reloading: ['systemd is reloading or remounting it.'],
   ReloadFailed: [
     'Its reload or remount failed. It runs on as it was.',
     'Read `flotilla logs`, and apply mended files. The agent keeps trying.',
+  ],
+  OnTrial: ["A drop-in has changed, and its unit has yet to bear that out. The host's undo is armed."],
+  WaitingForTrial: ["Another drop-in's change is on trial on this host."],
+  Undone: ["The unit did not bear out a drop-in's change, so the host has undone it.", JOURNAL],
+  NoTarget: [
+    'The host has no unit of its own for the drop-in.',
+    'Mend `unitName`, or choose the machines with `placement`.',
+  ],
+  CheckingFiles: ['The agent looks at the paths of its host files.'],
+  BadHostFile: [
+    "A host file exists already, is another Unit's, lies behind a link of a user's, or names an unknown owner.",
+    'Set `replace: true`, or mend what the message names. The agent keeps looking.',
   ],
   WaitingForRun: ['A job is running. The change takes effect when it has ended.'],
   Loading: ['systemd has not loaded its file yet.'],
@@ -226,6 +242,10 @@ export const MACHINE_REASONS = {
   Heartbeating: ['Its agent renews its Lease.'],
   NotJoined: ['It is declared, but no agent has joined under its name.', 'Start the agent with that `--name`.'],
   Lost: ['Its Lease ran out or was given up.', 'Bring the host or its agent back, or delete the Machine.'],
+  AgentDown: [
+    "Its agent's pod is down, but its node is Ready. Only fenced units move.",
+    'Mend the pod. To move the units all the same, `flotilla drain`.',
+  ],
   MovesPaused: [
     'Most machines went silent at once, so nothing moves for 5 minutes.',
     'Check the network and the store.',
@@ -234,6 +254,7 @@ export const MACHINE_REASONS = {
   Invalid: ['The spec cannot be used.', 'Mend the field that the message names.'],
   Draining: ['Instances have yet to leave.', 'The message says what the first one waits for.'],
   Drained: ['Only global and `wait` units remain.'],
+  Stranded: ['Before a reboot: what remains has nowhere to go, and its Units can spare it.'],
   StoreDistrusted: ['Its agent holds: the store was wiped, restored or replaced.', ACCEPT],
   Adopting: ['The store is accepted, and the scheduler is adopting what the host runs.', 'Wait, up to two TTLs.'],
 } as const satisfies Reasons;

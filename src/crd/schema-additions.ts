@@ -39,11 +39,22 @@ const unitSpec = rules(
       `!(${isSet('persistent')})`,
       lossPolicyIs('wait'),
       `has(self.placement) && (${isSet('placement.global')} || ${isFilled('placement.machineID')})`,
+      'has(self.dropIn)',
       // Only the controller can read the rules in there.
       `self.content.contains('X-Fleet')`,
     ].join(' || '),
     message: 'needs a unit that never moves: global, pinned by machineID, or onMachineLoss: wait',
   },
+  {
+    fieldPath: '.hostFiles',
+    rule: "!has(self.hostFiles) || self.hostFiles.all(path, path.startsWith('/'))",
+    message: 'needs absolute paths',
+  },
+  ...['replicas', 'onMachineLoss', 'reschedule'].map((field) => ({
+    fieldPath: `.${field}`,
+    rule: `!has(self.dropIn) || !has(self.${field})${field === 'onMachineLoss' ? ` || ${lossPolicyIs('move')}` : ''}`,
+    message: "cannot be used with spec.dropIn: the unit is the host's own",
+  })),
 );
 
 const unitName = rules(
@@ -107,7 +118,10 @@ const oneSource: Validation = {
 };
 
 const BOUNDED_MAPS = Object.fromEntries(
-  ['files', 'artifacts', 'secrets', 'endpoints'].map((field) => [`spec.${field}`, { maxProperties: LIMITS.files }]),
+  ['files', 'hostFiles', 'artifacts', 'secrets', 'endpoints'].map((field) => [
+    `spec.${field}`,
+    { maxProperties: LIMITS.files },
+  ]),
 );
 
 export const SCHEMA_ADDITIONS: Readonly<Record<CustomKind, Readonly<Record<string, OpenApiSchema>>>> = {

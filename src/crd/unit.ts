@@ -3,8 +3,9 @@ import { EXTENSIONS } from './extensions.ts';
 import { LIMITS } from './limits.ts';
 import { fileName } from './names.ts';
 import { quantities } from './quantity.ts';
-import { type Kind, type Resource, stringMap } from './resource.ts';
+import { type Kind, objectName, type Resource, stringMap } from './resource.ts';
 import { runFields, runRecord } from './runs.ts';
+import { taintKey, toleration } from './taint.ts';
 import { z } from './zod.ts';
 
 export const UNIT_DEFAULTS = {
@@ -65,6 +66,11 @@ export const placement = z.strictObject({
   spreadBy: words
     .optional()
     .describe('Metadata keys to spread the instances over. A preference, never a reason to stay pending.'),
+  tolerations: z
+    .array(toleration)
+    .max(LIMITS.rules)
+    .optional()
+    .describe("Taints of Kubernetes nodes that do not keep it away, in Kubernetes' form. For `--honor-taints`."),
 });
 export type Placement = z.infer<typeof placement>;
 
@@ -91,20 +97,23 @@ const update = z.object({
     ),
   minReadySeconds: seconds
     .optional()
-    .describe('How long an updated instance must serve before the next one follows. Default 2.'),
+    .describe('How long an updated instance must serve before the next one follows. Default 2; 10 for a drop-in.'),
   progressDeadlineSeconds: seconds
     .min(1)
     .optional()
     .describe(
-      'An updated instance that has not begun to serve for good after this long fails the rollout. Default 600.',
+      'An updated instance that has not begun to serve for good after this long fails the rollout. Default 600; 120 for a drop-in.',
     ),
   onFailure: z
     .enum(['halt', 'revert'])
     .optional()
     .describe(
-      '`halt` (default) stops at the first failure. `revert` also returns the instances to the last revision that was Ready.',
+      '`halt` (default) stops at the first failure. `revert` also returns the instances to the last revision that was Ready, and is the default for a drop-in.',
     ),
-  reload: z.boolean().optional().describe('Reload a service, and do not restart it, when only `files` changed.'),
+  reload: z
+    .boolean()
+    .optional()
+    .describe('Reload a service, and do not restart it, when only `files` or `hostFiles` changed.'),
   canary: z
     .int()
     .min(0)
@@ -117,8 +126,14 @@ const update = z.object({
     .max(LIMITS.instances)
     .optional()
     .describe('How many failed instances a rollout passes over. Default 0.'),
-  paceCreate: z.boolean().optional().describe('First starts keep to `maxUnavailable` too, and halt at a failure.'),
-  paceDelete: z.boolean().optional().describe('So do the stops of scaling down, stopping, unloading and deleting.'),
+  paceCreate: z
+    .boolean()
+    .optional()
+    .describe('First starts keep to `maxUnavailable` too, and halt at a failure. True for a drop-in.'),
+  paceDelete: z
+    .boolean()
+    .optional()
+    .describe('So do the stops of scaling down, stopping, unloading and deleting. True for a drop-in.'),
   shutdownDelaySeconds: z
     .int()
     .min(0)
@@ -176,7 +191,15 @@ const unitSpec = z.object({
       'Keep it on disk and enabled, so that it starts at boot without the store. For global, pinned and `wait` units.',
     ),
   files: files.optional().describe('Files delivered to `%S/flotilla/files/%n/`, readable by root only.'),
+  filesFrom: z
+    .array(z.object({ configMap: objectName.describe("A ConfigMap in Flotilla's namespace.") }))
+    .max(LIMITS.files)
+    .optional()
+    .describe('On Kubernetes: ConfigMaps whose keys are added to `files`. A change of one is a rollout.'),
   ...EXTENSIONS,
+  removesTaint: taintKey
+    .optional()
+    .describe('For a global unit on Kubernetes: the key of a taint that is taken off a node once it serves there.'),
   suspend: z.boolean().optional().describe('Hands off: no drift repair, move, rollout or sync.'),
   signature: z.string().max(16_384).optional().describe('An OpenSSH signature, as `flotilla sign` writes it.'),
 });
@@ -197,6 +220,10 @@ const scheduling = z.object({
   revision: z.string().optional().describe('The revision that the spec describes.'),
   restart: z.string().optional().describe('The restart request that this status accounts for.'),
   requests: stringMap.optional().describe('The other requests that it accounts for, by annotation.'),
+  borrowed: z
+    .record(z.string(), z.array(z.string()))
+    .optional()
+    .describe("Which of that revision's files came from which ConfigMap."),
   history: z
     .array(
       z.object({

@@ -1,3 +1,4 @@
+import { withDropIn } from './drop-in.ts';
 import { EXTENSIONS } from './extensions.ts';
 import { isRecord } from './json.ts';
 import { quadletTypeOf, systemdName } from './quadlet.ts';
@@ -8,7 +9,7 @@ import type { LossPolicy } from './unit.ts';
  * and the host's record derive from it, so nothing reaches a host that one of them misses.
  */
 export interface Workload {
-  /** A template's has no instance. */
+  /** A template's has no instance, and a drop-in's is its path. */
   readonly unitName: string;
   readonly content: string;
   readonly files: Readonly<Record<string, string>>;
@@ -35,11 +36,19 @@ export type WorkloadFields = Pick<Workload, 'unitName' | 'content'> &
   Partial<Pick<Workload, 'files'> & Terms> &
   Readonly<Record<string, unknown>>;
 
-const FIELD_NAMES = ['unitName', 'content', 'files', ...Object.keys(DEFAULT_TERMS), ...Object.keys(EXTENSIONS)];
+const FIELD_NAMES = [
+  'unitName',
+  'content',
+  'files',
+  'filesFrom',
+  ...Object.keys(DEFAULT_TERMS),
+  ...Object.keys(EXTENSIONS),
+];
 
 export function workloadOf(fields: WorkloadFields): Workload {
   const { unitName, content, files = {} } = fields;
-  return { unitName: systemdName(unitName), content, files, terms: termsOf(fields), extensions: extensionsOf(fields) };
+  const name = withDropIn(systemdName(unitName), fields.dropIn);
+  return { unitName: name, content, files, terms: termsOf(fields), extensions: extensionsOf(fields) };
 }
 
 /** A Quadlet file's name gives the extension `quadlet`. All others are fields of the spec. */

@@ -1,3 +1,4 @@
+import { usageError } from '../config/exit.ts';
 import { readPem } from '../config/pem.ts';
 import type { AGENT_SETTINGS, Settings } from '../config/table.ts';
 import { Agent } from '../controllers/agent/agent.ts';
@@ -20,6 +21,8 @@ export async function agentPart({
   add(part: Pick<Part<Own>, 'close'>): void;
 }): Promise<Required<Omit<Part<Own>, 'close'>> & Instances> {
   const { artifactCaFile } = settings;
+  if (settings.rebootSentinel && settings.user)
+    throw usageError("--reboot-sentinel needs the system's manager, not --user");
   const artifactCa = async (): Promise<string | undefined> =>
     artifactCaFile && readPem('--artifact-ca-file', artifactCaFile);
   await artifactCa();
@@ -27,7 +30,7 @@ export async function agentPart({
   // At once: its connection to the bus would keep a process alive that fails below.
   add({ close: () => host.close() });
   const name = await machineNameOf(settings.name, host, backend.store, context);
-  const fixed = { name, ttlSeconds: settings.ttl };
+  const fixed = { name, ttlSeconds: settings.ttl, rebootSentinel: settings.rebootSentinel };
   let checking: { readonly source: string; readonly verify: Verify } | undefined;
   // A new function makes the agent judge every revision again, so there is one only when the signers have changed.
   const verifierFor = async (file: string): Promise<Verify> => {

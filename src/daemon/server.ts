@@ -1,8 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import { machineAliases } from '../controllers/aliases/machine-aliases.ts';
-import { runControlPlane } from '../controllers/control-plane.ts';
-import { nodeSync } from '../controllers/nodes/node-sync.ts';
+import { type NodePolicy, runControlPlane } from '../controllers/control-plane.ts';
 import { sourceController } from '../controllers/sync/controller.ts';
 import { messageOf } from '../crd/errors.ts';
 import type { Context } from '../runtime/context.ts';
@@ -21,24 +20,27 @@ export interface ServerOptions {
   /** Whether the leader compacts the store's history. */
   readonly compact?: boolean;
   readonly secrets?: SecretSources;
+  readonly policy?: NodePolicy;
 }
 
 const PROBE_TIMEOUT_MS = 3000;
 
 /** Stands for election, and runs every controller while it leads. */
 export function runServer(
-  { backend, context, ttlSeconds, compact, secrets: sources = {} }: ServerOptions,
+  { backend, context, ttlSeconds, compact, secrets: sources = {}, policy }: ServerOptions,
   signal: AbortSignal,
 ): Promise<void> {
-  const { store, nodes } = backend;
+  const { store } = backend;
   const leaderTasks = [
     sourceController(store, context),
     machineAliases(store, context),
-    ...(nodes ? [nodeSync(store, nodes, context)] : []),
     ...(compact ? [compaction(backend, context, ttlSeconds)] : []),
   ];
   const identity = `${hostname()}_${process.pid}_${randomUUID().slice(0, 8)}`;
-  return runControlPlane({ backend, context, identity, ttlSeconds, leaderTasks, secrets: { sources, seal } }, signal);
+  return runControlPlane(
+    { backend, context, identity, ttlSeconds, leaderTasks, secrets: { sources, seal }, policy },
+    signal,
+  );
 }
 
 /** A server is ready while it can use the store, leading or not. Probes that overlap share one request. */

@@ -16,6 +16,7 @@ const orAbsent = <T>(schema: z.ZodType<T>): z.ZodType<T | undefined> => schema.o
 const visibleSpec = z
   .object({
     unitName: orAbsent(z.string()),
+    dropIn: orAbsent(z.string()),
     content: orAbsent(z.string()),
     desiredState: orAbsent(desiredState),
     replicas: orAbsent(z.int().min(0).max(LIMITS.instances)),

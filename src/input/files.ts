@@ -8,8 +8,10 @@ import { withoutAliases } from './aliases.ts';
 import { INPUT_LIMITS } from './limits.ts';
 import { type Report, Unreadable } from './problems.ts';
 import {
+  dropInAt,
   isBystander,
   isInputName,
+  targetOfDropIns,
   unitOfDropIns,
   whyFolderIsSkipped,
   whyNameIsSkipped,
@@ -105,16 +107,18 @@ class Loader {
     const { name } = entry;
     const owner = unitOfDropIns(name);
     if (owner && siblings.has(owner)) {
-      throw new Unreadable(`drop-ins are not delivered; move their settings into ${owner}`);
+      throw new Unreadable(`drop-ins are only for a host's own units; move their settings into ${owner}`);
     }
-    const why = whyFolderIsSkipped(name);
+    const holdsDropIns = targetOfDropIns(name) !== undefined;
+    const why = holdsDropIns ? undefined : whyFolderIsSkipped(name);
     if (why) return this.#skip(path, why);
     const target = entry.isSymbolicLink() ? await stat(this.#resolve(path)).catch(() => entry) : entry;
-    if (target.isSymbolicLink() && this.#options.recursive && !isInputName(name)) {
+    if (target.isSymbolicLink() && (holdsDropIns || (this.#options.recursive && !isInputName(name)))) {
       return this.#report.gap({ file: path }, 'it is a link that leads nowhere');
     }
-    if (target.isDirectory()) return this.#options.recursive ? this.#addFolder(path) : this.#passFolder(path);
-    if (!isInputName(name)) return this.#passFile(path, target.isFile());
+    if (target.isDirectory())
+      return this.#options.recursive || holdsDropIns ? this.#addFolder(path) : this.#passFolder(path);
+    if (!isInputName(name) && !dropInAt(path)) return this.#passFile(path, target.isFile());
     await this.#refuseMask(path);
     const location = await this.#locate(path);
     if (!(await stat(location)).isFile()) throw new Unreadable('is not a regular file');
@@ -131,7 +135,12 @@ class Loader {
       .then((location) => readdir(location, { withFileTypes: true }))
       .catch(() => []);
     const entries = all.filter(({ name }) => !name.startsWith('.'));
-    if (entries.some(({ name }) => isInputName(name) || (!isBystander(name) && whyNameIsSkipped(name)))) return true;
+    if (
+      entries.some(
+        ({ name }) => isInputName(name) || targetOfDropIns(name) || (!isBystander(name) && whyNameIsSkipped(name)),
+      )
+    )
+      return true;
     for (const entry of depth > 1 ? entries : []) {
       if (entry.isDirectory() && (await this.#holdsOurs(join(path, entry.name), depth - 1))) return true;
     }
@@ -151,7 +160,7 @@ class Loader {
   }
 
   async #refuseMask(path: string): Promise<void> {
-    if (!hasUnitSuffix(basename(path)) || (await this.#real(path)) !== '/dev/null') return;
+    if (!(hasUnitSuffix(basename(path)) || dropInAt(path)) || (await this.#real(path)) !== '/dev/null') return;
     throw new Unreadable(
       'is a mask (a link to /dev/null), and masks are not delivered; remove it, or give the Unit desiredState: inactive',
     );

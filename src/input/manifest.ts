@@ -1,4 +1,5 @@
 import { BATCH, KUBECTL_LAST_APPLIED } from '../crd/annotations.ts';
+import { configMapManifest } from '../crd/config-map.ts';
 import { MachineKind } from '../crd/machine.ts';
 import { API_VERSION, type Draft, draft, KIND_NAMES, type Kind } from '../crd/resource.ts';
 import { SourceKind } from '../crd/source.ts';
@@ -12,7 +13,7 @@ import type { InputFile } from './files.ts';
 import type { Input } from './input.ts';
 import type { Report } from './problems.ts';
 import { requestWarnings } from './requests.ts';
-import { isNull, lineAt, type Path, type Tree, textAt, treeAt, without } from './tree.ts';
+import { isNull, lineAt, type Tree, textAt, treeAt, without } from './tree.ts';
 
 const SCHEMAS = {
   Unit: manifestSchema(UnitKind),
@@ -51,6 +52,10 @@ export function* readDocument(tree: Tree, file: InputFile, report: Report): Gene
   const items = tree.type === 'list' ? tree : (kind ?? 'List').endsWith('List') ? treeAt(tree, 'items') : undefined;
   if (items?.type === 'list') {
     for (const item of items.items) if (!isNull(item)) yield* readDocument(item, file, report);
+  } else if (kind === 'ConfigMap' && report.onConfigMap) {
+    const written = NOT_THE_USERS.filter((path) => path.at(-1) !== 'namespace').reduce(without, tree);
+    const manifest = conform(configMapManifest, written, complaintsTo(report, file.path, tree));
+    if (manifest) report.onConfigMap(manifest);
   } else if (isMeantForUs(tree)) {
     const input = readObject(tree, file.path, report);
     if (input) yield input;
@@ -77,12 +82,16 @@ function isMeantForUs(tree: Tree): boolean {
   return suggestion(kind, DECLARED_NAMES) !== '' || keys.some((key) => /^(spec|unitName)$/i.test(key));
 }
 
+function complaintsTo(report: Report, file: string, tree: Tree): Complain {
+  return (path, problem) =>
+    report.problem({ file, line: lineAt(tree, path) }, `${path.join('.').slice(0, 200)}: ${problem}`);
+}
+
 function readObject(written: Tree, file: string, report: Report): Input | undefined {
   const tree = cleaned(written);
   const origin = { file, line: tree.line };
   const kind = textAt(tree, 'kind') ?? '';
-  const complain = (path: Path, problem: string): void =>
-    report.problem({ file, line: lineAt(tree, path) }, `${path.join('.').slice(0, 200)}: ${problem}`);
+  const complain = complaintsTo(report, file, tree);
   const read = <Spec>(of: Kind<Spec>, schema: z.ZodType<Manifest<Spec>>): Draft<Spec> | undefined => {
     const manifest = conform(schema, tree, complain);
     return manifest && draft(of, manifest.metadata, manifest.spec);

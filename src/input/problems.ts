@@ -1,3 +1,4 @@
+import type { ConfigMapManifest } from '../crd/config-map.ts';
 import { hanging, LinesError } from '../crd/errors.ts';
 import { oneLine } from '../crd/printable.ts';
 import { INPUT_LIMITS } from './limits.ts';
@@ -50,6 +51,8 @@ export interface Listeners {
   readonly onGap?: Warn | undefined;
   /** Also hears the systemd name of each alias link that was skipped. */
   readonly onAlias?: ((unitName: string) => void) | undefined;
+  /** Takes the ConfigMaps, which are otherwise of a foreign kind. */
+  readonly onConfigMap?: ((manifest: ConfigMapManifest) => void) | undefined;
 }
 
 /** Gathers problems, so that one run names them all. */
@@ -59,6 +62,10 @@ export class Report {
 
   constructor(listeners: Listeners = {}) {
     this.#listeners = listeners;
+  }
+
+  get onConfigMap(): Listeners['onConfigMap'] {
+    return this.#listeners.onConfigMap;
   }
 
   problem({ file, line }: Origin, message: string): void {

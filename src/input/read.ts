@@ -4,7 +4,7 @@ import type { Input } from './input.ts';
 import { INPUT_LIMITS } from './limits.ts';
 import { readDocument } from './manifest.ts';
 import { formatOrigin, type Listeners, Report, Unreadable } from './problems.ts';
-import { isManifestName, isUnitFileName, whyQuadletIsSkipped } from './strays.ts';
+import { dropInAt, isManifestName, isUnitFileName, whyQuadletIsSkipped } from './strays.ts';
 import { joinTriggers, readUnitFile } from './unit-file.ts';
 import { parseDocuments } from './yaml.ts';
 
@@ -51,7 +51,7 @@ function* parseFile(file: InputFile, report: Report): Generator<Input> {
   const foreign = whyQuadletIsSkipped(basename(path), text);
   if (foreign && file.found) return report.warning({ file: path }, `skipped: ${foreign}`);
   if (foreign) return report.problem({ file: path }, foreign);
-  if (sectionFirst || isUnitFileName(basename(path))) {
+  if (sectionFirst || isUnitFileName(basename(path)) || dropInAt(path)) {
     const unit = readUnitFile(file, report);
     if (unit) yield unit;
     return;

@@ -1,5 +1,6 @@
 /** Which entries of a folder look as if they were meant to be applied, although they are not. */
 
+import { basename, dirname, resolve } from 'node:path';
 import { distance } from 'fastest-levenshtein';
 import { quadletType, quadletTypeOf } from '../crd/quadlet.ts';
 import { hasUnitSuffix, UNIT_TYPES } from '../unit/name.ts';
@@ -48,11 +49,24 @@ export function unitOfDropIns(name: string): string | undefined {
   return ending === 'd' && isUnitFileName(stem) ? stem : undefined;
 }
 
+/** The same, if that is one unit of systemd's. `user-.slice.d` is for all whose names begin so. */
+export function targetOfDropIns(name: string): string | undefined {
+  const unit = unitOfDropIns(name);
+  return unit && hasUnitSuffix(unit) && !/.-\.\w+$/.test(unit) ? unit : undefined;
+}
+
+/** The fields of the Unit that a file such as `kubelet.service.d/50-limits.conf` becomes. */
+export function dropInAt(path: string): { unitName: string; dropIn: string } | undefined {
+  const unitName = path.endsWith('.conf') ? targetOfDropIns(basename(dirname(resolve(path)))) : undefined;
+  return unitName === undefined ? undefined : { unitName, dropIn: basename(path) };
+}
+
 /** Why a folder that systemd would read beside its units is not read, if it is one. */
 export function whyFolderIsSkipped(name: string): string | undefined {
   const { stem, ending } = split(name);
   const type = split(`.${stem}`).ending;
-  if (ending === 'd' && [...UNIT_TYPES, ...QUADLET_TYPES, 'scope'].includes(type)) return 'drop-ins are not delivered';
+  if (ending === 'd' && [...UNIT_TYPES, ...QUADLET_TYPES, 'scope'].includes(type))
+    return 'only the drop-ins of one systemd unit are delivered';
   if (!isInputName(stem)) return undefined;
   const setting = new Map([
     ['wants', 'WantedBy'],

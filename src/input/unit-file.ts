@@ -1,4 +1,5 @@
 import { basename } from 'node:path';
+import { dropInFile } from '../crd/drop-in.ts';
 import { systemdName } from '../crd/quadlet.ts';
 import { draft } from '../crd/resource.ts';
 import { type Placement, UnitKind, type UnitSpec } from '../crd/unit.ts';
@@ -10,8 +11,16 @@ import { triggeredUnit } from '../unit/traits.ts';
 import type { InputFile } from './files.ts';
 import type { Input, UnitInput } from './input.ts';
 import type { Origin, Report } from './problems.ts';
+import { dropInAt } from './strays.ts';
 
 export function readUnitFile({ path, text }: InputFile, report: Report): UnitInput | undefined {
+  const fields = dropInAt(path);
+  if (fields) {
+    const problem = dropInFile.safeParse(fields.dropIn).error?.issues[0]?.message;
+    if (problem) return void report.problem({ file: path }, `its name ${problem}`);
+    const name = objectNameFor(`${fields.unitName}.d.${basename(fields.dropIn, '.conf')}`);
+    return imported(name, { ...fields, content: text }, { file: path }, report);
+  }
   const unitName = basename(path);
   const name = objectNameFor(systemdName(unitName));
   const spec = withUnitSuffix(name) === unitName ? { content: text } : { unitName, content: text };
@@ -33,7 +42,7 @@ function imported(name: string, spec: UnitSpec, origin: Origin, report: Report):
 export function joinTriggers(inputs: readonly Input[], report: Report): Input[] {
   const triggers = new Map<string, UnitInput[]>();
   for (const input of inputs) {
-    if (input.kind !== 'Unit') continue;
+    if (input.kind !== 'Unit' || input.draft.spec.dropIn) continue;
     const target = triggeredUnit(input.compiled.unitName, input.compiled.entries);
     const { instance, type } = splitUnitName(input.compiled.unitName);
     // Only a socket makes instances as it goes.

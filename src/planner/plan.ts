@@ -70,6 +70,7 @@ export function planRound(state: ClusterState, moment: Moment, paced = true): Pl
   const balanced = new Set(rebalance(round, feasibility, placements));
 
   const actions = round.finish();
+  if (scope.some((name) => state.units.taintRemovers.has(name))) state.touchMachines();
   const reports = [
     ...unitPlans.map((unitPlan) => conclude(round, unitPlan)),
     ...[...problems].flatMap(([unit, problem]) => (problem === undefined ? [] : reportUnplanned(unit, problem))),
@@ -82,7 +83,7 @@ export function planRound(state: ClusterState, moment: Moment, paced = true): Pl
     revisions: missingRevisions(state, unitPlans),
     actions,
     units: reports,
-    machines: reportMachines(state, balanced, adoptions),
+    machines: reportMachines(round, balanced, adoptions),
   };
 }
 
@@ -115,10 +116,12 @@ function missingRevisions(state: ClusterState, unitPlans: readonly UnitPlan[]): 
 }
 
 function reportMachines(
-  state: ClusterState,
+  round: Round,
   balanced: ReadonlySet<MachineView>,
   adoptions: ReadonlyMap<MachineView, Progress>,
 ): MachineReport[] {
+  const { state } = round;
+  state.rebootDueAt = Infinity;
   const machines = [...new Set([...state.busyMachines, ...adoptions.keys()])].sort((a, b) =>
     compareText(a.name, b.name),
   );
@@ -126,5 +129,5 @@ function reportMachines(
     if (!machine.facts.draining && (machine.facts.rebalance === undefined || balanced.has(machine)))
       state.busyMachines.delete(machine);
   }
-  return machines.map((machine) => reportMachine(state, machine, balanced.has(machine), adoptions.get(machine)));
+  return machines.map((machine) => reportMachine(round, machine, balanced.has(machine), adoptions.get(machine)));
 }

@@ -1,4 +1,6 @@
+import type { ConfigMap } from '../crd/config-map.ts';
 import type { Resource } from '../crd/resource.ts';
+import type { Taint } from '../crd/taint.ts';
 import type { Store } from './store.ts';
 
 /** A store, with what only some kinds of store offer beside it. */
@@ -6,6 +8,8 @@ export interface Backend {
   readonly store: Store;
   readonly events?: EventSink;
   readonly nodes?: NodeSource;
+  readonly nodeControl?: NodeControl;
+  readonly configMaps?: ConfigMapSource;
   readonly secrets?: SecretReader;
   readonly services?: Services;
   readonly upkeep?: Upkeep | undefined;
@@ -37,7 +41,16 @@ export interface Space {
 export interface UnitEvent {
   /** For `Held`, the Machine. */
   readonly unit: Resource;
-  readonly reason: 'Scheduled' | 'Unschedulable' | 'Started' | 'Failed' | 'Unhealthy' | 'Moved' | 'Held';
+  readonly reason:
+    | 'Scheduled'
+    | 'Unschedulable'
+    | 'Started'
+    | 'Failed'
+    | 'Unhealthy'
+    | 'Moved'
+    | 'Held'
+    | 'Refused'
+    | 'Invalid';
   readonly message: string;
 }
 
@@ -49,11 +62,35 @@ export interface EventSink {
 export interface NodeFacts {
   readonly labels: Record<string, string>;
   readonly unschedulable: boolean;
+  readonly taints?: readonly Taint[];
+  /** Its kubelet reports, and is well. */
+  readonly ready?: boolean;
+  /** The kernel's, as the kubelet last gave it. */
+  readonly bootID?: string | undefined;
+  /** Flotilla has cordoned it for a reboot. */
+  readonly rebootCordon?: boolean;
 }
 
 export interface NodeSource {
   /** Yields all nodes by name, first at once and then whenever their facts change. Throws as `Store.watch` does. */
   follow(signal: AbortSignal): AsyncIterable<ReadonlyMap<string, NodeFacts>>;
+}
+
+/** What the leader asks of, and does to, one Kubernetes node. A node that does not exist needs nothing done. */
+export interface NodeControl {
+  get(name: string, signal: AbortSignal): Promise<NodeFacts | undefined>;
+  /** Whether each of the agent's pods there has a container that is ready. */
+  agentPods(name: string, signal: AbortSignal): Promise<boolean[]>;
+  removeTaints(name: string, keys: readonly string[], signal: AbortSignal): Promise<void>;
+  /** A cordon that somebody else has set is left as it is, then and afterwards. */
+  cordon(name: string, wanted: boolean, signal: AbortSignal): Promise<void>;
+  /** Asks every pod that can run elsewhere to leave. Returns what has not left yet, in words. */
+  evictPods(name: string, signal: AbortSignal): Promise<string | undefined>;
+}
+
+export interface ConfigMapSource {
+  /** Yields those of Flotilla's namespace by name, first at once and then whenever they change. Throws as `Store.watch` does. */
+  follow(signal: AbortSignal): AsyncIterable<ReadonlyMap<string, ConfigMap>>;
 }
 
 /** The Kubernetes Secrets of Flotilla's namespace. */

@@ -7,7 +7,7 @@ import { isTemplate, patternOf, splitUnitName, templateOf } from '../unit/name.t
 import { Bus, type Call, type Signal, unwrap } from './bus.ts';
 import { COMMAND_SETTINGS, failedCommand } from './commands.ts';
 import { holdsOf, newHold } from './holds.ts';
-import { isPreparingForShutdown } from './logind.ts';
+import { isPreparingForShutdown, rebootThroughLogind } from './logind.ts';
 import type { Manager } from './manager.ts';
 import {
   isUp,
@@ -16,6 +16,7 @@ import {
   type Relation,
   type Relative,
   type Systemd,
+  type Traits,
   type UnitState,
   type Usage,
 } from './systemd.ts';
@@ -143,6 +144,25 @@ export class DBusSystemd implements Systemd, Transients {
     const rows = await this.#list('ListUnitsByNames', 'as', [found.map((each) => each.name)], signal);
     const up = new Set(rows.filter((row) => isUp(row)).map(({ id }) => id));
     return found.map((each) => ({ ...each, up: up.has(each.name) }));
+  }
+
+  async traits(name: string, signal: AbortSignal): Promise<Traits> {
+    const list = async (property: string): Promise<string[]> => {
+      const values = await this.#get(pathOfUnit(askable(name)), 'Unit', property, signal);
+      return Array.isArray(values) ? values.map(String) : [];
+    };
+    const [dropIns, triggers, type] = await Promise.all([
+      list('DropInPaths'),
+      list('TriggeredBy'),
+      splitUnitName(name).type === 'service' && this.property(name, 'Type', signal),
+    ]);
+    return { dropIns, oneshot: type === 'oneshot', onDemand: type === 'dbus' || triggers.length > 0 };
+  }
+
+  /** logind waits for delay inhibitors, such as a kubelet's. The target does not, so it is only for a host without one. */
+  async reboot(signal: AbortSignal): Promise<void> {
+    if (!(await rebootThroughLogind(this.#socketPath, this.#clock)))
+      await this.#manager('StartUnit', 'ss', ['reboot.target', 'replace-irreversibly'], signal);
   }
 
   async holdStarts(holder: string, names: readonly string[], signal: AbortSignal): Promise<void> {

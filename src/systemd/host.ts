@@ -1,4 +1,5 @@
 import type { ArtifactCache } from '../artifacts/artifact-cache.ts';
+import type { HostFile } from '../crd/host-file.ts';
 import type { Amounts } from '../crd/quantity.ts';
 import type { Keyring } from '../secrets/source.ts';
 import type { Check } from '../unit/probes.ts';
@@ -12,6 +13,8 @@ export interface Host {
   readonly artifacts: ArtifactCache;
   readonly keyring: Keyring;
   readonly podman: Podman;
+  readonly hostFiles: OwnedFiles;
+  readonly undo: Undo;
   /** Whether `systemd` is a user's manager. */
   readonly user: boolean;
   readonly machineID: string;
@@ -32,9 +35,18 @@ export interface Host {
   stampTimer(name: string, time: number, signal: AbortSignal): Promise<void>;
   /** The first that the host lacks of /bin/sh and these programs. */
   missingProgram(programs: readonly string[], signal: AbortSignal): Promise<string | undefined>;
+  /** When a file anywhere on the host was last changed, if it exists. */
+  modifiedAt(path: string, signal: AbortSignal): Promise<Date | undefined>;
+  /** Returns once an orderly reboot has begun. */
+  reboot(signal: AbortSignal): Promise<void>;
   /** Makes this the host's only agent, until it calls the result or dies. Returns nothing if there is another. */
   lock(): Promise<(() => void) | undefined>;
   close(): void;
+}
+
+/** The target that a boot reaches. */
+export function usualTarget({ user }: Pick<Host, 'user'>): string {
+  return user ? 'default.target' : 'multi-user.target';
 }
 
 /** `broken`: the probe's own command cannot be run. */
@@ -49,6 +61,56 @@ export interface Podman {
 
 /** A `problem` is in the generator's words. */
 export type Generated = { readonly text: string } | { readonly problem: string };
+
+export interface OwnedFile extends HostFile {
+  readonly path: string;
+}
+
+/** All the files that one instance has outside Flotilla's own folders. */
+export interface FileSet {
+  readonly owner: string;
+  /** The ID of the store that has asked for them. */
+  readonly store: string;
+  readonly files: readonly OwnedFile[];
+}
+
+export type FilesVerdict = { readonly inPlace: boolean } | { readonly refusal: string };
+
+/** Files anywhere on the host. Each has one owner, and the host remembers across boots whose it is and what it replaced. */
+export interface OwnedFiles {
+  /** Changes nothing. Rejects if it cannot tell. */
+  check(set: FileSet, signal: AbortSignal): Promise<FilesVerdict>;
+  /** Makes these the owner's only files, each atomically. What it gives up is removed or put back. Rejects where `check` refuses. */
+  sync(set: FileSet, signal: AbortSignal): Promise<void>;
+  owners(): Promise<Omit<FileSet, 'files'>[]>;
+  /** Best effort, and only where this process sees the file. Returns the function that ends this. */
+  watch(path: string, listener: () => void): () => void;
+}
+
+export interface UndoOrder {
+  /** The files to go back to. */
+  readonly set: FileSet;
+  readonly unit: string;
+  /** What the unit is given after that and a daemon-reload. */
+  readonly job: 'restart' | 'reload' | 'start' | 'none';
+  readonly afterSeconds: number;
+}
+
+/** `fired`: it is under way. */
+export type UndoState = 'none' | 'armed' | 'fired' | 'done';
+
+/** Takes a change back with no help from the agent: when its time is up, or at the next boot. A host has one. */
+export interface Undo {
+  state(): Promise<UndoState>;
+  /** Takes the place of any that is armed. */
+  arm(order: UndoOrder, signal: AbortSignal): Promise<void>;
+  /** Without waiting for its time. */
+  fire(signal: AbortSignal): Promise<void>;
+  /** Returns false if it is too late. */
+  disarm(): Promise<boolean>;
+  /** Leaves nothing of it on the host. */
+  clear(signal: AbortSignal): Promise<void>;
+}
 
 export interface IgnoredLine {
   readonly path: string;

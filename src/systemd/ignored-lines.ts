@@ -1,3 +1,4 @@
+import { basename, dirname } from 'node:path';
 import type { IgnoredLine } from './host.ts';
 import { outputOf, type Shell } from './host-output.ts';
 
@@ -14,7 +15,7 @@ export async function ignoredLines(
   paths: readonly string[],
   signal: AbortSignal,
 ): Promise<IgnoredLine[]> {
-  const command = ['systemd-analyze', 'verify', '--man=no', '--', ...paths];
+  const command = ['systemd-analyze', 'verify', '--man=no', '--', ...paths.map(loadable)];
   const quiet = { Environment: ['as', PLAIN_LOG], Nice: ['i', 10] } as const;
   const { result, exit, output } = await outputOf(shell, command, TIMEOUT_MS, quiet, signal);
   // Status 1 only says that a file has faults.
@@ -23,4 +24,9 @@ export async function ignoredLines(
     const [, path = '', line, message = ''] = /^(.+?):([0-9]+): (.*)/.exec(text) ?? [];
     return paths.includes(path) && /ignor/i.test(message) ? { path, line: Number(line), message } : [];
   });
+}
+
+/** A drop-in is read along with its unit. */
+function loadable(path: string): string {
+  return path.endsWith('.conf') ? basename(dirname(path), '.d') : path;
 }

@@ -1,30 +1,52 @@
 import dbus from 'dbus-next';
+import { isRecord } from '../crd/json.ts';
 import type { Clock } from '../runtime/clock.ts';
-import { Bus, unwrap } from './bus.ts';
+import { Bus, type Call, unwrap } from './bus.ts';
+import { Refusal } from './systemd.ts';
 
-const TIMEOUT_MS = 1500;
+const QUESTION_TIMEOUT_MS = 1500;
+const REBOOT_TIMEOUT_MS = 30_000;
 
-const QUESTION = {
-  destination: 'org.freedesktop.login1',
-  path: '/org/freedesktop/login1',
-  interface: 'org.freedesktop.DBus.Properties',
-  member: 'Get',
-  signature: 'ss',
-  body: ['org.freedesktop.login1.Manager', 'PreparingForShutdown'],
-  // A logind that does not run delays nothing.
-  flags: dbus.MessageFlag.NO_AUTO_START,
-};
+const LOGIND = { destination: 'org.freedesktop.login1', path: '/org/freedesktop/login1' };
+const MANAGER = 'org.freedesktop.login1.Manager';
 
-/**
- * Whether a shutdown waits for a delay inhibitor, as it does while a kubelet ends its pods. systemd itself knows nothing
- * of it yet. The question has a connection of its own, because one that gets no answer is closed.
- */
+/** The bus does not know logind, or systemd has no unit for it that it may start. */
+const ABSENT = /ServiceUnknown|NameHasNoOwner|Spawn\.|NoSuchUnit|UnitMasked/;
+
+/** Whether a shutdown waits for a delay inhibitor, as it does while a kubelet ends its pods. systemd knows nothing of it yet. */
 export async function isPreparingForShutdown(socketPath: string, clock: Clock): Promise<boolean> {
+  const question = {
+    ...LOGIND,
+    interface: 'org.freedesktop.DBus.Properties',
+    member: 'Get',
+    signature: 'ss',
+    body: [MANAGER, 'PreparingForShutdown'],
+    // A logind that does not run delays nothing.
+    flags: dbus.MessageFlag.NO_AUTO_START,
+  };
+  return ask(socketPath, clock, question, QUESTION_TIMEOUT_MS).then(
+    ([answer]) => unwrap(answer) === true,
+    () => false,
+  );
+}
+
+/** Returns false if the host has no logind. */
+export async function rebootThroughLogind(socketPath: string, clock: Clock): Promise<boolean> {
+  const request = { ...LOGIND, interface: MANAGER, member: 'Reboot', signature: 'b', body: [false] };
+  try {
+    await ask(socketPath, clock, request, REBOOT_TIMEOUT_MS);
+    return true;
+  } catch (error) {
+    if (ABSENT.test(error instanceof Refusal ? error.code : String(isRecord(error) && error.type))) return false;
+    throw error;
+  }
+}
+
+/** On a connection of its own, because one that gets no answer is closed. */
+async function ask(socketPath: string, clock: Clock, call: Call, timeoutMs: number): Promise<unknown[]> {
   const bus = new Bus(socketPath, clock, { properties: new Set(), onSignal: () => {}, onClose: () => {} });
   try {
-    return unwrap((await bus.call(QUESTION, TIMEOUT_MS))[0]) === true;
-  } catch {
-    return false;
+    return await bus.call(call, timeoutMs);
   } finally {
     bus.close('logind was asked');
   }

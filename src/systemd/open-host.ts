@@ -14,11 +14,13 @@ import { KeyFile } from './keyring.ts';
 import { LocalFiles } from './local-files.ts';
 import { lockFolder } from './lock.ts';
 import { bootIDOf, checkVersion } from './manager.ts';
+import { HostOwnedFiles, modifiedAt } from './owned-files.ts';
 import { HostPodman } from './podman.ts';
 import { HostProbes } from './probes.ts';
 import { missingProgram } from './shell.ts';
 import { UnfitManager } from './systemd.ts';
 import { stampTimer } from './timer-stamp.ts';
+import { HostUndo } from './undo.ts';
 
 export interface HostOptions {
   /** Drive this user's manager, not the system's. */
@@ -51,6 +53,8 @@ export async function openHost(options: HostOptions, { clock }: Context): Promis
   const probes = new HostProbes({ systemd, clock, user, hostRoot, runtime: folders.runtime });
   const state = options.stateDir ?? folders.state;
   const shell = { systemd, files, scratch: folders.runtime };
+  // Not under --state-dir, which only the agent need see.
+  const ledger = `${folders.state}/host`;
   return {
     systemd,
     files,
@@ -58,6 +62,8 @@ export async function openHost(options: HostOptions, { clock }: Context): Promis
     artifacts: new LocalCache(join(hostRoot, folders.artifacts, CACHE), { clock, ca, env }),
     keyring: new KeyFile(files, `${state}/secrets.key`),
     podman: new HostPodman(shell, user),
+    hostFiles: new HostOwnedFiles(shell, ledger, hostRoot),
+    undo: new HostUndo({ systemd, files, folders, user }, ledger),
     user,
     machineID,
     bootID: bootIDOf(kernelID, softReboots),
@@ -74,6 +80,8 @@ export async function openHost(options: HostOptions, { clock }: Context): Promis
     ignoredLines: (paths, signal) => ignoredLines(shell, paths, signal),
     stampTimer: (name, time, signal) => stampTimer(systemd, user, name, time, signal),
     missingProgram: (programs, signal) => missingProgram(systemd, programs, signal),
+    modifiedAt: (path, signal) => modifiedAt(shell, path, signal),
+    reboot: (signal) => systemd.reboot(signal),
     lock: () => lockFolder(join(hostRoot, folders.runtime)),
     close: () => systemd.close(),
   };

@@ -89,6 +89,15 @@ export interface Relative {
   readonly up: boolean;
 }
 
+/** What a unit's files say, for a unit whose files the agent has not written. */
+export interface Traits {
+  /** The paths of the drop-ins that systemd has read. */
+  readonly dropIns: readonly string[];
+  readonly oneshot: boolean;
+  /** A timer, socket, path or the bus starts it, so it may well be idle. */
+  readonly onDemand: boolean;
+}
+
 /** How long `holdStarts` lasts. Should its caller die, the units come back by themselves. */
 export const HOLD_MS = 30_000;
 
@@ -110,6 +119,8 @@ export interface Systemd {
   enqueue(type: JobType, name: string, signal: AbortSignal, scope?: 'alone'): Promise<void>;
 
   relatives(name: string, relations: readonly Relation[], signal: AbortSignal): Promise<Relative[]>;
+
+  traits(name: string, signal: AbortSignal): Promise<Traits>;
 
   /** Makes every start of these units wait, also the second half of a restart, until `releaseStarts` or for HOLD_MS. */
   holdStarts(holder: string, names: readonly string[], signal: AbortSignal): Promise<void>;

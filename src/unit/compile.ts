@@ -1,20 +1,24 @@
+import { targetOf } from '../crd/drop-in.ts';
 import { LIMITS } from '../crd/limits.ts';
 import { type QuadletType, quadletType, quadletTypeOf } from '../crd/quadlet.ts';
 import { revisionOf } from '../crd/revision.ts';
 import type { UnitSpec } from '../crd/unit.ts';
-import { workloadOf } from '../crd/workload.ts';
+import { ifUsed, workloadOf } from '../crd/workload.ts';
 import { certainLeak, likelyLeak } from './containment.ts';
 import { canReload } from './drivers/service.ts';
+import { dropInRules, dropInWarnings } from './drop-in.ts';
 import { contentError, quote, suggestion, UnitError } from './error.ts';
+import { checkHostFiles } from './host-files.ts';
 import { installWarnings } from './install.ts';
 import { instanceName, isTemplate, splitUnitName, unitNameProblem } from './name.ts';
-import { unitNameOf } from './object-names.ts';
+import { declaredNameOf, unitNameOf } from './object-names.ts';
 import { checkPorts } from './ports.ts';
 import { checkProbing } from './probes.ts';
 import { checkQuadlet, quadletRules } from './quadlet.ts';
 import { checkResolvedRules, checkRules, checkRuleVolume, mergeRules, type Rules, resolveRules } from './rules.ts';
 import { checkSupplies, supplyWarnings } from './supplies.ts';
 import { type Entry, sectionOf } from './syntax.ts';
+import { tolerationWarnings, withTolerations } from './taints.ts';
 import { isJob, type ParsedWorkload, parseWorkload } from './workload.ts';
 import { readXFleet } from './x-fleet.ts';
 
@@ -38,20 +42,27 @@ export function compileUnit(unit: { metadata: { name: string }; spec: UnitSpec }
   const { spec } = unit;
   const unitName = unitNameOf(unit);
   const quadlet = quadletTypeOf(spec.unitName ?? '');
-  checkName('spec.unitName', unitName);
+  const { dropIn } = spec;
+  const target = targetOf(unitName);
+  checkName('spec.unitName', target);
+  if (quadlet && dropIn)
+    throw new UnitError('spec.dropIn', `needs a systemd unit such as ${target}, not a Quadlet file`);
   if (quadlet) checkQuadletName(spec.unitName ?? '', quadlet);
+  if (unitName.length > LIMITS.nameLength)
+    throw new UnitError(
+      'spec.dropIn',
+      `is too long: with its unit's name, the limit is ${LIMITS.nameLength} characters`,
+    );
   checkSize(spec);
-  const workload = parseWorkload(
-    revisionOf(workloadOf({ ...spec, unitName: spec.unitName ?? unitName }), spec.signature),
-  );
+  const workload = parseWorkload(revisionOf(workloadOf({ ...spec, unitName: declaredNameOf(unit) }), spec.signature));
   const { entries } = workload;
-  // A volume, a network or a pod needs nothing but its section.
-  if (entries.length === 0 && (quadlet ?? 'container') === 'container')
-    throw new UnitError('spec.content', 'has no settings');
+  if (entries.length === 0 && needsSettings(spec, quadlet)) throw new UnitError('spec.content', 'has no settings');
   if (quadlet) checkQuadlet(entries, spec.files);
   const declared = mergeRules(readXFleet(entries), spec.placement);
-  const rules = quadlet ? quadletRules(declared, entries) : declared;
-  checkRules(rules);
+  const written = quadlet ? quadletRules(declared, entries) : declared;
+  checkRules(written);
+  const rules = withTolerations(spec, dropIn ? dropInRules(spec, written) : written);
+  checkHostFiles(spec.hostFiles);
   checkLossPolicy(spec, rules, workload);
   checkReload(spec, workload);
 
@@ -59,8 +70,9 @@ export function compileUnit(unit: { metadata: { name: string }; spec: UnitSpec }
   checkRuleVolume(rules, names);
   const instances = new Map(names.map((name) => [name, resolveRules(rules, name)]));
   for (const resolved of instances.values()) checkResolvedRules(resolved);
-  const isService = splitUnitName(unitName).type === 'service';
-  const probeable = isService && !isJob(workload);
+  const { type } = splitUnitName(target);
+  const isService = type === 'service';
+  const probeable = isService && !isJob(workload) && !(dropIn && isTemplate(target));
   checkPorts(spec.ports ?? [], isService && !names.some(isTemplate));
   checkSupplies(spec, isService);
   checkProbing(spec, probeable, names.length > 0 ? names : [instanceName(unitName, '1')]);
@@ -72,17 +84,25 @@ export function compileUnit(unit: { metadata: { name: string }; spec: UnitSpec }
     instances,
     job: isJob(workload),
     warnings: [
-      ...sectionWarnings(quadlet ?? splitUnitName(unitName).type, entries),
+      ...sectionWarnings(quadlet ?? type, entries),
       ...supplyWarnings(spec, entries),
-      ...installWarnings({
-        entries,
-        name: names[0] ?? unitName,
-        job: isJob(workload),
-        loaded: spec.desiredState === 'loaded',
-      }),
+      ...tolerationWarnings(spec),
+      ...(dropIn
+        ? dropInWarnings(entries)
+        : installWarnings({
+            entries,
+            name: names[0] ?? unitName,
+            job: isJob(workload),
+            loaded: spec.desiredState === 'loaded',
+          })),
       ...(spec.onMachineLoss === 'fence' ? fenceWarnings(entries) : []),
     ],
   };
+}
+
+/** A volume, a network or a pod needs nothing but its section, and a drop-in may be there for its files. */
+function needsSettings({ dropIn, files, filesFrom, hostFiles }: UnitSpec, quadlet: QuadletType | undefined): boolean {
+  return dropIn ? ![files, filesFrom, hostFiles].some(ifUsed) : (quadlet ?? 'container') === 'container';
 }
 
 function checkName(field: string, name: string): void {
@@ -98,12 +118,15 @@ function checkQuadletName(name: string, type: QuadletType): void {
     throw new UnitError('spec.unitName', `${quote(name)}: of Quadlet files, only a container can be a template`);
 }
 
-function checkSize({ content, files = {}, secrets = {} }: UnitSpec): void {
+function checkSize({ content, files = {}, hostFiles = {}, secrets = {} }: UnitSpec): void {
   const texts = Object.values(files);
   if (texts.length > LIMITS.files)
     throw new UnitError('spec.files', `has ${texts.length} files; the limit is ${LIMITS.files}`);
   const encrypted = Object.values(secrets).flatMap(({ age }) => age ?? []);
-  const bytes = [content, ...texts, ...encrypted].reduce((sum, text) => sum + Buffer.byteLength(text), 0);
+  const bytes = [content, ...texts, ...Object.values(hostFiles).map((each) => each.content), ...encrypted].reduce(
+    (sum, text) => sum + Buffer.byteLength(text),
+    0,
+  );
   if (bytes > LIMITS.unitBytes) {
     throw new UnitError(
       'spec',
@@ -127,8 +150,9 @@ function isDeliveredTemplate(
     : machineOf.every(isPlain) && machineOf.some((name) => name.endsWith('.socket'));
 }
 
-function checkReload({ update }: UnitSpec, workload: ParsedWorkload): void {
-  if (update?.reload && (isJob(workload) || !canReload(workload.entries)))
+/** Only its host knows whether a drop-in's unit can. */
+function checkReload({ update, dropIn }: UnitSpec, workload: ParsedWorkload): void {
+  if (update?.reload && !dropIn && (isJob(workload) || !canReload(workload.entries)))
     throw new UnitError(
       'spec.update.reload',
       'needs a service that stays up and has ExecReload= or Type=notify-reload',

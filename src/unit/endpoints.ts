@@ -1,10 +1,12 @@
 /** Where instances serve. The files, the commands, the API, Consul and Kubernetes all ask here. */
+
 import { type Assignment, isRetired } from '../crd/assignment.ts';
 import { type EndpointLists, type EndpointsFile, isAddress } from '../crd/endpoint.ts';
 import { instanceHealth, liveBoot } from '../crd/health.ts';
 import { compareText, sortedEntries } from '../crd/json.ts';
-import type { Machine } from '../crd/machine.ts';
+import { isUnattended, type Machine } from '../crd/machine.ts';
 import { systemdName } from '../crd/quadlet.ts';
+import { ordersReboot } from '../crd/reboot.ts';
 import { quote, suggestion } from './error.ts';
 import { templateOf, withUnitSuffix } from './name.ts';
 
@@ -19,14 +21,16 @@ export interface Endpoint {
   readonly port: number;
 }
 
-/** A live machine's boot and address. */
+/** The boot and address of a machine whose instances can be relied on. */
 export interface Whereabouts {
   readonly bootID: string | undefined;
   readonly address: string | undefined;
 }
 
 export function whereabouts(machine: Machine | undefined): Whereabouts {
-  return { bootID: liveBoot(machine), address: machine?.status?.agent?.address };
+  const { agent, reboot } = machine?.status ?? {};
+  const bootID = machine && isUnattended(machine) ? agent?.bootID : liveBoot(machine);
+  return { bootID: ordersReboot(reboot, bootID) ? undefined : bootID, address: agent?.address };
 }
 
 /** One for each port, while it serves and is not about to stop. */

@@ -1,3 +1,4 @@
+import { dropInFile, dropInOf, isDropIn, targetOf } from '../crd/drop-in.ts';
 import { LIMITS } from '../crd/limits.ts';
 import { quote, suggestion } from './error.ts';
 
@@ -24,6 +25,7 @@ export interface UnitName {
 }
 
 export function splitUnitName(name: string): UnitName {
+  if (isDropIn(name)) return { prefix: name, instance: undefined, type: 'conf' };
   const dot = name.lastIndexOf('.');
   const stem = dot < 0 ? name : name.slice(0, dot);
   const at = stem.indexOf('@');
@@ -40,7 +42,7 @@ export function hasUnitSuffix(name: string): boolean {
 }
 
 export function withUnitSuffix(name: string): string {
-  return hasUnitSuffix(name) ? name : `${name}.service`;
+  return hasUnitSuffix(name) || isDropIn(name) ? name : `${name}.service`;
 }
 
 /** Why systemd would not accept this name, if it would not. A valid name is also a safe file name. */
@@ -55,6 +57,13 @@ export function unitNameProblem(name: string): string | undefined {
     return `${quote(name)}: systemd has no templates of ${type} units`;
   }
   return undefined;
+}
+
+/** The same for the name of a unit or of a drop-in. */
+export function instanceNameProblem(name: string): string | undefined {
+  const file = dropInOf(name);
+  if (file !== undefined && !dropInFile.safeParse(file).success) return `${quote(file)} is no drop-in's name`;
+  return unitNameProblem(targetOf(name));
 }
 
 export function isTimer(name: string): boolean {
@@ -87,10 +96,11 @@ export function patternOf(name: string): string {
 /** Expands `%n %N %p %i` and `%%`; other specifiers stay. `escape` is applied to the text put in. */
 export function expandSpecifiers(text: string, name: string, escapeValue = (value: string): string => value): string {
   if (!text.includes('%')) return text;
-  const { prefix, instance = '', type } = splitUnitName(name);
+  const unit = targetOf(name);
+  const { prefix, instance = '', type } = splitUnitName(unit);
   const values: Record<string, string> = {
-    n: name,
-    N: name.slice(0, -type.length - 1),
+    n: unit,
+    N: unit.slice(0, -type.length - 1),
     p: prefix,
     i: instance,
     '%': '%',

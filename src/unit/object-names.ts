@@ -2,6 +2,7 @@
  * How systemd names map to the names of stored objects. Frozen: a change here would orphan what users stored.
  */
 
+import { withDropIn } from '../crd/drop-in.ts';
 import { sha256 } from '../crd/json.ts';
 import { systemdName } from '../crd/quadlet.ts';
 import { OBJECT_NAME } from '../crd/resource.ts';
@@ -9,9 +10,19 @@ import { hasUnitSuffix, withUnitSuffix } from './name.ts';
 
 const HASHED = /--[0-9a-f]{12}$/;
 
-/** The systemd name of a Unit. */
-export function unitNameOf(unit: { metadata: { name: string }; spec: { unitName?: string | undefined } }): string {
-  return systemdName(unit.spec.unitName ?? withUnitSuffix(unit.metadata.name));
+interface Named {
+  readonly metadata: { readonly name: string };
+  readonly spec: { readonly unitName?: string | undefined; readonly dropIn?: unknown };
+}
+
+/** `spec.unitName`, or its default. */
+export function declaredNameOf({ metadata, spec }: Named): string {
+  return spec.unitName ?? withUnitSuffix(metadata.name);
+}
+
+/** The systemd name of a Unit. A drop-in's is its path. */
+export function unitNameOf(unit: Named): string {
+  return withDropIn(systemdName(declaredNameOf(unit)), unit.spec.dropIn);
 }
 
 /**

@@ -1,4 +1,5 @@
 /** What a Unit's probes come to for one instance. */
+import { targetOf } from '../crd/drop-in.ts';
 import { CHOSEN_PORTS, portNumber } from '../crd/port.ts';
 import type { Probe, Probing } from '../crd/probe.ts';
 import { quote, suggestion, UnitError } from './error.ts';
@@ -20,7 +21,8 @@ export const PROBE_KINDS = ['readinessProbe', 'livenessProbe'] as const;
 export type ProbeKind = (typeof PROBE_KINDS)[number];
 
 /** Throws a UnitError if the probe makes no sense for this instance. */
-export function checkOf(kind: ProbeKind, probe: Probe, ports: Probing['ports'], unitName: string): Check {
+export function checkOf(kind: ProbeKind, probe: Probe, ports: Probing['ports'], name: string): Check {
+  const unitName = targetOf(name);
   const { httpGet, tcpSocket, exec } = probe;
   const { instance = '' } = splitUnitName(unitName);
   const expand = (text: string, value = instance): string =>

@@ -1,4 +1,5 @@
 import { LIMITS } from '../crd/limits.ts';
+import type { Toleration } from '../crd/taint.ts';
 import type { MatchExpression, Placement } from '../crd/unit.ts';
 import { quote, UnitError } from './error.ts';
 import { compileGlobs, escapeGlob, isValidGlob, matchesAny } from './glob.ts';
@@ -14,6 +15,8 @@ export interface Rules {
   readonly replaces: readonly string[];
   readonly global: boolean;
   readonly spreadBy: readonly string[];
+  /** Absent while there are none, so that the digest of the rules is as it was. */
+  readonly tolerations?: readonly Toleration[];
 }
 
 const refuse = (problem: string): UnitError => new UnitError('placement rules', problem);

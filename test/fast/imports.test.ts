@@ -47,7 +47,18 @@ const MAY_IMPORT = {
 /** Everything in these folders, lowest first. Each part imports only those before it. */
 const STACKS = {
   planner: ['state', 'rollout', 'round', 'placement', 'status', 'plan.ts', 'preview'],
-  'controllers/agent': ['state', 'fence', 'sources', 'lease', 'files', 'run', 'status', 'reconcile', 'agent.ts'],
+  'controllers/agent': [
+    'state',
+    'fence',
+    'sources',
+    'lease',
+    'files',
+    'run',
+    'status',
+    'drop-ins',
+    'reconcile',
+    'agent.ts',
+  ],
 };
 
 const ADAPTER =

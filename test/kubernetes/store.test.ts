@@ -1,15 +1,17 @@
 import { copyFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { nodeSync } from '../../src/controllers/nodes/node-sync.ts';
+import { NodeController } from '../../src/controllers/nodes/node-controller.ts';
 import { AssignmentKind } from '../../src/crd/assignment.ts';
 import { LeaseKind } from '../../src/crd/lease.ts';
 import { MachineKind } from '../../src/crd/machine.ts';
 import { draft } from '../../src/crd/resource.ts';
 import { UnitKind } from '../../src/crd/unit.ts';
+import { Caches } from '../../src/runtime/caches.ts';
 import { systemClock } from '../../src/runtime/clock.ts';
 import { noLog, noMetrics } from '../../src/runtime/context.ts';
 import { Informer } from '../../src/runtime/informer.ts';
+import { runTogether } from '../../src/runtime/wait.ts';
 import { ApiClient } from '../../src/store/kubernetes/client.ts';
 import { Connection } from '../../src/store/kubernetes/connection.ts';
 import { EVENTS_PER_MINUTE, KubernetesEvents } from '../../src/store/kubernetes/events.ts';
@@ -18,6 +20,7 @@ import { supportedIdentity } from '../../src/store/store.ts';
 import { eventually } from '../support/eventually.ts';
 import { ApiServer, type Kubectl, MANIFESTS, NAMESPACE } from '../support/kube-apiserver.ts';
 import { SLEEPER } from '../support/kube-objects.ts';
+import { nodeContract } from '../support/node-contract.ts';
 import { follow, never, storeContract } from '../support/store-contract.ts';
 import { requires } from '../support/tools.ts';
 
@@ -175,6 +178,81 @@ describe.runIf(requires('etcd', 'kube-apiserver', 'kubectl', 'openssl'))('the Ku
   });
 
   describe('nodes', () => {
+    const nodeSync = (store, nodes, given) => {
+      const caches = new Caches(store, given);
+      const controller = new NodeController(caches, given, { assertHeld() {} }, nodes, undefined, {});
+      return (signal) => runTogether(signal, [(each) => caches.run(each), (each) => controller.run(each)]);
+    };
+    const setStatus = (object: string, status: object) =>
+      api.admin.run(
+        'patch',
+        object,
+        '-n',
+        NAMESPACE,
+        '--subresource=status',
+        '--type=merge',
+        '-p',
+        JSON.stringify({ status }),
+      );
+
+    test('a right that a feature needs is missing until its component is applied', async () => {
+      const { nodeControl, secrets } = open(controller);
+      await api.admin.apply({
+        apiVersion: 'v1',
+        kind: 'Node',
+        metadata: { name: 'rights' },
+        spec: { taints: [{ key: 'a', effect: 'NoSchedule' }] },
+      });
+      await expect(nodeControl.removeTaints('rights', ['a'], never)).rejects.toThrow('manifests/taints');
+      await expect(nodeControl.cordon('rights', true, never)).rejects.toThrow('reboots.enabled=true');
+      await expect(nodeControl.evictPods('rights', never)).rejects.toThrow('manifests/reboots');
+      await expect(secrets.get('any', never)).rejects.toThrow('manifests/secrets');
+      for (const feature of ['taints', 'reboots'])
+        await api.admin.run('apply', '-f', join(MANIFESTS, feature, 'rbac.yaml'));
+      await eventually(() => nodeControl.evictPods('rights', never).then(() => true));
+    });
+
+    nodeContract({
+      open: () => open(controller),
+      async putNode(name, { ready, bootID, ...spec }) {
+        await api.admin.apply({ apiVersion: 'v1', kind: 'Node', metadata: { name }, spec });
+        if (ready)
+          await setStatus(`node/${name}`, { conditions: [{ type: 'Ready', status: 'True' }], nodeInfo: { bootID } });
+      },
+      async putPod(name, { node, agent, ready, guarded }) {
+        const labels = { 'app.kubernetes.io/name': agent ? 'flotilla-agent' : name };
+        const ownerReferences = agent ? [{ apiVersion: 'apps/v1', kind: 'DaemonSet', name, uid: '1' }] : [];
+        const metadata = { name, namespace: NAMESPACE };
+        const spec = {
+          nodeName: node,
+          serviceAccountName: 'flotilla-agent',
+          containers: [{ name, image: 'none' }],
+          terminationGracePeriodSeconds: 0,
+        };
+        const budget = {
+          apiVersion: 'policy/v1',
+          kind: 'PodDisruptionBudget',
+          metadata,
+          spec: { minAvailable: 1, selector: { matchLabels: labels } },
+        };
+        await api.admin.apply(
+          { apiVersion: 'v1', kind: 'Pod', metadata: { ...metadata, labels, ownerReferences }, spec },
+          ...(guarded ? [budget] : []),
+        );
+        const containerStatuses = [{ name, ready, image: 'none', imageID: '', restartCount: 0 }];
+        if (ready)
+          await setStatus(`pod/${name}`, {
+            phase: 'Running',
+            containerStatuses,
+            conditions: [{ type: 'Ready', status: 'True' }],
+          });
+      },
+      putConfigMap: (name, data) =>
+        data
+          ? api.admin.apply({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name, namespace: NAMESPACE }, data })
+          : api.admin.run('delete', 'configmap', name, '-n', NAMESPACE),
+    });
+
     test("a Machine follows its node's labels and cordon, and keeps the rest of its status", async () => {
       const { store, nodes } = open(controller);
       await api.admin.apply({ apiVersion: 'v1', kind: 'Node', metadata: { name: 'node', labels: { zone: 'a' } } });
@@ -192,7 +270,7 @@ describe.runIf(requires('etcd', 'kube-apiserver', 'kubectl', 'openssl'))('the Ku
       await eventually(async () => expect(await status()).toEqual({ node, newer: 1 }));
 
       await api.admin.run('delete', 'node/node');
-      await eventually(async () => expect(await status()).toEqual({ newer: 1 }));
+      await eventually(async () => expect(await status()).toEqual({ newer: 1, nodeDeleted: true }));
     });
 
     test('a Machine keeps its labels while the nodes cannot be read', async () => {

@@ -30,9 +30,9 @@ export class Author {
   }
 
   latest(unitName: string) {
-    const { content, files, ports, artifacts, signature } = this.written.findLast(
+    const { content, files, hostFiles, ports, artifacts, signature } = this.written.findLast(
       (spec) => spec.unitName === unitName,
     ) as UnitSpec;
-    return { content, files, ports, artifacts, signature };
+    return { content, files, hostFiles, ports, artifacts, signature };
   }
 }

@@ -59,6 +59,7 @@ export const FIELDS: Record<string, Value> = {
   'placement.replaces': oneOf(['app@*'], ['needy@*'], undefined),
   'placement.global': oneOf(true, undefined),
   'placement.spreadBy': oneOf(['zone'], undefined),
+  'placement.tolerations': oneOf([{ operator: 'Exists' }], undefined),
   resources: oneOf({ memory: '1Gi' }, { memory: '5Gi' }, { memory: '1Ti' }, { disk: '60Gi' }, undefined),
   onMachineLoss: oneOf('move', 'fence', 'wait'),
   'update.strategy': oneOf('manual', 'rolling'),
@@ -76,6 +77,10 @@ export const FIELDS: Record<string, Value> = {
   dependsOn: oneOf([AGENT], ['missing.service'], undefined),
   persistent: oneOf(true, false),
   files: (story) => ({ 'app.conf': String(story.nextVersion()) }),
+  filesFrom: oneOf([{ configMap: 'missing' }], undefined, undefined),
+  hostFiles: (story) => story.pick([{ '/etc/app.conf': { content: String(story.nextVersion()) } }, undefined]),
+  dropIn: oneOf('50-mistaken.conf', undefined),
+  removesTaint: oneOf('example.com/taint', undefined),
   ports: oneOf([{ name: 'http', port: 8080 }], [{ name: 'http', port: 8081 }], [{ name: 'http' }], undefined),
   artifacts: oneOf(
     { app: artifactOf('one') },

@@ -9,6 +9,9 @@ import { FIELD_EDITS } from './field-edits.ts';
 import * as health from './health-invariants.ts';
 import { healthWorkload } from './health-workload.ts';
 import * as checks from './invariants.ts';
+import { NODE_EVENTS } from './node-faults.ts';
+import * as nodes from './node-invariants.ts';
+import { nodeWorkload } from './node-workload.ts';
 import { lateCreate, unseenReturn } from './races.ts';
 import * as recovery from './recovery.ts';
 import type { Story } from './story.ts';
@@ -23,11 +26,15 @@ export interface Genre {
   readonly events: readonly Event[];
   readonly invariants: readonly checks.Invariant[];
   /** Its Units, if not the usual ones. `mixed`: some agents are of a release. */
-  readonly workload?: (mixed: boolean) => Workload;
+  readonly workload?: (mixed: boolean, signed: boolean) => Workload;
   /** Given the story at its start, it returns a test of what else must come to rest. */
   readonly discrepancy?: (story: Story) => () => string | undefined;
   /** How long the user leaves things as they are after the last fault, so that the status has to own up to them. */
   readonly lingerMs?: number;
+  /** How many times the usual time it may take to come to rest. */
+  readonly patience?: number;
+  /** What is not as it was, once every Unit is gone. */
+  readonly remains?: (story: Story) => string | undefined;
   /** Whether the events may begin before the workload is up. */
   readonly coldStart?: boolean;
   /** How many events, if they take so long that the usual number is too many. */
@@ -100,6 +107,15 @@ const SUPPLIES = [
   supplies.badSuppliesAreNotInstalled,
   supplies.listsOnlyServing,
 ];
+
+const ON_NODES = {
+  workload: (_, signed) => nodeWorkload(signed),
+  always: 'this version',
+  patience: 3,
+  discrepancy: nodes.nodeDiscrepancy,
+  remains: nodes.changedFiles,
+} as const;
+const NODES = [nodes.hostsRecover, nodes.taintWaitsForUnits, nodes.taintKeepsAway, nodes.rebootsOnceInTurn];
 
 /** The stronger invariants hold only while some kinds of event are absent, so a seed picks a genre first. */
 export const GENRES: readonly Genre[] = [
@@ -222,4 +238,11 @@ export const GENRES: readonly Genre[] = [
     events: [...SUPPLY_EDITS, ...SOURCE_FAULTS, ...FAULTS, losePort, losePort, losePort, strandReplica, drain],
     invariants: SUPPLIES,
   },
+  {
+    ...ON_NODES,
+    name: 'nodes',
+    events: [...NODE_EVENTS, ...NODE_EVENTS, ...CONTROLLER_FAULTS, ...AGENT_RESTARTS],
+    invariants: [...NODES, nodes.oneHostIsHarmed, nodes.rebootKeepsTheBudget, nodes.unattendedStays],
+  },
+  { ...ON_NODES, name: 'nodes and faults', events: [...NODE_EVENTS, ...FAULTS], invariants: NODES },
 ];

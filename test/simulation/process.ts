@@ -79,7 +79,8 @@ export class SimulatedProcess {
               : method(...args),
         ]),
       ) as T;
-    return { ...host, systemd: gated(host.systemd, 'onChange'), files: gated(host.files, 'watch') };
+    const [files, hostFiles] = [gated(host.files, 'watch'), gated(host.hostFiles, 'watch')];
+    return { ...host, systemd: gated(host.systemd, 'onChange'), files, hostFiles, undo: gated(host.undo, '') };
   }
 
   #whenAwake(callback: () => void) {

@@ -8,6 +8,7 @@ import { seededRandom } from '../support/virtual-clock.ts';
 import { type AgentVersion, CURRENT } from './agent-version.ts';
 import { Author } from './author.ts';
 import { GENRES, type Genre } from './genres.ts';
+import { SENTINEL } from './node-workload.ts';
 import { releaseDisplaced } from './recovery.ts';
 import { RELEASED } from './released-agents.ts';
 import { signatureFor, verifyOn } from './signatures.ts';
@@ -28,6 +29,8 @@ export class Story {
   readonly strict = new Set<string>();
   /** The Units for which a restart was requested, once for each request. */
   readonly restarts: string[] = [];
+  /** The same for machines and reboots. */
+  readonly rebootRequests: string[] = [];
   readonly runRequests: { token: string; at: number }[] = [];
   /** The Units whose processes were killed or frozen, which may fail the rollout of a good revision. */
   readonly harmed = new Set<string>();
@@ -58,7 +61,7 @@ export class Story {
     const signed = random() < 1 / 3 || this.#genre.always === 'signed';
     const mixed =
       (random() < 1 / 3 && this.#genre.always !== 'this version') || this.#genre.always === 'mixed versions';
-    this.workload = this.#genre.workload?.(mixed) ?? PLACEMENT_WORKLOAD;
+    this.workload = this.#genre.workload?.(mixed, signed) ?? PLACEMENT_WORKLOAD;
     this.author = new Author(this.workload, signed);
     this.versions = mixed ? [CURRENT, ...RELEASED] : [CURRENT];
     const machines = {};
@@ -66,9 +69,15 @@ export class Story {
       if (signed && random() < 0.75) this.strict.add(name);
       const verify = this.strict.has(name) ? (revision) => verifyOn(this.world.machine(name), revision) : undefined;
       const version = this.versions[Math.floor(random() * this.versions.length)];
-      machines[name] = { metadata: { zone }, behave, verify, version };
+      machines[name] = {
+        metadata: { zone },
+        behave,
+        verify,
+        version,
+        rebootSentinel: this.workload.hostUnits && SENTINEL,
+      };
     }
-    this.world = new World({ seed, machines, controllers: 2, trace });
+    this.world = new World({ seed, machines, controllers: 2, trace, ...this.workload.world });
     this.backup = this.world.store.snapshot();
     for (const { host } of this.world.machines.values()) {
       host.systemd.observers.add(
@@ -91,12 +100,13 @@ export class Story {
     try {
       for (const [name, paths] of Object.entries(this.workload.hostFiles ?? {}))
         for (const path of paths) await world.machine(name).host.files.write(path, '');
+      await this.workload.prepare?.(world);
       await world.clock.advance(1000);
       await world.apply(...everyOther(0));
       await world.clock.advance(this.pick([0, 5, 3000]));
       this.backup = world.store.snapshot();
       await world.apply(...everyOther(1));
-      if (!this.#genre.coldStart || this.chance(0.6)) await world.until(() => world.allReady());
+      if (!this.#genre.coldStart || this.chance(0.6)) await world.until(() => world.allReady(), 240_000);
       this.editing = false;
       for (let count = 0; count < (this.#genre.length ?? EVENTS) && world.violations.length === 0; count++) {
         const told = await this.pick(this.#genre.events)(this);
@@ -203,7 +213,11 @@ export class Story {
     for (const name of this.workload.names) await this.#splitRefusedEdit(name);
     const specs = () => world.units().map(({ spec }) => spec);
     const written = specs();
-    for (const end = world.clock.now() + 20 * TTL_MS; this.#discrepancy(); await world.clock.advance(1000)) {
+    for (
+      const end = world.clock.now() + (this.#genre.patience ?? 1) * 20 * TTL_MS;
+      this.#discrepancy();
+      await world.clock.advance(1000)
+    ) {
       if (world.clock.now() > end) throw new Error(`no convergence: ${this.#discrepancy()}\n${world.describe()}`);
       await world.acceptStore();
       await releaseDisplaced(this);
@@ -251,7 +265,7 @@ export class Story {
     if (!world.allReady()) return 'not all Units are Ready';
     for (const unit of world.units()) {
       // A timer's job comes and goes.
-      if (unit.spec.desiredState === 'loaded') continue;
+      if (unit.spec.desiredState === 'loaded' || unit.spec.dropIn) continue;
       const machines = [...world.machines.values()];
       const fit = machines.filter(({ host }) => meetsCondition(host, unit.spec.content));
       for (const name of compileUnit(unit).instances.keys()) {
@@ -283,7 +297,8 @@ export class Story {
     const traces = () => [
       ...world.assignments(),
       ...[...world.machines.values()].flatMap(({ host }) => [
-        ...host.running(),
+        ...host.running().filter((name) => !this.workload.hostUnits?.includes(name)),
+        ...host.owned.owners(),
         ...host.files.under('/run/systemd'),
         ...host.files.under('/etc/systemd'),
         ...['/run/flotilla/secrets', '/var/lib/flotilla/artifacts', '/var/lib/flotilla/endpoints'].flatMap((folder) =>
@@ -291,9 +306,15 @@ export class Story {
         ),
       ]),
     ];
-    for (const end = world.clock.now() + 10 * TTL_MS; traces().length > 0; await world.clock.advance(1000)) {
+    for (
+      const end = world.clock.now() + (this.#genre.patience ?? 1) * 10 * TTL_MS;
+      traces().length > 0;
+      await world.clock.advance(1000)
+    ) {
       if (world.clock.now() > end) throw new Error(`left behind: ${JSON.stringify(traces())}`);
       await world.acceptStore();
     }
+    const remains = this.#genre.remains?.(this);
+    if (remains) throw new Error(`left behind: ${remains}`);
   }
 }

@@ -1,10 +1,16 @@
 import type { UnitSpec } from '../../src/crd/unit.ts';
+import type { World, WorldOptions } from './world.ts';
 
 /** The Units of a story, and what their user knows about them. */
 export interface Workload {
   readonly names: readonly string[];
   /** The files that each machine has from the start. */
   readonly hostFiles?: Record<string, readonly string[]>;
+  /** What the world needs for them, and what is done to it first. */
+  readonly world?: Pick<WorldOptions, 'kubernetes' | 'policy'>;
+  prepare?(world: World): Promise<void>;
+  /** The hosts' own units. */
+  readonly hostUnits?: readonly string[];
   /** A Unit as it is first written, or with other content. */
   specOf(unitName: string, content?: string): Partial<UnitSpec>;
   /** This content if it can become Ready, or else a new version that can. */

@@ -1,5 +1,5 @@
 import type { AgentSettings } from '../../src/controllers/agent/state/settings.ts';
-import { runControlPlane } from '../../src/controllers/control-plane.ts';
+import { type NodePolicy, runControlPlane } from '../../src/controllers/control-plane.ts';
 import { RELEASE, RESTART } from '../../src/crd/annotations.ts';
 import type { Assignment } from '../../src/crd/assignment.ts';
 import { findCondition } from '../../src/crd/conditions.ts';
@@ -15,6 +15,7 @@ import type { Host } from '../../src/systemd/host.ts';
 import type { UnitState } from '../../src/systemd/systemd.ts';
 import { objectNameFor } from '../../src/unit/object-names.ts';
 import { FakeHost, type FakeHostOptions, type FakeProcess } from '../support/fake-host.ts';
+import { FakeKubernetes } from '../support/fake-kubernetes.ts';
 import { fakeSeal } from '../support/fake-supplies.ts';
 import { FakeVault } from '../support/fake-vault.ts';
 import { MemoryStore } from '../support/memory-store.ts';
@@ -35,13 +36,16 @@ export interface ProcessEvent extends FakeProcess {
   readonly exit: UnitState['exit'];
 }
 
-type MachineOptions = Partial<Pick<AgentSettings, 'metadata' | 'verify'>> &
+type MachineOptions = Partial<Pick<AgentSettings, 'metadata' | 'verify' | 'rebootSentinel'>> &
   FakeHostOptions & { version?: AgentVersion };
 
 export interface WorldOptions {
   readonly seed?: number;
   readonly machines?: Record<string, MachineOptions>;
   readonly controllers?: number;
+  /** Makes each machine a Kubernetes node, with an agent's pod. */
+  readonly kubernetes?: boolean;
+  readonly policy?: NodePolicy;
   /** Receives the story and every daemon's log. */
   readonly trace?: (line: string) => void;
 }
@@ -51,11 +55,14 @@ export class World {
   readonly clock = new VirtualClock();
   readonly store = new MemoryStore(this.clock);
   readonly vault = new FakeVault();
+  readonly kubernetes: FakeKubernetes | undefined;
+  readonly policy: NodePolicy | undefined;
   readonly random: () => number;
   readonly machines = new Map<string, SimulatedMachine>();
   readonly controllers: SimulatedProcess[] = [];
   readonly history: ProcessEvent[] = [];
   readonly listeners: ((event: ProcessEvent) => void)[] = [];
+  readonly rebootListeners: ((machine: SimulatedMachine) => void)[] = [];
   /** Broken invariants, and daemons that ended with an error. */
   readonly violations: string[] = [];
   /** Is given the fields of every line that a daemon logs. */
@@ -64,7 +71,16 @@ export class World {
   readonly #identities = new Map<SimulatedProcess, string>();
   #storeDown = false;
 
-  constructor({ seed = 1, machines = { m1: {}, m2: {}, m3: {} }, controllers = 1, trace }: WorldOptions = {}) {
+  constructor({
+    seed = 1,
+    machines = { m1: {}, m2: {}, m3: {} },
+    controllers = 1,
+    trace,
+    kubernetes,
+    policy,
+  }: WorldOptions = {}) {
+    this.kubernetes = kubernetes ? new FakeKubernetes() : undefined;
+    this.policy = policy;
     this.random = seededRandom(seed);
     this.#trace = trace;
     this.vault.put('secret/app', { key: FIRST_SECRET });
@@ -118,7 +134,8 @@ export class World {
   startController(index: number) {
     const identity = `controller-${index}-${this.#identities.size}`;
     const process = this.spawn(identity);
-    const options = { backend: { store: process.link }, context: process.context, identity, ttlSeconds: TTL_MS / 1000 };
+    const backend = { store: process.link, ...this.kubernetes?.seenBy(process.context.clock) };
+    const options = { backend, context: process.context, identity, ttlSeconds: TTL_MS / 1000, policy: this.policy };
     process.start(
       (signal) =>
         runControlPlane({ ...options, secrets: { sources: { vault: this.vault.read }, seal: fakeSeal } }, signal),
@@ -243,6 +260,10 @@ export class World {
     return findCondition((this.store.peek('Machine', name) as Machine | undefined)?.status, type);
   }
 
+  rebootOf(name: string) {
+    return (this.store.peek('Machine', name) as Machine | undefined)?.status?.reboot;
+  }
+
   lease(machine: string) {
     return this.store.peek('Lease', machineLeaseName(machine)) as Lease | undefined;
   }
@@ -266,15 +287,18 @@ export class SimulatedMachine {
   readonly name: string;
   readonly options: MachineOptions;
   readonly #world: World;
-  readonly #settings: Pick<AgentSettings, 'metadata' | 'verify'>;
+  readonly #settings: Partial<AgentSettings>;
   #connection: Host | undefined;
   agent!: SimulatedProcess;
   /** What its next agent runs. */
   version: AgentVersion;
   poweredOn = true;
+  /** When its agent has asked it to reboot, and how long it then stays down. */
+  readonly reboots: number[] = [];
+  bootMs = 20_000;
 
   constructor(world: World, name: string, given: MachineOptions) {
-    const { metadata = {}, verify, version = CURRENT, ...options } = given;
+    const { metadata = {}, verify, rebootSentinel, version = CURRENT, ...options } = given;
     this.options = given;
     const record = (type: ProcessEvent['type']) => (process: FakeProcess) => {
       const exit = this.host.systemd.inMemory(process.unit)?.exit;
@@ -283,16 +307,45 @@ export class SimulatedMachine {
     this.name = name;
     this.version = version;
     this.#world = world;
-    this.#settings = { metadata, verify };
+    this.#settings = { metadata, verify, rebootSentinel };
     this.host = new FakeHost(world.clock, {
       machineID: `id-${name}`,
       ...options,
       onStart: record('start'),
       onStop: record('stop'),
     });
+    this.host.onReboot = () => this.#reboot();
+    this.#registerNode();
+  }
+
+  #registerNode() {
+    const { name, host } = this;
+    this.#world.kubernetes?.putNode(name, { ready: true, bootID: host.bootID });
+    this.#world.kubernetes?.pods.set(`agent-${name}`, { node: name, agent: true, ready: true });
+  }
+
+  #reboot() {
+    const { clock } = this.#world;
+    const { bootID } = this.host;
+    this.#world.say(`${this.name} reboots`);
+    this.reboots.push(clock.now());
+    for (const listener of this.#world.rebootListeners) listener(this);
+    this.host.shuttingDown = true;
+    this.agent.terminate();
+    const inThisBoot = (action) => () => this.host.bootID === bootID && action();
+    clock.after(
+      1000,
+      inThisBoot(() => this.powerOff()),
+    );
+    if (Number.isFinite(this.bootMs))
+      clock.after(
+        1000 + this.bootMs,
+        inThisBoot(() => this.powerOn()),
+      );
   }
 
   startAgent(name = this.name) {
+    if (!this.poweredOn) return;
     const process = this.#world.spawn(this.name);
     this.#connection?.close();
     this.#connection = this.host.connect();
@@ -327,8 +380,10 @@ export class SimulatedMachine {
   }
 
   powerOn() {
+    if (this.poweredOn) this.powerOff();
     this.poweredOn = true;
     this.host.powerOn();
+    this.#registerNode();
     this.startAgent();
   }
 }

@@ -9,6 +9,7 @@ const textOf = (content: string | Uint8Array) =>
 /** A file system in memory. Folders exist only through what is in them. */
 export class FakeFiles implements Files {
   readonly #nodes = new Map<string, Node>();
+  readonly #folders = new Map<string, Set<string>>();
   readonly #watchers = new Set<{ folder: string; listener: (entry: string) => void }>();
   /** Writes and removals under these folders fail. */
   readonly readOnly = new Set<string>();
@@ -30,6 +31,11 @@ export class FakeFiles implements Files {
   /** Every file and link under a folder. */
   under(folder: string) {
     return [...this.#nodes.keys()].filter((path) => path.startsWith(`${folder}/`)).sort();
+  }
+
+  /** Those that lie in the folder itself. */
+  within(folder: string) {
+    return [...(this.#folders.get(folder) ?? [])];
   }
 
   async read(path: string) {
@@ -74,7 +80,10 @@ export class FakeFiles implements Files {
 
   /** What a boot does to a tmpfs. */
   wipe(folder: string) {
-    for (const path of this.under(folder)) this.#nodes.delete(path);
+    for (const path of this.under(folder)) {
+      this.#nodes.delete(path);
+      this.#folders.delete(posix.dirname(path));
+    }
   }
 
   #set(path: string, node: Node | undefined) {
@@ -84,6 +93,9 @@ export class FakeFiles implements Files {
     if (node) this.writes.set(path, (this.writes.get(path) ?? 0) + 1);
     if (node) this.#nodes.set(path, node);
     else this.#nodes.delete(path);
+    const siblings = this.#folders.get(posix.dirname(path)) ?? new Set();
+    this.#folders.set(posix.dirname(path), siblings);
+    siblings[node ? 'add' : 'delete'](path);
     for (const { folder, listener } of this.#watchers)
       if (folder === posix.dirname(path)) listener(posix.basename(path));
   }

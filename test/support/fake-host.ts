@@ -5,7 +5,9 @@ import type { Clock } from '../../src/runtime/clock.ts';
 import { sleep } from '../../src/runtime/wait.ts';
 import type { Files, Host } from '../../src/systemd/host.ts';
 import type { RunEnd, Systemd, UnitEvent, UnitState } from '../../src/systemd/systemd.ts';
+import { lastValue } from '../../src/unit/syntax.ts';
 import { FakeFiles } from './fake-files.ts';
+import { FakeOwnedFiles, FakeUndo } from './fake-owned-files.ts';
 import { fakeIgnoredLines, fakeProbe } from './fake-probes.ts';
 import { fakeArtifacts, fakeGenerate, fakeKeyring, PODMAN } from './fake-supplies.ts';
 import { FakeSystemd, type FakeSystemdOptions } from './fake-systemd.ts';
@@ -42,7 +44,11 @@ let hosts = 0;
 export class FakeHost {
   readonly files = new FakeFiles();
   readonly systemd: FakeSystemd;
+  readonly owned = new FakeOwnedFiles(this.files);
+  readonly undo: FakeUndo;
   readonly machineID: string;
+  /** What an agent's request to reboot does. */
+  onReboot = () => {};
   /** What `isShuttingDown` answers, until the next boot. */
   shuttingDown = false;
   /** While it is set, no probe can be run, for this reason. */
@@ -74,6 +80,7 @@ export class FakeHost {
     this.#bootedAt = clock.now();
     this.machineID = options.machineID ?? String(this.#serial).padStart(32, '0');
     this.systemd = new FakeSystemd(clock, this.files, () => this.uptime(), options);
+    this.undo = new FakeUndo(clock, this.owned, this.systemd);
   }
 
   get bootID() {
@@ -93,6 +100,7 @@ export class FakeHost {
   powerOff() {
     for (const connection of [...this.#connections]) connection.close();
     this.systemd.powerOff();
+    this.undo.powerOff();
     this.files.wipe('/run');
   }
 
@@ -103,10 +111,11 @@ export class FakeHost {
     this.shuttingDown = false;
     this.#busUp = true;
     const wantedBy = (target: string): string[] =>
-      this.files
-        .under(`${FOLDERS.persistentUnits}/${target}.wants`)
+      ['/lib/systemd/system', FOLDERS.persistentUnits]
+        .flatMap((folder) => this.files.under(`${folder}/${target}.wants`))
         .map((path) => basename(path))
         .flatMap((name) => (name === BOOT_TARGET ? wantedBy(name) : name));
+    this.undo.fire();
     for (const name of wantedBy('multi-user.target')) {
       try {
         this.systemd.enqueue('start', name);
@@ -188,6 +197,13 @@ export class FakeHost {
         names.length > 0 &&
         call(signal, undefined, () => names.some((name) => this.systemd.inMemory(name)?.definition.fragmentPath)),
       relatives: (name, relations, signal) => call(signal, undefined, () => this.systemd.relatives(name, relations)),
+      traits: (name, signal) =>
+        call(signal, undefined, () => {
+          const { dropIns, entries } = this.systemd.unit(name).definition;
+          const onDemand =
+            this.systemd.inMemory(name.replace(/service$/, 'socket')) !== undefined && name.endsWith('.service');
+          return { dropIns, oneshot: lastValue(entries, 'Service', 'Type') === 'oneshot', onDemand };
+        }),
       holdStarts: (holder, names, signal) =>
         call(signal, `hold ${holder}`, () => this.systemd.holdStarts(holder, names)),
       releaseStarts: (holder, signal) => call(signal, `release ${holder}`, () => this.systemd.releaseStarts(holder)),
@@ -265,6 +281,32 @@ export class FakeHost {
         isInstalled: async () => this.files.peek(PODMAN) !== undefined,
         generate: (name, inputs, signal) => call(signal, undefined, () => fakeGenerate(name, inputs)),
       },
+      hostFiles: {
+        check: (set, signal) => call(signal, undefined, () => this.owned.check(set)),
+        sync: (set, signal) => call(signal, `sync ${set.owner}`, () => this.owned.sync(set)),
+        owners: async () => this.owned.owners(),
+        watch: (path, listener) => {
+          const cancel = this.owned.watch(path, listener);
+          subscriptions.push(cancel);
+          return cancel;
+        },
+      },
+      undo: {
+        state: async () => this.undo.state,
+        arm: (order, signal) => call(signal, 'arm', () => this.undo.arm(order)),
+        fire: (signal) => call(signal, 'fire', () => this.undo.fire()),
+        disarm: async () => {
+          alive('disarm');
+          return this.undo.disarm();
+        },
+        clear: (signal) => call(signal, 'clear', () => this.undo.clear()),
+      },
+      // A file's text stands for its time.
+      modifiedAt: (path, signal) =>
+        call(signal, undefined, () =>
+          this.files.peek(path) === undefined ? undefined : new Date(Number(this.files.peek(path)) || 0),
+        ),
+      reboot: (signal) => call(signal, 'reboot', () => this.onReboot()),
       boundPorts: (signal) => call(signal, undefined, () => this.systemd.boundPorts()),
       user: false,
       machineID: this.machineID,

@@ -1,6 +1,7 @@
+import { basename } from 'node:path';
 import type { JobType, UnitState } from '../../src/systemd/systemd.ts';
 import { expandSpecifiers, templateOf } from '../../src/unit/name.ts';
-import { type Entry, lastValue, listValue, parseUnitFile } from '../../src/unit/syntax.ts';
+import { type Entry, entriesOf, lastValue, listValue, parseUnitFile } from '../../src/unit/syntax.ts';
 import type { FakeFiles } from './fake-files.ts';
 import type { TimerState } from './fake-timer.ts';
 
@@ -22,6 +23,7 @@ export interface Definition {
   readonly fragmentPath: string;
   /** The unit file without its drop-in. */
   readonly content: string;
+  readonly dropIns: readonly string[];
   readonly entries: readonly Entry[];
   readonly requires: readonly string[];
   readonly bindsTo: readonly string[];
@@ -58,9 +60,16 @@ export function loadDefinition(files: FakeFiles, name: string): Definition {
   const target = files.peekLink(fragmentPath);
   if (target && target !== '/dev/null') return loadDefinition(files, target.slice(target.lastIndexOf('/') + 1));
   const content = files.peek(fragmentPath) ?? '';
-  const dropIn = (file: string) => paths.map((path) => files.peek(`${path}.d/${file}`)).find(Boolean) ?? '';
-  const entries = [content, dropIn('flotilla-ticks.conf'), dropIn('flotilla.conf')].flatMap(parseLeniently);
-  const runnable = !name.endsWith('.service') || lastValue(entries, 'Service', 'ExecStart');
+  // Of two with one name, the earlier folder's counts.
+  const byName = new Map(
+    paths.toReversed().flatMap((path) => files.within(`${path}.d`).map((each) => [basename(each), each])),
+  );
+  const dropIns = [...byName.keys()].sort().map((file) => byName.get(file));
+  const entries = [content, ...dropIns.map((path) => files.peek(path))].flatMap(parseLeniently);
+  const commands = entriesOf(entries, 'Service', 'ExecStart').map(({ value }) => value);
+  const count = commands.length - 1 - commands.lastIndexOf('');
+  const runnable =
+    !name.endsWith('.service') || count === 1 || (count > 1 && lastValue(entries, 'Service', 'Type') === 'oneshot');
   const loadState = !fragmentPath ? 'not-found' : !content ? 'masked' : runnable ? 'loaded' : 'bad-setting';
   const named = (key: string) => listValue(entries, 'Unit', key).map((other) => expandSpecifiers(other, name));
   const bindsTo = named('BindsTo');
@@ -70,6 +79,7 @@ export function loadDefinition(files: FakeFiles, name: string): Definition {
     loadState,
     fragmentPath,
     content,
+    dropIns,
     entries,
     requires,
     bindsTo,

@@ -458,6 +458,85 @@ export function hostContract(fixture: HostFixture) {
     });
   });
 
+  const setOf = (owner: string, ...files) => ({ owner, store: 'store', files });
+  const sync = (...args) => finished(host.hostFiles.sync(setOf(...args), signal));
+  const check = (...args) => finished(host.hostFiles.check(setOf(...args), signal));
+
+  test('gives a host file one owner, repairs it, and puts back what it replaced', async () => {
+    const [fresh, taken] = ['new/deep/a.conf', 'b.conf'].map((name) => `${host.folders.state}-contract/${name}`);
+    const files = [
+      { path: fresh, content: 'a\n' },
+      { path: taken, content: 'b\n', replace: true },
+    ];
+    const read = () => Promise.all([fresh, taken].map((path) => host.files.read(path)));
+    await host.files.write(taken, 'original');
+    expect(await check('one', { path: taken, content: '' })).toEqual({
+      refusal: `${taken} exists, and is not Flotilla's`,
+    });
+    await expect(sync('one', files[0], { path: taken, content: '' })).rejects.toThrow('exists');
+    expect([await check('one', ...files), await read()]).toEqual([{ inPlace: false }, [undefined, 'original']]);
+
+    await sync('one', ...files);
+    expect([await check('one', ...files), await read()]).toEqual([{ inPlace: true }, ['a\n', 'b\n']]);
+    expect(await check('one', files[0])).toEqual({ inPlace: false });
+    expect(await check('two', files[1])).toEqual({ refusal: `${taken} belongs to one` });
+    expect(await other.hostFiles.owners()).toEqual([{ owner: 'one', store: 'store' }]);
+
+    let touched = false;
+    const cancel = host.hostFiles.watch(taken, () => {
+      touched = true;
+    });
+    await host.files.write(taken, 'edited');
+    await fixture.eventually(async () => expect(touched).toBe(true));
+    cancel();
+    expect(await check('one', ...files)).toEqual({ inPlace: false });
+    await sync('one', ...files);
+    await sync('one');
+    expect([await read(), await host.hostFiles.owners()]).toEqual([[undefined, 'original'], []]);
+    expect(await host.files.list(`${host.folders.state}-contract`)).toEqual(['b.conf']);
+    expect(await finished(host.modifiedAt(taken, signal))).toBeInstanceOf(Date);
+    expect(await finished(host.modifiedAt(fresh, signal))).toBeUndefined();
+  });
+
+  test.each(['its time', 'the word'])('undoes a drop-in that broke a unit, at %s', async (moment) => {
+    const name = await write(SERVICE);
+    const path = `${host.folders.persistentUnits}/${name}.d/50-bad.conf`;
+    await run('start', name);
+    await sync(name, { path, content: '[Service]\nExecStart=\nExecStart=/bin/false\n' });
+    await host.systemd.daemonReload(signal);
+    expect(await host.systemd.traits(name, signal)).toEqual({ dropIns: [path], oneshot: false, onDemand: false });
+    await run('restart', name);
+    await reaches(name, { activeState: 'failed' });
+
+    await other.undo.arm(
+      { set: setOf(name), unit: name, job: 'restart', afterSeconds: moment === 'its time' ? 1 : 600 },
+      signal,
+    );
+    other.close();
+    if (moment === 'the word') await host.undo.fire(signal);
+    await fixture.eventually(async () => expect(await host.undo.state()).toBe('done'));
+    await reaches(name, { activeState: 'active' });
+    expect([await host.files.read(path), await host.undo.disarm()]).toEqual([undefined, false]);
+    await host.undo.clear(signal);
+    expect(await host.undo.state()).toBe('none');
+  });
+
+  test('can be disarmed, and shows a drop-in that systemd cannot load', async () => {
+    const name = await write(SERVICE);
+    await run('start', name);
+    await host.undo.arm({ set: setOf(name), unit: name, job: 'none', afterSeconds: 600 }, signal);
+    await sync(name, { path: `${host.folders.persistentUnits}/${name}.d/50-twice.conf`, content: SERVICE });
+    await host.systemd.daemonReload(signal);
+    expect(await state(name)).toMatchObject({ loadState: 'bad-setting', activeState: 'active' });
+    expect([await host.undo.state(), await host.undo.disarm(), await host.undo.state()]).toEqual([
+      'armed',
+      true,
+      'none',
+    ]);
+    await host.undo.clear(signal);
+    await sync(name);
+  });
+
   test('has what the fence needs', async () => {
     expect(await host.missingProgram(FENCE_PROGRAMS, signal)).toBeUndefined();
   });

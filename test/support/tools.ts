@@ -15,7 +15,7 @@ const FOLDERS = [
   '/sbin',
 ];
 
-const FROM_CONDA = /^(etcd|etcdctl|kube.*|consul|nomad|age|age-keygen|vault|podman|redis-server)$/;
+const FROM_CONDA = /^(etcd|etcdctl|kube.*|consul|nomad|age|age-keygen|vault|podman|redis-server|helm)$/;
 const DEBIAN_PACKAGES: Record<string, string> = {
   ip: 'iproute2',
   nft: 'nftables',

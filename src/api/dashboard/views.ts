@@ -3,7 +3,7 @@
 import type { Assignment } from '../../crd/assignment.ts';
 import { findCondition } from '../../crd/conditions.ts';
 import { type InstanceState, instanceHealth, liveBoot, unitHealth } from '../../crd/health.ts';
-import { effectiveMetadata, isCordoned, isMachineReady, type Machine } from '../../crd/machine.ts';
+import { effectiveMetadata, isCordoned, isDraining, isMachineReady, type Machine } from '../../crd/machine.ts';
 import { type Decoded, readStatus } from '../../crd/resource.ts';
 import { UNIT_DEFAULTS, type Unit, UnitKind, type UnitSpec, type UnitStatus } from '../../crd/unit.ts';
 import { unitNameOf } from '../../unit/object-names.ts';
@@ -64,10 +64,9 @@ export function machineView(machine: Machine): MachineView {
 }
 
 function machineState(machine: Machine): MachineView['state'] {
-  const { spec, status } = machine;
-  if (!status?.agent) return 'expected';
+  if (!machine.status?.agent) return 'expected';
   if (!isMachineReady(machine)) return 'lost';
-  if (spec.drain) return 'draining';
+  if (isDraining(machine)) return 'draining';
   return isCordoned(machine) ? 'cordoned' : 'ready';
 }
 

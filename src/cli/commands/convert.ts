@@ -6,6 +6,7 @@ import { parseDump } from '../../fleet/registry-dump.ts';
 import { loadFiles } from '../../input/files.ts';
 import { InputError, Report } from '../../input/problems.ts';
 import { parseFiles } from '../../input/read.ts';
+import { dropInAt } from '../../input/strays.ts';
 import { addRecursiveOption, nothingFound } from '../file-options.ts';
 import { convertFleetSettings } from '../fleet-settings.ts';
 import { warn } from '../terminal.ts';
@@ -22,7 +23,7 @@ export function define(command: Command): void {
     .option('--keep-machines', 'pin each unit of a dump to the machine that fleet had given it')
     .option('--fleet-settings', "print a file for --config from fleet's settings; implied by names ending in .conf")
     .action(async (filename: string[], flags: ConvertFlags) => {
-      if (flags.fleetSettings || filename.every((path) => path.endsWith('.conf'))) {
+      if (flags.fleetSettings || filename.every((path) => path.endsWith('.conf') && !dropInAt(path))) {
         process.stdout.write(await convertFleetSettings(filename));
         return;
       }

@@ -26,7 +26,7 @@ function whyNoReload(unit: Unit): string | undefined {
   const { driver, entries, job } = compileUnit(unit);
   if (job) return 'it is a job; see `flotilla run`';
   if (!driver.onSoftChange) return 'only services and mounts can; see `flotilla restart`';
-  if (driver.onSoftChange === 'reload' && !canReload(entries)) {
+  if (driver.onSoftChange === 'reload' && !canReload(entries) && !unit.spec.dropIn) {
     return 'it has neither ExecReload= nor Type=notify-reload; see `flotilla restart`';
   }
   return unit.spec.desiredState === 'inactive' ? 'it is on no machine; see `flotilla start`' : undefined;

@@ -39,8 +39,14 @@ async function assemble(daemon: Daemon<Settings<typeof SETTINGS>>): Promise<void
   if (settings.etcdCompact && !backend.upkeep?.compact) {
     throw usageError(`--etcd-compact needs an etcd:// or etcds:// store, not ${backend.store.description}`);
   }
+  const { honorTaints, drainOnCordon, maxRebooting } = settings;
+  if ((honorTaints || drainOnCordon) && !backend.nodes) {
+    const flag = honorTaints ? '--honor-taints' : '--drain-on-cordon';
+    throw usageError(`${flag} needs a kubernetes: store, not ${backend.store.description}`);
+  }
+  const policy = { honorTaints, drainOnCordon, maxRebooting };
   const secrets = await secretSources(settings, backend.secrets);
-  const options = { backend, context, ttlSeconds: settings.ttl, compact: settings.etcdCompact, secrets };
+  const options = { backend, context, ttlSeconds: settings.ttl, compact: settings.etcdCompact, secrets, policy };
   context.metrics.space?.(spaceReader(options));
   daemon.add({ run: (signal) => runServer(options, signal), readiness: serverReadiness(options) });
   const endpoints = withPassedSockets(settings.listen);

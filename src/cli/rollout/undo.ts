@@ -4,7 +4,7 @@ import { declarationOf } from '../../apply/ownership.ts';
 import { undo } from '../../apply/undo.ts';
 import { newClash } from '../../apply/unit-names.ts';
 import { CHANGES_FEATURE } from '../../crd/features.ts';
-import { keyOf, type Resource, specOf } from '../../crd/resource.ts';
+import { keyOf, type Resource, readStatus, specOf } from '../../crd/resource.ts';
 import type { RevisionSpec } from '../../crd/revision.ts';
 import { UnitKind } from '../../crd/unit.ts';
 import type { Store } from '../../store/store.ts';
@@ -33,7 +33,13 @@ export function defineUndo(command: Command): void {
       if (!revision) throw new Error(`${keyOf(unit)}: revision ${entry.number} is no longer stored, or cannot be read`);
       await checkLeaderFeatures(store, [{ ...unit, spec: revision }], signal);
       const units = revision.unitName === systemdNameOf(unit) ? [] : (await store.list('Unit', {}, signal)).items;
-      await changeUnitsIn(store, command, [unit.metadata.name], backTo(entry, revision, unit, units), signal);
+      await changeUnitsIn(
+        store,
+        command,
+        [unit.metadata.name],
+        backTo(entry, revision, unit, units, borrowedFiles(unit, history)),
+        signal,
+      );
     }),
   );
 }
@@ -61,8 +67,21 @@ function chooseEntry(subject: string, { entries }: History, to: number | undefin
   throw new Error(`${subject} has no revision ${to}; it has ${entries.map(({ number }) => number).join(', ')}`);
 }
 
+/** What it has from ConfigMaps now. */
+function borrowedFiles(unit: Resource, { revisions }: History): Record<string, string> {
+  const { revision = '', borrowed = {} } = readStatus(UnitKind, unit)?.scheduling ?? {};
+  const { files } = revisions.get(revision) ?? {};
+  return Object.fromEntries(Object.values(borrowed).flatMap((keys) => keys.map((key) => [key, files?.[key] ?? ''])));
+}
+
 /** `units` are those whose systemd names the revision may clash with. */
-function backTo(entry: HistoryEntry, revision: RevisionSpec, judged: Resource, units: readonly Resource[]): UnitChange {
+function backTo(
+  entry: HistoryEntry,
+  revision: RevisionSpec,
+  judged: Resource,
+  units: readonly Resource[],
+  borrowed: Record<string, string>,
+): UnitChange {
   return {
     kind: UnitKind,
     done: `set back to revision ${entry.number}`,
@@ -71,7 +90,7 @@ function backTo(entry: HistoryEntry, revision: RevisionSpec, judged: Resource, u
         throw new Error(`${keyOf(unit)} was changed meanwhile; look at its history again`);
       }
       if (entry.current) return {};
-      const edit = undo(unit, revision);
+      const edit = undo(unit, revision, borrowed);
       const others = units.filter((each) => keyOf(each) !== keyOf(unit));
       const clash = newClash(units, [...others, { ...unit, spec: edit.spec }]);
       if (clash) throw new Error(clash);

@@ -4,6 +4,7 @@ import { healthOf, unitHealth } from '../../crd/health.ts';
 import { compareText } from '../../crd/json.ts';
 import { DEFAULT_TTL_SECONDS, isHeld, type Lease } from '../../crd/lease.ts';
 import { isCordoned, isMachineReady, type Machine, MachineKind } from '../../crd/machine.ts';
+import { isStuck } from '../../crd/reboot.ts';
 import { decode, type Kind, keyOf, type Resource } from '../../crd/resource.ts';
 import { SourceKind } from '../../crd/source.ts';
 import { UnitKind } from '../../crd/unit.ts';
@@ -98,10 +99,12 @@ function leaderTrouble(leader: Lease['spec'] | undefined, now: number): string[]
   return [`last renewed ${formatAge(leader.renewTime, now)} ago: it is down, or its clock differs from this one`];
 }
 
-function troubleOf(object: Resource, { store }: ClusterFacts): string[] {
+function troubleOf(object: Resource, { store, now }: ClusterFacts): string[] {
   if (object.kind === 'Machine') {
     const machine = decode(MachineKind, object);
-    return machine.valid ? machineTrouble(machine.object, store.format) : [`invalid: ${machine.problem}`];
+    return machine.valid
+      ? machineTrouble(machine.object, store.format, new Date(now))
+      : [`invalid: ${machine.problem}`];
   }
   if (object.kind === 'Source') {
     const source = decode(SourceKind, object);
@@ -113,14 +116,17 @@ function troubleOf(object: Resource, { store }: ClusterFacts): string[] {
   return state === 'ready' ? [] : [`${reason}: ${message}`];
 }
 
-function machineTrouble(machine: Machine, storeFormat: number): string[] {
-  const agent = machine.status?.agent;
+function machineTrouble(machine: Machine, storeFormat: number, date: Date): string[] {
+  const { agent, reboot } = machine.status ?? {};
   if (!agent) return ['declared, but no agent has joined'];
   const ready = findCondition(machine.status, 'Ready');
   return [
     !isMachineReady(machine) && `not Ready: ${ready?.message ?? 'no controller has judged it'}`,
     agent.hold?.message,
     agent.problem,
+    reboot &&
+      isStuck(reboot, date) &&
+      `its reboot is stuck in the phase ${reboot.phase}, which stops the queue: ${reboot.message}`,
     agent.format < storeFormat && `its agent reads only store format ${agent.format}; upgrade it`,
   ].filter((message) => typeof message === 'string');
 }

@@ -4,6 +4,7 @@ import { ONE_OFF } from '../../apply/ownership.ts';
 import { AssignmentKind } from '../../crd/assignment.ts';
 import { conditions } from '../../crd/conditions.ts';
 import { withoutCredentials } from '../../crd/credentials.ts';
+import { hostFiles as hostFilesSchema } from '../../crd/host-file.ts';
 import { isRecord } from '../../crd/json.ts';
 import { GROUP, type Resource, readStatus } from '../../crd/resource.ts';
 import type { Endpoint } from '../../unit/endpoints.ts';
@@ -18,7 +19,7 @@ import { formatAge, formatTable, section } from './text.ts';
 /** Tools keep their records in these, kubectl even a copy of the spec with its files. */
 const TOOL_ANNOTATIONS = ['kubectl.kubernetes.io/', `${GROUP}/`];
 
-/** An object for people: its summary, then its parts. The contents of `files` and any credentials are left out. */
+/** An object for people: its summary, then its parts. The contents of its files and any credentials are left out. */
 export function describeObject(
   object: Resource,
   instances: readonly Resource[],
@@ -27,7 +28,7 @@ export function describeObject(
   bindings: readonly ListedBinding[],
   endpoints: readonly Endpoint[],
 ): string {
-  const { content, files, signature, repo, unreadable, ...spec } = recordOf(object.spec);
+  const { content, files, hostFiles, signature, repo, unreadable, ...spec } = recordOf(object.spec);
   const { conditions: listed, ...status } = without(recordOf(object.status), ['bindings']) ?? {};
   if (isRecord(status.agent)) status.agent = briefReport(status.agent);
   if (history.length > 0) status.scheduling = without(recordOf(status.scheduling), ['history']);
@@ -58,7 +59,8 @@ export function describeObject(
     ...section('Spec', yamlOf(shownSpec)),
     ...section('Status', yamlOf(status)),
     ...section('Files', formatTable(sizes)),
-    ...section('Unit file', typeof content === 'string' ? content : ''),
+    ...section('Host files', hostFileTable(hostFiles)),
+    ...section(spec.dropIn ? 'Drop-in' : 'Unit file', typeof content === 'string' ? content : ''),
   ].join('\n\n');
 }
 
@@ -78,6 +80,17 @@ function conditionTable(listed: unknown): string {
     each.message,
   ]);
   return rows.length > 0 ? formatTable([['TYPE', 'STATUS', 'REASON', 'AGE', 'MESSAGE'], ...rows]) : '';
+}
+
+function hostFileTable(files: unknown): string {
+  const rows = Object.entries(hostFilesSchema.safeParse(files).data ?? {}).map(([path, file]) => [
+    path,
+    file.mode ?? '0644',
+    `${file.owner ?? 'root'}:${file.group ?? 'root'}`,
+    `${Buffer.byteLength(file.content)} bytes`,
+    file.replace ? "replaces the host's" : '',
+  ]);
+  return formatTable(rows);
 }
 
 function briefSecrets(secrets: Record<string, unknown>): object {

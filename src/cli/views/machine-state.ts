@@ -1,14 +1,17 @@
 import { type Condition, findCondition } from '../../crd/conditions.ts';
-import { isCordoned, isMachineReady, type Machine } from '../../crd/machine.ts';
+import { isCordoned, isDraining, isMachineReady, type Machine } from '../../crd/machine.ts';
+import { isUnderWay } from '../../crd/reboot.ts';
 
 /** Such as `Ready`, `Lost` or `Ready,Cordoned`. */
 export function machineState(machine: Machine): string {
   const { spec, status } = machine;
   const down = status?.agent ? (findCondition(status, 'Ready')?.reason ?? 'Unknown') : 'NotJoined';
   const drain = drainedCondition(machine)?.status === 'True' ? 'Drained' : 'Draining';
+  const { reboot } = status ?? {};
   const words = [
     isMachineReady(machine) ? 'Ready' : down,
-    spec.drain ? drain : isCordoned(machine) && 'Cordoned',
+    isUnderWay(reboot) ? `Reboot:${reboot?.phase}` : isDraining(machine) ? drain : isCordoned(machine) && 'Cordoned',
+    reboot?.phase === 'Queued' && 'Reboot:Queued',
     spec.leave && 'Leaving',
     status?.agent?.hold && 'Holding',
   ];

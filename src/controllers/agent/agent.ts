@@ -1,7 +1,7 @@
 import { ENDPOINTS } from '../../crd/annotations.ts';
 import { type Assignment, currentStatus, isRetired } from '../../crd/assignment.ts';
 import { messageOf } from '../../crd/errors.ts';
-import { FEATURES, PODMAN_FEATURE } from '../../crd/features.ts';
+import { FEATURES, PODMAN_FEATURE, REBOOT_FEATURE } from '../../crd/features.ts';
 import { sameJson } from '../../crd/json.ts';
 import type { AgentReport } from '../../crd/machine.ts';
 import type { Context } from '../../runtime/context.ts';
@@ -11,10 +11,12 @@ import type { Host } from '../../systemd/host.ts';
 import { type Endpoint, endpointsOf } from '../../unit/endpoints.ts';
 import { VERSION } from '../../version.ts';
 import { Fence } from './fence/fence.ts';
+import { HostFiles } from './files/host-files.ts';
 import { Installer } from './files/installer.ts';
 import { Heartbeat } from './lease/heartbeat.ts';
 import { holdImpact, unadopted } from './lease/hold-impact.ts';
 import { Permissions } from './lease/permissions.ts';
+import { Rebooter } from './lease/rebooter.ts';
 import { Recovery } from './lease/recovery.ts';
 import { Registration } from './lease/registration.ts';
 import { StoreGuard } from './lease/store-guard.ts';
@@ -52,6 +54,8 @@ export class Agent {
   readonly #bindings: HostBindings;
   readonly #recovery: Recovery;
   readonly #installer: Installer;
+  readonly #hostFiles: HostFiles;
+  readonly #rebooter: Rebooter;
   readonly #guard: StoreGuard;
   readonly #fence: Fence;
   readonly #heartbeat: Heartbeat;
@@ -76,7 +80,8 @@ export class Agent {
     const settings = (): AgentSettings => this.#settings;
     const bindings = new HostBindings(host, context.log);
     const records = new Records(host, bindings);
-    const installer = new Installer(host, records);
+    const hostFiles = new HostFiles(host, (name) => this.#reconciler.inspect(name));
+    const installer = new Installer(host, records, hostFiles);
     const fence = new Fence(host);
     const guard = new StoreGuard(
       host,
@@ -90,7 +95,7 @@ export class Agent {
       // The listing may come from a store that was restored, or that revoked the Lease a moment ago.
       listed: () => this.#heartbeat.doubt(),
     });
-    const basics = { store, context, host, settings, records, installer, fence, guard, assignments };
+    const basics = { store, context, host, settings, records, installer, hostFiles, fence, guard, assignments };
     const heartbeat = new Heartbeat({
       ...basics,
       onTenure: () => this.#tenureChanged(),
@@ -116,6 +121,12 @@ export class Agent {
       ...sources,
       wake,
       isSure: () => permissions.authority === 'full',
+      onReport: () => this.#registration.refresh(),
+    });
+    this.#rebooter = new Rebooter({
+      ...basics,
+      permissions,
+      machine: () => this.#registration.machine,
       onReport: () => this.#registration.refresh(),
     });
     const statuses = new StatusWriter(store, context, assignments, host.bootID, bindings);
@@ -150,6 +161,7 @@ export class Agent {
     this.#bindings = bindings;
     this.#recovery = recovery;
     this.#installer = installer;
+    this.#hostFiles = hostFiles;
     this.#fence = fence;
     this.#guard = guard;
     this.#assignments = assignments;
@@ -172,6 +184,7 @@ export class Agent {
         this.#assignments,
         this.#registration,
         this.#recovery,
+        this.#rebooter,
         this.#sources.revisions,
         this.#sources.duplicates,
         this.#supplies,
@@ -221,6 +234,7 @@ export class Agent {
       if (!unlock) throw new Error('clash: another agent is running on this host; running nothing');
       await this.#bindings.load();
       await this.#records.load();
+      await this.#hostFiles.load();
       await this.#guard.load();
       await this.#fence.load();
       await this.#supplies.load();
@@ -249,7 +263,10 @@ export class Agent {
       capacity,
       version: VERSION,
       format: STORE_FORMAT,
-      features: this.#supplies.quadlets.hasPodman ? [...FEATURES, PODMAN_FEATURE] : FEATURES,
+      features: [
+        ...FEATURES.filter((feature) => feature !== REBOOT_FEATURE || !this.#host.user),
+        ...(this.#supplies.quadlets.hasPodman ? [PODMAN_FEATURE] : []),
+      ],
       recipient: this.#supplies.secrets.recipient,
       hold: hold && {
         ...hold,
@@ -257,7 +274,8 @@ export class Agent {
         unadopted: unadopted(hold.token, this.#records.all(), this.#assignments),
       },
       bindings: this.#recovery.bindings,
-      problem: this.#reconciler.problem,
+      sentinel: this.#rebooter.sentinel,
+      problem: this.#rebooter.problem ?? this.#reconciler.problem,
     };
   }
 
@@ -305,6 +323,7 @@ export class Agent {
       log.error({ problem: duplicateID }, 'machine ID clash: running nothing');
     this.#duplicateID = duplicateID;
     this.#recovery.refresh();
+    this.#rebooter.refresh();
     const leaving = machine ? this.#recovery.mayLeave(machine) : this.#leaving;
     if (leaving === this.#leaving) return;
     this.#leaving = leaving;
@@ -320,8 +339,9 @@ export class Agent {
   }
 
   #checkEmptied(): void {
-    if (!this.#leaving || this.#records.size > 0 || !this.#fence.absent || this.#permissions.authority === 'none')
-      return;
+    const owns =
+      this.#records.size > 0 || (this.#permissions.authority === 'full' && this.#hostFiles.owners().length > 0);
+    if (!this.#leaving || owns || !this.#fence.absent || this.#permissions.authority === 'none') return;
     if (this.#assignments.all().every((each) => currentStatus(each)?.outcome === 'Unloaded')) this.#onEmptied();
   }
 

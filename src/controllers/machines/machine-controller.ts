@@ -1,7 +1,17 @@
+import { UNATTENDED } from '../../crd/annotations.ts';
 import { withCondition } from '../../crd/conditions.ts';
 import { sameJson } from '../../crd/json.ts';
-import { isHeld, type Lease, LeaseKind, machineLeaseName, machineOfLease, revoked } from '../../crd/lease.ts';
-import { bindingsOf, isDeclared, type Machine, MachineKind } from '../../crd/machine.ts';
+import {
+  isHeld,
+  isMarkedUnattended,
+  type Lease,
+  LeaseKind,
+  machineLeaseName,
+  machineOfLease,
+  revoked,
+} from '../../crd/lease.ts';
+import { bindingsOf, isDeclared, type Machine, MachineKind, SELF_REGISTERED } from '../../crd/machine.ts';
+import { isUnderWay } from '../../crd/reboot.ts';
 import { draft, readStatus } from '../../crd/resource.ts';
 import { MultiMap } from '../../planner/state/multimap.ts';
 import type { Caches } from '../../runtime/caches.ts';
@@ -10,7 +20,8 @@ import type { Term } from '../../runtime/leader-election.ts';
 import { withTimeout } from '../../runtime/wait.ts';
 import { WorkQueue } from '../../runtime/work-queue.ts';
 import { Liveness, type LivenessState } from './liveness.ts';
-import { judgeHold, judgeReadiness } from './readiness.ts';
+import type { NodeWitness } from './node-witness.ts';
+import { AWAITS_TAINTS, judgeHold, judgeReadiness } from './readiness.ts';
 
 /** How long a Machine must have been lost, as one leader saw it, before it is deleted. */
 export const COLLECT_AFTER_MS = 24 * 60 * 60 * 1000;
@@ -18,6 +29,7 @@ export const COLLECT_AFTER_MS = 24 * 60 * 60 * 1000;
 /** A store that takes longer than this to answer may have kept the agents waiting too. */
 const PROMPT_ANSWER_MS = 1000;
 const PAUSED_RECHECK_MS = 1000;
+const UNATTENDED_RECHECK_MS = 5000;
 const COLLECT_RECHECK_MS = 60_000;
 
 /** Judges whether each machine is alive: revokes the Lease of a silent one, sets Ready, and collects the long dead. */
@@ -25,12 +37,14 @@ export class MachineController {
   readonly #caches: Caches;
   readonly #context: Context;
   readonly #term: Term;
+  readonly #witness: NodeWitness;
   readonly #queue: WorkQueue;
   readonly #liveness = new Liveness();
   readonly #byID = new MultiMap<string>();
   readonly #idOf = new Map<string, string>();
 
-  constructor(caches: Caches, context: Context, term: Term) {
+  constructor(caches: Caches, context: Context, term: Term, witness: NodeWitness) {
+    this.#witness = witness;
     this.#caches = caches;
     this.#context = context;
     this.#term = term;
@@ -89,6 +103,7 @@ export class MachineController {
       return 0;
     }
     await this.#publishReadiness(name, lease, liveness, signal);
+    if (lease && isMarkedUnattended(lease)) return this.#review(name, lease, signal);
     if (liveness.state === 'alive') return liveness.until - now;
     if (liveness.state === 'paused') return Math.min(PAUSED_RECHECK_MS, liveness.until - now);
     if (liveness.state === 'lost' && lease) return this.#collect(name, lease, now - liveness.since, signal);
@@ -101,6 +116,7 @@ export class MachineController {
     const { store, leases } = this.#caches;
     const { clock, log } = this.#context;
     const leaseName = machineLeaseName(name);
+    const unattended = lease && (await this.#witness.isOnlyAgentDown(this.#caches.machines.get(name), lease, signal));
     try {
       const actual = await withTimeout(clock, PROMPT_ANSWER_MS, signal, (probe) =>
         store.get('Lease', leaseName, probe),
@@ -116,12 +132,25 @@ export class MachineController {
     }
     this.#term.assertHeld();
     const spec = revoked(lease?.spec ?? {});
+    const mark = unattended && {
+      annotations: { ...lease.metadata.annotations, [UNATTENDED]: String(spec.leaseTransitions) },
+    };
     leases.observe(
       await (lease
-        ? store.update(lease, { spec }, signal)
+        ? store.update(lease, { spec, ...mark }, signal)
         : store.create(draft(LeaseKind, { name: leaseName }, spec), signal)),
     );
     log.warn({ machine: name }, 'revoked the Lease of a silent machine');
+  }
+
+  /** A machine is lost after all once its node no longer vouches for it. */
+  async #review(name: string, lease: Lease, signal: AbortSignal): Promise<number> {
+    const { store, leases, machines } = this.#caches;
+    const { [UNATTENDED]: _, ...annotations } = lease.metadata.annotations ?? {};
+    if ((await this.#witness.isUp(machines.get(name), signal)) !== false) return UNATTENDED_RECHECK_MS;
+    this.#term.assertHeld();
+    leases.observe(await store.update(lease, { annotations }, signal));
+    return 0;
   }
 
   async #publishReadiness(
@@ -134,7 +163,9 @@ export class MachineController {
     const entry = machines.entry(name);
     if (!entry) return;
     const stored = entry.valid ? entry.object.status : readStatus(MachineKind, entry.object);
-    const finding = judgeReadiness(entry, lease, liveness, this.#twinsOf(name));
+    const judged = judgeReadiness(entry, lease, liveness, this.#twinsOf(name));
+    const early = judged.status === 'True' && entry.valid && (await this.#witness.awaitsTaints(entry.object, signal));
+    const finding = early ? AWAITS_TAINTS : judged;
     const held = entry.valid ? judgeHold(entry.object) : undefined;
     const { generation } = entry.object.metadata;
     const date = this.#context.clock.date();
@@ -155,13 +186,13 @@ export class MachineController {
   async #collect(name: string, lease: Lease, lostMs: number, signal: AbortSignal): Promise<number | undefined> {
     const { store, machines } = this.#caches;
     const entry = machines.entry(name);
-    if (entry && (!entry.valid || isDeclared(entry.object) || bindingsOf(entry.object).length > 0)) return undefined;
-    const remaining = (entry ? COLLECT_AFTER_MS : COLLECT_RECHECK_MS) - lostMs;
+    if (entry && (!entry.valid || !isLitter(entry.object))) return undefined;
+    const remaining = (!entry ? COLLECT_RECHECK_MS : entry.object.status?.nodeDeleted ? 0 : COLLECT_AFTER_MS) - lostMs;
     if (remaining > 0) return remaining;
     if (this.#holds(name, entry ? 'wait' : undefined)) return COLLECT_RECHECK_MS;
     this.#term.assertHeld();
     await store.delete(entry?.object ?? lease, signal);
-    if (entry) this.#context.log.info({ machine: name }, 'deleted a Machine that has long been lost');
+    if (entry) this.#context.log.info({ machine: name }, 'deleted a Machine that is lost for good');
     return undefined;
   }
 
@@ -187,4 +218,14 @@ export class MachineController {
     }
     return false;
   }
+}
+
+/** Whether nothing is lost with it. One that has not come back from a reboot stays, since it stops the queue. */
+function isLitter(machine: Machine): boolean {
+  const { metadata, status } = machine;
+  if (bindingsOf(machine).length > 0) return false;
+  // What was set on it for its node's sake, such as a drain, goes with that node.
+  return status?.nodeDeleted
+    ? metadata.labels?.[SELF_REGISTERED] !== undefined
+    : !isDeclared(machine) && !isUnderWay(status?.reboot);
 }

@@ -1,10 +1,17 @@
 import type { Finding } from '../../crd/conditions.ts';
 import { compareText } from '../../crd/json.ts';
-import { isHeld, type Lease } from '../../crd/lease.ts';
+import { isHeld, isMarkedUnattended, type Lease } from '../../crd/lease.ts';
 import { isMachineReady, type Machine, type MachineSpec, type MachineStatus } from '../../crd/machine.ts';
 import type { MachineReason } from '../../crd/reasons.ts';
 import type { Decoded } from '../../crd/resource.ts';
 import { type LivenessState, MASS_SILENCE_PAUSE_SECONDS } from './liveness.ts';
+
+export const AWAITS_TAINTS: Finding<MachineReason> = {
+  type: 'Ready',
+  status: 'False',
+  reason: 'NotJoined',
+  message: "its node's taints have yet to be read",
+};
 
 /** A Machine's Ready condition. `twins` are the other heartbeating Machines with its machine ID. */
 export function judgeReadiness(
@@ -21,6 +28,8 @@ export function judgeReadiness(
   });
   if (!entry.valid) return ready('False', 'Invalid', entry.problem);
   const machine = entry.object;
+  if (lease && isMarkedUnattended(lease))
+    return ready('False', 'AgentDown', 'its agent is down, but its node is Ready, so its units run on');
   if (lease && !isHeld(lease)) return ready('False', 'Lost', 'its agent stopped heartbeating, or its host shut down');
   if (!lease || !machine.status?.agent) return ready('False', 'NotJoined', 'no agent has joined under this name');
   if (liveness.state === 'paused') {

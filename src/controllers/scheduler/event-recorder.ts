@@ -3,10 +3,21 @@ import { findCondition } from '../../crd/conditions.ts';
 import { reportedState } from '../../crd/health.ts';
 import { oneLine } from '../../crd/printable.ts';
 import { hasReason } from '../../crd/reasons.ts';
+import { readStatus } from '../../crd/resource.ts';
+import { UnitKind } from '../../crd/unit.ts';
 import type { Action } from '../../planner/round/actions.ts';
 import type { UnitReport } from '../../planner/status/unit.ts';
 import type { Caches } from '../../runtime/caches.ts';
 import type { EventSink, UnitEvent } from '../../store/backend.ts';
+
+/** The reasons of a Unit that are Events too. */
+const OBSTACLES = new Map<string, UnitEvent['reason']>([
+  ['Unschedulable', 'Unschedulable'],
+  ['Invalid', 'Invalid'],
+  ['DependencyCycle', 'Invalid'],
+  ['NameTaken', 'Refused'],
+  ['RenameRefused', 'Refused'],
+]);
 
 /** Tells what happens to a Unit, and a Machine's hold, as Kubernetes Events. */
 export class EventRecorder {
@@ -14,7 +25,7 @@ export class EventRecorder {
   readonly #sink: EventSink;
   /** What was last said of each Assignment and each Unit, so that nothing is said twice. */
   readonly #outcomes = new Map<string, { readonly outcome: string; readonly failures: number }>();
-  readonly #unschedulable = new Set<string>();
+  readonly #obstacles = new Map<string, string>();
   readonly #holds = new Map<string, string>();
 
   constructor(caches: Caches, sink: EventSink) {
@@ -22,7 +33,7 @@ export class EventRecorder {
     this.#sink = sink;
     caches.assignments.onChange((name) => this.#observe(name));
     caches.machines.onChange((name) => this.#observeHold(name));
-    caches.units.onChange((name) => caches.units.entry(name) ?? this.#unschedulable.delete(name));
+    caches.units.onChange((name) => caches.units.entry(name) ?? this.#obstacles.delete(name));
   }
 
   stored(action: Action): void {
@@ -34,12 +45,15 @@ export class EventRecorder {
   }
 
   reported({ name, health }: UnitReport): void {
-    if (health.reason !== 'Unschedulable') this.#unschedulable.delete(name);
-    else if (!this.#unschedulable.has(name)) {
-      this.#unschedulable.add(name);
-      const known = findCondition(this.#caches.units.get(name)?.status, 'Ready')?.message === oneLine(health.message);
-      if (!known) this.#record(name, 'Unschedulable', health.message);
-    }
+    const reason = OBSTACLES.get(health.reason);
+    // The count of machines that do not fit changes all the time, but each new mistake is news.
+    const obstacle = reason === 'Unschedulable' ? reason : reason && health.message;
+    if (obstacle === this.#obstacles.get(name)) return;
+    if (!reason || !obstacle) return void this.#obstacles.delete(name);
+    this.#obstacles.set(name, obstacle);
+    const unit = this.#caches.units.entry(name)?.object;
+    const known = findCondition(unit && readStatus(UnitKind, unit), 'Ready')?.message === oneLine(health.message);
+    if (!known) this.#record(name, reason, health.message);
   }
 
   #observeHold(name: string): void {
@@ -78,6 +92,7 @@ export class EventRecorder {
     const again = status.lastCrash ? ` again, after a failure: ${status.lastCrash}` : '';
     if (state === 'Ready' && desiredState === 'launched')
       this.#record(unit, 'Started', `${unitName} started on ${machine}${again}`);
+    if (state === 'Refused') this.#record(unit, state, `${machine} refused ${unitName}: ${status.message}`);
     if (trouble === 'Failed') this.#record(unit, trouble, `${unitName} failed on ${machine}: ${status.message}`);
     if (trouble === 'Unhealthy') this.#record(unit, trouble, `${unitName} on ${machine}: ${status.message}`);
   }

@@ -10,6 +10,7 @@ import { MultiMap } from '../../planner/state/multimap.ts';
 import type { Caches } from '../../runtime/caches.ts';
 import type { Term } from '../../runtime/leader-election.ts';
 import { isStoreError, StoreError } from '../../store/store.ts';
+import { labelsOf } from './assignment-labels.ts';
 import type { SecretSupply } from './secret-supply.ts';
 
 const CONCURRENT_WRITES = 256;
@@ -108,7 +109,13 @@ export class PlanApplier {
         await store.delete(action.current, signal);
         assignments.observeDeleted(action.current);
       } else if (action.type === 'update') assignments.observe(await store.update(action.current, { spec }, signal));
-      else assignments.observe(await store.create(draft(AssignmentKind, { name: action.name }, spec), signal));
+      else
+        assignments.observe(
+          await store.create(
+            draft(AssignmentKind, { name: action.name, labels: labelsOf(this.#state, spec) }, spec),
+            signal,
+          ),
+        );
     } catch (error) {
       // The write may have happened, and the next plan must not give its room away.
       const actual = await store.get('Assignment', action.name, signal).catch(() => undefined);

@@ -5,8 +5,10 @@ import type { Context } from '../../runtime/context.ts';
 import type { Term } from '../../runtime/leader-election.ts';
 import { backoff, runTogether } from '../../runtime/wait.ts';
 import { WorkQueue } from '../../runtime/work-queue.ts';
-import type { EventSink } from '../../store/backend.ts';
+import type { Backend } from '../../store/backend.ts';
 import { lostRace } from '../../store/store.ts';
+import { AssignmentLabels } from './assignment-labels.ts';
+import { ConfigMapSupply } from './config-map-supply.ts';
 import { EventRecorder } from './event-recorder.ts';
 import { type Outcome, PlanApplier } from './plan-applier.ts';
 import { unusedRevisions } from './revision-gc.ts';
@@ -16,6 +18,8 @@ import { StatusPublisher } from './status-publisher.ts';
 
 const PLAN = 'plan';
 const COLLECT = 'collect revisions';
+const LABEL = 'label Assignments';
+const LABEL_DELAY_MS = 500;
 const COLLECT_DELAY_MS = 5000;
 const COLLECT_AT_ONCE = 200;
 /** Agents' reports cause no round for this many times as long as the last one took. */
@@ -31,28 +35,43 @@ export class Scheduler {
   readonly #term: Term;
   readonly #sync: StateSync;
   readonly #secrets: SecretSupply;
+  readonly #configMaps: ConfigMapSupply;
+  readonly #labels: AssignmentLabels;
   readonly #publisher: StatusPublisher;
   readonly #events: EventRecorder | undefined;
   readonly #queue: WorkQueue;
   /** For each Unit whose writes fail, how many rounds in a row they have. */
   readonly #failures = new Map<string, number>();
 
-  constructor(caches: Caches, context: Context, term: Term, sink: EventSink | undefined, access: SecretAccess) {
+  constructor(
+    caches: Caches,
+    context: Context,
+    term: Term,
+    { events: sink, configMaps }: Backend,
+    access: SecretAccess,
+  ) {
     this.#caches = caches;
     this.#context = context;
     this.#term = term;
     this.#queue = new WorkQueue('scheduler', context, 1, (key, signal) =>
-      key === PLAN ? this.#plan(signal) : this.#collect(signal),
+      key === PLAN ? this.#plan(signal) : key === LABEL ? this.#label(signal) : this.#collect(signal),
     );
     this.#sync = new StateSync(caches, context.clock, () => this.#queue.add(PLAN));
     this.#secrets = new SecretSupply(access, this.#sync.state, context, () => this.#queue.add(PLAN));
+    this.#configMaps = new ConfigMapSupply(configMaps, context, (known) => {
+      this.#sync.setConfigMaps(known);
+      this.#queue.add(PLAN);
+    });
+    this.#labels = new AssignmentLabels(caches, this.#sync.state, term, () =>
+      this.#queue.addAfter(LABEL, LABEL_DELAY_MS),
+    );
     this.#publisher = new StatusPublisher(caches, context, term);
     this.#events = sink && new EventRecorder(caches, sink);
     caches.onSync(() => this.#queue.add(PLAN));
   }
 
   run(signal: AbortSignal): Promise<void> {
-    const parts = [this.#queue, this.#publisher, this.#secrets];
+    const parts = [this.#queue, this.#publisher, this.#secrets, this.#configMaps];
     return runTogether(
       signal,
       parts.map((part) => part.run.bind(part)),
@@ -65,6 +84,7 @@ export class Scheduler {
     const { state } = this.#sync;
     const batchDue = this.#sync.flush();
     this.#secrets.flush();
+    if (state.configMaps.wanted) this.#configMaps.want();
     if (state.nextPlanAt(clock.now()) <= clock.now()) {
       await this.#carryOut(this.#timedRound(), signal);
       this.#queue.addAfter(COLLECT, COLLECT_DELAY_MS);
@@ -125,6 +145,11 @@ export class Scheduler {
     const failures = (this.#failures.get(unit) ?? 0) + 1;
     this.#failures.set(unit, failures);
     this.#sync.state.postpone(unit, clock.now() + backoff(failures, random, 5000));
+  }
+
+  /** Between rounds, so that neither's writes spoil the other's. */
+  async #label(signal: AbortSignal): Promise<number | undefined> {
+    return !this.#caches.synced || (await this.#labels.sync(signal)) ? LABEL_DELAY_MS : undefined;
   }
 
   async #collect(signal: AbortSignal): Promise<number | undefined> {

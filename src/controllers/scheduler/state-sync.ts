@@ -1,6 +1,7 @@
 import { machineLeaseName, machineOfLease } from '../../crd/lease.ts';
 import { revisionName } from '../../crd/revision.ts';
 import { ClusterState } from '../../planner/state/cluster-state.ts';
+import type { KnownConfigMaps } from '../../planner/state/config-maps.ts';
 import { machineFacts } from '../../planner/state/machine-view.ts';
 import type { Caches } from '../../runtime/caches.ts';
 import type { Clock } from '../../runtime/clock.ts';
@@ -40,6 +41,12 @@ export class StateSync {
   /** Replaces what a plan assumed of this Assignment by what the cache holds. */
   recheck(assignment: string): void {
     this.#assignments.add(assignment);
+  }
+
+  /** The Units that borrow from them are looked at anew. */
+  setConfigMaps(known: KnownConfigMaps): void {
+    this.state.configMaps.known = known;
+    for (const { name, borrowed } of this.state.units.values()) if (borrowed) this.#units.add(name);
   }
 
   /** Returns when to flush again, if changes are being held back for the rest of their batch. */

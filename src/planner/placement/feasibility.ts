@@ -1,13 +1,13 @@
 import { rescheduleReason } from '../rollout/reschedule.ts';
 import type { Round } from '../round/round.ts';
-import type { Instance } from '../state/instance.ts';
+import { type Instance, isUnattended } from '../state/instance.ts';
 import { isDisplaced, isGone, isReleased, type MachineView } from '../state/machine-view.ts';
 import { MultiMap } from '../state/multimap.ts';
 import { type Confinement, confinementOf, isAwayFromData } from './confinement.ts';
 import { being, type FilterFailure, lacking, summarize } from './filter-failure.ts';
 import { evictionFailure, neighbourFailure, resourceFailure } from './neighbours.ts';
 import { Scorer } from './scorer.ts';
-import { aliasesOf, featureFailure, schedulableFailure, selectorFailure } from './selectors.ts';
+import { aliasesOf, featureFailure, schedulableFailure, selectorFailure, taintFailure } from './selectors.ts';
 
 /** An instance as a member of a MachineOf group. */
 export interface Member {
@@ -110,7 +110,7 @@ export class Feasibility {
   #filter({ instance, fixedTargets }: Member, machine: MachineView): FilterFailure | undefined {
     const confined = confinementOf(this.#round, instance);
     if (confined && confined.home !== machine) return LACKS_DATA;
-    const closed = schedulableFailure(machine);
+    const closed = schedulableFailure(machine) ?? taintFailure(instance.rules, machine, 'NoSchedule');
     if (closed && !closed.passing) return closed;
     const { reschedule, rollout } = this.#round.planOf(instance);
     const avoided = reschedule.avoided.get(machine.name);
@@ -128,7 +128,7 @@ export class Feasibility {
     const { current, machine, unit } = instance;
     if (!current || !machine) return undefined;
     const tolerable = { tolerable: true };
-    if (machine.lost) return being('lost', tolerable);
+    if (machine.lost && !isUnattended(instance)) return being('lost', tolerable);
     if (!machine.live) return undefined;
     if (machine.facts.draining) return being('draining', tolerable);
     const released = unit.onMachineLoss === 'wait' && isReleased(current, machine);
@@ -161,7 +161,15 @@ export class Feasibility {
         const { reschedule, rollout } = this.#round.planOf(instance);
         const avoids = reschedule.avoided.size > 0;
         const { rules, unit } = instance;
-        return [rules.conflicts, unit.resources, instance.ports, rollout.features, fixedTargets, avoids && unit.name];
+        return [
+          rules.conflicts,
+          unit.resources,
+          instance.ports,
+          instance.paths,
+          rollout.features,
+          fixedTargets,
+          avoids && unit.name,
+        ];
       }),
     );
   }
@@ -177,7 +185,9 @@ export class Feasibility {
 }
 
 function selectorOf(group: readonly Member[]): string {
-  return JSON.stringify(group.map(({ instance: { rules } }) => [rules.machineMetadata, rules.matchExpressions]));
+  return JSON.stringify(
+    group.map(({ instance: { rules } }) => [rules.machineMetadata, rules.matchExpressions, rules.tolerations]),
+  );
 }
 
 function fixedTargetFailure(fixedTargets: readonly string[], machine: MachineView): FilterFailure | undefined {

@@ -4,6 +4,7 @@ import { hasFormerName } from '../round/former-names.ts';
 import type { Round } from '../round/round.ts';
 import type { AssignmentView } from '../state/assignment-view.ts';
 import { whyFrozen } from '../state/frozen.ts';
+import { isAwayOnTrial } from '../state/instance.ts';
 import { entryOf, isReleased } from '../state/machine-view.ts';
 import { takeTurnToStop } from './removal-pace.ts';
 
@@ -52,6 +53,9 @@ function deleteIfStopped(round: Round, view: AssignmentView): void {
   if (!machine.lost || (spec.onMachineLoss === 'wait' && view.takesRoom && !isReleased(view, machine))) return;
   const killedAt =
     spec.fenceGraceSeconds === undefined ? 0 : machine.lostSince + spec.fenceGraceSeconds * 1000 + FENCE_MARGIN_MS;
-  if (round.moment.now < killedAt) round.wake(spec.unit, killedAt);
+  // If the removal of a drop-in has cut the host off, its undo brings it back.
+  const undoneAt = isAwayOnTrial(view, machine) ? view.triedSince + (spec.removalPace?.deadlineSeconds ?? 0) * 1000 : 0;
+  const dueAt = Math.max(killedAt, undoneAt);
+  if (round.moment.now < dueAt) round.wake(spec.unit, dueAt);
   else round.delete(view, `${machine.name} is lost`, machine.facts.revocation);
 }

@@ -1,3 +1,5 @@
+import { currentStatus } from '../../crd/assignment.ts';
+import { hasReason } from '../../crd/reasons.ts';
 import { globalAssignmentName } from '../../unit/object-names.ts';
 import { digestOfRules, hasMatched } from '../rollout/global-rules.ts';
 import { assign, newSpec } from '../round/assignment-spec.ts';
@@ -10,7 +12,7 @@ import type { FilterFailure } from './filter-failure.ts';
 import { isUnproven } from './narrowing.ts';
 import { neighbourFailure, resourceFailure } from './neighbours.ts';
 import { keepForWantOfMatch, removeInTurn } from './removals.ts';
-import { featureFailure, selectorFailure } from './selectors.ts';
+import { featureFailure, selectorFailure, taintFailure } from './selectors.ts';
 import { updateInPlace } from './updates.ts';
 
 /** Puts a global unit on every live machine that passes its rules, cordoned or not, and takes it off the others. */
@@ -81,6 +83,10 @@ function addCopies(round: Round, unitPlan: UnitPlan): void {
       const present = taken.get(machine.name);
       if ((present?.spec.global && !present.retired) || promised.has(`${name}/${machine.name}`)) continue;
       if (!machine.live || machine.facts.leaving || selectorFailure(rules, machine)) continue;
+      if (!present && taintFailure(rules, machine, 'NoSchedule')) continue;
+      // Its host has put the drop-in back, and waits for this.
+      if (present?.spec.trial && hasReason(currentStatus(present.assignment), 'CannotStop'))
+        round.delete(present, 'its removal was undone, and it is wanted again');
       const instance = newInstance(round.state, unit, name, rules, undefined);
       const repelled = neighbourFailure(instance, machine);
       const obstacle = present

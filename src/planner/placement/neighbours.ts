@@ -1,4 +1,4 @@
-/** The rules that look at what else runs on a machine: Conflicts, Replaces, resources and ports. */
+/** The rules that look at what else runs on a machine: Conflicts, Replaces, resources, ports and host files. */
 
 import { hasEnded } from '../../crd/job.ts';
 import { compareText, sameJson } from '../../crd/json.ts';
@@ -135,7 +135,23 @@ export function resourceFailure(members: readonly Instance[], machine: MachineVi
     const failure = lacking(`${format(needed)} of free ${noun}`, { example: short, tolerable: true });
     return { ...failure, one: `${failure.one} (${short})` };
   }
-  return portFailure(members, machine);
+  return portFailure(members, machine) ?? pathFailure(members, machine);
+}
+
+function pathFailure(members: readonly Instance[], machine: MachineView): FilterFailure | undefined {
+  for (const { name, paths, current, machine: at } of members) {
+    for (const path of paths) {
+      if (at === machine && current?.spec.paths?.includes(path)) continue;
+      const holder = [...machine.paths.get(path)].find(({ spec }) => spec.unitName !== name);
+      if (holder) return takenBy(holder, path);
+    }
+  }
+  return undefined;
+}
+
+function takenBy({ spec: { unitName }, retired }: AssignmentView, what: string): FilterFailure {
+  const many = `have ${what} taken`;
+  return { one: `has ${what} taken by ${unitName}`, many, example: unitName, tolerable: true, passing: retired };
 }
 
 /** Whoever holds a port keeps it, so an edit to one Unit pushes no other off its machine. */
@@ -146,16 +162,7 @@ function portFailure(members: readonly Instance[], machine: MachineView): Filter
       if (isInRanges(port, machine.facts.reservedPorts))
         return { one: `has port ${port} reserved`, many: `have port ${port} reserved`, general: true, tolerable: true };
       const holder = [...machine.ports.get(String(port))].find(({ spec }) => spec.unitName !== name);
-      if (!holder) continue;
-      const { unitName } = holder.spec;
-      const many = `have port ${port} taken`;
-      return {
-        one: `has port ${port} taken by ${unitName}`,
-        many,
-        example: unitName,
-        tolerable: true,
-        passing: holder.retired,
-      };
+      if (holder) return takenBy(holder, `port ${port}`);
     }
   }
   return undefined;
@@ -169,10 +176,14 @@ const RESOURCES = [
 
 /** Two members of a group that may not share a machine. */
 export function inwardConflict(members: readonly Instance[]): string | undefined {
-  for (const { name, rules, ports } of members.length > 1 ? members : []) {
+  for (const { name, rules, ports, paths } of members.length > 1 ? members : []) {
     for (const port of ports) {
       const rival = members.find((each) => each.name !== name && each.ports.includes(port));
       if (rival) return `MachineOf joins ${name} and ${rival.name}, but both claim port ${port}`;
+    }
+    for (const path of paths) {
+      const rival = members.find((each) => each.name !== name && each.paths.includes(path));
+      if (rival) return `MachineOf joins ${name} and ${rival.name}, but both have the host file ${path}`;
     }
     if (rules.conflicts.length === 0 && rules.replaces.length === 0) continue;
     const other = members.find(

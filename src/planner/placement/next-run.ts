@@ -11,10 +11,18 @@ import { mayStart, usableRevision, WAITS_TO_START } from '../round/assignment-sp
 import type { Round } from '../round/round.ts';
 import type { AssignmentView } from '../state/assignment-view.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
-import { currentJobRecord, type Instance, isJobUnderway, isUnstarted, wantedReload } from '../state/instance.ts';
+import {
+  cannotTry,
+  currentJobRecord,
+  type Instance,
+  isJobUnderway,
+  isUnstarted,
+  wantedReload,
+} from '../state/instance.ts';
 import { ownRestart, wantedRestart } from '../state/restart-token.ts';
 import { workloadOf } from '../state/revision-view.ts';
 import { chargeCollateral } from './collateral.ts';
+import { takeTurnToStop } from './removal-pace.ts';
 import { featureFailure } from './selectors.ts';
 
 export type Run = Partial<Target & Pick<AssignmentSpec, 'stop' | 'run' | 'resumes' | 'staged' | 'desiredState'>>;
@@ -26,6 +34,8 @@ export function nextRun(round: Round, instance: Instance, current: AssignmentVie
   const { unit, name, machine } = instance;
   const { spec } = current;
   const starting = isUnstarted(instance);
+  if (rollout.state === 'withdrawing')
+    return !starting && takeTurnToStop(round, current) ? { desiredState: 'loaded' } : {};
   const manual =
     unit.spec.update?.strategy === 'manual' && rollout.state !== 'reverting' && unit.desiredState === 'launched';
   const own = ownRestart(unit, name, spec.machine, spec.restart);
@@ -100,6 +110,7 @@ function targetOf(round: Round, instance: Instance, spec: AssignmentSpec): Targe
 
 function start(round: Round, instance: Instance, { resumes }: AssignmentSpec, target: Target): Run {
   const unitPlan = round.planOf(instance);
+  if (cannotTry(instance.unit, instance.machine)) return {};
   if (!resumes && !mayStart(round, unitPlan)) {
     instance.pending ??= WAITS_TO_START;
     return {};
@@ -110,7 +121,7 @@ function start(round: Round, instance: Instance, { resumes }: AssignmentSpec, ta
 
 function update(round: Round, instance: Instance, current: AssignmentView, target: Target, manual: boolean): Run {
   const { spec } = current;
-  if (!instance.machine?.live || isJobUnderway(instance)) return {};
+  if (!instance.machine?.live || isJobUnderway(instance) || cannotTry(instance.unit, instance.machine)) return {};
   const stage: Run = manual
     ? { revision: target.revision, secretsVersion: target.secretsVersion, staged: isNew(target, spec) || spec.staged }
     : {};

@@ -4,7 +4,7 @@ import { fileBehind } from '../../unit/quadlet.ts';
 import { dataElsewhere } from '../round/binding.ts';
 import type { Round } from '../round/round.ts';
 import { whyFrozen } from '../state/frozen.ts';
-import type { Instance, PendingReason } from '../state/instance.ts';
+import { type Instance, isUnattended, type PendingReason } from '../state/instance.ts';
 import { entryOf, isGone, isReleased, type MachineView } from '../state/machine-view.ts';
 import { isAwayFromData } from './confinement.ts';
 import type { Feasibility, Member } from './feasibility.ts';
@@ -148,7 +148,7 @@ export function isAnchored({ state }: Round, instance: Instance): boolean {
   // It is stopping for its new name, which is to start on the same machine.
   if (current?.retired || whyFrozen(state, current)) return true;
   if (!current || !machine || isGone(machine)) return false;
-  if (unit.spec.suspend || machine.facts.liveness === 'unsure') return true;
+  if (unit.spec.suspend || machine.facts.liveness === 'unsure' || isUnattended(instance)) return true;
   const { status } = current.assignment;
   // A machine that never took it on has none of its data.
   const turnedAway =
@@ -211,6 +211,7 @@ function whyItStays(
     };
   const frozen = whyFrozen(round.state, anchor.current);
   if (frozen) return frozen;
+  if (isUnattended(anchor)) return { reason: 'MachineNotReady', message: `waits for the agent of ${machine.name}` };
   const until = anchor.unit.spec.suspend
     ? `${anchor.name} is resumed`
     : `${anchor.name} is released (onMachineLoss: wait)`;

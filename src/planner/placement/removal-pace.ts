@@ -1,10 +1,11 @@
 import type { AssignmentSpec } from '../../crd/assignment.ts';
 import { instanceHealth, reportedState } from '../../crd/health.ts';
+import { hasReason } from '../../crd/reasons.ts';
 import { shareOf } from '../rollout/disruption-budget.ts';
 import { removalPaceOf } from '../round/assignment-spec.ts';
 import type { Round } from '../round/round.ts';
 import type { AssignmentView } from '../state/assignment-view.ts';
-import { isDormant, type PendingReason } from '../state/instance.ts';
+import { isAwayOnTrial, isDormant, type PendingReason } from '../state/instance.ts';
 
 type Pace = NonNullable<AssignmentSpec['removalPace']>;
 
@@ -18,7 +19,11 @@ export function takeTurnToStop(round: Round, view: AssignmentView): boolean {
   const pace = unit?.valid ? removalPaceOf(unit) : spec.removalPace;
   if (!pace || !round.paced) return true;
   const { live, facts } = state.machine(spec.machine);
-  if (!live || !takesRoom || isDormant(view) || instanceHealth(assignment, facts.bootID).down) return true;
+  // A drop-in's removal restarts its unit, whatever the drop-in last said of that.
+  const isFree = spec.trial
+    ? spec.desiredState === 'loaded'
+    : isDormant(view) || instanceHealth(assignment, facts.bootID).down;
+  if (!live || !takesRoom || isFree) return true;
   const left = stopsLeft.get(spec.unit) ?? allowance(round, spec.unit, pace);
   stopsLeft.set(spec.unit, left - 1);
   return left > 0;
@@ -30,8 +35,11 @@ function allowance(round: Round, unit: string, { maxUnavailable, deadlineSeconds
   let left = shareOf(maxUnavailable, views.size);
   for (const view of views) {
     const givenUpAt = view.triedSince + deadlineSeconds * 1000;
-    if (!isStopping(view) || !round.state.machine(view.spec.machine).live || givenUpAt <= round.moment.now) continue;
-    round.wake(unit, givenUpAt);
+    const machine = round.state.machine(view.spec.machine);
+    if (!isStopping(view) || !(machine.live || isAwayOnTrial(view, machine))) continue;
+    if (givenUpAt > round.moment.now) round.wake(unit, givenUpAt);
+    // What one host could not do without, the next may need too.
+    else if (!view.spec.trial || !hasReason(view.assignment.status, 'CannotStop')) continue;
     left--;
   }
   return left;

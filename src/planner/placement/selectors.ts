@@ -1,6 +1,7 @@
 /** The rules that look at a machine alone, and not at what runs on it. */
 
 import { CHANGES_FEATURE, missingFeature, PODMAN_FEATURE, QUADLET_FEATURE } from '../../crd/features.ts';
+import { formatTaint, tolerates } from '../../crd/taint.ts';
 import type { MatchExpression } from '../../crd/unit.ts';
 import { type Rules, toNumber } from '../../unit/rules.ts';
 import type { Rollout } from '../rollout/rollout.ts';
@@ -14,19 +15,29 @@ export function aliasesOf({ name, facts: { id } }: MachineView): string[] {
   return id === undefined ? [name] : [name, id, id.slice(0, SHORT_ID_LENGTH)];
 }
 
-export function selectorFailure(
-  { machineID, machineMetadata, matchExpressions }: Rules,
-  machine: MachineView,
-): FilterFailure | undefined {
+export function selectorFailure(rules: Rules, machine: MachineView): FilterFailure | undefined {
+  const { machineID, machineMetadata, matchExpressions } = rules;
   if (machineID !== undefined && !aliasesOf(machine).includes(machineID)) return being(`not the machine ${machineID}`);
   for (const [key, values] of Object.entries(machineMetadata)) {
     const value = machine.metadata(key);
     if (value === undefined || !values.includes(value)) return lacking(`${key}=${values.join('|')}`);
   }
   const failed = matchExpressions.find((expression) => !passes(expression, machine.metadata(expression.key)));
-  if (!failed) return undefined;
+  if (!failed) return taintFailure(rules, machine, 'NoExecute');
   const test = [failed.key, failed.operator, failed.values?.join('|')].filter(Boolean).join(' ');
   return { one: `fails "${test}"`, many: `fail "${test}"`, general: true };
+}
+
+/** `NoExecute` is a rule like any other. `NoSchedule` only keeps newcomers away, as a cordon does. */
+export function taintFailure(
+  { tolerations }: Rules,
+  { facts }: MachineView,
+  effect: 'NoSchedule' | 'NoExecute',
+): FilterFailure | undefined {
+  const taint = facts.taints?.find((each) => each.effect === effect && !tolerations?.some((t) => tolerates(t, each)));
+  if (!taint) return undefined;
+  const what = `the taint ${formatTaint(taint)}`;
+  return { one: `has ${what}`, many: `have ${what}`, general: true, passing: effect === 'NoSchedule' };
 }
 
 function passes({ operator, values = [] }: MatchExpression, value: string | undefined): boolean {

@@ -39,6 +39,7 @@ export class DryRun {
   constructor(objects: readonly Resource[], date: Date) {
     this.#date = date;
     this.state.secrets.assumed = true;
+    this.state.configMaps.assumed = true;
     for (const object of objects) if (object.kind === 'Revision') this.put(object);
     for (const object of objects) if (object.kind !== 'Revision') this.put(object);
     // What the agents have been asked already, they will do.

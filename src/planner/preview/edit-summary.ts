@@ -1,5 +1,7 @@
 /** What `diff` can tell of an edit from the two specs alone. */
+
 import { RELOAD, RESTART, RESTART_INSTANCES, STOP } from '../../crd/annotations.ts';
+import { targetOf } from '../../crd/drop-in.ts';
 import { sameJson } from '../../crd/json.ts';
 import type { Draft } from '../../crd/resource.ts';
 import { UNIT_DEFAULTS, UnitKind, type UnitSpec } from '../../crd/unit.ts';
@@ -25,6 +27,8 @@ export function summarizeEdit(before: Draft | undefined, after: Draft | undefine
   if (to?.spec.suspend) return 'nothing, while it is suspended';
   const [was, is] = [from, to].map((side) => (side?.compiled.instances.size ? side.state : 'inactive'));
   if (was !== is || is === 'inactive' || !from || !to) {
+    const { dropIn, unitName = '' } = (to ?? from)?.compiled.revision ?? {};
+    if (dropIn && was !== is && [was, is].includes('launched')) return `restart of ${targetOf(unitName)}, if it runs`;
     if (is === 'launched') return 'start';
     if (was === 'launched') return 'stop';
     return is === was ? 'nothing, since it is on no machine' : is === 'loaded' ? 'load' : 'unload';
@@ -50,6 +54,8 @@ function effectBetween(from: Side, to: Side): string {
   const wanted = { ...requests(to), staged: strategy === 'manual', reloadsFiles: reload };
   const change = changeOf({ digest, fingerprint, ...requests(from) }, wanted, to.compiled);
   if (change?.staged) return STAGED;
+  if (!change && !sameJson(from.spec.filesFrom ?? [], to.spec.filesFrom ?? []))
+    return `${reload ? 'reload' : 'restart'}, if its ConfigMaps hold other files`;
   if (change && change.action !== 'none') {
     if (to.state === 'launched') return EFFECTS[change.action];
     return change.action === 'rerun'

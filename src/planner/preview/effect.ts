@@ -55,17 +55,24 @@ export function effectOf(
   return action === 'update' ? idle(NOTHING_RESTARTS) : { action };
 }
 
-/** The artifacts and secrets that are new to the instance. A preview cannot tell whether they can be had. */
+/** The artifacts, secrets and host files that are new to the instance. A preview cannot tell whether they can be had. */
 export function needsOf(old: AssignmentSpec | undefined, next: AssignmentSpec, lookup: Lookup): string | undefined {
   const to = old?.revision === next.revision ? undefined : lookup.workload(next.revision, next)?.revision;
-  if (!to?.artifacts && !to?.secrets) return undefined;
+  if (!to) return undefined;
   const from = old && lookup.workload(old.revision, old)?.revision;
-  const added = (field: 'artifacts' | 'secrets', noun: string): string[] =>
+  if (!to.artifacts && !to.secrets && !to.hostFiles && !from?.hostFiles) return undefined;
+  const added = (field: 'artifacts' | 'secrets' | 'hostFiles', noun: string): string[] =>
     Object.entries(to[field] ?? {}).flatMap(([name, each]) =>
       sameJson(each, from?.[field]?.[name]) ? [] : `${noun} ${name}`,
     );
   const needs = [...added('artifacts', 'the artifact'), ...added('secrets', 'the secret')];
-  return needs.length > 0 ? `needs ${needs.join(', ')}` : undefined;
+  const dropped = Object.keys(from?.hostFiles ?? {}).filter((path) => !to.hostFiles?.[path]);
+  const notes = [
+    ...(needs.length > 0 ? [`needs ${needs.join(', ')}`] : []),
+    ...added('hostFiles', 'writes'),
+    ...dropped.map((path) => `gives up ${path}`),
+  ];
+  return notes.join('; ') || undefined;
 }
 
 /** Whether it has a process, or the like, that lasts. */

@@ -1,5 +1,6 @@
 import type { Assignment, AssignmentSpec } from '../../crd/assignment.ts';
 import { stamp, timestamp } from '../../crd/conditions.ts';
+import { targetOf } from '../../crd/drop-in.ts';
 import { CHANGES_FEATURE, FEATURES, PODMAN_FEATURE } from '../../crd/features.ts';
 import { compareText } from '../../crd/json.ts';
 import { LeaseKind, machineLeaseName } from '../../crd/lease.ts';
@@ -72,15 +73,17 @@ export function preview(stored: readonly Resource[], proposal: Proposal = {}, da
     changes,
     warnings: bounded([
       ...pauses,
-      ...written.flatMap((object) => emptyEndpoints(dryRun, object)),
+      ...written.flatMap((object) => supplyWarnings(dryRun, object)),
       ...warningsAbout(after, new Set(changes.map(({ unit }) => unit)), dryRun.state, lookup),
     ]),
   };
 }
 
-function emptyEndpoints({ state }: DryRun, object: Resource): string[] {
+function supplyWarnings({ state }: DryRun, object: Resource): string[] {
   const unit = object.kind === 'Unit' ? state.units.get(object.metadata.name) : undefined;
-  return unit?.valid ? endpointWarnings(state, unit).map((warning) => `${keyOf(object)}: ${warning}`) : [];
+  if (!unit?.valid) return [];
+  const unread = unit.borrowed ? ['what its ConfigMaps hold now is not read, so a change of theirs is not listed'] : [];
+  return [...endpointWarnings(state, unit), ...unread].map((warning) => `${keyOf(object)}: ${warning}`);
 }
 
 /** A cluster with no store: these Machines, Ready and empty. Their capacity is not known, so resources always fit. */
@@ -159,7 +162,7 @@ function changesBetween(
     unit: spec.unitName,
     action,
     machine: spec.machine,
-    reason: [reasons.get(spec), ...notes].filter(Boolean).join('; '),
+    reason: [reasons.get(spec), ...notes, spec.trial && restartNote(spec, action)].filter(Boolean).join('; '),
   });
 
   const was = new ByPlace<Assignment>();
@@ -184,6 +187,11 @@ function changesBetween(
     ...withTakenAlong(changes, staying, lookup),
     ...[...gone].map((spec) => change(spec, spec.desiredState === 'launched' ? 'stop' : 'unload')),
   ];
+}
+
+/** A drop-in's start and stop are no start and stop of its unit. */
+function restartNote({ unitName }: AssignmentSpec, action: InstanceChange['action']): string | undefined {
+  return action === 'start' || action === 'stop' ? `restarts ${targetOf(unitName)}, if it runs` : undefined;
 }
 
 /** A restart that another brings about takes the place of whatever less was planned for that instance. */

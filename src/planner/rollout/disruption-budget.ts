@@ -6,6 +6,8 @@ import {
   copiesOf,
   healthOf,
   type Instance,
+  isAway,
+  isAwayOnTrial,
   isBetweenNames,
   isDormant,
   isDown,
@@ -62,29 +64,37 @@ export class DisruptionBudget {
     // A timer's job proves itself only at its next tick, and no change interrupts it.
     const isTriggeredJob = unit.desiredState === 'loaded' && isJob(unit.compiled);
     const stands = (copy: Instance): boolean => {
+      if (!global && copy.machine?.facts.reboot?.imminent) return false;
       const backAt = copy.current && state.takenAlong.backAt(copy.current.name);
       if (backAt !== undefined && !this.#hasLasted(backAt)) return false;
       return this.isAvailable(copy) || servesRejected(copy) || (isTriggeredJob && healthOf(copy)?.converged === true);
     };
     this.#isReliable = (instance) => copiesOf(state, instance).some(stands);
     const isOld = startedEarlier(instances);
+    const deadlineMs = (unit.spec.update?.progressDeadlineSeconds ?? UNIT_DEFAULTS.progressDeadlineSeconds) * 1000;
     for (const instance of counted) {
       if (instance.predecessor) this.#overlapping.add(instance);
       if (!instance.current && instance.leftovers.length === 0 && !isBetweenNames(instance)) this.#stranded++;
       // A copy from when the Unit was global stands in for it.
       else if (!instance.current && instance.leftovers.some(({ retired }) => !retired)) continue;
       else if (this.#isReliable(instance)) continue;
-      else if (!global || instance.machine?.live) {
+      else if (isAway(instance) && !this.#hasLasted(this.awaitedSince(instance), deadlineMs)) {
+        this.#unavailable.add(instance);
+        this.#unproven.add(instance);
+      } else if (!global || instance.machine?.live) {
         this.#unavailable.add(instance);
         const failedBefore = isOld(instance) && isDown(instance);
         if (instance.machine?.live && !isUnstarted(instance) && !failedBefore) this.#unproven.add(instance);
       }
     }
     let vacating = 0;
-    for (const { retired, spec } of state.assignmentsOfUnit(unit.name)) {
+    for (const view of state.assignmentsOfUnit(unit.name)) {
+      const { retired, spec } = view;
       // One that is being renamed is counted above, unless it is a global copy whose name has been changed back.
       const counts = spec.renamedTo === undefined || (global && unit.compiled.instances.has(spec.unitName));
-      if (!retired || !counts || !state.machine(spec.machine).live) continue;
+      if (!retired || !counts) continue;
+      const machine = state.machine(spec.machine);
+      if (!machine.live && !isAwayOnTrial(view, machine)) continue;
       this.#removing++;
       if (!unit.compiled.instances.has(spec.unitName)) vacating++;
     }
@@ -185,8 +195,8 @@ export class DisruptionBudget {
     return this.#unavailable.size - (this.#unavailable.has(instance) ? 1 : 0);
   }
 
-  #hasLasted(since: number): boolean {
-    const at = since + this.#minReadyMs;
+  #hasLasted(since: number, ms = this.#minReadyMs): boolean {
+    const at = since + ms;
     if (at > this.#now) this.nextAvailableAt = Math.min(at, this.nextAvailableAt ?? at);
     return at <= this.#now;
   }

@@ -12,6 +12,7 @@ import {
   hasReloaded,
   hasRotated,
   type Instance,
+  isAway,
   isBetweenNames,
   isReady,
   isSkipped,
@@ -55,6 +56,8 @@ export type Rollout = LastGood & {
         readonly passedOver: readonly Instance[];
       }
     | { readonly state: 'halted' | 'reverting'; readonly failure: FailedRollout }
+    /** A drop-in's first revision has failed, and going back means removing it. */
+    | { readonly state: 'withdrawing'; readonly failure: FailedRollout }
   );
 
 type FailedRollout = NonNullable<Scheduling['failedRollout']>;
@@ -75,7 +78,9 @@ export function deriveRollout(
     date,
   );
   const { lastGoodRevision } = good;
-  const placed = instances.filter((instance) => instance.machine?.live || currentJobRecord(instance));
+  const placed = instances.filter(
+    (each) => each.machine?.live || currentJobRecord(each) || (isAway(each) && isUpdated(each)),
+  );
   const updated = placed.filter(isUpdated);
   const secretsVersion = resolutionOf(state, unit, revisionName)?.version;
   const recorded = recordedFailure(unit, secretsVersion);
@@ -119,7 +124,7 @@ export function deriveRollout(
   const rolling =
     placed.some(isAskedMore) ||
     (lastGoodRevision !== revisionName &&
-      (lastGoodRevision !== undefined || updated.length < placed.length + strays.length));
+      (lastGoodRevision !== undefined || unit.trial !== undefined || updated.length < placed.length + strays.length));
   const starting = unit.spec.update?.paceCreate === true && placed.some(isUnstarted);
   const isOld = startedEarlier(instances);
   const isOnTrial = (each: Instance): boolean => rolling || (starting && !isOld(each));
@@ -144,6 +149,8 @@ export function deriveRollout(
   }
 
   // Only a failure that is stored is reverted: a new leader would otherwise try the bad revision again.
+  if (recorded && onFailure === 'revert' && unit.trial && lastGoodRevision === undefined)
+    return { ...ahead, state: 'withdrawing', failure };
   const reverts = recorded && onFailure === 'revert' && back.revision !== revisionName;
   return { ...back, state: reverts ? 'reverting' : 'halted', failure };
 }

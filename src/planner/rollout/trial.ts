@@ -5,7 +5,7 @@ import { answersRestart } from '../../crd/job.ts';
 import { isRotation } from '../../crd/secret.ts';
 import { UNIT_DEFAULTS } from '../../crd/unit.ts';
 import { isJob } from '../../unit/workload.ts';
-import { isUnprobed } from '../state/assignment-view.ts';
+import { isUnjudged } from '../state/assignment-view.ts';
 import { failureOf, type Instance, isSkipped } from '../state/instance.ts';
 import type { ValidUnit } from '../state/unit-view.ts';
 import type { DisruptionBudget } from './disruption-budget.ts';
@@ -38,7 +38,7 @@ export function judgeTrial(
   const seconds = spec.update?.progressDeadlineSeconds ?? UNIT_DEFAULTS.progressDeadlineSeconds;
   let deadline: number | undefined;
   for (const each of watched) {
-    if (isSkipped(each) || isStaged(each) || isUnprobed(each.current?.assignment) || budget.isAvailable(each)) continue;
+    if (isSkipped(each) || isStaged(each) || isUnjudged(each.current?.assignment) || budget.isAvailable(each)) continue;
     const dueAt = budget.awaitedSince(each) + seconds * 1000;
     const { readySince, brokenAt } = each.current ?? {};
     // One that is Ready may take its minReadySeconds, but after a break it gets no second try past the deadline.

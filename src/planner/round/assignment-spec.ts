@@ -1,9 +1,10 @@
 import type { AssignmentSpec } from '../../crd/assignment.ts';
 import { FENCE_GRACE_SECONDS } from '../../crd/lease.ts';
 import { type LossPolicy, UNIT_DEFAULTS } from '../../crd/unit.ts';
+import { haltOf } from '../rollout/rollout.ts';
 import { transitOf } from '../rollout/transit.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
-import { type Instance, isUnstarted, type PendingReason, wantedReload } from '../state/instance.ts';
+import { cannotTry, type Instance, isUnstarted, type PendingReason, wantedReload } from '../state/instance.ts';
 import type { MachineView } from '../state/machine-view.ts';
 import { wantedRestart } from '../state/restart-token.ts';
 import { isRevisionOf } from '../state/revision-view.ts';
@@ -23,7 +24,7 @@ function strictest(policies: readonly LossPolicy[]): LossPolicy {
 
 type Settings = Pick<
   AssignmentSpec,
-  'unit' | 'maxFailures' | 'suspended' | 'reloadsFiles' | 'removalPace' | 'shutdownDelaySeconds'
+  'unit' | 'maxFailures' | 'suspended' | 'reloadsFiles' | 'removalPace' | 'shutdownDelaySeconds' | 'trial'
 >;
 
 /** The fields that can change without disturbing the unit. An absent one is given as undefined, to clear it. */
@@ -36,6 +37,7 @@ export function settingsOf(unit: ValidUnit): Settings {
     reloadsFiles: update?.reload || undefined,
     removalPace: removalPaceOf(unit),
     shutdownDelaySeconds: update?.shutdownDelaySeconds,
+    trial: unit.trial,
   };
 }
 
@@ -68,13 +70,15 @@ export function claimsOf({
   unit,
   rules,
   ports,
-}: Instance): Pick<AssignmentSpec, 'machineOf' | 'conflicts' | 'replaces' | 'resources' | 'ports'> {
+  paths,
+}: Instance): Pick<AssignmentSpec, 'machineOf' | 'conflicts' | 'replaces' | 'resources' | 'ports' | 'paths'> {
   return {
     machineOf: listed(rules.machineOf),
     conflicts: listed(rules.conflicts),
     replaces: listed(rules.replaces),
     resources: unit.resources,
     ports: listed(ports),
+    paths: listed(paths),
   };
 }
 
@@ -89,6 +93,8 @@ export const WAITS_TO_START: PendingReason = {
 
 /** Whether `paceCreate` lets one more instance have its first start. */
 export function mayStart({ paced }: Round, { unit, rollout, budget }: UnitPlan): boolean {
+  // A drop-in that has never worked goes to no further host, even if the one that it broke has been deleted since.
+  if (unit.trial && haltOf(rollout) && !rollout.fallback) return false;
   if (!unit.spec.update?.paceCreate) return true;
   // What has failed holds up the rest. Once it is gone, as after a stop, they start one by one.
   return rollout.state === 'halted' ? budget.mayStart(1) : !paced || budget.mayStart();
@@ -111,7 +117,7 @@ export function newSpec(
   const transit = transitOf(round.state, instance);
   const waits = dependency !== undefined && !dependency.meanwhile;
   const hasRun = transit !== undefined && (!isUnstarted(instance) || instance.current?.spec.resumes);
-  const starts = !waits && (hasRun || joins || mayStart(round, unitPlan));
+  const starts = !waits && !cannotTry(unit, machine) && (hasRun || joins || mayStart(round, unitPlan));
   const revision = firstRevision(round.state, unitPlan, instance, transit?.revision);
   return {
     machine: machine.name,

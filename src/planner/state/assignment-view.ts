@@ -43,8 +43,7 @@ export function viewAssignment(
     previous.spec.desiredState === spec.desiredState &&
     // A staged revision begins to run with no change of the spec.
     (!spec.staged || previous.assignment.status?.revision === status?.revision);
-  // The time in which it could not be probed is not held against it.
-  const sameTrial = sameRun && !isUnprobed(previous.assignment);
+  const sameTrial = sameRun && !isUnjudged(previous.assignment);
   const before = previous?.assignment.status;
   const unbroken = sameRun && before?.bootID === status?.bootID && (before?.failures ?? 0) >= (status?.failures ?? 0);
   const carried = unbroken && status?.outcome === 'Ready' ? previous.readySince : undefined;
@@ -72,8 +71,9 @@ function spells({ longestReadyMs, brokenAt, readySince }: AssignmentView, broken
   return { longestReadyMs: Math.max(longestReadyMs ?? 0, now - readySince), brokenAt: now };
 }
 
-export function isUnprobed(assignment: Assignment | undefined): boolean {
-  return hasReason(assignment?.status, 'CannotProbe');
+/** The time in which it cannot be probed, or waits for its host to try it, is not held against it. */
+export function isUnjudged(assignment: Assignment | undefined): boolean {
+  return hasReason(assignment?.status, 'CannotProbe', 'WaitingForTrial');
 }
 
 export function repelledFamilies({ conflicts, replaces }: Repulsion): readonly string[] {

@@ -1,6 +1,7 @@
 import type { Assignment, AssignmentSpec, AssignmentStatus } from '../../crd/assignment.ts';
 import { FEATURES } from '../../crd/features.ts';
 import { compareText, sameJson } from '../../crd/json.ts';
+import type { UnitReason } from '../../crd/reasons.ts';
 import type { Decoded } from '../../crd/resource.ts';
 import type { RevisionSpec } from '../../crd/revision.ts';
 import type { UnitSpec, UnitStatus } from '../../crd/unit.ts';
@@ -8,6 +9,7 @@ import { matchesAny } from '../../unit/glob.ts';
 import { conflictBetween } from '../../unit/rules.ts';
 import { type AssignmentView, viewAssignment } from './assignment-view.ts';
 import { Bindings } from './bindings.ts';
+import { ConfigMapIndex } from './config-maps.ts';
 import { type MachineFacts, MachineView } from './machine-view.ts';
 import { MultiMap } from './multimap.ts';
 import { type RevisionView, viewRevision } from './revision-view.ts';
@@ -26,7 +28,7 @@ export interface Requeue {
   /** Other Units whose progress could help it. */
   readonly awaits?: ReadonlySet<string>;
   /** Why each instance waits. */
-  readonly pendingReasons: ReadonlyMap<string, { readonly message: string }>;
+  readonly pendingReasons: ReadonlyMap<string, { readonly reason: UnitReason; readonly message: string }>;
 }
 
 /**
@@ -40,6 +42,7 @@ export class ClusterState {
   readonly machines = new Map<string, MachineView>();
   readonly bindings = new Bindings();
   readonly secrets = new SecretIndex();
+  readonly configMaps = new ConfigMapIndex();
   /** Machines whose agent distrusts the store. */
   readonly heldMachines = new Set<MachineView>();
   /** Assignments that were deleted without having been retired, as they last were. */
@@ -48,6 +51,8 @@ export class ClusterState {
   readonly unreadable = new Map<string, string>();
   /** When time alone will let an adoption go on. */
   adoptionDueAt = Infinity;
+  /** The same for a reboot that waits for other instances to prove themselves. */
+  rebootDueAt = Infinity;
   /** Machines that are being drained or rebalanced, or whose status may be out of date. */
   readonly busyMachines = new Set<MachineView>();
   /** Until then, agents' reports count in every plan but cause none. */
@@ -74,7 +79,10 @@ export class ClusterState {
 
   setUnit(name: string, entry: Decoded<UnitSpec, UnitStatus> | undefined): void {
     const previous = this.units.get(name);
-    const next = entry && viewUnit(entry, previous, this.#unsupported);
+    const borrowed = entry?.valid
+      ? this.configMaps.borrow(entry.object.spec, entry.object.status, this.revisions)
+      : undefined;
+    const next = entry && viewUnit(entry, previous, this.#unsupported, borrowed);
     const respecified = !(previous?.valid && next?.valid && previous.compiled === next.compiled);
     if (respecified && previous?.valid) this.#touch(this.units.entangledWith(previous));
     if (respecified || isUp(previous) !== isUp(next) || serves(previous) !== serves(next)) {
@@ -84,6 +92,7 @@ export class ClusterState {
         else if (unit) this.#touch(this.units.dependentsOf(unit));
       }
     }
+    if (respecified && this.units.taintRemovers.has(name)) this.touchMachines();
     this.units.set(name, next);
     if (respecified || !sameMemory(previous, next)) this.#dirty.add(name);
     if (!next) this.#departures.delete(name);
@@ -223,6 +232,10 @@ export class ClusterState {
     return this.#postponed.has(unit);
   }
 
+  touchMachines(): void {
+    for (const machine of this.machines.values()) this.busyMachines.add(machine);
+  }
+
   touchOccupants(machine: MachineView): void {
     for (const { spec } of machine.occupants) this.#dirty.add(spec.unit);
   }
@@ -232,7 +245,7 @@ export class ClusterState {
     if (this.#roomChanged || this.bindings.isOutdated) return now;
     for (const name of this.#dirty) if (!this.#postponed.has(name)) return now;
     let next = this.#reported.size > 0 ? Math.max(now, this.reportsWaitUntil) : Infinity;
-    next = Math.min(next, this.adoptionDueAt);
+    next = Math.min(next, this.adoptionDueAt, this.rebootDueAt);
     for (const until of this.#postponed.values()) next = Math.min(next, until);
     for (const [name, { wakeAt = Infinity }] of this.#requeues)
       if (!this.#postponed.has(name)) next = Math.min(next, wakeAt);
@@ -343,6 +356,7 @@ function mayFreeRoom(previous: AssignmentView, next: AssignmentView | undefined)
     next.spec.machine !== previous.spec.machine ||
     !sameJson(previous.spec.resources, next.spec.resources) ||
     !sameJson(previous.ports, next.ports) ||
+    !sameJson(previous.spec.paths, next.spec.paths) ||
     !sameRepulsion(previous, next)
   );
 }

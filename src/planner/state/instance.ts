@@ -1,5 +1,5 @@
-import type { JobRecord } from '../../crd/assignment.ts';
-import { type InstanceHealth, instanceHealth, isActive, type Proof } from '../../crd/health.ts';
+import { currentStatus, type JobRecord } from '../../crd/assignment.ts';
+import { type InstanceHealth, instanceHealth, isActive, type Proof, reportedState } from '../../crd/health.ts';
 import { jobRecordFor, type WantedRun } from '../../crd/job.ts';
 import { claimedNumbers } from '../../crd/port.ts';
 import { hasReason, type UnitReason } from '../../crd/reasons.ts';
@@ -29,6 +29,8 @@ export interface Instance {
   readonly rules: Rules;
   /** The ports that it claims. */
   readonly ports: readonly number[];
+  /** The same for host files. */
+  readonly paths: readonly string[];
   /** The version of the spec's secrets that it should have. */
   readonly secretsVersion: string | undefined;
   /** The Assignment that stands for it now. */
@@ -144,9 +146,41 @@ export function isServing(state: ClusterState, instance: Instance): boolean {
     : copiesOf(state, instance).some((copy) => healthOf(copy)?.serving);
 }
 
+/** Whether it runs on without its agent. The host stops a fenced unit, and an operator may drain the rest away. */
+export function isUnattended({ current, machine }: Instance): boolean {
+  return machine?.facts.unattended === true && !machine.facts.draining && current?.spec.fenceGraceSeconds === undefined;
+}
+
+function isLostForGood(instance: Instance): boolean {
+  return instance.machine?.lost === true && !isUnattended(instance);
+}
+
+/** Whether a drop-in's machine fell silent with a change under way, which may be the cause. */
+export function isAwayOnTrial(view: AssignmentView, machine: MachineView): boolean {
+  if (!view.spec.trial || machine.live || !machine.facts.exists) return false;
+  const removed = reportedState(view.assignment) === 'Stopping';
+  return removed ? !machine.lost || machine.lostSince >= view.triedSince : mayBeOnTrial(view);
+}
+
+export function mayBeOnTrial({ spec, assignment }: AssignmentView): boolean {
+  if (!spec.trial) return false;
+  return currentStatus(assignment)
+    ? hasReason(assignment.status, 'OnTrial', 'CheckingFiles')
+    : spec.desiredState === 'launched';
+}
+
+/** A reboot would undo a drop-in's change, and a machine that returns would take it out of turn. */
+export function cannotTry({ trial }: ValidUnit, machine: MachineView | undefined): boolean {
+  return trial !== undefined && (!machine?.live || machine.facts.reboot !== undefined);
+}
+
+export function isAway({ current, machine }: Instance): boolean {
+  return current !== undefined && machine !== undefined && isAwayOnTrial(current, machine);
+}
+
 /** Whether it certainly serves nobody, so that disturbing it costs nothing. Not being known to be Ready is not enough. */
 export function isDown(instance: Instance): boolean {
-  return !instance.current || instance.machine?.lost === true || healthOf(instance)?.down === true;
+  return !instance.current || isLostForGood(instance) || healthOf(instance)?.down === true;
 }
 
 /** Whether it runs on although an earlier change failed: its signer is no longer allowed, say, or its reload failed. */
@@ -171,10 +205,10 @@ export function isTriggeredJobUnderway({ unit, current, machine }: Instance): bo
 
 /** What the agent says is wrong with the present spec, if anything is. */
 export function failureOf(instance: Instance): string | undefined {
-  const { name, current, machine } = instance;
+  const { name, current } = instance;
   if (!current) return undefined;
   const { spec, status } = current.assignment;
-  if (machine?.lost && currentJobRecord(instance)?.state === 'Started')
+  if (isLostForGood(instance) && currentJobRecord(instance)?.state === 'Started')
     return `${name} on ${spec.machine}: the machine was lost while the job ran`;
   if (healthOf(instance)?.state !== 'Failed') return undefined;
   return `${name} on ${spec.machine}: ${status?.message ?? status?.reason ?? 'failed'}`;
@@ -182,11 +216,16 @@ export function failureOf(instance: Instance): string | undefined {
 
 /** Until a rollout is through, instances may run the last good revision, or go back to it. */
 function claimedPorts({ revisions }: ClusterState, { spec, status }: ValidUnit): readonly number[] {
-  const before = revisions.get(status?.scheduling?.lastGoodRevision ?? '')?.ports ?? NO_PORTS;
+  const before = revisions.get(status?.scheduling?.lastGoodRevision ?? '')?.ports ?? NONE;
   return spec.ports ? [...new Set([...claimedNumbers(spec.ports), ...before])] : before;
 }
 
-const NO_PORTS: readonly number[] = [];
+function claimedPaths({ revisions }: ClusterState, { spec, status }: ValidUnit): readonly string[] {
+  const before = revisions.get(status?.scheduling?.lastGoodRevision ?? '')?.paths ?? NONE;
+  return spec.hostFiles ? [...new Set([...Object.keys(spec.hostFiles), ...before])].sort() : before;
+}
+
+const NONE: readonly never[] = [];
 
 export function newInstance(
   state: ClusterState,
@@ -201,6 +240,7 @@ export function newInstance(
     unit,
     rules,
     ports: claimedPorts(state, unit),
+    paths: claimedPaths(state, unit),
     secretsVersion: state.secrets.versionFor(unit.name, unit.compiled.revision.secrets, current?.spec.secretsVersion),
     current,
     machine,

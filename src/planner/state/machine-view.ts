@@ -3,10 +3,11 @@ import type { AssignmentSpec } from '../../crd/assignment.ts';
 import { type Binding, bindingKey, bindingOf } from '../../crd/binding.ts';
 import { findCondition } from '../../crd/conditions.ts';
 import { CHANGES_FEATURE, RECOVERY_FEATURE, reportedFeatures } from '../../crd/features.ts';
-import { DEFAULT_TTL_SECONDS, isHeld, type Lease } from '../../crd/lease.ts';
+import { DEFAULT_TTL_SECONDS, isHeld, isMarkedUnattended, type Lease } from '../../crd/lease.ts';
 import {
   effectiveMetadata,
   isCordoned,
+  isDraining,
   isMachineReady,
   MachineKind,
   type MachineSpec,
@@ -14,7 +15,9 @@ import {
 } from '../../crd/machine.ts';
 import type { PortRanges } from '../../crd/port.ts';
 import { type Amounts, toAmounts } from '../../crd/quantity.ts';
+import { isInPhase } from '../../crd/reboot.ts';
 import { type Decoded, readStatus } from '../../crd/resource.ts';
+import type { Taint } from '../../crd/taint.ts';
 import { ANY_FAMILY, familyOf } from '../../unit/glob.ts';
 import type { Repulsion } from '../../unit/rules.ts';
 import { type AssignmentView, repelledFamilies } from './assignment-view.ts';
@@ -26,6 +29,8 @@ export interface MachineFacts {
   readonly liveness: 'live' | 'lost' | 'unsure';
   /** The version of the revoked Lease. */
   readonly revocation: string | undefined;
+  /** It is lost, but its host is known to run on. */
+  readonly unattended: boolean;
   /** Why it is not live, in the words of its Ready condition. */
   readonly trouble: string | undefined;
   /** False once the Machine is deleted, while Assignments or a Lease still name it. */
@@ -43,6 +48,10 @@ export interface MachineFacts {
   readonly restarting: boolean;
   readonly cordoned: boolean;
   readonly draining: boolean;
+  readonly hasNode: boolean;
+  readonly taints: readonly Taint[] | undefined;
+  /** While a reboot drains it: since when, and whether the drain was found to be through. */
+  readonly reboot: { readonly since: string; readonly imminent: boolean } | undefined;
   readonly leaving: boolean;
   /** A request to rebalance that has not been carried out. */
   readonly rebalance: string | undefined;
@@ -79,6 +88,7 @@ export function machineFacts(
   return {
     liveness: lost ? 'lost' : live ? 'live' : 'unsure',
     revocation: lost ? lease.metadata.resourceVersion : undefined,
+    unattended: lost && isMarkedUnattended(lease),
     trouble: ready?.status === 'True' ? undefined : ready?.message,
     exists: entry !== undefined,
     uid: entry?.object.metadata.uid,
@@ -96,7 +106,13 @@ export function machineFacts(
     recipient: kept?.agent?.recipient,
     restarting: lease?.metadata.annotations?.[RESTARTING] !== undefined,
     cordoned: machine !== undefined && isCordoned(machine),
-    draining: Boolean(spec.drain),
+    draining: machine !== undefined && isDraining(machine),
+    hasNode: status?.node !== undefined,
+    taints: status?.node?.taints,
+    reboot:
+      status?.reboot && isInPhase(status.reboot, 'Draining', 'Evicting', 'Rebooting')
+        ? { since: status.reboot.since, imminent: status.reboot.phase !== 'Draining' }
+        : undefined,
     leaving: Boolean(spec.leave),
     rebalance: spec.rebalance === status?.rebalanced ? undefined : spec.rebalance,
     leaseSeconds: lease?.spec.leaseDurationSeconds ?? DEFAULT_TTL_SECONDS,
@@ -130,6 +146,7 @@ export class MachineView {
   /** Retired units still claim resources until they have stopped, but no longer count as load. */
   readonly claimed = { cpuMillis: 0, memoryBytes: 0, diskBytes: 0 };
   readonly ports = new MultiMap<AssignmentView>();
+  readonly paths = new MultiMap<AssignmentView>();
   load = 0;
   /** Whether two occupants' stored rules have ever clashed here. Until then they need no second look. */
   contested = false;
@@ -188,6 +205,8 @@ export class MachineView {
     const { spec, retired, takesRoom } = view;
     tally(this.#families, familyOf(spec.unitName), sign);
     for (const family of repelledFamilies(spec)) tally(this.#repelled, family, sign);
+    // A job's files outlast its run.
+    for (const path of spec.paths ?? []) this.paths[sign > 0 ? 'add' : 'delete'](path, view);
     if (!takesRoom) return;
     if (!retired) this.load += sign;
     for (const port of view.ports ?? []) this.ports[sign > 0 ? 'add' : 'delete'](String(port), view);

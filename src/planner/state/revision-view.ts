@@ -10,11 +10,12 @@ export interface RevisionView {
   readonly spec: RevisionSpec | undefined;
   readonly features: readonly string[];
   readonly ports: readonly number[];
+  readonly paths: readonly string[];
 }
 
 export function viewRevision(spec: RevisionSpec | undefined): RevisionView {
   const features = spec ? Object.keys(workloadIn(spec).extensions) : [];
-  return { spec, features, ports: claimedNumbers(spec?.ports) };
+  return { spec, features, ports: claimedNumbers(spec?.ports), paths: Object.keys(spec?.hostFiles ?? {}) };
 }
 
 export function workloadOf(revision: RevisionView | undefined): ParsedWorkload | undefined {

@@ -1,4 +1,5 @@
 import { compareText } from '../../crd/json.ts';
+import { specOf } from '../../crd/resource.ts';
 import { referenceTo } from '../../unit/endpoints.ts';
 import { withUnitSuffix } from '../../unit/name.ts';
 import { requiredUnits } from '../../unit/traits.ts';
@@ -14,6 +15,8 @@ export class UnitIndex {
   /** By `dependsOn`, `endpoints` or Requires=. */
   readonly #dependents = new MultiMap<string>();
   readonly globals = new Set<string>();
+  /** The taint that each Unit removes. One that is invalid counts too, since it has yet to do its part. */
+  readonly taintRemovers = new Map<string, string>();
 
   get(name: string): UnitView | undefined {
     return this.#units.get(name);
@@ -27,6 +30,9 @@ export class UnitIndex {
     const previous = this.#units.get(name);
     if (next) this.#units.set(name, next);
     else this.#units.delete(name);
+    const taint = next && specOf(next.object).removesTaint;
+    if (typeof taint === 'string') this.taintRemovers.set(name, taint);
+    else this.taintRemovers.delete(name);
     if (previous?.valid && next?.valid && previous.compiled === next.compiled) return;
     if (previous?.valid) this.#index(previous, 'delete');
     if (next?.valid) this.#index(next, 'add');

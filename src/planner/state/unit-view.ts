@@ -1,4 +1,5 @@
 import { PROMOTE, RELOAD, RESTART, RUN, STOP } from '../../crd/annotations.ts';
+import { DROP_IN_UPDATE, type TrialTerms, undoAfterSeconds } from '../../crd/drop-in.ts';
 import { UNSEEN, validUnitHealth } from '../../crd/health.ts';
 import { type Amounts, toAmounts } from '../../crd/quantity.ts';
 import { instanceRestarts, requestsOf } from '../../crd/requests.ts';
@@ -13,11 +14,15 @@ import {
 } from '../../crd/unit.ts';
 import { ifUsed } from '../../crd/workload.ts';
 import { type CompiledUnit, compileUnit } from '../../unit/compile.ts';
+import { trialTermsOf } from '../../unit/drop-in.ts';
 import { UnitError } from '../../unit/error.ts';
+import { withFilesFrom } from '../../unit/files-from.ts';
+import { type Borrowed, sameBorrowed } from './config-maps.ts';
 
 interface AnyUnit {
   readonly name: string;
   readonly object: Resource;
+  readonly borrowed: Borrowed | undefined;
   readonly status: UnitStatus | undefined;
   readonly restart: string | undefined;
   /** The latest request to run its job. */
@@ -38,19 +43,26 @@ export interface InvalidUnit extends AnyUnit {
 
 export interface ValidUnit extends AnyUnit {
   readonly valid: true;
+  /** With the files of its ConfigMaps, and the defaults of a drop-in. */
   readonly spec: UnitSpec;
   readonly compiled: CompiledUnit;
   readonly desiredState: DesiredState;
   readonly onMachineLoss: LossPolicy;
   readonly resources: Amounts | undefined;
+  /** Only a drop-in has these. */
+  readonly trial: TrialTerms | undefined;
 }
 
 export type UnitView = ValidUnit | InvalidUnit;
+
+/** For a host that has undone a change by itself to be heard from again. */
+const REPORT_SECONDS = 30;
 
 export function viewUnit(
   entry: Decoded<UnitSpec, UnitStatus>,
   previous: UnitView | undefined,
   unsupported: Iterable<string> = [],
+  borrowed?: Borrowed,
 ): UnitView {
   const { object } = entry;
   const { name, uid, generation, annotations } = object.metadata;
@@ -58,6 +70,7 @@ export function viewUnit(
   const common = {
     name,
     object,
+    borrowed,
     status,
     restart: annotations?.[RESTART] || undefined,
     run: annotations?.[RUN] || undefined,
@@ -67,21 +80,23 @@ export function viewUnit(
     instanceRestarts: instanceRestarts(annotations),
     requests: requestsOf(annotations),
   };
-  if (previous?.object.metadata.uid === uid && previous.object.metadata.generation === generation) {
-    return { ...previous, ...common };
-  }
+  const sameSpec = previous?.object.metadata.uid === uid && previous.object.metadata.generation === generation;
+  if (sameSpec && sameBorrowed(previous.borrowed, borrowed)) return { ...previous, ...common };
   if (!entry.valid) return { ...common, valid: false, problem: entry.problem };
-  const { spec } = entry.object;
   // Planned without the field, its instances would be restarted without it.
   const ignored = [...unsupported].find((field) => ifUsed(specOf(object)[field]) !== undefined);
   if (ignored)
     return { ...common, valid: false, problem: `spec.${ignored}: the leader does not support it; upgrade the servers` };
+  if (borrowed && !borrowed.complete) return { ...common, valid: false, problem: borrowed.trouble ?? '' };
   try {
+    const spec = borrowed ? withFilesFrom(entry.object.spec, borrowed.configMaps) : entry.object.spec;
+    const trial = spec.dropIn ? trialTermsOf(spec) : undefined;
     return {
       ...common,
       valid: true,
-      spec,
-      compiled: compileUnit(entry.object),
+      spec: trial ? { ...spec, update: pacedByTrial(spec, trial) } : spec,
+      trial,
+      compiled: compileUnit({ ...entry.object, spec }),
       desiredState: spec.desiredState ?? UNIT_DEFAULTS.desiredState,
       onMachineLoss: spec.onMachineLoss ?? UNIT_DEFAULTS.onMachineLoss,
       resources: spec.resources && toAmounts(spec.resources),
@@ -90,6 +105,12 @@ export function viewUnit(
     if (error instanceof UnitError) return { ...common, valid: false, problem: error.message };
     throw error;
   }
+}
+
+/** Its agent calls a drop-in Ready only once it has lasted, and reports a failure before the host's undo is due. */
+function pacedByTrial({ update }: UnitSpec, trial: TrialTerms): UnitSpec['update'] {
+  const progressDeadlineSeconds = undoAfterSeconds(trial) + REPORT_SECONDS;
+  return { ...DROP_IN_UPDATE, ...update, minReadySeconds: 0, progressDeadlineSeconds };
 }
 
 /** Whether others may depend on it for what has run before: launched, and with an instance that serves. */

@@ -1,11 +1,15 @@
 import type { Binding } from '../../crd/binding.ts';
 import type { Finding } from '../../crd/conditions.ts';
 import { compareText } from '../../crd/json.ts';
+import type { MachineStatus } from '../../crd/machine.ts';
 import type { MachineReason } from '../../crd/reasons.ts';
 import type { Progress } from '../placement/adoption.ts';
+import type { Round } from '../round/round.ts';
 import type { AssignmentView } from '../state/assignment-view.ts';
-import type { ClusterState } from '../state/cluster-state.ts';
+import { mayBeOnTrial, type PendingReason } from '../state/instance.ts';
 import type { MachineView } from '../state/machine-view.ts';
+import { whyNotSpared } from './spared.ts';
+import { clearedTaints } from './taints.ts';
 
 /** The scheduler's part of a Machine's status. */
 export interface MachineReport {
@@ -16,6 +20,7 @@ export interface MachineReport {
   readonly drained: Finding | undefined;
   /** A request to rebalance that is now carried out. */
   readonly rebalanced: string | undefined;
+  readonly cleared: MachineStatus['cleared'];
   readonly bindings: Binding[];
   readonly adopting: string[];
   /** The token of an accepted hold, once nothing is left to adopt. */
@@ -23,46 +28,63 @@ export interface MachineReport {
 }
 
 export function reportMachine(
-  state: ClusterState,
+  round: Round,
   machine: MachineView,
   balanced: boolean,
   adoption: Progress | undefined,
 ): MachineReport {
+  const { state } = round;
   const { uid, generation, draining, rebalance, hold } = machine.facts;
-  const drained = draining ? judgeDrain(state, machine) : undefined;
+  const drained = draining ? judgeDrain(round, machine) : undefined;
   return {
     name: machine.name,
     uid,
     generation,
     drained,
     rebalanced: balanced ? rebalance : undefined,
+    cleared: clearedTaints(state, machine),
     bindings: state.bindings.toStore(machine),
     adopting: adoption?.underway ?? [],
     adopted: hold?.accepted && adoption?.finished ? hold.token : undefined,
   };
 }
 
-function judgeDrain(state: ClusterState, machine: MachineView): Finding<MachineReason> {
+function judgeDrain(round: Round, machine: MachineView): Finding<MachineReason> {
+  const { state } = round;
+  const draining = (message: string): Finding<MachineReason> => ({
+    type: 'Drained',
+    status: 'False',
+    reason: 'Draining',
+    message,
+  });
   const present = [...machine.occupants]
     .filter(({ takesRoom }) => takesRoom)
     .sort((a, b) => compareText(a.name, b.name));
   const stays = ({ spec, retired }: AssignmentView): boolean =>
     !retired && (spec.global === true || spec.onMachineLoss === 'wait');
   const remaining = present.filter((view) => !stays(view));
-  const [first] = remaining;
+  const tried = machine.facts.reboot && present.find(mayBeOnTrial);
+  if (tried) return draining(`waits for the trial of ${tried.spec.unitName}`);
+  const pendingOf = ({ spec }: AssignmentView): PendingReason | undefined =>
+    state.requeue(spec.unit)?.pendingReasons.get(spec.unitName);
+  // A job that runs is left to finish.
+  const isStranded = (view: AssignmentView): boolean =>
+    !view.retired &&
+    !view.assignment.status?.job &&
+    !view.assignment.status?.runningSince &&
+    pendingOf(view)?.reason === 'Unschedulable';
+  const [first] = machine.facts.reboot ? remaining.filter((view) => !isStranded(view)) : remaining;
+  const unspared = !first && machine.facts.reboot ? whyNotSpared(round, machine) : undefined;
+  if (unspared) return draining(unspared);
+  if (!first && remaining.length > 0)
+    return { ...draining(`${remaining.length} left, with nowhere to go`), reason: 'Stranded' };
   if (!first) {
     const message = present.length > 0 ? `only global and wait units remain (${present.length})` : 'no units remain';
     return { type: 'Drained', status: 'True', reason: 'Drained', message };
   }
-  const { unit, unitName } = first.spec;
-  const cause = state.requeue(unit)?.pendingReasons.get(unitName)?.message;
+  const cause = pendingOf(first)?.message;
   const why = first.retired
     ? 'is stopping'
     : (cause ?? (first.assignment.status?.job ? 'is a job that still runs' : 'cannot be moved yet'));
-  return {
-    type: 'Drained',
-    status: 'False',
-    reason: 'Draining',
-    message: `${remaining.length} left; ${unitName} ${why}`,
-  };
+  return draining(`${remaining.length} left; ${first.spec.unitName} ${why}`);
 }

@@ -24,6 +24,7 @@ export function nextMachineStatus(stored: MachineStatus | undefined, report: Mac
     ...stored,
     conditions,
     rebalanced: report.rebalanced ?? stored?.rebalanced,
+    cleared: report.cleared,
     bindings: report.bindings.length > 0 ? report.bindings : undefined,
     adopting: report.adopting.length > 0 ? report.adopting : undefined,
     adopted: report.adopted ?? stored?.adopted,

@@ -15,6 +15,12 @@ const MAX_MESSAGE = 1000;
 /** An instance's reasons that are its Unit's too. */
 const PASSED_ON = ['BadSignature', 'CrashLoop', 'ConditionNotMet', 'LastRunFailed'] as const;
 
+const OUTCOMES = {
+  halted: 'halted',
+  reverting: 'went back to the last revision that was Ready',
+  withdrawing: 'took the drop-in away again',
+};
+
 /** `instances` leaves out the `skipped` ones. */
 export function judgeReady(
   state: ClusterState,
@@ -41,10 +47,9 @@ function obstacle({ unit, clash, dependency, rollout }: UnitPlan, instances: rea
   const reported = status?.reason;
   const cause = reported === 'BadSignature' ? reported : undefined;
   if ('failure' in rollout) {
-    const outcome = rollout.state === 'reverting' ? 'went back to the last revision that was Ready' : 'halted';
     return stalled(
-      cause ?? (rollout.state === 'reverting' ? 'RolloutReverted' : 'RolloutFailed'),
-      `the rollout ${outcome}: ${rollout.failure.message}`,
+      cause ?? (rollout.state === 'halted' ? 'RolloutFailed' : 'RolloutReverted'),
+      `the rollout ${OUTCOMES[rollout.state]}: ${rollout.failure.message}`,
     );
   }
   const refused = instances.find(({ pending }) => pending?.reason === 'RenameRefused');
@@ -167,7 +172,7 @@ function success(state: ClusterState, { unit, names }: UnitPlan, total: number, 
     : ready('Running', `${total}/${total} running${skipped > 0 ? `, ${skipped} skipped` : ''}`);
 }
 
-function working(reason: UnitReason, message: string): Health {
+export function working(reason: UnitReason, message: string): Health {
   return { state: 'working', reason, message: clip(message) };
 }
 

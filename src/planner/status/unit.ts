@@ -13,6 +13,7 @@ import { endpointWarnings, rotationWarning, secretWarning } from '../rollout/sup
 import { isStaged } from '../rollout/trial.ts';
 import type { UnitPlan } from '../round/unit-plan.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
+import { keysOf } from '../state/config-maps.ts';
 import {
   asksForImpossibleReload,
   currentJobRecord,
@@ -23,7 +24,7 @@ import {
   isSkipped,
 } from '../state/instance.ts';
 import type { UnitView, ValidUnit } from '../state/unit-view.ts';
-import { clip, judgeReady, stalled } from './ready.ts';
+import { clip, judgeReady, stalled, working } from './ready.ts';
 import { hasFailedElsewhere, reportRuns } from './runs.ts';
 
 /** With these bounds a status stays small, however many instances there are. */
@@ -48,7 +49,10 @@ export function reportUnplanned(unit: UnitView, problem: string): UnitReport {
   const { name, object, status, restart, requests, valid } = unit;
   const { uid, generation } = object.metadata;
   const scheduling = { ...status?.scheduling, restart, requests, pending: undefined };
-  const health = stalled(valid ? 'RenameRefused' : 'Invalid', problem);
+  const waits = unit.borrowed?.complete === false && unit.borrowed.trouble === problem;
+  const health = waits
+    ? working('WaitingForConfigMap', problem)
+    : stalled(valid ? 'RenameRefused' : 'Invalid', problem);
   const available = {
     type: 'Available',
     status: 'Unknown',
@@ -73,6 +77,7 @@ export function reportUnit(state: ClusterState, unitPlan: UnitPlan, date: Date):
   );
   const warnings = [
     ...compiled.warnings,
+    unit.borrowed?.trouble ?? [],
     remoteRequirement(state, present) ?? [],
     fleetingRequirement(state, unit) ?? [],
     secretWarning(state, unit) ?? [],
@@ -102,6 +107,7 @@ export function reportUnit(state: ClusterState, unitPlan: UnitPlan, date: Date):
     scheduling: {
       ...unit.status?.scheduling,
       revision: compiled.revisionName,
+      borrowed: unit.borrowed && keysOf(unit.borrowed),
       restart: unit.restart,
       requests: unit.requests,
       history: historyOf(unit, date),

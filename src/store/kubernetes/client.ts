@@ -18,6 +18,8 @@ export interface ApiRequest {
   readonly body?: object;
   /** It waits for no other request. */
   readonly urgent?: boolean;
+  /** For it, "too many requests" is an answer, and no reason to ask again. */
+  readonly once?: boolean;
 }
 
 /** Each request under way needs a connection, whose handshake costs both sides more than several requests do. */
@@ -84,10 +86,11 @@ export class ApiClient {
   }
 
   /** Repeats only what is certain to have had no effect: a read, or a write that was turned away at the door. */
-  async #open({ method, path, query, accept, body }: ApiRequest, signal: AbortSignal): Promise<IncomingMessage> {
+  async #open({ method, path, query, accept, body, once }: ApiRequest, signal: AbortSignal): Promise<IncomingMessage> {
     const json = body && JSON.stringify(body);
+    const type = method === 'PATCH' ? 'application/merge-patch+json' : 'application/json';
     // Node does not frame a DELETE's body by itself, and the server would then delete without the preconditions.
-    const framing = json && { 'Content-Type': 'application/json', 'Content-Length': Buffer.byteLength(json) };
+    const framing = json && { 'Content-Type': type, 'Content-Length': Buffer.byteLength(json) };
     const request: HttpRequest = {
       method,
       path: query ? `${path}?${new URLSearchParams(query)}` : path,
@@ -109,7 +112,8 @@ export class ApiClient {
       const error = refusal(this.description, statusCode, tryParseJson(await text(response)));
       const pauseMs = (Number(headers['retry-after']) || 1) * 1000;
       if (statusCode === 401 && first) this.#connection.forgetCredentials();
-      else if (statusCode === 429 && performance.now() + pauseMs < giveUpAt) await delay(pauseMs, null, { signal });
+      else if (statusCode === 429 && !once && performance.now() + pauseMs < giveUpAt)
+        await delay(pauseMs, null, { signal });
       else throw error;
     }
   }

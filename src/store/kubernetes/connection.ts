@@ -13,7 +13,7 @@ const CREDENTIAL_LIFE_MS = 60_000;
 const MIN_CREDENTIAL_LIFE_MS = 1000;
 
 export interface HttpRequest {
-  readonly method: 'GET' | 'POST' | 'PUT' | 'DELETE';
+  readonly method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   /** With its query. */
   readonly path: string;
   readonly headers: OutgoingHttpHeaders;

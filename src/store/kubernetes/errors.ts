@@ -1,6 +1,6 @@
 import { z } from '../../crd/zod.ts';
 import { UnsupportedServer } from '../minimum-version.ts';
-import { StoreError } from '../store.ts';
+import { isStoreError, StoreError } from '../store.ts';
 
 export const INSTALL = 'install them with `kubectl apply -k manifests/`';
 
@@ -56,6 +56,14 @@ export function refusal(server: string, httpCode: number | undefined, body: unkn
     default:
       return unavailable(message);
   }
+}
+
+/** For a right that an installation has only where that feature is on. */
+export function withComponent(component: string): (error: unknown) => never {
+  const cure = `install with the component manifests/${component}, or the chart's ${component}.enabled=true`;
+  return (error) => {
+    throw isStoreError(error, 'Denied') ? new StoreError('Denied', error.message.replace(BIND_A_ROLE, cure)) : error;
+  };
 }
 
 const BIND_A_ROLE =

@@ -12,7 +12,7 @@ const EVENTS_PATH = '/api/v1/namespaces/default/events';
 const WINDOW_MS = 60_000;
 export const EVENTS_PER_MINUTE = { total: 300, ofOneUnitAndReason: 10 } as const;
 const MESSAGE_LENGTH = 1024;
-const WARNINGS: readonly UnitEvent['reason'][] = ['Unschedulable', 'Failed', 'Unhealthy', 'Held'];
+const WARNINGS: readonly UnitEvent['reason'][] = ['Unschedulable', 'Failed', 'Unhealthy', 'Held', 'Refused', 'Invalid'];
 
 /** What `kubectl describe unit` and `kubectl events` show. */
 export class KubernetesEvents implements EventSink {

@@ -12,6 +12,7 @@ import type { ApiClient, ApiRequest } from './client.ts';
 import { readIdentity } from './identity.ts';
 import { listAll, watchAll } from './list-watch.ts';
 import { collectionPath, fromWire, selection, toWire } from './mapping.ts';
+import { findNamespace } from './namespace.ts';
 
 /** Strict: a field that the CRD lacks is refused, where by default it would be dropped. */
 const WRITE_OPTIONS = { fieldManager: 'flotilla', fieldValidation: 'Strict' };
@@ -20,9 +21,10 @@ const WRITE_OPTIONS = { fieldManager: 'flotilla', fieldValidation: 'Strict' };
 export class KubernetesStore implements Store {
   readonly description: string;
   readonly #client: ApiClient;
-  readonly #namespace: string;
+  #namespace: string | undefined;
 
-  constructor(client: ApiClient, namespace: string) {
+  /** Without a namespace, it is looked up when a Lease is first needed. */
+  constructor(client: ApiClient, namespace: string | undefined) {
     this.description = client.description;
     this.#client = client;
     this.#namespace = namespace;
@@ -36,7 +38,10 @@ export class KubernetesStore implements Store {
     // No object has such a name, and in a path it could mean something else.
     if (!objectName.safeParse(name).success) return undefined;
     try {
-      return fromWire(kind, await this.#request(kind, { method: 'GET', path: this.#path(kind, name) }, signal));
+      return fromWire(
+        kind,
+        await this.#request(kind, { method: 'GET', path: await this.#path(kind, signal, name) }, signal),
+      );
     } catch (error) {
       if (isStoreError(error, 'NotFound')) return undefined;
       throw error;
@@ -44,38 +49,44 @@ export class KubernetesStore implements Store {
   }
 
   async list(kind: KindName, selector: Selector, signal: AbortSignal): Promise<Listing> {
-    return listAll(this.#client, selection(kind, selector, this.#namespace), (item) => fromWire(kind, item), signal);
+    return listAll(
+      this.#client,
+      selection(kind, selector, await this.#namespaceOf(kind, signal)),
+      (item) => fromWire(kind, item),
+      signal,
+    );
   }
 
   async *watch(kind: KindName, selector: Selector, after: string, signal: AbortSignal): AsyncGenerator<Change[]> {
-    for await (const events of watchAll(this.#client, selection(kind, selector, this.#namespace), after, signal)) {
+    const target = selection(kind, selector, await this.#namespaceOf(kind, signal));
+    for await (const events of watchAll(this.#client, target, after, signal)) {
       yield events.map(({ deleted, name, revision, object }) =>
         deleted ? { type: 'delete', name, revision } : { type: 'put', name, revision, object: fromWire(kind, object) },
       );
     }
   }
 
-  create({ apiVersion, kind, metadata, spec }: Draft, signal: AbortSignal): Promise<Resource> {
+  async create({ apiVersion, kind, metadata, spec }: Draft, signal: AbortSignal): Promise<Resource> {
     const { name, labels, annotations } = metadata;
     const draft = { apiVersion, kind, metadata: { name, labels, annotations }, spec };
-    return this.#write('POST', collectionPath(kind, this.#namespace), draft, signal);
+    return this.#write('POST', await this.#path(kind, signal), draft, signal);
   }
 
-  update(current: Resource, edit: Edit, signal: AbortSignal): Promise<Resource> {
+  async update(current: Resource, edit: Edit, signal: AbortSignal): Promise<Resource> {
     const { kind, metadata } = current;
     const { spec = current.spec, labels = metadata.labels, annotations = metadata.annotations } = edit;
     const next = { ...current, metadata: { ...metadata, labels, annotations }, spec };
-    return this.#write('PUT', this.#path(kind, metadata.name), next, signal);
+    return this.#write('PUT', await this.#path(kind, signal, metadata.name), next, signal);
   }
 
-  updateStatus(current: Resource, status: unknown, signal: AbortSignal): Promise<Resource> {
+  async updateStatus(current: Resource, status: unknown, signal: AbortSignal): Promise<Resource> {
     const next = { ...current, status };
-    return this.#write('PUT', `${this.#path(current.kind, current.metadata.name)}/status`, next, signal);
+    return this.#write('PUT', await this.#path(current.kind, signal, current.metadata.name, 'status'), next, signal);
   }
 
   async delete({ kind, metadata: { name, uid, resourceVersion } }: Resource, signal: AbortSignal): Promise<void> {
     const body = { apiVersion: 'v1', kind: 'DeleteOptions', preconditions: { uid, resourceVersion } };
-    await this.#request(kind, { method: 'DELETE', path: this.#path(kind, name), body }, signal);
+    await this.#request(kind, { method: 'DELETE', path: await this.#path(kind, signal, name), body }, signal);
   }
 
   async close(): Promise<void> {
@@ -91,7 +102,12 @@ export class KubernetesStore implements Store {
     return this.#client.request({ ...request, urgent: kind === 'Lease' }, signal);
   }
 
-  #path(kind: KindName, name: string): string {
-    return `${collectionPath(kind, this.#namespace)}/${name}`;
+  async #path(kind: KindName, signal: AbortSignal, ...parts: string[]): Promise<string> {
+    return [collectionPath(kind, await this.#namespaceOf(kind, signal)), ...parts].join('/');
+  }
+
+  async #namespaceOf(kind: KindName, signal: AbortSignal): Promise<string> {
+    if (kind === 'Lease') this.#namespace ??= await findNamespace(this.#client, signal);
+    return this.#namespace ?? '';
   }
 }

@@ -26,6 +26,14 @@ export function selection(kind: KindName, { machine }: Selector, namespace: stri
   return { path, query: { fieldSelector: `${field}=${machine.replace(/[\\,=]/g, '\\$&')}` } };
 }
 
+/** In every namespace. */
+export function leasesNamed(name: string): Target {
+  return {
+    path: `/apis/${LEASE_API}/leases`,
+    query: { labelSelector: LEASE_LABEL, fieldSelector: `metadata.name=${name}` },
+  };
+}
+
 export function toWire(object: Draft): object {
   if (object.kind !== 'Lease') return object;
   const labels = { ...object.metadata.labels, [LEASE_LABEL]: 'true' };

@@ -1,21 +1,23 @@
 import type { Backend } from '../backend.ts';
 import { ApiClient } from './client.ts';
+import { kubernetesConfigMaps } from './config-maps.ts';
 import { Connection } from './connection.ts';
 import { KubernetesEvents } from './events.ts';
 import type { ClusterChoice } from './kubeconfig.ts';
 import { KubernetesStore } from './kubernetes-store.ts';
+import { DEFAULT_NAMESPACE } from './namespace.ts';
 import { KubernetesNodes } from './nodes.ts';
 import { kubernetesSecrets } from './secrets.ts';
 import { KubernetesServices } from './services.ts';
 import { kubernetesUpkeep } from './upkeep.ts';
 
-/** Where manifests/ installs everything. */
-const DEFAULT_NAMESPACE = 'flotilla-system';
 const DEFAULT_TIMEOUT_MS = 10_000;
 
 export interface KubernetesSettings extends ClusterChoice {
   /** Holds the Leases. It is not the context's namespace: all who use one cluster must agree on it. */
   readonly namespace?: string | undefined;
+  /** For a command: without a namespace, take the one that the leader uses. */
+  readonly findsNamespace?: boolean | undefined;
   readonly timeoutMs?: number | undefined;
 }
 
@@ -24,10 +26,13 @@ export function openKubernetes(settings: KubernetesSettings): Required<Backend> 
   const { namespace = DEFAULT_NAMESPACE, timeoutMs = DEFAULT_TIMEOUT_MS } = settings;
   if (!/^[a-z0-9][a-z0-9-]*$/.test(namespace)) throw new Error(`${JSON.stringify(namespace)} is no namespace's name`);
   const client = new ApiClient(new Connection(settings), timeoutMs);
+  const nodes = new KubernetesNodes(client, namespace);
   return {
-    store: new KubernetesStore(client, namespace),
+    store: new KubernetesStore(client, settings.findsNamespace ? settings.namespace : namespace),
     events: new KubernetesEvents(client, () => performance.now()),
-    nodes: new KubernetesNodes(client),
+    nodes,
+    nodeControl: nodes,
+    configMaps: kubernetesConfigMaps(client, namespace),
     secrets: kubernetesSecrets(client, namespace),
     services: new KubernetesServices(client),
     upkeep: kubernetesUpkeep(client, namespace),

@@ -3,6 +3,7 @@ import { z } from '../../crd/zod.ts';
 import type { SecretReader } from '../backend.ts';
 import { isStoreError } from '../store.ts';
 import type { ApiClient } from './client.ts';
+import { withComponent } from './errors.ts';
 import { expectShape } from './list-watch.ts';
 
 const secret = z.object({
@@ -22,7 +23,7 @@ export function kubernetesSecrets(client: ApiClient, namespace: string): SecretR
         return { version: `${metadata.uid}/${metadata.resourceVersion}`, values: new Map(values) };
       } catch (error) {
         if (isStoreError(error, 'NotFound')) return undefined;
-        throw error;
+        return withComponent('secrets')(error);
       }
     },
   };

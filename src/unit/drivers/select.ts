@@ -1,3 +1,4 @@
+import { isDropIn } from '../../crd/drop-in.ts';
 import { splitUnitName, UNIT_TYPES } from '../name.ts';
 import type { Entry } from '../syntax.ts';
 import { continuous, type Driver, inPlace } from './driver.ts';
@@ -22,6 +23,8 @@ const DRIVERS: Readonly<Record<(typeof UNIT_TYPES)[number], Driver>> = {
 
 /** The one place where a unit's suffix decides how it is run. Validation refuses a suffix that has no driver. */
 export function driverFor(unitName: string, entries: readonly Entry[], isQuadlet = false): Driver {
+  // Whether the unit is a job, or runs at all, only its host knows.
+  if (isDropIn(unitName)) return service;
   const suffix = splitUnitName(unitName).type;
   const type = UNIT_TYPES.find((known) => known === suffix);
   if (type === 'service' && definesJob(entries)) return job;

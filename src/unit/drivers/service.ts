@@ -1,4 +1,4 @@
-import { sameJson, sortedEntries } from '../../crd/json.ts';
+import { isRecord, sameJson, sortedEntries } from '../../crd/json.ts';
 import { matchesAny } from '../glob.ts';
 import { type Entry, lastValue, parseBoolean } from '../syntax.ts';
 import { continuous, type Driver, valuesOf } from './driver.ts';
@@ -14,7 +14,11 @@ export const service: Driver = {
     const readAtStart = settings.filter(({ key }) => /^(EnvironmentFile|LoadCredential\w*)$/.test(key));
     const isReadAtStart = ([name]: [string, string]): boolean =>
       readAtStart.some(({ value }) => value.includes('flotilla/files/') && isNamedBy(value, name));
-    return { fixed: [valuesOf(settings), sortedEntries(files).filter(isReadAtStart), extensions], soft: files };
+    const { hostFiles, ...others } = extensions;
+    const fixed = [valuesOf(settings), sortedEntries(files).filter(isReadAtStart), others];
+    if (!isRecord(hostFiles)) return { fixed, soft: files };
+    const named = sortedEntries(hostFiles).filter(([path]) => readAtStart.some(({ value }) => mayName(value, path)));
+    return { fixed: [...fixed, ...named], soft: [files, hostFiles] };
   },
   mayOverwrite: (from, to) => {
     const stopOf = (entries: readonly Entry[]): string[][] =>
@@ -31,6 +35,15 @@ export const quadlet: Driver = { ...service, mayOverwrite: () => false };
 function isNamedBy(path: string, file: string): boolean {
   const [, , last = ''] = path.slice(path.indexOf('flotilla/files/')).split('/').slice(1);
   return last === '' || last.includes('%') || matchesAny([last], file);
+}
+
+/** The value may begin with "-" or a credential's name, and be a glob, a folder or have specifiers. */
+function mayName(value: string, path: string): boolean {
+  const named = value.replace(/^-|^[^/%]*:/, '');
+  const [literal = ''] = named.split(/[%*?[]/);
+  return literal === named
+    ? path === named || path.startsWith(`${named.replace(/\/$/, '')}/`)
+    : !named.includes('flotilla/files/') && path.startsWith(literal);
 }
 
 export function canReload(entries: readonly Entry[]): boolean {

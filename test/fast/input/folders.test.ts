@@ -141,8 +141,9 @@ describe('a folder', () => {
     ['web.service.j2', SERVICE, 'reads like a unit file'],
     ['web', SERVICE, 'reads like a unit file'],
     ['web.yam', '---\napiVersion: flotilla.dev/v1\nkind: Unit', 'reads like a manifest'],
-    ['b.service.d/x.conf', SERVICE, 'drop-ins are not delivered'],
-    ['service.d/x.conf', SERVICE, 'drop-ins are not delivered'],
+    ['user-.slice.d/x.conf', SERVICE, 'only the drop-ins of one systemd unit'],
+    ['b.container.d/x.conf', SERVICE, 'only the drop-ins of one systemd unit'],
+    ['service.d/x.conf', SERVICE, 'only the drop-ins of one systemd unit'],
     ['multi-user.target.wants/a.service', { link: '../a.service' }, 'WantedBy=multi-user.target'],
     ['b.service.upholds/a.service', { link: '../a.service' }, 'UpheldBy=b.service'],
   ])('says that it skips %j', async (name, entry, cause) => {
@@ -174,7 +175,7 @@ describe('a folder', () => {
     [{ 'a.yaml': 'metadata: {name: a}\nspec: {content: a}' }, 'kind: must be'],
     [{ 'a.yaml': manifest('a').slice(0, -1) }, 'a.yaml:2: '],
     [{ 'kustomization.yaml': 'resources: [a.yaml]\npatches: []' }, 'pipe `kubectl kustomize` into `-f -`'],
-    [{ 'a.service': SERVICE, 'a.service.d/more.conf': '' }, 'drop-ins are not delivered'],
+    [{ 'a.service': SERVICE, 'a.service.d/more.conf': '' }, "drop-ins are only for a host's own units"],
     [{ 'a.json': manifest('a'), 'a.service': SERVICE }, 'a.service: Unit a is already defined at a.json:1'],
     [{ 'a.service': SERVICE, 'b.json': manifest('b', { unitName: 'a.service' }) }, 'a.service is already defined'],
     [

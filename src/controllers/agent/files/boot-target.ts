@@ -1,4 +1,4 @@
-import type { Host } from '../../../systemd/host.ts';
+import { type Host, usualTarget } from '../../../systemd/host.ts';
 import { RESERVED_PREFIX } from '../../../unit/compile.ts';
 
 /**
@@ -12,10 +12,6 @@ const TEXT = `# Written by flotilla.
 Description=Flotilla's persistent units
 DefaultDependencies=no
 `;
-
-export function usualTarget({ user }: Pick<Host, 'user'>): string {
-  return user ? 'default.target' : 'multi-user.target';
-}
 
 /** Keeps the target on the host for as long as a unit is linked to it. */
 export async function tendBootTarget(host: Host): Promise<void> {

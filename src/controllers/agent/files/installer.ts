@@ -1,13 +1,15 @@
 import { posix } from 'node:path';
 import { CACHE } from '../../../artifacts/artifact-cache.ts';
 import type { AssignmentSpec } from '../../../crd/assignment.ts';
+import { isDropIn, targetOf } from '../../../crd/drop-in.ts';
 import type { RevisionSpec } from '../../../crd/revision.ts';
 import type { Values } from '../../../secrets/source.ts';
 import type { Host } from '../../../systemd/host.ts';
 import { isSlice, templateOf } from '../../../unit/name.ts';
 import { isFree } from '../state/admission.ts';
-import { nameOf, type Records, type UnitRecord } from '../state/records.ts';
+import { isLaunched, nameOf, type Records, type UnitRecord } from '../state/records.ts';
 import { BOOT_TARGET, tendBootTarget } from './boot-target.ts';
+import type { HostFiles } from './host-files.ts';
 import { ENABLING_LINK, type ManagedFile, managedFiles } from './layout.ts';
 import { suppliedFiles } from './supplied.ts';
 
@@ -29,14 +31,18 @@ const RELOAD_ROOM = 16 * MIB;
 export class Installer {
   readonly #host: Host;
   readonly #records: Records;
+  readonly #hostFiles: HostFiles;
 
-  constructor(host: Host, records: Records) {
+  constructor(host: Host, records: Records, hostFiles: HostFiles) {
+    this.#hostFiles = hostFiles;
     this.#host = host;
     this.#records = records;
   }
 
-  async hasDrifted(record: UnitRecord): Promise<boolean> {
-    if (record.paths.length === 0) return false;
+  async hasDrifted(record: UnitRecord, signal: AbortSignal): Promise<boolean> {
+    if (record.paths.length === 0 || record.trial) return false;
+    if (await this.#hostFiles.hasDrifted(record, signal)) return true;
+    if (isDropIn(nameOf(record))) return false;
     const wanted = managedFiles(record, this.#host);
     const values = await this.#valuesOf(record);
     for (const file of wanted) {
@@ -47,7 +53,7 @@ export class Installer {
   }
 
   async install(record: UnitRecord, signal: AbortSignal): Promise<Written> {
-    return this.#write(record, await this.#withoutTakenAliases(record, signal));
+    return this.#write(record, await this.#withoutTakenAliases(record, signal), signal);
   }
 
   /** Throws if these files could not take effect, so that no unit is stopped for them. */
@@ -70,14 +76,14 @@ export class Installer {
     }
   }
 
-  uninstall(record: UnitRecord): Promise<Written> {
-    return this.#write(record, []);
+  uninstall(record: UnitRecord, signal: AbortSignal): Promise<Written> {
+    return this.#write(record, [], signal);
   }
 
   /** Delivered files are on disk, so those of units that a reboot removed are still there. */
   async sweep(): Promise<void> {
     const { files, folders } = this.#host;
-    const owned = new Set([...this.#records.names(), ...this.#records.unreadable]);
+    const owned = new Set([...this.#records.names(), ...this.#records.unreadable].map(targetOf));
     for (const name of await files.list(folders.delivered)) {
       if (owned.has(name)) continue;
       if (templateOf(name) === name) await this.#linkTemplate(name, undefined);
@@ -89,7 +95,7 @@ export class Installer {
     }
   }
 
-  async #write(record: UnitRecord, wanted: readonly ManagedFile[]): Promise<Written> {
+  async #write(record: UnitRecord, wanted: readonly ManagedFile[], signal: AbortSignal): Promise<Written> {
     const name = nameOf(record);
     const previous = this.#records.get(name);
     const paths = wanted.map(({ path }) => path);
@@ -97,6 +103,7 @@ export class Installer {
     const underway = { ...record, paths: [...obsolete, ...paths], settled: false };
     await this.#records.save(underway);
 
+    await (wanted.length > 0 ? this.#writeHostFiles(record, previous, signal) : this.#hostFiles.release(name, signal));
     const durable = this.#records.isDurable(underway);
     const changed = new Set<ManagedFile['type']>();
     const values = wanted.length > 0 ? await this.#valuesOf(record) : undefined;
@@ -116,6 +123,14 @@ export class Installer {
     const redefined = previous ? changed.has('definition') || obsolete.length > 0 || !previous.settled : isSlice(name);
     const unlinked = obsolete.some((path) => ENABLING_LINK.test(path));
     return { record: next, redefined, relinked: changed.has('link') || unlinked };
+  }
+
+  async #writeHostFiles(record: UnitRecord, previous: UnitRecord | undefined, signal: AbortSignal): Promise<void> {
+    await this.#hostFiles.sync(this.#hostFiles.setOf(record), signal).catch((error: unknown) => {
+      // A file that cannot be repaired must not keep a unit from being stopped.
+      const stops = previous?.run.launched && !isLaunched(record.assignment.spec);
+      if (!stops) throw error;
+    });
   }
 
   async #put(file: ManagedFile, values: Values | undefined, durable: boolean): Promise<void> {

@@ -1,7 +1,7 @@
 /** Which files and links a unit has on its host. */
 
 import { sameJson, sortedEntries } from '../../../crd/json.ts';
-import type { Host } from '../../../systemd/host.ts';
+import { type Host, usualTarget } from '../../../systemd/host.ts';
 import { aliasesOf, PULLS, pullersOf } from '../../../unit/install.ts';
 import { expandSpecifiers, splitUnitName } from '../../../unit/name.ts';
 import { portVariables } from '../../../unit/ports.ts';
@@ -9,7 +9,7 @@ import { entriesOf, lastValue } from '../../../unit/syntax.ts';
 import { isJob, parseWorkload, unitsNamed } from '../../../unit/workload.ts';
 import { FENCE_UNIT, gracePath } from '../fence/fence-unit.ts';
 import { isFenced, isLaunched, nameOf, type UnitRecord } from '../state/records.ts';
-import { BOOT_TARGET, usualTarget } from './boot-target.ts';
+import { BOOT_TARGET } from './boot-target.ts';
 import { type SuppliedFile, secretSettings, suppliedFiles } from './supplied.ts';
 import { timerDropIn } from './timer-drop-in.ts';
 

@@ -178,7 +178,7 @@ function revise(snapshot: FileSnapshot, known: UnitRecord, assignment: Assignmen
 }
 
 /** A new Assignment's requests were made before it came here. */
-function requestsOf({ restart, reload, stop }: AssignmentSpec): Requests {
+export function requestsOf({ restart, reload, stop }: AssignmentSpec): Requests {
   return { restart, reload, stop: stop === undefined ? undefined : { token: stop } };
 }
 
@@ -238,7 +238,7 @@ export function follows({ assignment: known }: UnitRecord, { metadata, spec }: A
   return known.uid === metadata.uid && known.generation === metadata.generation && sameJson(known.spec, unsealed(spec));
 }
 
-function desiring(record: UnitRecord, desiredState: AssignmentSpec['desiredState']): UnitRecord {
+export function desiring(record: UnitRecord, desiredState: AssignmentSpec['desiredState']): UnitRecord {
   return { ...record, assignment: { ...record.assignment, spec: { ...record.assignment.spec, desiredState } } };
 }
 

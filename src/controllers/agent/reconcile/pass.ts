@@ -11,7 +11,7 @@ import { planRun } from '../run/plan.ts';
 import { observeTicks, ticksAfterEdit } from '../run/ticks.ts';
 import { nextChangeMs, observeVitals, probeTarget, vitalsAfter } from '../run/vitals.ts';
 import { isForeign, isOverridden, type Resident, residentOf, whoHasName } from '../state/admission.ts';
-import { failed, pending, STOPPING, UNLOADED } from '../state/reasons.ts';
+import { failed, STOPPING, UNCONFIRMED, UNLOADED } from '../state/reasons.ts';
 import { isLaunched, nameOf, type TrackedRecord, type UnitRecord } from '../state/records.ts';
 import { deriveStatus, slowStop } from '../status/derive.ts';
 import { Dispatcher } from './dispatcher.ts';
@@ -19,10 +19,7 @@ import { reloadForEndpoints, writeEndpoints } from './endpoints.ts';
 import { RENEW_MS } from './holds.ts';
 import { PortSurvey } from './port-survey.ts';
 import { fileSnapshot, neighboursOf, residents, runSnapshot } from './snapshot.ts';
-import { lookAgainIn, type PassParts, type UnitSync } from './unit-sync.ts';
-
-const UNCONFIRMED = pending('WaitingForStore', 'nothing is stopped until the store confirms its identity');
-const UNCONFIRMED_RETRY_MS = 1000;
+import { lookAgainIn, type PassParts, UNCONFIRMED_RETRY_MS, type UnitSync } from './unit-sync.ts';
 
 /** Whether it is to run on, under another revision. Its record follows only once the files can. */
 function isRevised({ assignment: before }: UnitRecord, { assignment: { spec } }: UnitRecord): boolean {
@@ -96,7 +93,7 @@ export class Pass {
     if (run === record.run && ticks === record.ticks) return;
     const next = { ...record, run, ticks };
     await records.save(next);
-    if (ticks !== record.ticks) sync.drifted ||= await installer.hasDrifted(next);
+    if (ticks !== record.ticks) sync.drifted ||= await installer.hasDrifted(next, this.#signal);
   }
 
   /** Each unit that is admitted counts against those after it. */
@@ -135,7 +132,7 @@ export class Pass {
     } else if (task?.type === 'uninstall') {
       const ourFailure = sync.state.activeState === 'failed' && !isForeign(record, sync.state, host.folders);
       if (ourFailure) await host.systemd.resetFailed(sync.name, this.#signal);
-      this.#written.set(sync, await installer.uninstall(record));
+      this.#written.set(sync, await installer.uninstall(record, this.#signal));
     } else {
       await records.save(record);
       if (task?.type !== 'stop' && task?.type !== 'restart') return;

@@ -1,4 +1,5 @@
 import { type Assignment, isRetired } from '../../../crd/assignment.ts';
+import { isDropIn } from '../../../crd/drop-in.ts';
 import { messageOf } from '../../../crd/errors.ts';
 import { hasReason } from '../../../crd/reasons.ts';
 import { byAge } from '../../../crd/resource.ts';
@@ -14,6 +15,8 @@ import { nameProblem } from '../state/admission.ts';
 import { failed, pending, UNLOADED } from '../state/reasons.ts';
 import { isFenced, nameOf, type UnitRecord } from '../state/records.ts';
 import { DirtyUnits } from './dirty-units.ts';
+import { DropIns } from './drop-ins.ts';
+import { releaseOrphans } from './orphans.ts';
 import { Pass } from './pass.ts';
 import { reportOthers, reportOutage, reportSync } from './report.ts';
 import type { PassParts, UnitSync } from './unit-sync.ts';
@@ -35,6 +38,7 @@ const RELINK_DELAY_MS = 1000;
 const REST_MS = 100;
 
 const PASS = 'units';
+const ORPHANS = 'the host files of former units';
 const RELINK = 'daemon-reload';
 const UNREADABLE = 'its record on the host cannot be read, so it is left alone';
 
@@ -43,6 +47,7 @@ export class Reconciler {
   readonly #parts: ReconcilerParts;
   readonly #queue: WorkQueue;
   readonly #dirty: DirtyUnits;
+  readonly #dropIns: DropIns;
   /** Units whose files must be compared with their record, and those where they differed. */
   readonly #suspect = new Set<string>();
   readonly #drifted = new Set<string>();
@@ -61,6 +66,7 @@ export class Reconciler {
 
   constructor(parts: ReconcilerParts) {
     this.#parts = parts;
+    this.#dropIns = new DropIns(parts);
     this.#queue = new WorkQueue('agent', parts.context, 1, (_, signal) => this.#reconcile(signal));
     this.#dirty = new DirtyUnits(parts.context.clock, () => this.#queue.add(PASS));
   }
@@ -120,6 +126,7 @@ export class Reconciler {
       for (const cancel of subscriptions) cancel();
       this.#dirty.stop();
       this.#parts.prober.stop();
+      this.#parts.hostFiles.stop();
     }
   }
 
@@ -148,14 +155,15 @@ export class Reconciler {
     if (name === undefined) {
       this.#probe = true;
       this.wakeAll();
-    } else if (this.#parts.records.get(name)) this.wake(name);
+    } else this.#dirty.wake([...(this.#parts.records.get(name) ? [name] : []), ...this.#dropIns.of(name)]);
   }
 
   async #reconcile(signal: AbortSignal): Promise<number | undefined> {
     const { limiter, guard, afterPass, context } = this.#parts;
     const restMs = this.#restUntil - context.clock.now();
     if (restMs > 0) return restMs;
-    await this.#findDrift();
+    await this.#findDrift(signal);
+    await this.#releaseOrphans(signal);
     await this.#tendFence(signal);
     const names = this.#dirty.take(limiter.call());
     try {
@@ -179,16 +187,25 @@ export class Reconciler {
     return waits.length > 0 ? Math.min(...waits) : undefined;
   }
 
-  async #findDrift(): Promise<void> {
+  async #findDrift(signal: AbortSignal): Promise<void> {
     const { records, installer } = this.#parts;
     for (const name of [...this.#suspect]) {
       this.#suspect.delete(name);
       const record = records.get(name);
       // What cannot be read is written again, and that reports the cause.
-      if (record && (await installer.hasDrifted(record).catch(() => true))) {
+      if (record && (await installer.hasDrifted(record, signal).catch(() => true))) {
         this.#drifted.add(name);
         this.wake(name);
       } else this.#drifted.delete(name);
+    }
+  }
+
+  async #releaseOrphans(signal: AbortSignal): Promise<void> {
+    try {
+      await releaseOrphans(this.#parts, signal);
+      this.#troubles.delete(ORPHANS);
+    } catch (error) {
+      this.#queue.addAfter(PASS, this.#noteTrouble(ORPHANS, messageOf(error)));
     }
   }
 
@@ -242,7 +259,8 @@ export class Reconciler {
     const { host, records, context } = this.#parts;
     if (names.length === 0 && !this.#probe) return;
     this.#probe = false;
-    const syncs = [...(await host.systemd.states(names, signal))].map(
+    const units = names.filter((name) => !isDropIn(name));
+    const syncs = [...(await host.systemd.states(units, signal))].map(
       ([name, state]): UnitSync => ({
         name,
         state,
@@ -251,13 +269,14 @@ export class Reconciler {
       }),
     );
     const { changes } = records;
-    const before = names.flatMap((name) => records.get(name) ?? []);
+    const before = units.flatMap((name) => records.get(name) ?? []);
     const pass = new Pass(this.#parts, signal);
     await pass.run(syncs);
+    const dropIns = await this.#dropIns.run(names.filter(isDropIn), this.#drifted, signal);
     signal.throwIfAborted();
     this.#restUntil = context.clock.now() + REST_MS;
     if (pass.relinked) this.#reloadAt = context.clock.now() + RELINK_DELAY_MS;
-    for (const sync of syncs) {
+    for (const sync of [...syncs, ...dropIns]) {
       reportSync(this.#parts, sync);
       this.#followUp(sync);
     }

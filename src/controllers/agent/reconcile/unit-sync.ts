@@ -4,6 +4,7 @@ import type { Context } from '../../../runtime/context.ts';
 import type { Host } from '../../../systemd/host.ts';
 import type { UnitState } from '../../../systemd/systemd.ts';
 import type { Fence } from '../fence/fence.ts';
+import type { HostFiles } from '../files/host-files.ts';
 import type { Installer } from '../files/installer.ts';
 import type { Permissions } from '../lease/permissions.ts';
 import type { StoreGuard } from '../lease/store-guard.ts';
@@ -25,6 +26,7 @@ export interface PassParts extends Sources {
   readonly host: Host;
   readonly records: Records;
   readonly installer: Installer;
+  readonly hostFiles: HostFiles;
   readonly fence: Fence;
   readonly assignments: Assignments;
   readonly permissions: Permissions;
@@ -71,6 +73,8 @@ export interface UnitSync {
   /** What went wrong on the host. It ends this unit's part in the pass, and no other's. */
   trouble?: string;
 }
+
+export const UNCONFIRMED_RETRY_MS = 1000;
 
 export function lookAgainIn(sync: UnitSync, ms: number | undefined): void {
   if (ms !== undefined) sync.retryMs = Math.min(ms, sync.retryMs ?? ms);

@@ -8,15 +8,11 @@ import { isJob, type ParsedWorkload, parseWorkload } from '../../../unit/workloa
 import { failuresOf, isLaunched, isLeftToMembers, nameOf } from '../state/records.ts';
 import { idleRun, type Run, running } from '../state/run.ts';
 import { hasComeBack } from '../state/stopping.ts';
-import type { Vitals } from '../state/vitals.ts';
 import { planJob, planRequest } from './job.ts';
 import { followReload, planReload } from './reload.ts';
 import { adopt, launch, type RunPlan, type RunSnapshot, requested, retry, stop } from './tasks.ts';
 import { hasLostCount } from './ticks.ts';
-import { withCrash } from './vitals.ts';
-
-/** The least time from one crash to a restart for liveness. It doubles with each crash in a row. */
-const LIVENESS_PAUSE_MS = { first: 5000, longest: 160_000 };
+import { restarted, revivalOf } from './vitals.ts';
 
 export function planRun(snapshot: RunSnapshot): RunPlan {
   const { record, state } = snapshot;
@@ -96,18 +92,10 @@ function planChange(snapshot: RunSnapshot, run: Run, next: Run, { action, cause 
 /** Restarts a unit that fails its liveness probe. It serves nobody, so this is a repair and no disturbance. */
 function revive(snapshot: RunSnapshot, run: Run, next: Run): RunPlan | undefined {
   const { record, state, uptime } = snapshot;
-  const { probed, crashes } = record.vitals;
-  if (!probed?.unresponsive || state.job !== '' || snapshot.forbids('repair')) return undefined;
-  const { first, longest } = LIVENESS_PAUSE_MS;
-  const dueAt = crashes ? crashes.at + Math.min(first * 2 ** (crashes.count - 1), longest) : uptime;
-  if (uptime < dueAt) return { run, retryMs: dueAt - uptime };
-  const message = `its liveness probe failed: ${probed.unresponsive}`;
-  const vitals = restarted(withCrash(record.vitals, { message }, uptime));
-  return { run, task: { type: 'restart', reason: message, run: requested(next, snapshot), vitals } };
-}
-
-function restarted(vitals: Vitals): Vitals {
-  return { ...vitals, restarts: vitals.restarts + 1 };
+  if (!record.vitals.probed?.unresponsive || state.job !== '' || snapshot.forbids('repair')) return undefined;
+  const revival = revivalOf(record.vitals, uptime);
+  if ('retryMs' in revival) return { run, ...revival };
+  return { run, task: { type: 'restart', ...revival, run: requested(next, snapshot) } };
 }
 
 function planLaunched(snapshot: RunSnapshot, run: Run, fresh: Run, change: Change | undefined): RunPlan {

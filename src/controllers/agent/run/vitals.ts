@@ -16,6 +16,8 @@ const STREAK_MS = 300_000;
 const SETTLE_MS = 10_000;
 /** A restart that takes longer is no hiccup. */
 const PAUSE_MS = 5000;
+/** The least time from one crash to a restart for liveness. It doubles with each crash in a row. */
+const LIVENESS_PAUSE_MS = { first: 5000, longest: 160_000 };
 export const SLOW_STOP_MS = 30_000;
 
 export interface Observation {
@@ -104,7 +106,21 @@ function unseenEnds({ seenEnd, seenRun }: Vitals, { ends }: UnitState): readonly
   return ends.slice(ends.findIndex(({ id }) => id === seenEnd) + 1).filter(({ id }) => id !== seenRun);
 }
 
-export function withCrash(vitals: Vitals, cause: Cause, uptime: number): Vitals {
+/** For a unit that fails its liveness probe: its vitals after a restart, or how long that must wait. */
+export function revivalOf(vitals: Vitals, uptime: number): { reason: string; vitals: Vitals } | { retryMs: number } {
+  const { crashes, probed } = vitals;
+  const { first, longest } = LIVENESS_PAUSE_MS;
+  const dueAt = crashes ? crashes.at + Math.min(first * 2 ** (crashes.count - 1), longest) : uptime;
+  if (uptime < dueAt) return { retryMs: dueAt - uptime };
+  const message = `its liveness probe failed: ${probed?.unresponsive}`;
+  return { reason: message, vitals: restarted(withCrash(vitals, { message }, uptime)) };
+}
+
+export function restarted(vitals: Vitals): Vitals {
+  return { ...vitals, restarts: vitals.restarts + 1 };
+}
+
+function withCrash(vitals: Vitals, cause: Cause, uptime: number): Vitals {
   const { crashes } = vitals;
   const before = crashes && uptime - crashes.at < STREAK_MS ? crashes : undefined;
   const gapMs = before ? uptime - before.at : 0;

@@ -18,7 +18,8 @@ export class Background<Value> {
   readonly #questions = new Map<string, Question<Value>>();
   readonly #keys = new Map<string, string>();
 
-  constructor(name: string, context: Context, wake: (unitName: string) => void) {
+  /** The work is done again after a problem, and after a value that `mayChange`. */
+  constructor(name: string, context: Context, wake: (unitName: string) => void, mayChange?: (value: Value) => boolean) {
     this.#queue = new WorkQueue(name, context, 1, async (key, signal) => {
       const question = this.#questions.get(key);
       if (!question) return undefined;
@@ -29,7 +30,7 @@ export class Background<Value> {
       signal.throwIfAborted();
       question.answer = answer;
       for (const asker of question.askers) wake(asker);
-      return 'problem' in answer ? RETRY_MS : undefined;
+      return 'problem' in answer || mayChange?.(answer.value) ? RETRY_MS : undefined;
     });
   }
 

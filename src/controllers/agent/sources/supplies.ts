@@ -6,12 +6,14 @@ import type { Context } from '../../../runtime/context.ts';
 import { runTogether } from '../../../runtime/wait.ts';
 import type { Values } from '../../../secrets/source.ts';
 import { textOf } from '../../../secrets/text.ts';
-import type { Host } from '../../../systemd/host.ts';
+import type { FilesVerdict, Host } from '../../../systemd/host.ts';
 import { type ParsedWorkload, parseWorkload } from '../../../unit/workload.ts';
 import { listsFor } from '../state/endpoints.ts';
-import { failed, pending, type StatusUpdate } from '../state/reasons.ts';
+import { ownedFiles } from '../state/owned-files.ts';
+import { failed, pending, refused, type StatusUpdate } from '../state/reasons.ts';
 import type { Records, Supply, UnitRecord } from '../state/records.ts';
 import type { Assignments } from './assignments.ts';
+import { Background } from './background.ts';
 import { Downloads } from './downloads.ts';
 import { Quadlets } from './quadlets.ts';
 import type { Revisions } from './revisions.ts';
@@ -30,6 +32,7 @@ export interface SupplyParts {
   readonly onReport: () => void;
 }
 
+const CHECKING = pending('CheckingFiles', 'the paths of its files are being checked');
 const NO_ENDPOINTS = pending('WaitingForEndpoints', 'waits for the leader to send its endpoints');
 
 /** All that a revision needs before it may be installed. It is gathered in the background, while the old one runs. */
@@ -38,6 +41,7 @@ export class Supplies {
   readonly quadlets: Quadlets;
   readonly #parts: SupplyParts;
   readonly #downloads: Downloads;
+  readonly #paths: Background<FilesVerdict>;
   readonly #isAssigned = (unitName: string): boolean =>
     this.#parts.assignments.of(unitName).some((each) => !isRetired(each));
 
@@ -45,6 +49,7 @@ export class Supplies {
     this.#parts = parts;
     this.secrets = new SealedSecrets({ ...parts, onKey: parts.onReport });
     this.quadlets = new Quadlets({ ...parts, onPodman: parts.onReport });
+    this.#paths = new Background('agent-host-files', parts.context, parts.wake, (verdict) => 'refusal' in verdict);
     this.#downloads = new Downloads({ ...parts, inUse: () => this.#artifactsInUse(), isAssigned: this.#isAssigned });
   }
 
@@ -56,13 +61,13 @@ export class Supplies {
   run(signal: AbortSignal): Promise<void> {
     return runTogether(
       signal,
-      [this.secrets, this.quadlets, this.#downloads].map((part) => part.run.bind(part)),
+      [this.secrets, this.quadlets, this.#downloads, this.#paths].map((part) => part.run.bind(part)),
     );
   }
 
   /** Drops what no Assignment needs. */
   retain(): void {
-    for (const part of [this.secrets, this.quadlets]) part.retain(this.#isAssigned);
+    for (const part of [this.secrets, this.quadlets, this.#paths]) part.retain(this.#isAssigned);
   }
 
   /** What the record of this revision must hold, or what it waits for. */
@@ -78,6 +83,8 @@ export class Supplies {
     // What is installed has had its artifacts. If they have been deleted since, that holds up no stop or restart.
     const missing = this.#fetchMissing(assignment, workload, opened?.values);
     if (missing && !installed) return missing;
+    const obstacle = installed ? undefined : this.#checkPaths(assignment, workload, record);
+    if (obstacle) return obstacle;
     const generated = installed
       ? record.generated
       : revision.quadlet && this.quadlets.serviceOf(assignment.spec.unitName, workload);
@@ -92,6 +99,25 @@ export class Supplies {
     const { artifacts = {} } = record.revision;
     if (Object.values(artifacts).some((each) => !this.#downloads.has(each)))
       this.of(assignment, parseWorkload(record.revision), record);
+  }
+
+  /** Nothing is stopped for a revision whose host files cannot be written. */
+  #checkPaths(
+    { metadata, spec }: Assignment,
+    { revision, revisionName }: ParsedWorkload,
+    record: UnitRecord | undefined,
+  ): StatusUpdate | undefined {
+    const { hostFiles, folders } = this.#parts.host;
+    const set = { owner: spec.unitName, store: '', files: ownedFiles(revision, folders) };
+    if (set.files.length === 0) return undefined;
+    const key = [metadata.uid, revisionName].join();
+    const answer = this.#paths.ask(spec.unitName, key, (signal) => hostFiles.check(set, signal));
+    if (!answer) return CHECKING;
+    if ('problem' in answer) return pending('HostError', answer.problem);
+    // Another machine may suit a newcomer.
+    return 'refusal' in answer.value
+      ? (record || spec.global ? failed : refused)('BadHostFile', answer.value.refusal)
+      : undefined;
   }
 
   #fetchMissing(
@@ -152,5 +178,5 @@ function downloadOf(
 /** Whether a unit that is not on the host yet only waits for supplies, and nothing is known to be wrong with them. */
 export function isBeingSupplied({ spec }: Assignment, status: AssignmentStatus): boolean {
   const sealing = hasReason(status, 'WaitingForSecret') && spec.secretsVersion !== undefined;
-  return sealing || hasReason(status, 'Downloading', 'Generating', 'WaitingForEndpoints');
+  return sealing || hasReason(status, 'Downloading', 'CheckingFiles', 'Generating', 'WaitingForEndpoints');
 }

@@ -1,6 +1,7 @@
 /** The agent's last word on an Assignment, as pure checks. */
 
 import { type Assignment, type AssignmentSpec, isRetired } from '../../../crd/assignment.ts';
+import { dropInOf } from '../../../crd/drop-in.ts';
 import { isFinished } from '../../../crd/job.ts';
 import type { PortNumbers } from '../../../crd/port.ts';
 import { type RevisionSpec, workloadIn } from '../../../crd/revision.ts';
@@ -9,7 +10,8 @@ import type { Folders } from '../../../systemd/host.ts';
 import { isDown, type UnitState } from '../../../systemd/systemd.ts';
 import { RESERVED_PREFIX } from '../../../unit/compile.ts';
 import { quote } from '../../../unit/error.ts';
-import { isSlice, isTemplate, splitUnitName, templateOf, unitNameProblem } from '../../../unit/name.ts';
+import { pathProblem } from '../../../unit/host-files.ts';
+import { instanceNameProblem, isSlice, isTemplate, splitUnitName, templateOf } from '../../../unit/name.ts';
 import { conflictBetween } from '../../../unit/rules.ts';
 import { isJob, parseWorkload } from '../../../unit/workload.ts';
 import { failed, pending, refused, type StatusUpdate } from './reasons.ts';
@@ -19,7 +21,7 @@ import { isFenced, nameOf, type UnitRecord } from './records.ts';
 export function nameProblem(unitName: string): string | undefined {
   if (unitName.startsWith(RESERVED_PREFIX)) return `${quote(unitName)} is reserved for the agent's own units`;
   const unusable = isTemplate(unitName) && splitUnitName(unitName).type !== 'service';
-  return unitNameProblem(unitName) ?? (unusable ? `${quote(unitName)} is a template` : undefined);
+  return instanceNameProblem(unitName) ?? (unusable ? `${quote(unitName)} is a template` : undefined);
 }
 
 /** Why this Assignment may not run this revision. `signedOnly` also holds it to what the signature covers. */
@@ -28,6 +30,10 @@ export function mismatch(spec: AssignmentSpec, revision: RevisionSpec, signedOnl
     const reason = signedOnly ? 'BadSignature' : 'InvalidAssignment';
     return failed(reason, `the revision is of ${quote(revision.unitName)}, not of ${quote(spec.unitName)}`);
   }
+  const strayPath = Object.keys(revision.hostFiles ?? {}).find(pathProblem);
+  if (strayPath !== undefined) return failed('InvalidRevision', `${quote(strayPath)} ${pathProblem(strayPath)}`);
+  if (revision.dropIn !== dropInOf(spec.unitName))
+    return failed('InvalidRevision', `its dropIn does not agree with the name ${quote(spec.unitName)}`);
   const problem = signedOnly ? beyondSignature(spec, workloadIn(revision)) : undefined;
   return problem ? failed('BadSignature', `the signature does not cover ${problem}`) : undefined;
 }

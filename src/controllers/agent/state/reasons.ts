@@ -23,3 +23,4 @@ export const RELOADING = pending('Reloading', 'it is being reloaded');
 export const HELD = pending('Held', 'the agent distrusts the store and changes nothing: see `flotilla accept-store`');
 export const NO_LEASE = pending('WaitingForLease', "waits for the store to confirm the machine's lease");
 export const NO_FENCE = pending('WaitingForFence', 'waits until it is safe to run a fenced unit here');
+export const UNCONFIRMED = pending('WaitingForStore', 'nothing is stopped until the store confirms its identity');

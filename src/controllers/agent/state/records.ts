@@ -1,4 +1,5 @@
 import { AssignmentKind, type AssignmentSpec } from '../../../crd/assignment.ts';
+import { isDropIn } from '../../../crd/drop-in.ts';
 import { endpointLists } from '../../../crd/endpoint.ts';
 import { FEATURES, missingFeature } from '../../../crd/features.ts';
 import { portNumbers } from '../../../crd/port.ts';
@@ -6,7 +7,7 @@ import { RevisionKind } from '../../../crd/revision.ts';
 import { z } from '../../../crd/zod.ts';
 import type { Host } from '../../../systemd/host.ts';
 import type { UnitState } from '../../../systemd/systemd.ts';
-import { isSlice, isTemplate, unitNameProblem } from '../../../unit/name.ts';
+import { instanceNameProblem, isSlice, isTemplate } from '../../../unit/name.ts';
 import { parseWorkload } from '../../../unit/workload.ts';
 import type { HostBindings } from './bindings.ts';
 import { runSchema } from './run.ts';
@@ -23,16 +24,34 @@ function whole<T>(schema: z.ZodType<T>): z.ZodType<T> {
   return z.custom<T>((value) => schema.safeParse(value).success);
 }
 
+const notedAssignment = z.object({
+  name: z.string(),
+  uid: z.string(),
+  generation: z.int(),
+  version: z.number(),
+  spec: whole(AssignmentKind.spec),
+});
+
+/** A change of a drop-in that its unit has yet to bear out. The record itself is already as after the change. */
+const trial = z.object({
+  /** `written`: systemd has read the files. `asked`: the unit has been given its job. */
+  phase: z.enum(['begun', 'written', 'asked']),
+  job: z.enum(['restart', 'reload', 'none']),
+  /** False for a removal from a unit that did not serve anyway. */
+  judged: z.boolean(),
+  /** Uptimes. */
+  at: z.number(),
+  servingSince: z.number().optional(),
+  /** It is to be undone, for this reason. An empty one blames nothing: something else is wanted now. */
+  failure: z.string().optional(),
+  previous: z.object({ assignment: notedAssignment, revision: whole(RevisionKind.spec), run: runSchema }),
+});
+export type Trial = z.infer<typeof trial>;
+
 const unitRecord = z.looseObject({
   /** `formatOf` the record, as it was last saved. */
   format: z.int(),
-  assignment: z.object({
-    name: z.string(),
-    uid: z.string(),
-    generation: z.int(),
-    version: z.number(),
-    spec: whole(AssignmentKind.spec),
-  }),
+  assignment: notedAssignment,
   seen,
   /** What the unit's files hold. With it they can be repaired while the store is away. */
   revision: whole(RevisionKind.spec),
@@ -52,6 +71,9 @@ const unitRecord = z.looseObject({
   vitals: vitalsSchema.optional().catch(undefined),
   stopping: stoppingSchema.optional().catch(undefined),
   ticks: ticksSchema.optional().catch(undefined),
+  trial: trial.optional(),
+  /** A change of a drop-in that has failed here, and is not tried again. */
+  undone: z.object({ purpose: z.string(), message: z.string() }).optional(),
 });
 
 /**
@@ -84,8 +106,9 @@ export class Records {
     const { files } = this.#host;
     // A crash while a record moves leaves two. The one on disk knows all paths.
     for (const folder of [this.#folder(false), this.#folder(true)]) {
-      for (const name of await files.list(folder)) {
-        const record = parseRecord(name, (await files.read(`${folder}/${name}`)) ?? '');
+      for (const file of await files.list(folder)) {
+        const name = file.replace('.d+', '.d/');
+        const record = parseRecord(name, (await files.read(`${folder}/${file}`)) ?? '');
         if (record && this.#records.has(name)) await this.#remove(name, false);
         if (record) this.#records.set(name, record);
         else this.unreadable.add(name);
@@ -118,7 +141,7 @@ export class Records {
     await this.#bindings?.follow(record.assignment.spec, record.run, record.vitals);
     const durable = this.isDurable(record);
     const text = `${JSON.stringify({ ...record, format: formatOf(record) })}\n`;
-    await this.#host.files.write(`${this.#folder(durable)}/${name}`, text, { secret: true, durable });
+    await this.#host.files.write(this.#path(name, durable), text, { secret: true, durable });
     if (previous && this.isDurable(previous) !== durable) await this.#remove(name, !durable);
     this.#records.set(name, record);
     this.changes++;
@@ -132,12 +155,18 @@ export class Records {
     this.changes++;
   }
 
-  isDurable({ paths }: UnitRecord): boolean {
-    return paths.some((path) => path.startsWith(`${this.#host.folders.persistentUnits}/`));
+  isDurable(record: UnitRecord): boolean {
+    return (
+      isDropIn(nameOf(record)) || record.paths.some((path) => path.startsWith(`${this.#host.folders.persistentUnits}/`))
+    );
   }
 
   #remove(name: string, durable: boolean): Promise<void> {
-    return this.#host.files.remove(`${this.#folder(durable)}/${name}`, { durable });
+    return this.#host.files.remove(this.#path(name, durable), { durable });
+  }
+
+  #path(name: string, durable: boolean): string {
+    return `${this.#folder(durable)}/${name.replace('/', '+')}`;
   }
 
   #folder(durable: boolean): string {
@@ -183,7 +212,7 @@ function parseRecord(name: string, text: string): UnitRecord | undefined {
     // Repairing a newer agent's unit would leave out the part that this one does not support.
     if (missingFeature(parseWorkload(record.revision).features, FEATURES)) return undefined;
     if (record.format !== formatOf(record)) return undefined;
-    return nameOf(record) === name && !unitNameProblem(name) ? record : undefined;
+    return nameOf(record) === name && !instanceNameProblem(name) ? record : undefined;
   } catch {
     return undefined;
   }

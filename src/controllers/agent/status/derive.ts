@@ -16,7 +16,7 @@ import type { Ending } from '../state/run.ts';
 import { type Cause, isLooping, type Vitals } from '../state/vitals.ts';
 import { PATIENT_ATTEMPTS } from './observations.ts';
 
-const READY: StatusUpdate = { outcome: 'Ready' };
+export const READY: StatusUpdate = { outcome: 'Ready' };
 const STARTING = pending('Starting', 'its start is queued');
 const IDLE = ready('Idle', 'it waits for its trigger');
 
@@ -109,7 +109,7 @@ function ofReload({ run: { reloading }, revision }: TrackedRecord): StatusUpdate
   return failed('ReloadFailed', `its ${onSoftChange} failed, and it runs on as it was: ${reloading.failure}`);
 }
 
-function ofProbes({ probing, probed }: Vitals): StatusUpdate | undefined {
+export function ofProbes({ probing, probed }: Vitals): StatusUpdate | undefined {
   if (probed?.unresponsive) return pending('Unresponsive', `its liveness probe fails: ${probed.unresponsive}`);
   if (!probing?.readinessProbe || probed?.readiness === 'passing') return undefined;
   if (probed?.trouble?.readinessProbe) return pending('CannotProbe', probed.trouble.readinessProbe);

@@ -18,7 +18,10 @@ export function usageReader(
 ): () => Promise<InstanceUsage[]> {
   const read = async (): Promise<InstanceUsage[]> => {
     const found: InstanceUsage[] = [];
-    const waiting = records.all().values();
+    const waiting = records
+      .all()
+      .filter(({ revision }) => !revision.dropIn)
+      .values();
     const skip = (error: unknown): void => log.debug({ error: messageOf(error) }, "cannot read a unit's usage");
     const work = async (reading: AbortSignal): Promise<void> => {
       for (const { assignment } of waiting) {

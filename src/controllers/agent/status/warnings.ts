@@ -77,6 +77,7 @@ function revisionOf({ revision }: UnitRecord): string {
 /** A suspended unit's file may have been edited by hand, and Podman's has other lines than the user's. */
 function fileOf(record: UnitRecord): string | undefined {
   if (!record.settled || record.assignment.spec.suspended || record.revision.quadlet) return undefined;
+  if (record.revision.dropIn) return record.trial ? undefined : record.paths[0];
   return record.paths.find((path) => path.endsWith(`/${nameOf(record)}`) && /\/systemd\/\w+\/[^/]+$/.test(path));
 }
 

@@ -1,0 +1,5 @@
+# Has the Prometheus Operator scrape the controllers and the agents.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+  - pod-monitor.yaml

@@ -1,0 +1,86 @@
+import { messageOf } from '../../crd/errors.ts';
+import { stringMap } from '../../crd/resource.ts';
+import { z } from '../../crd/zod.ts';
+import { isStoreError } from '../store.ts';
+import type { ApiClient, Query } from './client.ts';
+import { expectShape, listAll } from './list-watch.ts';
+
+const APP = 'app.kubernetes.io/name';
+
+const pod = z.object({
+  metadata: z.object({
+    name: z.string(),
+    namespace: z.string(),
+    uid: z.string(),
+    labels: stringMap.default({}),
+    annotations: stringMap.default({}),
+    deletionTimestamp: z.string().optional(),
+    ownerReferences: z.array(z.object({ kind: z.string() })).default([]),
+  }),
+  status: z.object({
+    phase: z.string().optional(),
+    containerStatuses: z.array(z.object({ ready: z.boolean() })).default([]),
+  }),
+});
+type Pod = z.infer<typeof pod>;
+
+export async function agentPods(
+  client: ApiClient,
+  namespace: string,
+  node: string,
+  signal: AbortSignal,
+): Promise<boolean[]> {
+  const query = { labelSelector: `${APP}=flotilla-agent` };
+  const pods = await podsOn(client, `/api/v1/namespaces/${namespace}/pods`, node, query, signal);
+  return pods.map(({ status }) => status.containerStatuses.some(({ ready }) => ready));
+}
+
+/** Through the Eviction API, which keeps to each PodDisruptionBudget. */
+export async function evictPods(
+  client: ApiClient,
+  own: string,
+  node: string,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  const pods = (await podsOn(client, '/api/v1/pods', node, {}, signal)).filter((each) => mustLeave(each, own));
+  let refusal: string | undefined;
+  for (const { metadata } of pods.filter((each) => !each.metadata.deletionTimestamp)) {
+    const { name, namespace, uid } = metadata;
+    const body = {
+      apiVersion: 'policy/v1',
+      kind: 'Eviction',
+      metadata: { name, namespace },
+      deleteOptions: { preconditions: { uid } },
+    };
+    const path = `/api/v1/namespaces/${namespace}/pods/${name}/eviction`;
+    await client.request({ method: 'POST', path, body, once: true }, signal).catch((error: unknown) => {
+      if (!isStoreError(error) || isStoreError(error, 'Denied')) throw error;
+      if (!isStoreError(error, 'NotFound'))
+        refusal ??= `${namespace}/${name}: ${messageOf(error).replace(`${client.description}: `, '')}`;
+    });
+  }
+  const [first] = pods;
+  if (!first) return undefined;
+  const count = pods.length === 1 ? '1 pod' : `${pods.length} pods`;
+  return `${count} left; ${refusal ?? `${first.metadata.namespace}/${first.metadata.name} is ending`}`;
+}
+
+/** Flotilla's own controllers stay: evicted from the only node, they could never finish the reboot. */
+function mustLeave({ metadata, status }: Pod, own: string): boolean {
+  const bound =
+    metadata.ownerReferences.some(({ kind }) => kind === 'DaemonSet') ||
+    'kubernetes.io/config.mirror' in metadata.annotations;
+  const ours = metadata.namespace === own && metadata.labels[APP] === 'flotilla-controller';
+  return !bound && !ours && status.phase !== 'Succeeded' && status.phase !== 'Failed';
+}
+
+async function podsOn(
+  client: ApiClient,
+  path: string,
+  node: string,
+  query: Query,
+  signal: AbortSignal,
+): Promise<Pod[]> {
+  const target = { path, query: { ...query, fieldSelector: `spec.nodeName=${node}` } };
+  return (await listAll(client, target, (object) => expectShape(client, pod, object), signal)).items;
+}
