@@ -658,6 +658,7 @@ spec:
                         - Evicting
                         - Rebooting
                         - Restoring
+                        - Uncordoning
                         - Done
                         - Cancelled
                       description: How far it has come.

@@ -1,7 +1,16 @@
 import { z } from './zod.ts';
 
-/** In order. From `Draining` to `Restoring` a reboot is under way, and counts against `--max-rebooting`. */
-const PHASES = ['Queued', 'Draining', 'Evicting', 'Rebooting', 'Restoring', 'Done', 'Cancelled'] as const;
+/** In order. From `Draining` to `Uncordoning` a reboot is under way, and counts against `--max-rebooting`. */
+const PHASES = [
+  'Queued',
+  'Draining',
+  'Evicting',
+  'Rebooting',
+  'Restoring',
+  'Uncordoning',
+  'Done',
+  'Cancelled',
+] as const;
 export type RebootPhase = (typeof PHASES)[number];
 
 export const rebootStatus = z.object({
@@ -25,7 +34,7 @@ export function isInPhase(reboot: Reboot | undefined, ...phases: RebootPhase[]):
 }
 
 export function isUnderWay(reboot: Reboot | undefined): boolean {
-  return isInPhase(reboot, 'Draining', 'Evicting', 'Rebooting', 'Restoring');
+  return isInPhase(reboot, 'Draining', 'Evicting', 'Rebooting', 'Restoring', 'Uncordoning');
 }
 
 export function isOpen(reboot: Reboot | undefined): boolean {

@@ -3,6 +3,7 @@
 import { basename, dirname, resolve } from 'node:path';
 import { distance } from 'fastest-levenshtein';
 import { quadletType, quadletTypeOf } from '../crd/quadlet.ts';
+import { isPrefix } from '../unit/drop-in.ts';
 import { hasUnitSuffix, UNIT_TYPES } from '../unit/name.ts';
 import { sectionOf } from '../unit/syntax.ts';
 
@@ -49,10 +50,10 @@ export function unitOfDropIns(name: string): string | undefined {
   return ending === 'd' && isUnitFileName(stem) ? stem : undefined;
 }
 
-/** The same, if that is one unit of systemd's. `user-.slice.d` is for all whose names begin so. */
+/** The same, if that is one unit of systemd's. */
 export function targetOfDropIns(name: string): string | undefined {
   const unit = unitOfDropIns(name);
-  return unit && hasUnitSuffix(unit) && !/.-\.\w+$/.test(unit) ? unit : undefined;
+  return unit && hasUnitSuffix(unit) && !isPrefix(unit) ? unit : undefined;
 }
 
 /** The fields of the Unit that a file such as `kubelet.service.d/50-limits.conf` becomes. */

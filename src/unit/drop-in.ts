@@ -9,10 +9,17 @@ import type { Entry } from './syntax.ts';
 /** The host runs the unit, so Flotilla neither places it nor supplies its process. */
 const NOT_FOR_DROP_INS = ['replicas', 'instances', 'reschedule', 'ports', 'artifacts', 'secrets', 'endpoints'] as const;
 
+/** systemd gives the drop-ins of `user-.slice` to every `user-….slice`. */
+export function isPrefix(unitName: string): boolean {
+  return /.-\.\w+$/.test(unitName);
+}
+
 /** Throws a UnitError. A drop-in is for every machine that passes its rules, unless it names one. */
 export function dropInRules(spec: UnitSpec, rules: Rules): Rules {
   const refuse = (field: string, why = "the unit is the host's own"): UnitError =>
     new UnitError(`spec.${field}`, `cannot be used with spec.dropIn: ${why}`);
+  if (isPrefix(spec.unitName ?? ''))
+    throw refuse('unitName', 'it stands for all whose names begin so, and a drop-in is judged by one unit');
   for (const field of NOT_FOR_DROP_INS) if (ifUsed(spec[field]) !== undefined) throw refuse(field);
   if ((spec.onMachineLoss ?? 'move') !== 'move') throw refuse('onMachineLoss');
   if (spec.update?.strategy === 'manual')

@@ -1,7 +1,7 @@
-/** The image and the shipped manifests, on a real kubelet. The tests follow one installation, in order. */
+/** The image and the chart, on a real kubelet. The tests follow one installation, in order. */
 
 import { writeFileSync } from 'node:fs';
-import { join, relative } from 'node:path';
+import { join } from 'node:path';
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { answering } from '../support/answering.ts';
 import { eventually } from '../support/eventually.ts';
@@ -11,6 +11,7 @@ import { IMAGE, KubeRig, NODE, RIG_PROGRAMS } from '../support/kube-rig.ts';
 import { leaksIn } from '../support/leaks.ts';
 import { canRunHosts } from '../support/scenario.ts';
 import { SHOP_PROGRAMS, SHOP_UNITS, Shop } from '../support/shop.ts';
+import { nodeTests } from './node-tests.ts';
 
 describe.runIf(canRunHosts(...RIG_PROGRAMS, ...SHOP_PROGRAMS))('the DaemonSet', () => {
   const rig = new KubeRig();
@@ -26,14 +27,40 @@ describe.runIf(canRunHosts(...RIG_PROGRAMS, ...SHOP_PROGRAMS))('the DaemonSet', 
     shop = new Shop(rig.api.folder, rig.network);
     await shop.prepare();
     await shop.install(rig.host);
-    const overlay = {
-      components: [relative(rig.api.folder, join(MANIFESTS, 'age'))],
-      secretGenerator: [{ name: 'flotilla-age', namespace: NAMESPACE, files: ['age.key'] }],
-      resources: [relative(rig.api.folder, MANIFESTS)],
-      images: [{ name: 'localhost/flotilla', newName: IMAGE.name, newTag: IMAGE.tag }],
+    await kubectl.run('create', 'namespace', NAMESPACE);
+    await kubectl.run(
+      'create',
+      'secret',
+      'generic',
+      'age',
+      '-n',
+      NAMESPACE,
+      `--from-file=${join(rig.api.folder, 'age.key')}`,
+    );
+    const values = {
+      image: { repository: IMAGE.name, tag: IMAGE.tag },
+      taints: { enabled: true },
+      reboots: { enabled: true },
+      controller: {
+        extraArgs: ['--honor-taints', '--age-identity=/etc/age/age.key'],
+        extraVolumes: [{ name: 'age', secret: { secretName: 'age' } }],
+        extraVolumeMounts: [{ name: 'age', mountPath: '/etc/age' }],
+      },
+      agent: { extraArgs: ['--reboot-sentinel=/run/reboot-required'] },
     };
-    writeFileSync(join(rig.api.folder, 'kustomization.yaml'), JSON.stringify(overlay));
-    await rig.api.install(rig.api.folder);
+    const file = join(rig.api.folder, 'values.json');
+    writeFileSync(file, JSON.stringify(values));
+    await rig.helm(
+      'install',
+      'flotilla',
+      join(MANIFESTS, 'chart'),
+      '-n',
+      NAMESPACE,
+      '-f',
+      file,
+      '--wait',
+      '--timeout=3m',
+    );
   });
   beforeEach(({ onTestFailed }) => onTestFailed(async () => console.error(await rig.logs())));
   afterAll(async () => {
@@ -167,9 +194,17 @@ describe.runIf(canRunHosts(...RIG_PROGRAMS, ...SHOP_PROGRAMS))('the DaemonSet', 
     expect(await rig.host.pid('hello')).toBe(pid);
   });
 
-  test('uninstalls without hanging, and leaves the units running', async () => {
-    await kubectl.run('delete', '-k', rig.api.folder, '--timeout=120s');
-    expect((await rig.host.attempt('pgrep', '--full', '^node /app/dist/main.js')).stdout).toBe('');
+  describe('as the way to configure nodes', () => nodeTests(rig));
+
+  test('uninstalls without hanging, and leaves the units running, the Units stored and the namespace alone', async () => {
+    await rig.helm('uninstall', 'flotilla', '-n', NAMESPACE, '--wait', '--timeout=2m');
+    await eventually(async () =>
+      expect((await rig.host.attempt('pgrep', '--full', '^node /app/dist/main.js')).stdout).toBe(''),
+    );
+    expect(await kubectl.run('get', 'unit/hello', '-o', 'name')).toContain('hello');
+    expect((await kubectl.get('namespace', NAMESPACE)).metadata.labels).toEqual({
+      'kubernetes.io/metadata.name': NAMESPACE,
+    });
     expect(await rig.host.pid('hello')).toBe(pid);
     expect(await rig.host.activeUnits('kept*', 'later*')).toEqual(['kept.service', 'later.service']);
   });

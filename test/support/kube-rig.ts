@@ -8,7 +8,7 @@ import { TestHost } from './testhost.ts';
 import { REPO_ROOT, tool } from './tools.ts';
 
 export const RIG_PROGRAMS = [
-  ...['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'kubelet', 'kubectl'],
+  ...['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'kubelet', 'kubectl', 'helm'],
   ...['containerd', 'ctr', 'runc', 'buildah', 'catatonit', 'openssl'],
 ];
 export const NODE = 'node-1';
@@ -53,6 +53,12 @@ export class KubeRig {
 
   async stop(): Promise<void> {
     for (const cleanup of this.#cleanups.splice(0).reverse()) await cleanup();
+  }
+
+  helm(...args: string[]): Promise<string> {
+    const home = join(this.api.folder, 'helm');
+    const env = { KUBECONFIG: this.api.admin.kubeconfig, HELM_CACHE_HOME: home, HELM_CONFIG_HOME: home };
+    return run(inNamespace(this.network.netns, [tool('helm'), ...args]), { env });
   }
 
   /** The state of Flotilla's pods, and what they last logged. */

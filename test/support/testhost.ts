@@ -63,6 +63,19 @@ export class TestHost {
     await run([SCRIPT, 'shutdown', this.hostname]);
   }
 
+  /** Whether it has shut itself down. One that reboots does only that, and then needs `powerOff` and `powerOn`. */
+  async isDown(): Promise<boolean> {
+    return (await attempt([SCRIPT, 'is-down', this.hostname])).code === 0;
+  }
+
+  /** Every file, link and folder in there, with all that can be told of it but a folder's time. */
+  inventory(...folders: string[]): Promise<string> {
+    const find = `find ${folders.join(' ')}`;
+    return this.sh(
+      `{ ${find} -type d -printf '%p %m %U:%G\\n' -o -printf '%p %y %m %U:%G %Ts %l\\n'; ${find} -type f -exec sha256sum {} +; } | sort`,
+    );
+  }
+
   /** Stops every process. A command run in a frozen host waits for the thaw. */
   async freeze(): Promise<void> {
     this.responsive = false;

@@ -92,7 +92,7 @@ export class NodeController {
     if (node.rebootCordon && !isUnderWay(machine?.status?.reboot)) await this.#uncordon(name, signal);
   }
 
-  /** For a Machine that was deleted in the middle of its reboot. */
+  /** For a reboot that was called off, or whose Machine was deleted. */
   async #uncordon(name: string, signal: AbortSignal): Promise<void> {
     const machine = await this.#caches.store.get('Machine', name, signal);
     if (machine && isUnderWay(readStatus(MachineKind, machine)?.reboot)) return;

@@ -15,7 +15,7 @@ export interface RebootSnapshot {
   readonly queue: string | undefined;
   readonly assignments: () => readonly Assignment[];
   readonly node: NodeFacts | undefined;
-  /** What keeps its node from being cordoned or, in the phase `Evicting`, emptied. */
+  /** What keeps its node from being as the phase asks: cordoned, emptied or uncordoned. */
   readonly nodeObstacle: string | undefined;
   readonly date: Date;
 }
@@ -43,7 +43,7 @@ export function nextReboot(snapshot: RebootSnapshot): Reboot | undefined {
     return hasNewRequest(machine)
       ? { phase: 'Queued', requestedAt: now, since: now, bootID: agent.bootID, ...requests, bySentinel }
       : stored;
-  const reboot = isInPhase(stored, 'Rebooting', 'Restoring')
+  const reboot = isInPhase(stored, 'Rebooting', 'Restoring', 'Uncordoning')
     ? stored
     : { ...stored, ...requests, bySentinel: stored.bySentinel && bySentinel };
   // Forgotten, so that the same file counts again: an agent that has just started has yet to look.
@@ -69,9 +69,10 @@ function advance(snapshot: RebootSnapshot, reboot: Reboot, rebooted: boolean): P
   if (machine.metadata.annotations?.[CANCEL_REBOOT] === reboot.requestedAt) return ['Cancelled'];
   // Any reboot will do, also one that somebody else has made.
   if (rebooted && phase === 'Queued') return ['Done'];
+  if (phase === 'Uncordoning') return nodeObstacle ? [phase, nodeObstacle] : ['Done'];
   if (rebooted) {
     const awaited = whyNotRestored(snapshot, reboot);
-    return awaited ? ['Restoring', awaited] : ['Done'];
+    return awaited ? ['Restoring', awaited] : [snapshot.node ? 'Uncordoning' : 'Done'];
   }
   if (phase === 'Rebooting') return [phase, machine.status?.agent?.problem ?? 'waits for the host to come back'];
   const unfit = whyUnfit(machine);

@@ -78,8 +78,6 @@ export class RebootController {
     const reboot = next && { ...next, message: next.message && oneLine(next.message) };
     if (sameJson(reboot, before)) return false;
     this.#term.assertHeld();
-    // First, so that the next machine is not drained while this one takes no pods.
-    if (isUnderWay(before) && !isUnderWay(reboot)) await this.#nodes?.cordon(name, false, signal);
     const stored = machines.entry(name)?.object;
     if (stored?.metadata.resourceVersion !== machine.metadata.resourceVersion) return false;
     try {
@@ -113,7 +111,7 @@ export class RebootController {
       const node = await nodes.get(name, signal);
       if (!node) return none;
       this.#term.assertHeld();
-      if (!node.unschedulable) await nodes.cordon(name, true, signal);
+      await nodes.cordon(name, status?.reboot?.phase !== 'Uncordoning', signal);
       return {
         node,
         nodeObstacle: status?.reboot?.phase === 'Evicting' ? await nodes.evictPods(name, signal) : undefined,
