@@ -1,5 +1,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
+# Flotilla's. It stands here because kustomize follows a generated name only within one namespace.
+namespace: flotilla-system
 resources:
   - containerd.yaml
   - sysctl.yaml
@@ -8,5 +10,4 @@ components:
   - ../../manifests/files-from
 configMapGenerator:
   - name: node-report
-    namespace: flotilla-system
     files: [node-report.env]

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import PQueue from 'p-queue';
 import { messageOf } from '../crd/errors.ts';
 import { isRecord } from '../crd/json.ts';
@@ -350,6 +351,8 @@ export class DBusSystemd implements Systemd, Transients {
     // Bound to this connection: what a caller has learnt from one must not be mixed with answers from the next.
     const { bus, ready } = this.#connection;
     ready.catch(() => {});
+    // One signal may stand behind any number of calls; each removes its listener.
+    setMaxListeners(0, signal);
     return this.#calls.add(() => ready.then(() => bus.call(call, timeoutMs)), { signal });
   }
 

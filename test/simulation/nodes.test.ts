@@ -417,7 +417,7 @@ describe('reboots', () => {
     await world.deploy(replicas());
     for (const name of NAMES.toReversed()) {
       await reboot(name);
-      await world.clock.advance(1);
+      await world.clock.advance(1000);
     }
     const backups = [];
     for (let count = 0; count < 40 && phases().some((phase) => phase !== 'Done'); count++) {

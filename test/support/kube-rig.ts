@@ -42,7 +42,9 @@ export class KubeRig {
     );
 
     const npmCache = await run(['npm', 'config', 'get', 'cache']);
-    this.host = new TestHost({ prefix: 'node', netns, binds: [folder, npmCache] });
+    // A pod mounts a /proc of its own, and must see the same boot as the kubelet.
+    const bootID = readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim();
+    this.host = new TestHost({ prefix: 'node', netns, binds: [folder, npmCache], bootID });
     this.#cleanups.push(this.host.down);
     await this.host.powerOn();
     await this.host.exec(NODE_SCRIPT, 'runtime', 'hub', `${prefix}0/24`, `${prefix}128`);

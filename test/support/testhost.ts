@@ -18,6 +18,8 @@ export interface HostOptions {
   netns?: string;
   /** Folders that it shares with this machine. Whatever else it writes stays in the host. */
   binds?: readonly string[];
+  /** Default: a new one at each boot. */
+  bootID?: string;
 }
 
 /** A throwaway Linux host with a real systemd as PID 1. It is removed by `down`, or when this process ends. */
@@ -29,11 +31,12 @@ export class TestHost {
   responsive = false;
   readonly #bootFlags: string[];
 
-  constructor({ prefix = 'host', netns, binds = [] }: HostOptions = {}) {
+  constructor({ prefix = 'host', netns, binds = [], bootID }: HostOptions = {}) {
     this.hostname = uniqueName(prefix);
     this.down = deferred([SCRIPT, 'down', this.hostname]);
     this.#bootFlags = [
       ...(netns ? ['--netns', netns] : []),
+      ...(bootID ? ['--boot-id', bootID] : []),
       ...programFlags(),
       ...binds.flatMap((folder) => ['--bind', folder]),
     ];

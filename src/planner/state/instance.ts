@@ -159,7 +159,11 @@ function isLostForGood(instance: Instance): boolean {
 export function isAwayOnTrial(view: AssignmentView, machine: MachineView): boolean {
   if (!view.spec.trial || machine.live || !machine.facts.exists) return false;
   const removed = reportedState(view.assignment) === 'Stopping';
-  return removed ? !machine.lost || machine.lostSince >= view.triedSince : mayBeOnTrial(view);
+  if (removed) return !machine.lost || machine.lostSince >= view.triedSince;
+  // After an undo the agent may report all sorts, before it has its Lease again.
+  return view.spec.desiredState === 'launched'
+    ? currentStatus(view.assignment)?.outcome !== 'Ready'
+    : mayBeOnTrial(view);
 }
 
 export function mayBeOnTrial({ spec, assignment }: AssignmentView): boolean {
