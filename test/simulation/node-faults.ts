@@ -34,7 +34,9 @@ const tamper: Event = async (story) => {
   const { name, host } = story.pick([...story.world.machines.values()]);
   const path = story.pick([SYSCTL, MOTD, DROP_IN]);
   if (!host.owned.owners().length || host.files.peek(path) === undefined) return undefined;
-  await (story.chance(0.5) ? host.files.write(path, '# edited\n') : host.files.remove(path));
+  // A repair restarts nothing, so the kubelet's settings stay: it may be started before the repair.
+  const edited = `${host.files.peek(path)}# edited\n`;
+  await (path === DROP_IN || story.chance(0.5) ? host.files.write(path, edited) : host.files.remove(path));
   return `somebody changes ${path} on ${name}`;
 };
 

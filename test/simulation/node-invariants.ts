@@ -1,4 +1,5 @@
 /** What must hold of nodes, judged by their hosts' files and processes. */
+import { isInvolved } from '../../src/controllers/reboots/plan.ts';
 import { isOpen, isUnderWay } from '../../src/crd/reboot.ts';
 import { type Invariant, onProcess } from './invariants.ts';
 import {
@@ -9,6 +10,7 @@ import {
   kubeletSetting,
   MOTD,
   ORIGINAL,
+  SENTINEL,
   SYSCTL,
   TAINT,
   TUNING,
@@ -110,7 +112,9 @@ export const nodeDiscrepancy = (story: Story) => () => {
     const { name, host } = machine;
     const { unschedulable, taints } = world.kubernetes.nodes.get(name);
     const borrowed = host.files.peek(`/var/lib/flotilla/files/${TUNING}/tuning.conf`);
-    if (isOpen(world.rebootOf(name)) || unschedulable || taints.length > 0) return `${name} takes no pods`;
+    if (isInvolved(world.store.peek('Machine', name)) || host.files.peek(SENTINEL) !== undefined)
+      return `${name} has yet to reboot`;
+    if (unschedulable || taints.length > 0) return `${name} takes no pods`;
     if (isHarmed(machine) || !content.includes(`=${kubeletSetting(machine, 'Environment')}\n`))
       return `the kubelet of ${name} lacks its drop-in`;
     if (host.files.peek(DROP_IN) !== content) return `${name} has another drop-in`;

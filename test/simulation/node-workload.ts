@@ -44,13 +44,12 @@ export async function installKubelets(world: World) {
   world.listeners.push(function follow({ type, unit, machine: name }) {
     const machine = world.machine(name);
     if (type !== 'start' || unit !== KUBELET) return;
-    const before = kubeletSetting(machine, 'Nice');
+    const before = machine.ailment;
     started.set(machine, machine.host.systemd.inMemory(unit).definition.entries);
-    const harm = kubeletSetting(machine, 'Nice');
+    machine.ailment = kubeletSetting(machine, 'Nice');
     // After the boot or the call that this is part of.
     world.clock.after(0, () => {
-      if (before === 'cut' || harm === 'cut') machine.agent.link.cut = harm === 'cut';
-      if (harm === 'kill') machine.killAgent();
+      if (machine.ailment === 'kill') machine.killAgent();
       else if (before === 'kill' && !machine.agent.running) machine.startAgent();
     });
   });

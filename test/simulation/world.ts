@@ -296,6 +296,8 @@ export class SimulatedMachine {
   /** When its agent has asked it to reboot, and how long it then stays down. */
   readonly reboots: number[] = [];
   bootMs = 20_000;
+  /** What the host's own state does to any agent: it has no way to the store, or cannot start. */
+  ailment: 'cut' | 'kill' | undefined;
 
   constructor(world: World, name: string, given: MachineOptions) {
     const { metadata = {}, verify, rebootSentinel, version = CURRENT, ...options } = given;
@@ -345,8 +347,10 @@ export class SimulatedMachine {
   }
 
   startAgent(name = this.name) {
-    if (!this.poweredOn) return;
+    if (!this.poweredOn || this.ailment === 'kill') return;
     const process = this.#world.spawn(this.name);
+    const { down } = process.link;
+    process.link.down = () => down() || this.ailment === 'cut';
     this.#connection?.close();
     this.#connection = this.host.connect();
     const settings = {
