@@ -77,11 +77,11 @@ const FORMS = [
   ],
   [
     'Folders',
-    '`.yaml`, `.yml`, `.json`, unit and Quadlet files, in name order; `-R` also reads the folders inside. Hidden files, backups and documents are ignored.',
+    '`.yaml`, `.yml`, `.json`, unit and Quadlet files, and [drop-ins](nodes.md#drop-ins) as `NAME.service.d/*.conf`, in name order; `-R` also reads the folders inside. Hidden files, backups and documents are ignored.',
   ],
   [
     'Lookalikes',
-    "Skipped with a warning: Quadlet's other types, networkd's `.network`, `.scope` and `.nspawn` files, a misspelt ending, any other file that begins like a unit file or a manifest, and `.d`, `.wants`, `.requires` and `.upholds` folders.",
+    "Skipped with a warning: Quadlet's other types, networkd's `.network`, `.scope` and `.nspawn` files, a misspelt ending, any other file that begins like a unit file or a manifest, `.wants`, `.requires` and `.upholds` folders, and a `.d` folder that is not for one systemd unit.",
   ],
   [
     'Links',

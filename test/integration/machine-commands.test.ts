@@ -45,6 +45,31 @@ test('drain says what it waits for and ends at Drained; uncordon undoes it and a
   expect((await db.get('Machine', 'm1')).spec).toEqual({});
 });
 
+test('reboot asks all or none, follows the phases, and can be called off; an export repeats no request', async () => {
+  const db = commandStore();
+  const able = { ...live, agent: { ...AGENT, features: ['reboot'] } };
+  await db.add('Machine', 'm1', { metadata: { rack: '1' } }, able);
+  await db.add('Machine', 'old', {}, { ...live, agent: { ...AGENT, id: 'e'.repeat(32), features: [] } });
+  expect(await db.run('reboot')).toMatchObject({ code: 2 });
+  expect((await db.run('reboot -l rack=2')).stderr).toContain('no machine matches');
+  expect((await db.run('reboot m1 old')).stderr).toContain('too old');
+  expect((await db.get('Machine', 'm1')).spec.reboot).toBeUndefined();
+
+  const command = db.start('reboot -l rack=1');
+  await command.says('waiting for a controller');
+  const { reboot: request } = (await db.get('Machine', 'm1')).spec;
+  const now = new Date().toISOString();
+  const reboot = { phase: 'Evicting', message: 'waits for a pod', requestedAt: now, since: now, bootID: 'a', request };
+  await db.setStatus('Machine', 'm1', { ...able, reboot });
+  await command.says('Evicting: waits for a pod');
+  expect(await db.ok('describe machine m1')).toContain('waits for a pod');
+  expect(await db.ok('export')).toMatch(/rack: "1"\n$/);
+  await db.ok('reboot --cancel m1');
+  expect((await db.get('Machine', 'm1')).metadata.annotations).toEqual({ 'flotilla.dev/cancel-reboot': now });
+  await db.setStatus('Machine', 'm1', { ...able, reboot: { ...reboot, phase: 'Cancelled' } });
+  expect(await command.exited).toMatchObject({ code: 1 });
+});
+
 test('rebalance gives every machine one fresh token, and waits only for the Ready ones', async () => {
   const db = commandStore();
   await db.add('Machine', 'm1', { rebalance: 'earlier' }, { ...live, rebalanced: 'earlier' });

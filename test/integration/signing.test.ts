@@ -70,6 +70,18 @@ describe.runIf(requires('ssh-keygen'))('signed units', () => {
   });
   afterAll(() => rmSync(folder, { recursive: true }));
 
+  it('cover host files, the name of a drop-in and what their ConfigMaps hold', async () => {
+    const more = { dropIn: 'a.conf', hostFiles: { '/etc/a': { content: '' } }, filesFrom: [{ configMap: 'db' }] };
+    const unit = unitManifest('db', { content, ...more });
+    const configMap = '---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: db}, data: {env: A=1}}\n';
+    expect((await flotilla(['sign', '--payload', '-'], { input: unit })).stderr).toContain('covers the ConfigMap db');
+    const { stdout } = await flotilla(['sign', '--payload', '-'], { input: `${unit}\n${configMap}` });
+    expect(JSON.parse(stdout)).toMatchObject({
+      files: { env: 'A=1' },
+      extensions: { dropIn: 'a.conf', hostFiles: more.hostFiles },
+    });
+  });
+
   it('are printed by sign, with signatures that ssh-keygen and the agent both accept', async () => {
     const machine = 'apiVersion: flotilla.dev/v1\nkind: Machine\nmetadata: {name: m}\n';
     const input = writeFiles(join(folder, 'in'), {

@@ -5,6 +5,7 @@ import { afterEach, describe, expect, test } from 'vitest';
 import { RELEASE, RESTART } from '../../src/crd/annotations.ts';
 import { consistently, eventually } from '../support/eventually.ts';
 import { Repository } from '../support/git.ts';
+import { MANIFESTS } from '../support/kube-apiserver.ts';
 import { useKubeCluster } from '../support/kube-cluster.ts';
 import { argoHealth, kstatus, manifest, SLEEPER, unit } from '../support/kube-objects.ts';
 import {
@@ -119,6 +120,8 @@ describe.runIf(canRunHosts('etcd', 'kube-apiserver', 'kubectl', 'git', 'lua5.4')
         update: { minReadySeconds: 0, shutdownDelaySeconds: 0 },
       }),
     );
+    await untilStatus('site', /WaitingForSecret.*manifests\/secrets/);
+    await admin.run('apply', '-f', join(MANIFESTS, 'secrets/rbac.yaml'));
     await untilStatus('site', /WaitingForSecret.*the namespace flotilla-system has no such Secret/);
     await admin.apply(secret('flotilla-system', [0, 255]));
     await untilSliced(2, '00 ff');
@@ -204,6 +207,21 @@ describe.runIf(canRunHosts('etcd', 'kube-apiserver', 'kubectl', 'git', 'lua5.4')
     expect(kstatus(await untilStatus('misspelt', /line 4.*Conflicts/))).toBe('Failed');
     expect(kstatus(await untilStatus('homeless', /0\/3 machines fit/))).toBe('InProgress');
     await untilEvents('homeless', 'Unschedulable');
+    await untilEvents('misspelt', 'Invalid');
+    await kubectl().apply(unit('dbus', { placement: { machineID: 'a' } }));
+    await untilEvents('dbus', 'Refused');
+  });
+
+  test("Assignments follow their Unit's labels, but not those by which it is pruned", async () => {
+    await applyAndWait(unit('tagged', { placement: { machineID: 'a' } }));
+    const pid = await cluster.machines.a.pid('tagged');
+    await kubectl().run('label', 'unit/tagged', 'team=db', 'app.kubernetes.io/instance=mine');
+    await eventually(async () =>
+      expect((await kubectl().get('assignments')).items.map(({ metadata }) => metadata.labels)).toEqual([
+        { team: 'db', 'flotilla.dev/unit': 'tagged', 'flotilla.dev/machine': 'a' },
+      ]),
+    );
+    expect(await cluster.machines.a.pid('tagged')).toBe(pid);
   });
 
   test.each([[[]], [['--server-side']]])('reconciling causes no diff %j', async (flags) => {

@@ -31,6 +31,16 @@ describe('a unit file', () => {
     expect(draft.spec).toEqual({ content: SERVICE });
   });
 
+  test("in a .d folder is a drop-in for the host's unit, also beside a timer of ours", async () => {
+    const content = '[Service]\nNice=5\n';
+    const files = { 'a.service.d/10-x.conf': content, 'a.service.d/20-y.conf': content, 'a.timer': TIMER };
+    expect((await readFolder(files)).inputs.map(({ draft }) => [draft.metadata.name, draft.spec])).toEqual([
+      ['a.service.d.10-x', { unitName: 'a.service', dropIn: '10-x.conf', content }],
+      ['a.service.d.20-y', { unitName: 'a.service', dropIn: '20-y.conf', content }],
+      ['a.timer', { content: TIMER }],
+    ]);
+  });
+
   test('keeps a systemd name that is no object name in unitName', async () => {
     const { inputs } = await readFolder({ 'My_App.service': SERVICE });
     expect(inputs[0].draft).toMatchObject({
