@@ -52,8 +52,8 @@ export function runControlPlane(options: ControlPlaneOptions, signal: AbortSigna
       new ListWriter(caches, context, term, directory),
       ...(backend.services ? [new SliceWriter(caches, context, term, directory, backend.services)] : []),
       new MachineController(caches, context, term, new NodeWitness(nodeControl, context, policy.honorTaints)),
-      ...(nodes ? [new NodeController(caches, context, term, nodes, nodeControl, policy)] : []),
-      new RebootController(caches, context, term, nodeControl, policy.maxRebooting ?? 1),
+      ...(nodes ? [new NodeController(caches, context, confirmLead, nodes, nodeControl, policy)] : []),
+      new RebootController(caches, context, confirmLead, nodeControl, policy.maxRebooting ?? 1),
       caches,
     ];
     return runTogether(leading, [

@@ -1,4 +1,6 @@
 import { basename } from 'node:path';
+import { targetOf } from '../crd/drop-in.ts';
+import { templateOf } from '../unit/name.ts';
 import { type FileOptions, type InputFile, loadFiles, STDIN } from './files.ts';
 import type { Input } from './input.ts';
 import { INPUT_LIMITS } from './limits.ts';
@@ -81,5 +83,15 @@ function checkDuplicates(inputs: readonly Input[], report: Report): void {
       }
       owners.set(claim, input);
     }
+  }
+  for (const input of inputs) {
+    if (input.kind !== 'Unit' || !input.draft.spec.dropIn) continue;
+    const target = targetOf(input.compiled.unitName);
+    const owner = owners.get(target) ?? owners.get(templateOf(target) ?? target);
+    if (owner)
+      report.problem(
+        input.origin,
+        `drop-ins are only for a host's own units; move their settings into ${formatOrigin(owner.origin)}`,
+      );
   }
 }

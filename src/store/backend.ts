@@ -84,8 +84,11 @@ export interface NodeControl {
   removeTaints(name: string, keys: readonly string[], signal: AbortSignal): Promise<void>;
   /** A cordon that somebody else has set is left as it is, then and afterwards. */
   cordon(name: string, wanted: boolean, signal: AbortSignal): Promise<void>;
-  /** Asks every pod that can run elsewhere to leave. Returns what has not left yet, in words. */
-  evictPods(name: string, signal: AbortSignal): Promise<string | undefined>;
+  /**
+   * Asks every pod that can run elsewhere to leave, but for those that have come despite the cordon `since` this began.
+   * Returns what has not left yet, in words.
+   */
+  evictPods(name: string, since: Date, signal: AbortSignal): Promise<string | undefined>;
 }
 
 export interface ConfigMapSource {

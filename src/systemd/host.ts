@@ -80,8 +80,11 @@ export type FilesVerdict = { readonly inPlace: boolean } | { readonly refusal: s
 export interface OwnedFiles {
   /** Changes nothing. Rejects if it cannot tell. */
   check(set: FileSet, signal: AbortSignal): Promise<FilesVerdict>;
-  /** Makes these the owner's only files, each atomically. What it gives up is removed or put back. Rejects where `check` refuses. */
-  sync(set: FileSet, signal: AbortSignal): Promise<void>;
+  /**
+   * Makes these the owner's only files, each atomically. What it gives up is removed or put back; it returns a warning
+   * for each that is out of reach. Rejects where `check` refuses.
+   */
+  sync(set: FileSet, signal: AbortSignal): Promise<string[]>;
   owners(): Promise<Omit<FileSet, 'files'>[]>;
   /** Best effort, and only where this process sees the file. Returns the function that ends this. */
   watch(path: string, listener: () => void): () => void;

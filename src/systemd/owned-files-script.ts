@@ -1,10 +1,13 @@
 /** The status with which the script declines, as opposed to failing. Its last line says why. */
 export const REFUSED = 3;
 
+/** Begins a line about a file that it has had to leave as it is. */
+export const WARNING = 'warning: ';
+
 /**
- * `owned-files.sh check|sync SET`, in the folder that holds the ledger. It runs on the host, because an agent in a pod
+ * `owned-files.sh check|sync|restore SET`, in the folder that holds the ledger. It runs on the host, because an agent in a pod
  * sees little of it, and because the undo must work without an agent. A set is a folder with the files `owner`, `store`,
- * `list`, and one for each content, named by its digest.
+ * `list`, and one for each content, named by its digest. `restore` is the undo's `sync`, which does what it can.
  */
 export const SCRIPT = `# Written by flotilla.
 set -eu
@@ -68,7 +71,8 @@ locate() {
     fi
   done
   real=\${PWD%/}/$name
-  entry=$mine/taken/$(key_of "$real")
+  # What a mount brings to the same path is another file.
+  entry=$mine/taken/$(key_of "$real").$(key_of "$(stat -c %m .)")
 }
 
 # Has the command make ./new in a folder that only we can enter, and renames that over the file.
@@ -132,13 +136,19 @@ take() {
   sync "$mine/taken" "$mine" "$ledger/owners"
 }
 
-give_up() {
-  locate "$(cat "$1/path")" look
-  if [ -z "$there" ]; then
-    :
-  elif exists "$1/original"; then
+write() {
+  admit make
+  [ -d "$entry" ] || take
+  [ -n "$in_place" ] || put fill
+}
+
+put_back() {
+  locate "$path" look
+  [ "$entry" = "$1" ] || refuse "$path is no longer where it was written"
+  if exists "$1/original"; then
+    [ -n "$there" ] || refuse "the folder of $path is gone"
     [ "$(describe "./$name" 2>&1)" = "$(describe "$1/original")" ] || put cp -aPT "$1/original" ./new
-  elif [ ! -d "./$name" ] || [ -L "./$name" ]; then
+  elif [ -n "$there" ] && { [ ! -d "./$name" ] || [ -L "./$name" ]; }; then
     rm -f "./$name"
     sync .
   fi
@@ -148,8 +158,35 @@ give_up() {
     rmdir "./$folder" 2>/dev/null || break
     rm "$made"
   done
-  mv -T "$1" "$mine/taking"
+}
+
+# A file that is out of reach is left, but never is an original lost. In the background, since || would switch -e off.
+give_up() {
+  status=0
+  put_back "$1" >"$mine/refusal" &
+  wait $! || status=$?
+  [ $status = 0 ] || [ $status = ${REFUSED} ] || exit $status
   rm -rf "$mine/taking"
+  if [ $status != 0 ] && exists "$1/original"; then
+    mkdir -p "$ledger/kept"
+    kept=$(mktemp -d "$ledger/kept/XXXXXXXX")
+    mv -T "$1" "$kept"
+    echo "${WARNING}$(cat "$mine/refusal"); its original is kept in $kept"
+  else
+    [ $status = 0 ] || echo "${WARNING}$(cat "$mine/refusal"), so it is not removed"
+    mv -T "$1" "$mine/taking"
+    rm -rf "$mine/taking"
+  fi
+}
+
+# An undo goes on past any file but the drop-in itself.
+attempt() {
+  if [ "$verb" = restore ]; then
+    "$@" &
+    wait $! || case $path in */"$(cat "$set/owner")") exit 1 ;; esac
+  else
+    "$@"
+  fi
 }
 
 exec 9>>"$ledger/lock"
@@ -158,28 +195,33 @@ mine=$ledger/owners/$(digest <"$set/owner")
 wanted=' ' verdict=same
 
 while read -r content mode user group replace path; do
+  if [ "$verb" = restore ]; then
+    wanted="$wanted$(locate "$path" look; echo "\${entry##*/}") " || :
+    continue
+  fi
   admit look
   case $wanted in *" \${entry##*/} "*) refuse "$path is another name of one of its other files" ;; esac
   wanted="$wanted\${entry##*/} "
   [ -n "$in_place" ] || verdict=different
 done <"$set/list"
 
-if [ "$verb" = sync ]; then
+if [ "$verb" != check ]; then
   mkdir -p "$mine"
   cp "$set/owner" "$set/store" "$mine"
   while read -r content mode user group replace path; do
-    admit make
-    [ -d "$entry" ] || take
-    [ -n "$in_place" ] || put fill
+    [ "$verb" != restore ] || replace=true
+    attempt write
   done <"$set/list"
 fi
 
 for taken in "$mine"/taken/*; do
   [ -d "$taken" ] || continue
-  case $wanted in *" \${taken##*/} "*) continue ;; esac
+  # One that a mount hides may come back.
+  key=\${taken##*/} path=$(cat "$taken/path")
+  case $wanted in *" \${key%.*}."*) continue ;; esac
   verdict=different
-  [ "$verb" != sync ] || { rm -rf "$mine/taking"; give_up "$taken"; }
+  [ "$verb" = check ] || attempt give_up "$taken"
 done
-[ "$verb" != sync ] || [ -s "$set/list" ] || rm -rf "$mine"
+[ "$verb" = check ] || [ -s "$set/list" ] || [ -n "$(ls -A "$mine/taken" 2>/dev/null)" ] || rm -rf "$mine"
 echo "$verdict"
 `;

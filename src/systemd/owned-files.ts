@@ -4,7 +4,7 @@ import { basename, dirname, join } from 'node:path';
 import { sha256 } from '../crd/json.ts';
 import type { FileSet, Files, FilesVerdict, OwnedFiles, WriteOptions } from './host.ts';
 import { outputOf, type Shell } from './host-output.ts';
-import { REFUSED, SCRIPT } from './owned-files-script.ts';
+import { REFUSED, SCRIPT, WARNING } from './owned-files-script.ts';
 
 export const SCRIPT_NAME = 'owned-files.sh';
 
@@ -22,13 +22,14 @@ export class HostOwnedFiles implements OwnedFiles {
     this.#hostRoot = hostRoot;
   }
 
-  check(set: FileSet, signal: AbortSignal): Promise<FilesVerdict> {
-    return this.#run('check', set, signal);
+  async check(set: FileSet, signal: AbortSignal): Promise<FilesVerdict> {
+    return (await this.#run('check', set, signal)).verdict;
   }
 
-  async sync(set: FileSet, signal: AbortSignal): Promise<void> {
-    const verdict = await this.#run('sync', set, signal);
+  async sync(set: FileSet, signal: AbortSignal): Promise<string[]> {
+    const { verdict, lines } = await this.#run('sync', set, signal);
     if ('refusal' in verdict) throw new Error(verdict.refusal);
+    return lines.flatMap((line) => (line.startsWith(WARNING) ? line.slice(WARNING.length) : []));
   }
 
   async owners(): Promise<Omit<FileSet, 'files'>[]> {
@@ -53,7 +54,11 @@ export class HostOwnedFiles implements OwnedFiles {
     }
   }
 
-  async #run(verb: 'check' | 'sync', set: FileSet, signal: AbortSignal): Promise<FilesVerdict> {
+  async #run(
+    verb: 'check' | 'sync',
+    set: FileSet,
+    signal: AbortSignal,
+  ): Promise<{ verdict: FilesVerdict; lines: string[] }> {
     const { files, scratch } = this.#shell;
     const folder = `${scratch}/files-${randomBytes(6).toString('hex')}`;
     await installScript(files, this.#ledger);
@@ -62,9 +67,10 @@ export class HostOwnedFiles implements OwnedFiles {
       const command = ['/bin/sh', SCRIPT_NAME, verb, folder];
       const inLedger = { WorkingDirectory: ['s', this.#ledger] } as const;
       const { exit, result, output } = await outputOf(this.#shell, command, TIMEOUT_MS, inLedger, signal);
-      const lastLine = output.trim().split('\n').at(-1) ?? '';
-      if (exit?.status === REFUSED && !exit.killed) return { refusal: lastLine };
-      if (['same', 'different'].includes(lastLine)) return { inPlace: lastLine === 'same' };
+      const lines = output.trim().split('\n');
+      const lastLine = lines.at(-1) ?? '';
+      if (exit?.status === REFUSED && !exit.killed) return { verdict: { refusal: lastLine }, lines };
+      if (['same', 'different'].includes(lastLine)) return { verdict: { inPlace: lastLine === 'same' }, lines };
       throw new Error(`cannot ${verb === 'check' ? 'check' : 'write'} its host files: ${lastLine || result}`);
     } finally {
       await files.remove(folder);

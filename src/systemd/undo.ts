@@ -20,7 +20,7 @@ fi
 [ -e undo/fired ] || exit 0
 read -r job unit <undo/fired
 echo "undoing a change to $unit"
-/bin/sh ${SCRIPT_NAME} sync "$PWD/undo/set" >&2
+/bin/sh ${SCRIPT_NAME} restore "$PWD/undo/set" >&2
 systemctl "$manager" daemon-reload
 if [ "$job" != none ]; then
   systemctl "$manager" reset-failed -- "$unit" || :

@@ -61,7 +61,7 @@ export function compileUnit(unit: { metadata: { name: string }; spec: UnitSpec }
   const declared = mergeRules(readXFleet(entries), spec.placement);
   const written = quadlet ? quadletRules(declared, entries) : declared;
   checkRules(written);
-  const rules = withTolerations(spec, dropIn ? dropInRules(spec, written) : written);
+  const rules = withTolerations(spec, dropIn ? dropInRules(spec, entries, written) : written);
   checkHostFiles(spec.hostFiles);
   checkLossPolicy(spec, rules, workload);
   checkReload(spec, workload);
@@ -118,7 +118,7 @@ function checkQuadletName(name: string, type: QuadletType): void {
     throw new UnitError('spec.unitName', `${quote(name)}: of Quadlet files, only a container can be a template`);
 }
 
-function checkSize({ content, files = {}, hostFiles = {}, secrets = {} }: UnitSpec): void {
+export function checkSize({ content, files = {}, hostFiles = {}, secrets = {} }: UnitSpec): void {
   const texts = Object.values(files);
   if (texts.length > LIMITS.files)
     throw new UnitError('spec.files', `has ${texts.length} files; the limit is ${LIMITS.files}`);

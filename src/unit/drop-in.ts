@@ -15,7 +15,7 @@ export function isPrefix(unitName: string): boolean {
 }
 
 /** Throws a UnitError. A drop-in is for every machine that passes its rules, unless it names one. */
-export function dropInRules(spec: UnitSpec, rules: Rules): Rules {
+export function dropInRules(spec: UnitSpec, entries: readonly Entry[], rules: Rules): Rules {
   const refuse = (field: string, why = "the unit is the host's own"): UnitError =>
     new UnitError(`spec.${field}`, `cannot be used with spec.dropIn: ${why}`);
   if (isPrefix(spec.unitName ?? ''))
@@ -28,6 +28,12 @@ export function dropInRules(spec: UnitSpec, rules: Rules): Rules {
     throw refuse('placement', 'MachineOf and Replaces move units');
   if (spec.placement?.global === false && !rules.machineID)
     throw refuse('placement.global', 'false needs machineID, since a drop-in does not move');
+  const listen = entries.find(({ section, key }) => section === 'Socket' && key.startsWith('Listen'));
+  if (listen)
+    throw new UnitError(
+      'spec.content',
+      `line ${listen.line}: a drop-in cannot change ${listen.key}=: the socket would be deaf until it and its service are restarted`,
+    );
   return { ...rules, global: true };
 }
 

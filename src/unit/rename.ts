@@ -1,4 +1,5 @@
 /** Edits of `unitName` of which nothing is carried out, because no new copy would replace an old one. */
+import { isDropIn } from '../crd/drop-in.ts';
 import type { UnitSpec } from '../crd/unit.ts';
 import type { CompiledUnit } from './compile.ts';
 import { templateOf } from './name.ts';
@@ -11,6 +12,9 @@ export function renameProblem(
   spec: UnitSpec,
 ): string | undefined {
   if (instances.has(former) || templateOf(former) === unitName) return undefined;
+  // The old one would go first, and nothing brings it back if the new one fails.
+  if (isDropIn(former) || isDropIn(unitName))
+    return `${former} cannot become ${unitName}; add a Unit for the new one, and then delete this one`;
   if (instances.size === 0 && spec.replicas === undefined && spec.instances === undefined) {
     return `${former} cannot become ${unitName}, which has neither replicas nor instances; set one, or replicas: 0 to stop it`;
   }

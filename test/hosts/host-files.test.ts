@@ -1,5 +1,6 @@
 /** The script that writes host files, against what a host's users and its past can put in its way. */
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { eventually } from '../support/eventually.ts';
 import { openTestHost } from '../support/real-host.ts';
 import { canRunHosts } from '../support/scenario.ts';
 import { never } from '../support/store-contract.ts';
@@ -89,6 +90,43 @@ describe.runIf(canRunHosts())('host files', () => {
       refusal: '/srv/t/link/same belongs to a.service',
     });
     await sync();
+  });
+
+  test('touch nothing that a mount brings to their path, and keep an original whose disk is away', async () => {
+    await machine.sh('cd /srv/t; mkdir disk mnt; echo theirs >disk/f');
+    const file = { path: '/srv/t/mnt/f', content: 'ours\n' };
+    await sync(file);
+    await machine.sh('mount -t tmpfs tmpfs /srv/t/mnt; cp /srv/t/disk/f /srv/t/mnt');
+    await expect(sync(file)).rejects.toThrow("is not Flotilla's");
+    expect(await sync()).toEqual([expect.stringContaining('not removed')]);
+    expect(await machine.read(file.path)).toBe('theirs\n');
+
+    await sync({ ...file, replace: true });
+    await machine.exec('umount', '/srv/t/mnt');
+    const [warning] = await sync();
+    expect(await machine.read(`${/kept in (.*)/.exec(warning)[1]}/original`)).toBe('theirs\n');
+  });
+
+  test("are given up even if a user's link has put them out of reach", async () => {
+    await asUser('mkdir /srv/t/own/d');
+    await sync({ path: '/srv/t/own/d/f', content: '' });
+    await asUser('cd /srv/t/own; mv d e; ln -s e d');
+    expect([await sync(), await host.hostFiles.owners()]).toEqual([[expect.stringContaining('behind the link')], []]);
+  });
+
+  test('are restored by an undo as far as they can be, over whatever has taken their place', async () => {
+    await machine.sh('echo default >/srv/t/made-meanwhile');
+    const files = [
+      { path: '/srv/t/unowned', content: '', owner: 'stranger' },
+      { path: '/srv/t/made-meanwhile', content: 'ours\n' },
+    ];
+    const set = { owner: 'a.service', store: '', files };
+    await host.undo.arm({ set, unit: 'a.service', job: 'none', afterSeconds: 0 }, never);
+    await eventually(async () => expect(await host.undo.state()).toBe('done'));
+    expect(await machine.read('/srv/t/made-meanwhile')).toBe('ours\n');
+    await host.undo.clear(never);
+    await sync();
+    expect(await machine.read('/srv/t/made-meanwhile')).toBe('default\n');
   });
 
   test("follow no link of a user's, planted before, afterwards or meanwhile", async () => {

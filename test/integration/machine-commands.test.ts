@@ -63,7 +63,7 @@ test('reboot asks all or none, follows the phases, and can be called off; an exp
   await db.setStatus('Machine', 'm1', { ...able, reboot });
   await command.says('Evicting: waits for a pod');
   expect(await db.ok('describe machine m1')).toContain('waits for a pod');
-  expect(await db.ok('export')).toMatch(/rack: "1"\n$/);
+  expect(await db.ok('export')).toContain('spec:\n  metadata:\n    rack: "1"\n---');
   await db.ok('reboot --cancel m1');
   expect((await db.get('Machine', 'm1')).metadata.annotations).toEqual({ 'flotilla.dev/cancel-reboot': now });
   await db.setStatus('Machine', 'm1', { ...able, reboot: { ...reboot, phase: 'Cancelled' } });

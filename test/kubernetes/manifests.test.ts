@@ -195,8 +195,11 @@ describe.runIf(requires('etcd', 'kube-apiserver', 'kubectl', 'helm', 'openssl', 
             documentsOf(text).flatMap((each) => (each ? [[`${each.kind}/${each.metadata.name}`, each]] : [])),
           );
         const kustomized = byName(await api.admin.run('kustomize', api.folder));
-        for (const { kind, metadata } of Object.values(kustomized))
+        for (const { kind, metadata } of Object.values(kustomized)) {
           if (kind === 'CustomResourceDefinition') metadata.annotations['helm.sh/resource-policy'] = 'keep';
+          // kustomize does not know that these have none, and the API server drops it.
+          if (kind.startsWith('ValidatingAdmissionPolicy')) metadata.namespace = undefined;
+        }
         expect(byName(chart)).toEqual(kustomized);
         expect(Object.keys(kustomized)).toContain('PodDisruptionBudget/flotilla-controller');
         expect(Object.keys(kustomized).filter((key) => key.startsWith('Namespace'))).toEqual([]);

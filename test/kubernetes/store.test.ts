@@ -180,7 +180,7 @@ describe.runIf(requires('etcd', 'kube-apiserver', 'kubectl', 'openssl'))('the Ku
   describe('nodes', () => {
     const nodeSync = (store, nodes, given) => {
       const caches = new Caches(store, given);
-      const controller = new NodeController(caches, given, { assertHeld() {} }, nodes, undefined, {});
+      const controller = new NodeController(caches, given, async () => {}, nodes, undefined, {});
       return (signal) => runTogether(signal, [(each) => caches.run(each), (each) => controller.run(each)]);
     };
     const setStatus = (object: string, status: object) =>
@@ -205,11 +205,11 @@ describe.runIf(requires('etcd', 'kube-apiserver', 'kubectl', 'openssl'))('the Ku
       });
       await expect(nodeControl.removeTaints('rights', ['a'], never)).rejects.toThrow('manifests/taints');
       await expect(nodeControl.cordon('rights', true, never)).rejects.toThrow('reboots.enabled=true');
-      await expect(nodeControl.evictPods('rights', never)).rejects.toThrow('manifests/reboots');
+      await expect(nodeControl.evictPods('rights', new Date(), never)).rejects.toThrow('manifests/reboots');
       await expect(secrets.get('any', never)).rejects.toThrow('manifests/secrets');
       for (const feature of ['taints', 'reboots'])
         await api.admin.run('apply', '-f', join(MANIFESTS, feature, 'rbac.yaml'));
-      await eventually(() => nodeControl.evictPods('rights', never).then(() => true));
+      await eventually(() => nodeControl.evictPods('rights', new Date(), never).then(() => true));
     });
 
     nodeContract({
@@ -219,7 +219,7 @@ describe.runIf(requires('etcd', 'kube-apiserver', 'kubectl', 'openssl'))('the Ku
         if (ready)
           await setStatus(`node/${name}`, { conditions: [{ type: 'Ready', status: 'True' }], nodeInfo: { bootID } });
       },
-      async putPod(name, { node, agent, ready, guarded }) {
+      async putPod(name, { node, agent, ready, guarded, tolerant }) {
         const labels = { 'app.kubernetes.io/name': agent ? 'flotilla-agent' : name };
         const ownerReferences = agent ? [{ apiVersion: 'apps/v1', kind: 'DaemonSet', name, uid: '1' }] : [];
         const metadata = { name, namespace: NAMESPACE };
@@ -228,6 +228,7 @@ describe.runIf(requires('etcd', 'kube-apiserver', 'kubectl', 'openssl'))('the Ku
           serviceAccountName: 'flotilla-agent',
           containers: [{ name, image: 'none' }],
           terminationGracePeriodSeconds: 0,
+          tolerations: tolerant ? [{ operator: 'Exists' }] : [],
         };
         const budget = {
           apiVersion: 'policy/v1',

@@ -55,7 +55,7 @@ const askForReboots: Event = async (story) => {
 const breakAgentPod: Event = (story) => {
   const { world } = story;
   const machine = world.machine(world.hostsOf(APP)[0]);
-  if (!machine || story.hadFault(machine.name, 0)) return undefined;
+  if (!machine || machine.ailment || story.hadFault(machine.name, 0)) return undefined;
   const { name } = machine;
   const setPod = (ready: boolean) => world.kubernetes.pods.set(`agent-${name}`, { node: name, agent: true, ready });
   return story.faultInSteps([name], `the agent's pod on ${name} cannot start`, async () => {

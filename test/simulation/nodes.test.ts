@@ -149,6 +149,50 @@ describe('a drop-in', () => {
     expect([world.readiness(KUBELET).message, starts().length]).toEqual([expect.stringContaining('is not running'), 4]);
   });
 
+  it('that is Ready nowhere is still changed on one host at a time', async () => {
+    const { world, starts, each } = await nodes();
+    const readinessProbe = { exec: { command: ['test', '-e', '/run/well'] }, periodSeconds: 1 };
+    await Promise.all(each(({ host }) => host.files.write('/run/well', '')));
+    await world.deploy(dropIn(DROP_INS.good(1), { readinessProbe }));
+    await Promise.all(each(({ host }) => host.files.remove('/run/well')));
+    await world.clock.advance(MINUTE);
+    await world.apply(dropIn(DROP_INS.deadly(2), { readinessProbe }));
+    await world.clock.advance(10 * MINUTE);
+    expect(starts().slice(3)).toEqual(['m1', 'm1']);
+    await world.deploy(dropIn(DROP_INS.good(3)));
+  });
+
+  it('that is deleted during a reboot goes from every host', async () => {
+    const { world, reboot, phases, each } = await nodes();
+    await world.deploy(dropIn(DROP_INS.good(1)));
+    world.kubernetes.pods.set('db', { node: 'm1', guarded: true });
+    await reboot('m1');
+    await world.until(() => phases()[0] === 'Evicting');
+    await world.delete('Unit', 'kubelet');
+    await world.clock.advance(1000);
+    world.kubernetes.pods.delete('db');
+    await world.until(() => world.assignments().length === 0, 5 * MINUTE);
+    expect(each(({ host }) => host.files.peek(DROP_IN))).toEqual(Array(3).fill(undefined));
+  });
+
+  it('keeps its name', async () => {
+    const { world, starts } = await nodes();
+    await world.deploy(dropIn(DROP_INS.good(1)));
+    await world.apply(dropIn(DROP_INS.crashing(2), { dropIn: '60-new.conf' }));
+    await world.clock.advance(MINUTE);
+    expect([world.readiness(KUBELET).message, starts()]).toEqual([expect.stringContaining('add a Unit'), NAMES]);
+  });
+
+  it('for a unit that does not run says so, and removes no taint', async () => {
+    const { world } = await nodes();
+    world.machine('m1').host.systemd.enqueue('stop', KUBELET);
+    for (const name of NAMES) world.kubernetes.putNode(name, { taints: [TAINT] });
+    await world.deploy(dropIn(DROP_INS.good(1), { removesTaint: TAINT.key }));
+    await world.clock.advance(MINUTE);
+    expect(world.readiness(KUBELET).message).toBe('2/3 running, 1 idle until their unit starts');
+    expect(NAMES.map((name) => world.kubernetes.nodes.get(name).taints)).toEqual([[TAINT], [], []]);
+  });
+
   it('outlasts a wiped store with no restart', async () => {
     const { world, starts } = await nodes();
     await world.deploy(dropIn(DROP_INS.good(1)));
@@ -238,8 +282,8 @@ describe('filesFrom', () => {
       [expect.stringContaining('stay as they were')],
     ]);
     world.kubernetes.putConfigMap('app', { '.hidden': '' });
-    await world.until(() => world.readiness(APP).reason === 'Invalid');
-    expect(starts(APP)).toHaveLength(3);
+    await world.until(() => world.unit(APP).status.warnings[0].includes('.hidden'));
+    expect([world.readiness(APP).status, starts(APP).length]).toEqual(['True', 3]);
   });
 });
 
@@ -291,6 +335,15 @@ describe('a node', () => {
     ]);
     await host.files.write('/run/set-up', '');
     await world.until(() => host.running().includes(APP));
+  });
+
+  it('that joins with two taints is rid of both', async () => {
+    const { world } = await nodes({ honorTaints: true });
+    await world.deploy(...['a', 'b'].map((key) => everywhere(`${key}.service`, { removesTaint: key })));
+    world.kubernetes.putNode('m4', { taints: ['a', 'b'].map((key) => ({ key, effect: 'NoSchedule' })) });
+    world.addMachine('m4');
+    await world.clock.advance(MINUTE);
+    expect(world.kubernetes.nodes.get('m4').taints).toEqual([]);
   });
 
   it.each([

@@ -348,6 +348,8 @@ export class SimulatedMachine {
 
   startAgent(name = this.name) {
     if (!this.poweredOn || this.ailment === 'kill') return;
+    // A reboot may have started one in the middle of a fault.
+    if (this.reboots.length > 0) this.agent.kill();
     const process = this.#world.spawn(this.name);
     const { down } = process.link;
     process.link.down = () => down() || this.ailment === 'cut';

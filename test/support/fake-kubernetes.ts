@@ -63,7 +63,8 @@ export class FakeKubernetes {
             this.putNode(name, { unschedulable: wanted, rebootCordon: wanted });
         }),
         evictPods: call((name) => {
-          const pods = podsOn(name).filter(([, { agent }]) => !agent);
+          // A `tolerant` one stands for a pod that has come despite the cordon.
+          const pods = podsOn(name).filter(([, { agent, tolerant }]) => !agent && !tolerant);
           for (const [pod, { guarded }] of pods) if (!guarded) this.pods.delete(pod);
           return pods.length > 0
             ? `${pods.length} left; ${pods.find(([, { guarded }]) => guarded)?.[0]}: disruption budget`

@@ -42,6 +42,7 @@ export class FakeOwnedFiles {
     }
     if (files.length === 0) this.#stores.delete(owner);
     await Promise.all(writes);
+    return [];
   }
 
   owners() {

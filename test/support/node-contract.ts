@@ -44,14 +44,20 @@ export function nodeContract({ open, putNode, putPod, putConfigMap }: NodeFixtur
     await putPod('agent', { node: 'full', agent: true, ready: true });
     await putPod('plain', { node: 'full' });
     await putPod('guarded', { node: 'guarded', guarded: true, ready: true });
-    expect(await nodeControl.evictPods('full', never)).toMatch(/^1 .*left/);
-    await eventually(async () => expect(await nodeControl.evictPods('full', never)).toBeUndefined());
+    expect(await nodeControl.evictPods('full', new Date(), never)).toMatch(/^1 .*left/);
+    await eventually(async () => expect(await nodeControl.evictPods('full', new Date(), never)).toBeUndefined());
     expect([await nodeControl.agentPods('full', never), await nodeControl.agentPods('guarded', never)]).toEqual([
       [true],
       [],
     ]);
     for (const _ of [1, 2])
-      expect(await nodeControl.evictPods('guarded', never)).toMatch(/guarded: .*disruption budget/);
+      expect(await nodeControl.evictPods('guarded', new Date(), never)).toMatch(/guarded: .*disruption budget/);
+  });
+
+  test('leaves a pod that has come despite the cordon, since its successor would too', async () => {
+    await putPod('returned', { node: 'cordoned', tolerant: true });
+    await putPod('late', { node: 'cordoned' });
+    expect(await open().nodeControl.evictPods('cordoned', new Date(0), never)).toMatch(/^1 .*left/);
   });
 
   test('follows the ConfigMaps', async () => {

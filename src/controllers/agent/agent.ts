@@ -80,7 +80,7 @@ export class Agent {
     const settings = (): AgentSettings => this.#settings;
     const bindings = new HostBindings(host, context.log);
     const records = new Records(host, bindings);
-    const hostFiles = new HostFiles(host, (name) => this.#reconciler.inspect(name));
+    const hostFiles = new HostFiles(host, context.log, (name) => this.#reconciler.inspect(name));
     const installer = new Installer(host, records, hostFiles);
     const fence = new Fence(host);
     const guard = new StoreGuard(

@@ -6,7 +6,7 @@ import { isBuiltIn } from '../../crd/taint.ts';
 import { ifUsed } from '../../crd/workload.ts';
 import type { Caches } from '../../runtime/caches.ts';
 import type { Context } from '../../runtime/context.ts';
-import type { Term } from '../../runtime/leader-election.ts';
+import type { ConfirmLead } from '../../runtime/leader-task.ts';
 import { retry, runTogether } from '../../runtime/wait.ts';
 import { WorkQueue } from '../../runtime/work-queue.ts';
 import type { NodeControl, NodeFacts, NodeSource } from '../../store/backend.ts';
@@ -22,7 +22,7 @@ const CONCURRENT_WRITES = 4;
 export class NodeController {
   readonly #caches: Caches;
   readonly #context: Context;
-  readonly #term: Pick<Term, 'assertHeld'>;
+  readonly #confirmLead: ConfirmLead;
   readonly #source: NodeSource;
   readonly #control: NodeControl | undefined;
   readonly #options: NodeOptions;
@@ -33,14 +33,14 @@ export class NodeController {
   constructor(
     caches: Caches,
     context: Context,
-    term: Pick<Term, 'assertHeld'>,
+    confirmLead: ConfirmLead,
     source: NodeSource,
     control: NodeControl | undefined,
     options: NodeOptions,
   ) {
     this.#caches = caches;
     this.#context = context;
-    this.#term = term;
+    this.#confirmLead = confirmLead;
     this.#source = source;
     this.#control = control;
     this.#options = options;
@@ -75,7 +75,7 @@ export class NodeController {
     const machine = machines.get(name);
     const status = machine && nextStatus(machine, node, this.#options);
     if (machine && !sameJson(status, machine.status ?? {})) {
-      this.#term.assertHeld();
+      await this.#confirmLead(signal);
       machines.observe(await store.updateStatus(machine, status, signal));
     }
     if (!node) return;
@@ -85,7 +85,7 @@ export class NodeController {
     const isNamed = (key: string): boolean => [...units.values()].some(({ spec }) => spec.removesTaint === key);
     const taints = claimed.filter((key) => node.taints?.some((each) => each.key === key) && isNamed(key));
     if (taints.length > 0) {
-      this.#term.assertHeld();
+      await this.#confirmLead(signal);
       await this.#control?.removeTaints(name, taints, signal);
       this.#context.log.info({ machine: name, taints }, 'took taints off a node');
     }
@@ -96,7 +96,7 @@ export class NodeController {
   async #uncordon(name: string, signal: AbortSignal): Promise<void> {
     const machine = await this.#caches.store.get('Machine', name, signal);
     if (machine && isUnderWay(readStatus(MachineKind, machine)?.reboot)) return;
-    this.#term.assertHeld();
+    await this.#confirmLead(signal);
     await this.#control?.cordon(name, false, signal);
   }
 }

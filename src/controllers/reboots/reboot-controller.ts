@@ -7,7 +7,7 @@ import { isUnderWay } from '../../crd/reboot.ts';
 import { readStatus } from '../../crd/resource.ts';
 import type { Caches } from '../../runtime/caches.ts';
 import type { Context } from '../../runtime/context.ts';
-import type { Term } from '../../runtime/leader-election.ts';
+import type { ConfirmLead } from '../../runtime/leader-task.ts';
 import { retry } from '../../runtime/wait.ts';
 import { WorkQueue } from '../../runtime/work-queue.ts';
 import type { NodeControl } from '../../store/backend.ts';
@@ -21,16 +21,16 @@ const POLL_MS = 1000;
 export class RebootController {
   readonly #caches: Caches;
   readonly #context: Context;
-  readonly #term: Term;
+  readonly #confirmLead: ConfirmLead;
   readonly #nodes: NodeControl | undefined;
   readonly #max: number;
   readonly #queue: WorkQueue;
   readonly #involved = new Set<string>();
 
-  constructor(caches: Caches, context: Context, term: Term, nodes: NodeControl | undefined, max: number) {
+  constructor(caches: Caches, context: Context, confirmLead: ConfirmLead, nodes: NodeControl | undefined, max: number) {
     this.#caches = caches;
     this.#context = context;
-    this.#term = term;
+    this.#confirmLead = confirmLead;
     this.#nodes = nodes;
     this.#max = max;
     this.#queue = new WorkQueue('reboots', context, 1, (_, signal) => this.#reconcile(signal));
@@ -77,7 +77,7 @@ export class RebootController {
     const next = nextReboot({ ...facts, date: this.#context.clock.date() });
     const reboot = next && { ...next, message: next.message && oneLine(next.message) };
     if (sameJson(reboot, before)) return false;
-    this.#term.assertHeld();
+    await this.#confirmLead(signal);
     const stored = machines.entry(name)?.object;
     if (stored?.metadata.resourceVersion !== machine.metadata.resourceVersion) return false;
     try {
@@ -110,11 +110,14 @@ export class RebootController {
     try {
       const node = await nodes.get(name, signal);
       if (!node) return none;
-      this.#term.assertHeld();
+      await this.#confirmLead(signal);
       await nodes.cordon(name, status?.reboot?.phase !== 'Uncordoning', signal);
       return {
         node,
-        nodeObstacle: status?.reboot?.phase === 'Evicting' ? await nodes.evictPods(name, signal) : undefined,
+        nodeObstacle:
+          status?.reboot?.phase === 'Evicting'
+            ? await nodes.evictPods(name, new Date(status.reboot.since), signal)
+            : undefined,
       };
     } catch (error) {
       signal.throwIfAborted();

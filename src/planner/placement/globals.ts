@@ -77,13 +77,16 @@ function addCopies(round: Round, unitPlan: UnitPlan): void {
   );
   const proven = rollout.lastGoodRevision === unit.compiled.revisionName && hasMatched(unit);
   const joins = proven && instances.length > 0 && !instances.some(isUnstarted);
+  // Two Units that each remove a taint must not keep each other away.
+  const startup = unit.spec.removesTaint ? [...round.state.units.taintRemovers.values()] : [];
   for (const [name, rules] of names) {
+    const tolerations = [...(rules.tolerations ?? []), ...startup.map((key) => ({ key, operator: 'Exists' }) as const)];
     const taken = new Map([...round.state.assignmentsOfInstance(name)].map((view) => [view.spec.machine, view]));
     for (const machine of round.machines()) {
       const present = taken.get(machine.name);
       if ((present?.spec.global && !present.retired) || promised.has(`${name}/${machine.name}`)) continue;
       if (!machine.live || machine.facts.leaving || selectorFailure(rules, machine)) continue;
-      if (!present && taintFailure(rules, machine, 'NoSchedule')) continue;
+      if (!present && taintFailure({ tolerations }, machine, 'NoSchedule')) continue;
       // Its host has put the drop-in back, and waits for this.
       if (present?.spec.trial && hasReason(currentStatus(present.assignment), 'CannotStop'))
         round.delete(present, 'its removal was undone, and it is wanted again');

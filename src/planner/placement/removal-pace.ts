@@ -17,8 +17,10 @@ export function takeTurnToStop(round: Round, view: AssignmentView): boolean {
   const { spec, assignment, takesRoom } = view;
   const unit = state.units.get(spec.unit);
   const pace = unit?.valid ? removalPaceOf(unit) : spec.removalPace;
-  if (!pace || !round.paced) return true;
   const { live, facts } = state.machine(spec.machine);
+  // The boot would undo a drop-in's removal.
+  if (spec.trial && spec.desiredState === 'launched' && facts.reboot && round.paced) return false;
+  if (!pace || !round.paced) return true;
   // A drop-in's removal restarts its unit, whatever the drop-in last said of that.
   const isFree = spec.trial
     ? spec.desiredState === 'loaded'

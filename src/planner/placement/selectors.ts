@@ -30,7 +30,7 @@ export function selectorFailure(rules: Rules, machine: MachineView): FilterFailu
 
 /** `NoExecute` is a rule like any other. `NoSchedule` only keeps newcomers away, as a cordon does. */
 export function taintFailure(
-  { tolerations }: Rules,
+  { tolerations }: Pick<Rules, 'tolerations'>,
   { facts }: MachineView,
   effect: 'NoSchedule' | 'NoExecute',
 ): FilterFailure | undefined {

@@ -13,6 +13,7 @@ import {
   isDown,
   isSkipped,
   isUnstarted,
+  mayBeOnTrial,
   owesAnswer,
   servesRejected,
 } from '../state/instance.ts';
@@ -45,6 +46,8 @@ export class DisruptionBudget {
   readonly #unavailable = new Set<Instance>();
   /** Those of them that have been started, except any that had failed before others began to wait for their start. */
   readonly #unproven = new Set<Instance>();
+  /** For a drop-in, those of them whose change is under way. Its unit may well serve while it is not Ready. */
+  readonly #trying: Set<Instance> | undefined;
   readonly #overlapping = new Set<Instance>();
   /** Instances with no place at all. They hold up no update or move, but no more may join them. */
   #stranded = 0;
@@ -87,6 +90,7 @@ export class DisruptionBudget {
         if (instance.machine?.live && !isUnstarted(instance) && !failedBefore) this.#unproven.add(instance);
       }
     }
+    this.#trying = unit.trial && new Set([...this.#unavailable].filter(isBeingTried));
     let vacating = 0;
     for (const view of state.assignmentsOfUnit(unit.name)) {
       const { retired, spec } = view;
@@ -140,7 +144,8 @@ export class DisruptionBudget {
   }
 
   mayDisturb(instance: Instance): boolean {
-    return isDown(instance) || this.#othersUnavailable(instance) < this.#allowance;
+    if (!isDown(instance)) return this.#othersUnavailable(instance) < this.#allowance;
+    return !this.#trying || this.#trying.has(instance) || this.#trying.size < this.#allowance;
   }
 
   /** Whether all of these, which serve, may go down at once. */
@@ -164,6 +169,7 @@ export class DisruptionBudget {
   }
 
   disturb(instance: Instance): void {
+    this.#trying?.add(instance);
     this.#unavailable.add(instance);
   }
 
@@ -200,4 +206,10 @@ export class DisruptionBudget {
     if (at > this.#now) this.nextAvailableAt = Math.min(at, this.nextAvailableAt ?? at);
     return at <= this.#now;
   }
+}
+
+function isBeingTried(instance: Instance): boolean {
+  const { current } = instance;
+  if (!current) return false;
+  return isAway(instance) || mayBeOnTrial(current) || hasReason(current.assignment.status, 'WaitingForTrial');
 }

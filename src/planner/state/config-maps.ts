@@ -1,7 +1,9 @@
 import type { ConfigMap } from '../../crd/config-map.ts';
 import { sameJson } from '../../crd/json.ts';
 import type { UnitSpec, UnitStatus } from '../../crd/unit.ts';
-import { configMapsOf } from '../../unit/files-from.ts';
+import { checkSize } from '../../unit/compile.ts';
+import { UnitError } from '../../unit/error.ts';
+import { configMapsOf, withFilesFrom } from '../../unit/files-from.ts';
 import type { RevisionView } from './revision-view.ts';
 
 /** What a Unit's `filesFrom` comes to. */
@@ -23,7 +25,7 @@ export class ConfigMapIndex {
   assumed = false;
   known: KnownConfigMaps = { problem: undefined };
 
-  /** One that is away is as the Unit's last revision has it, so that its loss stops nothing and holds up no failover. */
+  /** One that is away or unusable is as the Unit's last revision has it, so that it stops nothing and holds up no failover. */
   borrow(
     spec: UnitSpec,
     status: UnitStatus | undefined,
@@ -35,6 +37,7 @@ export class ConfigMapIndex {
     const { revision = '', borrowed = {} } = status?.scheduling ?? {};
     const stored = revisions.get(revision)?.spec;
     const configMaps = new Map<string, ConfigMap>();
+    const former = new Map<string, ConfigMap>();
     let trouble: string | undefined;
     let lacking: string | undefined;
     for (const name of configMapsOf(spec)) {
@@ -43,11 +46,29 @@ export class ConfigMapIndex {
       const last = keys && { data: Object.fromEntries(keys.map((key) => [key, stored?.files?.[key] ?? ''])) };
       const found = present ?? last ?? (this.assumed ? { data: {} } : undefined);
       const cause = 'problem' in known ? known.problem : "it is not in Flotilla's namespace";
+      if (last) former.set(name, last);
       if (found) configMaps.set(name, found);
       else lacking ??= `waits for the ConfigMap ${name}${cause ? `: ${cause}` : ''}`;
       if (!present && cause) trouble ??= `the files from the ConfigMap ${name} stay as they were: ${cause}`;
     }
+    const unusable = !lacking && former.size === configMaps.size && problemOf(spec, configMaps);
+    if (unusable && !problemOf(spec, former))
+      return {
+        configMaps: former,
+        trouble: `the files from its ConfigMaps stay as they were: ${unusable}`,
+        complete: true,
+      };
     return { configMaps, trouble: lacking ?? trouble, complete: lacking === undefined };
+  }
+}
+
+function problemOf(spec: UnitSpec, configMaps: ReadonlyMap<string, ConfigMap>): string | undefined {
+  try {
+    checkSize(withFilesFrom(spec, configMaps));
+    return undefined;
+  } catch (error) {
+    if (error instanceof UnitError) return error.message;
+    throw error;
   }
 }
 

@@ -155,7 +155,7 @@ function progress(state: ClusterState, unitPlan: UnitPlan, instances: readonly I
   return stuckStop(state, unitPlan, 'SlowStop') ?? working('Stopping', `waiting for ${stopping.length} to stop`);
 }
 
-function success(state: ClusterState, { unit, names }: UnitPlan, total: number, skipped: number): Health {
+function success(state: ClusterState, { unit, names, instances }: UnitPlan, total: number, skipped: number): Health {
   const ready = (reason: UnitReason, message: string): Health => ({ state: 'ready', reason, message });
   if (unit.desiredState === 'inactive') return ready('Inactive', 'stored, and on no machine');
   if (names.size === 0) return ready('NoInstances', 'the template has no instances');
@@ -167,9 +167,12 @@ function success(state: ClusterState, { unit, names }: UnitPlan, total: number, 
       : working('Unschedulable', 'the cluster has no live machine');
   }
   if (unit.desiredState === 'loaded') return ready('Loaded', `${total}/${total} loaded`);
-  return isJobRun(unit)
-    ? ready('Succeeded', `${total}/${total} succeeded`)
-    : ready('Running', `${total}/${total} running${skipped > 0 ? `, ${skipped} skipped` : ''}`);
+  if (isJobRun(unit)) return ready('Succeeded', `${total}/${total} succeeded`);
+  const isIdle = ({ current, machine }: Instance): boolean =>
+    machine?.live === true && hasReason(current?.assignment.status, 'Idle');
+  const idle = unit.trial ? instances.filter(isIdle).length : 0;
+  const rest = [idle > 0 && `${idle} idle until their unit starts`, skipped > 0 && `${skipped} skipped`];
+  return ready('Running', [`${total - idle}/${total} running`, ...rest].filter(Boolean).join(', '));
 }
 
 export function working(reason: UnitReason, message: string): Health {

@@ -1,6 +1,7 @@
 import { instanceHealth } from '../../crd/health.ts';
 import { compareText } from '../../crd/json.ts';
 import type { MachineStatus } from '../../crd/machine.ts';
+import { hasReason } from '../../crd/reasons.ts';
 import { globalAssignmentName } from '../../unit/object-names.ts';
 import { selectorFailure } from '../placement/selectors.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
@@ -19,7 +20,9 @@ export function clearedTaints(state: ClusterState, machine: MachineView): Machin
       if (selectorFailure(rules, machine)) continue;
       const view = state.assignment(globalAssignmentName(instance, machine.name));
       const found = view?.spec.desiredState === 'launched' ? instanceHealth(view.assignment, bootID).state : undefined;
-      if (found !== 'Skipped') cleared.set(taint, found === 'Ready' && cleared.get(taint) !== false);
+      // A drop-in whose unit does not run has shown nothing.
+      const serves = found === 'Ready' && !(unit.trial && hasReason(view?.assignment.status, 'Idle'));
+      if (found !== 'Skipped') cleared.set(taint, serves && cleared.get(taint) !== false);
     }
   }
   const taints = [...cleared].flatMap(([taint, done]) => (done ? taint : [])).sort(compareText);

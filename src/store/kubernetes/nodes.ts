@@ -53,8 +53,8 @@ export class KubernetesNodes implements NodeSource, NodeControl {
     return agentPods(this.#client, this.#namespace, name, signal);
   }
 
-  evictPods(name: string, signal: AbortSignal): Promise<string | undefined> {
-    return evictPods(this.#client, this.#namespace, name, signal).catch(withComponent('reboots'));
+  evictPods(name: string, since: Date, signal: AbortSignal): Promise<string | undefined> {
+    return evictPods(this.#client, this.#namespace, name, since, signal).catch(withComponent('reboots'));
   }
 
   async removeTaints(name: string, keys: readonly string[], signal: AbortSignal): Promise<void> {

@@ -14,9 +14,11 @@ const pod = z.object({
     uid: z.string(),
     labels: stringMap.default({}),
     annotations: stringMap.default({}),
+    creationTimestamp: z.string(),
     deletionTimestamp: z.string().optional(),
     ownerReferences: z.array(z.object({ kind: z.string() })).default([]),
   }),
+  spec: z.object({ tolerations: z.array(z.object({ key: z.string().default('') })).default([]) }),
   status: z.object({
     phase: z.string().optional(),
     containerStatuses: z.array(z.object({ ready: z.boolean() })).default([]),
@@ -40,9 +42,12 @@ export async function evictPods(
   client: ApiClient,
   own: string,
   node: string,
+  since: Date,
   signal: AbortSignal,
 ): Promise<string | undefined> {
-  const pods = (await podsOn(client, '/api/v1/pods', node, {}, signal)).filter((each) => mustLeave(each, own));
+  const pods = (await podsOn(client, '/api/v1/pods', node, {}, signal)).filter(
+    (each) => mustLeave(each, own) && !hasReturned(each, since),
+  );
   let refusal: string | undefined;
   for (const { metadata } of pods.filter((each) => !each.metadata.deletionTimestamp)) {
     const { name, namespace, uid } = metadata;
@@ -72,6 +77,12 @@ function mustLeave({ metadata, status }: Pod, own: string): boolean {
     'kubernetes.io/config.mirror' in metadata.annotations;
   const ours = metadata.namespace === own && metadata.labels[APP] === 'flotilla-controller';
   return !bound && !ours && status.phase !== 'Succeeded' && status.phase !== 'Failed';
+}
+
+/** Evicting it would only bring the next. The API server's times are in whole seconds. */
+function hasReturned({ metadata, spec }: Pod, since: Date): boolean {
+  const ignoresCordon = spec.tolerations.some(({ key }) => key === '' || key === 'node.kubernetes.io/unschedulable');
+  return ignoresCordon && Date.parse(metadata.creationTimestamp) > since.getTime();
 }
 
 async function podsOn(

@@ -186,6 +186,8 @@ describe('a folder', () => {
     [{ 'a.yaml': manifest('a').slice(0, -1) }, 'a.yaml:2: '],
     [{ 'kustomization.yaml': 'resources: [a.yaml]\npatches: []' }, 'pipe `kubectl kustomize` into `-f -`'],
     [{ 'a.service': SERVICE, 'a.service.d/more.conf': '' }, "drop-ins are only for a host's own units"],
+    [{ 'a@.service': SERVICE, 'a@1.service.d/more.conf': SERVICE }, 'move their settings into a@.service'],
+    [{ 'a.json': manifest('a'), 'a.service.d/more.conf': SERVICE }, 'move their settings into a.json:1'],
     [{ 'a.json': manifest('a'), 'a.service': SERVICE }, 'a.service: Unit a is already defined at a.json:1'],
     [{ 'a.service': SERVICE, 'b.json': manifest('b', { unitName: 'a.service' }) }, 'a.service is already defined'],
     [

@@ -31,6 +31,10 @@ describe('a Unit for a node', () => {
     [{ ...dropIn, placement: { global: false } }, 'needs machineID'],
     [{ ...dropIn, unitName: 'a.container' }, 'not a Quadlet file'],
     [{ ...dropIn, unitName: 'user-.slice' }, 'one unit'],
+    [
+      { ...dropIn, unitName: 'a.socket', content: '[Socket]\nListenStream=22\n' },
+      'line 2: a drop-in cannot change ListenStream=',
+    ],
     [{ ...dropIn, content: '[Service]\n' }, 'has no settings'],
     [{ removesTaint: 'a' }, 'needs a global unit'],
     [{ ...dropIn, removesTaint: 'node.kubernetes.io/not-ready' }, 'Kubernetes sets and removes itself'],

@@ -1,4 +1,5 @@
 import { isDropIn } from '../../../crd/drop-in.ts';
+import type { Context } from '../../../runtime/context.ts';
 import type { FileSet, Host } from '../../../systemd/host.ts';
 import { ownedFiles } from '../state/owned-files.ts';
 import type { UnitRecord } from '../state/records.ts';
@@ -11,11 +12,13 @@ interface Ownership {
 /** The instances' files outside Flotilla's folders. They are on disk, so they may outlast their record. */
 export class HostFiles {
   readonly #host: Host;
+  readonly #log: Context['log'];
   readonly #onTouched: (unitName: string) => void;
   readonly #owners = new Map<string, Ownership>();
 
-  constructor(host: Host, onTouched: (unitName: string) => void) {
+  constructor(host: Host, log: Context['log'], onTouched: (unitName: string) => void) {
     this.#host = host;
+    this.#log = log;
     this.#onTouched = onTouched;
   }
 
@@ -42,7 +45,8 @@ export class HostFiles {
     if (set.files.length === 0 && !this.#owners.has(set.owner)) return;
     // A write that fails half-way has taken some.
     this.#watch({ ...set, files: [] });
-    await this.#host.hostFiles.sync(set, signal);
+    for (const problem of await this.#host.hostFiles.sync(set, signal))
+      this.#log.warn({ unit: set.owner, problem }, 'left a host file as it is');
     if (set.files.length > 0) this.#watch(set);
     else this.#owners.delete(set.owner);
   }

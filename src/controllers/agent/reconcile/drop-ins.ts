@@ -184,8 +184,8 @@ export class DropIns {
         await records.save(record);
         return host.undo.clear(signal);
       case 'end':
-        // The undo has done this. Now the agent knows which files it has.
-        await hostFiles.sync(hostFiles.setOf(record), signal);
+        // The undo has done this. Now the agent knows which files it has; one that it cannot have shows as drift.
+        await hostFiles.sync(hostFiles.setOf(record), signal).catch(() => signal.throwIfAborted());
         await records.save({ ...record, vitals: { ...record.vitals, crashes: undefined, restarts: 0 } });
         return host.undo.clear(signal);
       default:
