@@ -29,6 +29,11 @@ const PIECES = [
 ];
 const text = fc.oneof(fc.constantFrom('word', 'other.service', '3', 'true', 'null'), textOf(PIECES, 3));
 
+const ON_EVERY_NODE = {
+  removesTaint: 'example.com/new',
+  placement: { global: true, matchExpressions: [{ key: 'rack', operator: 'In', values: ['07'] }] },
+};
+
 function arbitraryOf(schema): fc.Arbitrary<unknown> {
   if (schema.enum) return fc.constantFrom(...schema.enum);
   if (schema.anyOf) return fc.oneof(...schema.anyOf.map(arbitraryOf));
@@ -50,6 +55,9 @@ function arbitraryOf(schema): fc.Arbitrary<unknown> {
 
 function required({ name }: Kind, index: number): object {
   if (name !== 'Unit') return name === 'Source' ? { repo: '/nowhere' } : {};
+  // Random fields would hardly ever suit these.
+  if (index === 1) return { unitName: 'ssh.service', dropIn: '50-a.conf', content: '[Service]\nNice=1\n' };
+  if (index === 2) return { ...required({ name }, 0), unitName: 'node.service', ...ON_EVERY_NODE };
   return { unitName: `Sample_${index}${index % 2 ? '@' : ''}.service`, content: '[Service]\nExecStart=/bin/true\n' };
 }
 
