@@ -10,7 +10,7 @@ const entry = process.env.MATRIX_ENTRY;
 export default defineConfig({
   test: {
     // The real tiers mostly wait for leases and servers, so they overlap well on few cores.
-    maxWorkers: 3,
+    maxWorkers: 4,
     projects: [
       tier('fast', 60_000),
       tier('simulation', 300_000),

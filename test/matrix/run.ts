@@ -1,8 +1,10 @@
-/** `npm run matrix`: the host and store suites, on each version in turn. */
-import { spawnSync } from 'node:child_process';
+/** `npm run matrix`: the host and store suites, on each version. */
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import PQueue from 'p-queue';
 import { ENTRIES, type Entry, environmentOf, needsInstalling, SUITES } from './entries.ts';
 import { verdictOn } from './verdict.ts';
 
@@ -14,14 +16,15 @@ function refuse(problem: string): never {
   process.exit(2);
 }
 
-function execute(program: string, args: string[], env: Record<string, string> = {}): number | null {
-  const { status, signal } = spawnSync(program, args, { env: { ...process.env, ...env }, stdio: 'inherit' });
+async function execute(program: string, args: string[], env: Record<string, string> = {}): Promise<number | null> {
+  const child = spawn(program, args, { env: { ...process.env, ...env }, stdio: 'inherit' });
+  const [status, signal] = await once(child, 'exit');
   if (signal === 'SIGINT') process.exit(130);
   return status;
 }
 
-function runEntry(entry: Entry, suites: string[]) {
-  if (needsInstalling(entry) && execute('scripts/install-matrix', [entry.name]) !== 0) {
+async function runEntry(entry: Entry, suites: string[]) {
+  if (needsInstalling(entry) && (await execute('scripts/install-matrix', [entry.name])) !== 0) {
     return { passed: false, line: `${entry.name}: FAILED: it could not be installed` };
   }
   const folder = mkdtempSync(join(tmpdir(), 'flotilla-matrix-'));
@@ -31,7 +34,7 @@ function runEntry(entry: Entry, suites: string[]) {
     const flags = ['--reporter=default', '--reporter=json', `--outputFile.json=${report}`];
     // With CI=true, a suite that cannot run fails.
     const env = { ...environmentOf(entry), MATRIX_ENTRY: entry.name, MATRIX_SEEN: seen, CI: 'true' };
-    const code = execute('node_modules/.bin/vitest', ['run', ...flags, ...suites], env);
+    const code = await execute('node_modules/.bin/vitest', ['run', ...flags, ...suites], env);
     return verdictOn(entry, {
       suites,
       code,
@@ -53,11 +56,13 @@ if (files.length > 0 && named.length === 0) refuse('name the entry to run these 
 if (process.getuid?.() !== 0) refuse('the matrix needs root: sudo env "PATH=$PATH" npm run matrix');
 
 // A suite that lacks one of these says so itself.
-execute('scripts/install-tools', []);
-const verdicts = (named.length > 0 ? named : ENTRIES).map((entry) => {
+await execute('scripts/install-tools', []);
+const runs = (named.length > 0 ? named : ENTRIES).map((entry) => () => {
   console.log(`\n=== ${entry.name}`);
   const own = [`test/matrix/${entry.name}/`].filter((folder) => existsSync(folder));
   return runEntry(entry, files.length > 0 ? files : [...SUITES[entry.product][smoke ? 'smoke' : 'full'], ...own]);
 });
+// A smoke test mostly waits, while a whole suite fills the machine by itself.
+const verdicts = await new PQueue({ concurrency: smoke ? 3 : 1 }).addAll(runs);
 console.log(`\n${verdicts.map(({ line }) => line).join('\n')}`);
 process.exitCode = verdicts.every(({ passed }) => passed) ? 0 : 1;

@@ -9,8 +9,9 @@ import { ClusterMachine } from './cluster-machine.ts';
 import { type Etcd, type EtcdOptions, startEtcd } from './etcd.ts';
 import { eventually } from './eventually.ts';
 import { inNamespace, Network, type Port } from './network.ts';
-import { attempt, deferred, type Outcome, Process, type RunOptions, run } from './process.ts';
+import { attempt, deferred, type Outcome, outputOf, Process, type RunOptions, run } from './process.ts';
 import { FLOTILLA } from './testhost.ts';
+import { WarmCli } from './warm-cli.ts';
 
 /** Where a store may live: every host reaches `network.address`, and shares `folder`. */
 export interface Site {
@@ -77,6 +78,7 @@ export class Cluster<S extends ClusterStore = ClusterStore> {
   program: readonly string[] = FLOTILLA;
   readonly #options: ClusterOptions<S>;
   readonly #cleanups: (() => Promise<unknown>)[] = [];
+  #warm: WarmCli | undefined;
 
   constructor(options: ClusterOptions<S>) {
     this.#options = options;
@@ -98,6 +100,7 @@ export class Cluster<S extends ClusterStore = ClusterStore> {
   }
 
   async stop(): Promise<void> {
+    this.#warm?.close();
     for (const cleanup of this.#cleanups.splice(0).reverse()) await cleanup();
   }
 
@@ -144,13 +147,16 @@ export class Cluster<S extends ClusterStore = ClusterStore> {
   }
 
   /** Runs a `flotilla` command that must succeed, and returns its output. */
-  flotilla(...args: string[]): Promise<string> {
-    return run(...this.#invocation(args));
+  async flotilla(...args: string[]): Promise<string> {
+    return outputOf(['flotilla', ...args], await this.attempt(...args));
   }
 
   /** Runs a `flotilla` command, whatever its exit code. */
   attempt(...args: string[]): Promise<Outcome> {
-    return attempt(...this.#invocation(args));
+    const polls = args[0] === 'get' && !args.some((arg) => /^(-w|--watch)$/.test(arg));
+    if (!polls || this.program[1] !== FLOTILLA[1]) return attempt(...this.#invocation(args));
+    this.#warm ??= new WarmCli(this.network.netns);
+    return this.#warm.attempt(args, this.#env());
   }
 
   /** Applies YAML documents together. */

@@ -27,7 +27,9 @@ export class Process {
   readonly child: ChildProcess;
 
   constructor([program, ...args]: readonly string[], { input, env, ...options }: RunOptions = {}) {
-    const child = spawn(program, args, { ...options, env: { ...process.env, ...env } });
+    // Reading this machine's extra authorities can double the time that a command takes. Only npm needs them.
+    const own = args.some((arg) => arg.endsWith('dist/main.js')) && { NODE_EXTRA_CA_CERTS: undefined };
+    const child = spawn(program, args, { ...options, env: { ...process.env, ...own, ...env } });
     child.stdout.setEncoding('utf8').on('data', (text) => {
       this.stdout += text;
     });
@@ -65,7 +67,10 @@ export function attempt(command: readonly string[], options?: RunOptions): Promi
 
 /** Runs a command that must succeed, and returns its output without the final newline. */
 export async function run(command: readonly string[], options?: RunOptions): Promise<string> {
-  const { code, stdout, stderr } = await attempt(command, options);
+  return outputOf(command, await attempt(command, options));
+}
+
+export function outputOf(command: readonly string[], { code, stdout, stderr }: Outcome): string {
   if (code !== 0) throw new Error(`${command.join(' ')} exited with ${code}\n${stdout}${stderr}`);
   return stdout.trimEnd();
 }
