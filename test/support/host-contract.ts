@@ -137,7 +137,7 @@ export function hostContract(fixture: HostFixture) {
       { name: part, relation: 'ConsistsOf', up: true },
     ]);
     await run('start', rival);
-    await reaches(requires, { activeState: 'inactive' });
+    for (const name of [requires, base]) await reaches(name, { activeState: 'inactive' });
     expect(await host.systemd.relatives(rival, ['Conflicts'], signal)).toContainEqual({
       name: base,
       relation: 'Conflicts',
