@@ -1,4 +1,5 @@
 import type { ConfigMap } from '../crd/config-map.ts';
+import type { LogQuery } from '../crd/logs.ts';
 import type { Resource } from '../crd/resource.ts';
 import type { Taint } from '../crd/taint.ts';
 import type { Store } from './store.ts';
@@ -13,6 +14,12 @@ export interface Backend {
   readonly secrets?: SecretReader;
   readonly services?: Services;
   readonly upkeep?: Upkeep | undefined;
+  readonly logs?: LogSource | undefined;
+}
+
+export interface LogSource {
+  /** Lines in batches. Fails as `NotFound`, before any line, if this way does not lead to the machine's agent. */
+  read(machine: string, query: LogQuery, signal: AbortSignal): AsyncIterable<readonly string[]>;
 }
 
 /** About the server behind a store. */
