@@ -1,11 +1,13 @@
 import type { ICompare, IKeyValue, ITxnResponse } from 'etcd3/lib/rpc.js';
 import type { KindName } from '../../crd/resource.ts';
+import { NEVER } from '../abortable.ts';
 import type { Committer, Outcome, Write } from '../group-commit.ts';
 import { decodeRecord } from '../records.ts';
 import type { EtcdClient } from './client.ts';
 import { isOutOfSpace } from './errors.ts';
 import type { Keys } from './keys.ts';
 import type { Member } from './member.ts';
+import type { KnownNumbering } from './numbering.ts';
 import { firstKey } from './reads.ts';
 import { effects, found, isAt, together, transactionFor } from './transactions.ts';
 
@@ -24,15 +26,29 @@ export class EtcdCommitter implements Committer {
   readonly concurrency = 8;
   readonly #client: EtcdClient;
   readonly #keys: Keys;
+  readonly #numbering: KnownNumbering;
 
-  constructor(client: EtcdClient, keys: Keys) {
+  constructor(client: EtcdClient, keys: Keys, numbering: KnownNumbering) {
+    this.#numbering = numbering;
     this.#client = client;
     this.#keys = keys;
   }
 
   async commit(take: () => readonly Write[]): Promise<(Outcome | Promise<Outcome>)[]> {
+    const numbering = await this.#numbering.get(NEVER);
     const member = await this.#client.member();
-    const writes = take();
+    const writes = take().map(({ expected, ...write }) => ({
+      ...write,
+      expected: expected && { uid: expected.uid, resourceVersion: numbering.revision(expected.resourceVersion) },
+    }));
+    return (await this.#commit(member, writes)).map(async (pending) => {
+      const outcome = await pending;
+      return typeof outcome === 'string' ? outcome : { revision: numbering.version(outcome.revision) };
+    });
+  }
+
+  /** From here on, every version is a revision of etcd's own. */
+  async #commit(member: Member, writes: readonly Write[]): Promise<Promise<Outcome>[]> {
     // A full etcd refuses a transaction that has a put, and deletes are a way out of that.
     const puts = writes.filter(({ text }) => text !== undefined);
     const deletes = writes.filter(({ text }) => text === undefined);

@@ -20,10 +20,11 @@ import { EtcdCommitter } from './committer.ts';
 import { KeyReader } from './key-reader.ts';
 import { addressByName, Keys } from './keys.ts';
 import type { Credentials } from './member.ts';
+import { KnownNumbering, type Numbering } from './numbering.ts';
 import { firstKey, type Reading } from './reads.ts';
 import { isAt, put } from './transactions.ts';
 import { EtcdUpkeep } from './upkeep.ts';
-import type { EtcdLocation } from './url.ts';
+import { describeEtcd, type EtcdLocation } from './url.ts';
 import { watchRange } from './watch.ts';
 
 const PAGE_SIZE = 1000;
@@ -41,21 +42,24 @@ export class EtcdStore extends GroupCommitStore implements Store {
   readonly #client: EtcdClient;
   readonly #keys: Keys;
   readonly #reader: KeyReader;
+  readonly #numbering: KnownNumbering;
 
   constructor(settings: EtcdSettings) {
     super();
-    const { secure, endpoints, prefix, ifMissing = 'create' } = settings;
+    const { prefix, ifMissing = 'create' } = settings;
     this.#creates = ifMissing === 'create';
-    this.description = `${secure ? 'etcds' : 'etcd'}://${endpoints.join(',')}${prefix}`;
+    this.description = describeEtcd(settings);
     this.#keys = new Keys(prefix);
     this.#client = new EtcdClient({ ...settings, description: this.description, probeKey: this.#keys.identity });
     this.#reader = new KeyReader(this.#client);
-    this.committer = new EtcdCommitter(this.#client, this.#keys);
-    this.upkeep = new EtcdUpkeep(this.#client, this.description, settings.tls);
+    this.#numbering = new KnownNumbering(this.#client, this.#keys, this.description);
+    this.committer = new EtcdCommitter(this.#client, this.#keys, this.#numbering);
+    this.upkeep = new EtcdUpkeep(this.#client, this.description, settings.tls, this.#numbering);
   }
 
   async identity(signal: AbortSignal): Promise<StoreIdentity> {
     const stored = firstKey(await this.#readWithIdentity([], signal));
+    this.#numbering.learn(stored);
     return stored ? decodeIdentity(String(stored.value), this.description) : NO_IDENTITY;
   }
 
@@ -77,32 +81,42 @@ export class EtcdStore extends GroupCommitStore implements Store {
     const items: Resource[] = [];
     const range = { ...this.#keys.range(kind, selector), limit: PAGE_SIZE };
     const first = await this.#readWithIdentity([range], signal);
+    const numbering = this.#numbering.learn(firstKey(first));
     // Later pages are read as of the first one's revision; their own headers move on.
     const { revision } = first;
     for (let page = first.ranges[1]; page; ) {
       for (const stored of page.kvs) {
         const address = this.#keys.address(kind, stored.key);
-        if (address) items.push(toObject(address, stored));
+        if (address) items.push(toObject(address, stored, numbering));
       }
       const last = page.kvs.at(-1);
       if (!page.more || !last) break;
       const next = { ...range, key: Buffer.concat([last.key, Buffer.of(0)]), revision };
       page = (await this.#client.read([next], signal)).ranges[0];
     }
-    return { items, revision };
+    return { items, revision: numbering.version(revision) };
   }
 
   async *watch(kind: KindName, selector: Selector, after: string, signal: AbortSignal): AsyncIterable<Change[]> {
     const keys = this.#keys;
     const range = keys.range(kind, selector);
-    const request = { client: this.#client, keys, description: this.description, range, after: Number(after) };
+    const numbering = await this.#numbering.get(signal);
+    const request = {
+      client: this.#client,
+      keys,
+      description: this.description,
+      range,
+      after: Number(numbering.revision(after)),
+    };
     for await (const events of watchRange(request, signal)) {
       const changes = events.flatMap(({ type, kv }): Change[] => {
         const address = keys.address(kind, kv.key);
         if (!address) return [];
-        const common = { name: address.name, revision: kv.mod_revision };
+        const common = { name: address.name, revision: numbering.version(kv.mod_revision) };
         return [
-          type === 'Put' ? { type: 'put', ...common, object: toObject(address, kv) } : { type: 'delete', ...common },
+          type === 'Put'
+            ? { type: 'put', ...common, object: toObject(address, kv, numbering) }
+            : { type: 'delete', ...common },
         ];
       });
       if (changes.length > 0) yield changes;
@@ -114,8 +128,9 @@ export class EtcdStore extends GroupCommitStore implements Store {
   }
 
   async #read(address: Address, signal: AbortSignal): Promise<Resource | undefined> {
+    const numbering = await this.#numbering.get(signal);
     const stored = await this.#reader.read(this.#keys.object(address), signal);
-    return stored && toObject(address, stored);
+    return stored && toObject(address, stored, numbering);
   }
 
   /** Reads the identity and then the ranges, at one revision. A store without an identity is given one, if it may be. */
@@ -137,6 +152,6 @@ export class EtcdStore extends GroupCommitStore implements Store {
   }
 }
 
-function toObject(address: Address, { value, mod_revision }: IKeyValue): Resource {
-  return decodeRecord(address, value.toString(), mod_revision);
+function toObject(address: Address, { value, mod_revision }: IKeyValue, numbering: Numbering): Resource {
+  return decodeRecord(address, value.toString(), numbering.version(mod_revision));
 }

@@ -11,7 +11,7 @@ export interface KeyRange {
 /**
  * The stored layout, which is frozen:
  *
- *     PREFIX/identity                   the store's ID and format
+ *     PREFIX/identity                   the store's ID and format, and after a migration the offset of its versions
  *     PREFIX/units/NAME                 and likewise every other kind, but for
  *     PREFIX/assignments/MACHINE/NAME   so that an agent watches one range
  *     PREFIX/assignment-names/NAME      holds MACHINE, and keeps a name from being used on two machines
@@ -20,12 +20,16 @@ export class Keys {
   readonly identity: Buffer;
   /** Never written. */
   readonly unused: Buffer;
+  readonly everything: KeyRange;
+  readonly guards: KeyRange;
   readonly #prefix: string;
 
   constructor(prefix: string) {
     this.#prefix = prefix;
     this.identity = Buffer.from(`${prefix}/identity`);
     this.unused = Buffer.from(`${prefix}/unused`);
+    this.everything = under(`${prefix}/`);
+    this.guards = under(`${prefix}/assignment-names/`);
   }
 
   object({ kind, name, machine }: Address): Buffer {

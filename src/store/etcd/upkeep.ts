@@ -5,6 +5,7 @@ import { isStoreError } from '../store.ts';
 import type { EtcdClient } from './client.ts';
 import type { Credentials, Member } from './member.ts';
 import { type MemberMetrics, readMetricsPage } from './metrics-page.ts';
+import type { KnownNumbering } from './numbering.ts';
 
 const DEFAULT_QUOTA_BYTES = 2 * 2 ** 30;
 /** A member that does not say in this time is taken not to say: no caller depends on the answer. */
@@ -18,8 +19,10 @@ export class EtcdUpkeep implements Upkeep {
   readonly #client: EtcdClient;
   readonly #description: string;
   readonly #tls: Credentials['tls'];
+  readonly #numbering: KnownNumbering;
 
-  constructor(client: EtcdClient, description: string, tls: Credentials['tls']) {
+  constructor(client: EtcdClient, description: string, tls: Credentials['tls'], numbering: KnownNumbering) {
+    this.#numbering = numbering;
     this.#client = client;
     this.#description = description;
     this.#tls = tls;
@@ -53,7 +56,8 @@ export class EtcdUpkeep implements Upkeep {
     };
   }
 
-  async compact(revision: string, signal: AbortSignal): Promise<void> {
+  async compact(version: string, signal: AbortSignal): Promise<void> {
+    const revision = (await this.#numbering.get(signal)).revision(version);
     const request = (member: Member): Promise<void> =>
       this.#client.send(member, (deadline) => member.compact(revision, deadline));
     try {

@@ -10,6 +10,11 @@ const ENDPOINT = /^(\[[0-9a-f:.]+\]|[\w.-]+)(?::(\d+))?$/i;
 const DEFAULT_PORT = 2379;
 const DEFAULT_PREFIX = '/flotilla';
 
+/** Its URL, with every default filled in. */
+export function describeEtcd({ secure, endpoints, prefix }: EtcdLocation): string {
+  return `${secure ? 'etcds' : 'etcd'}://${endpoints.join(',')}${prefix}`;
+}
+
 /** Reads `etcd://HOST:PORT[,HOST:PORT][/PREFIX]`, or says what is wrong with it. */
 export function parseEtcdURL(url: string): EtcdLocation | { readonly problem: string } {
   // Checked first, so that no message repeats a password.
