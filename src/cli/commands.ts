@@ -136,4 +136,18 @@ export const COMMAND_GROUPS: Readonly<Record<string, readonly CommandEntry[]>> =
       load: () => import('./commands/accept-store.ts'),
     },
   ],
+
+  // Work on its file.
+  'Keep the embedded store': [
+    {
+      name: 'backup',
+      summary: 'Copy the embedded store while it is in use',
+      load: () => import('./commands/backup.ts'),
+    },
+    {
+      name: 'migrate',
+      summary: 'Move a running cluster from the embedded store to etcd',
+      load: () => import('./commands/migrate.ts'),
+    },
+  ],
 };

@@ -16,6 +16,12 @@ export interface Address {
   readonly machine: string | undefined;
 }
 
+/** A record just as it is written down, whether or not it can be read. */
+export interface StoredRecord {
+  readonly address: Address;
+  readonly bytes: Buffer;
+}
+
 export function addressOf(object: Resource): Address {
   return { kind: object.kind, name: object.metadata.name, machine: partitionOf(object) };
 }

@@ -66,6 +66,11 @@ export class Connection {
     this.#prepared(sql).run(parameters);
   }
 
+  /** For a statement that is not worth keeping. */
+  exec(sql: string): void {
+    this.#sqlite.exec(sql);
+  }
+
   transaction<T>(mode: 'read' | 'write', work: (connection: Connection) => T): T {
     if (!this.#ready) this.#setUp();
     return this.#locked(mode, () => work(this));
@@ -126,22 +131,31 @@ export class Database {
   }
 
   /** Waits for other processes' locks until the deadline. `work` runs at most once. */
-  async transaction<T>(mode: 'read' | 'write', work: (connection: Connection) => T, signal?: AbortSignal): Promise<T> {
-    const deadline = performance.now() + this.#timeoutMs;
-    for (;;) {
-      signal?.throwIfAborted();
-      try {
-        return this.#connect(mode).transaction(mode, work);
-      } catch (error) {
-        if (codeOf(error) !== 'SQLITE_BUSY' || performance.now() > deadline) throw this.#explain(error);
-      }
-      await sleep(1);
-    }
+  transaction<T>(mode: 'read' | 'write', work: (connection: Connection) => T, signal?: AbortSignal): Promise<T> {
+    return this.#whenFree(() => this.#connect(mode).transaction(mode, work), signal);
+  }
+
+  /** Fills an empty file with the store as of one moment. Writers wait meanwhile. */
+  copyTo(file: string, signal: AbortSignal): Promise<void> {
+    return this.#whenFree(() => this.#connect('read').exec(`VACUUM INTO '${file.replaceAll("'", "''")}'`), signal);
   }
 
   close(): void {
     this.#closed = true;
     this.#disconnect();
+  }
+
+  async #whenFree<T>(attempt: () => T, signal: AbortSignal | undefined): Promise<T> {
+    const deadline = performance.now() + this.#timeoutMs;
+    for (;;) {
+      signal?.throwIfAborted();
+      try {
+        return attempt();
+      } catch (error) {
+        if (codeOf(error) !== 'SQLITE_BUSY' || performance.now() > deadline) throw this.#explain(error);
+      }
+      await sleep(1);
+    }
   }
 
   #connect(mode: 'read' | 'write'): Connection {

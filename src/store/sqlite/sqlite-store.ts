@@ -13,6 +13,7 @@ import {
 } from '../store.ts';
 import { ChangeSignal } from './change-signal.ts';
 import { type Connection, Database } from './database.ts';
+import { assertNotFrozen } from './freeze.ts';
 import { applyWrites, CHANGES_PER_BATCH, readChanges, readHead, readObject, readObjects } from './tables.ts';
 
 /** The embedded store: one file, shared by any number of processes on one machine. */
@@ -26,7 +27,10 @@ export class SqliteStore extends GroupCommitStore implements Store {
     maxBytes: 4 * 1024 * 1024,
     concurrency: 1,
     commit: async (take) => {
-      const outcomes = await this.#database.transaction('write', (connection) => applyWrites(connection, take()));
+      const outcomes = await this.#database.transaction('write', (connection) => {
+        assertNotFrozen(connection, this.description);
+        return applyWrites(connection, take());
+      });
       this.#changed.notify();
       return outcomes;
     },
@@ -84,7 +88,11 @@ export class SqliteStore extends GroupCommitStore implements Store {
   }
 
   #read<T>(signal: AbortSignal, work: (connection: Connection) => T): Promise<T> {
-    return this.#database.transaction('read', work, signal);
+    const unlessFrozen = (connection: Connection): T => {
+      assertNotFrozen(connection, this.description);
+      return work(connection);
+    };
+    return this.#database.transaction('read', unlessFrozen, signal);
   }
 
   #expired(what: string): StoreError {

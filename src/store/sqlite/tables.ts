@@ -1,7 +1,7 @@
 /** The queries. Each runs inside a transaction of the caller's. */
-import type { KindName, Resource } from '../../crd/resource.ts';
+import { KIND_NAMES, type KindName, type Resource } from '../../crd/resource.ts';
 import type { Outcome, Write } from '../group-commit.ts';
-import { decodeRecord } from '../records.ts';
+import { decodeRecord, type StoredRecord } from '../records.ts';
 import type { Change, Selector } from '../store.ts';
 import type { Connection } from './database.ts';
 
@@ -51,6 +51,20 @@ export function readObjects(connection: Connection, kind: KindName, { machine }:
       ? connection.all<Row>(`SELECT ${COLUMNS} FROM objects WHERE kind = ?`, kind)
       : connection.all<Row>(`SELECT ${COLUMNS} FROM objects WHERE kind = ? AND machine = ?`, kind, machine);
   return rows.map((row) => toObject(kind, row));
+}
+
+export function countObjects(connection: Connection): number {
+  return connection.all<{ count: number }>('SELECT count(*) AS count FROM objects')[0]?.count ?? 0;
+}
+
+/** All of them. Throws rather than leave out a kind that this version does not know. */
+export function readRecords(connection: Connection): StoredRecord[] {
+  const rows = connection.all<Row & { readonly kind: string }>(`SELECT kind, ${COLUMNS} FROM objects`);
+  return rows.map(({ name, machine, value, ...row }) => {
+    const kind = KIND_NAMES.find((known) => known === row.kind);
+    if (!kind) throw new Error(`it holds a ${row.kind}, which this flotilla does not know: upgrade it`);
+    return { address: { kind, name, machine: machine ?? undefined }, bytes: Buffer.from(value) };
+  });
 }
 
 export function readChanges(connection: Connection, kind: KindName, selector: Selector, after: number): Change[] {

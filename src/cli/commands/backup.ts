@@ -1,0 +1,24 @@
+import { resolve } from 'node:path';
+import type { Command } from 'commander';
+import { usageError } from '../../config/exit.ts';
+import { backUp } from '../../store/sqlite/backup.ts';
+import { addStoreOptions } from '../connect.ts';
+import { embeddedStoreOf, interruptibly } from '../embedded-store.ts';
+import { oneLine, print } from '../terminal.ts';
+
+const EXPORT = '`flotilla export --sources --bindings`';
+
+export function define(command: Command): void {
+  addStoreOptions(command)
+    .description('Copy the embedded store to a new file, while it is in use. The copy is itself a store.')
+    .argument('<file>', 'where to write it; nothing may be there yet')
+    .action(async (file: string) => {
+      if (/^-?$|\/$/.test(file)) throw usageError(`give the name of a new file, not ${JSON.stringify(file)}`);
+      const { path, timeoutMs } = await embeddedStoreOf(command, {
+        etcd: `use \`etcdctl snapshot save\`, or ${EXPORT}`,
+        kubernetes: `use the cluster's own backups, or ${EXPORT}`,
+      });
+      const count = await interruptibly((signal) => backUp(path, resolve(file), timeoutMs, signal));
+      print(oneLine(`backed up ${count} ${count === 1 ? 'object' : 'objects'} of sqlite:${path} to ${file}`));
+    });
+}
