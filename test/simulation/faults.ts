@@ -145,4 +145,10 @@ export const MACHINE_FAULTS: Event[] = [
       story.world.setStoreDown(true);
       return () => story.world.setStoreDown(false);
     }),
+  (story) =>
+    story.fault('the store', 'moves', () => {
+      story.world.setStoreDown(true);
+      story.world.store.move();
+      return () => story.world.setStoreDown(false);
+    }),
 ];

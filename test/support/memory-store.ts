@@ -140,6 +140,13 @@ export class MemoryStore implements Store {
     this.breakWatches();
   }
 
+  /** What `flotilla migrate` makes of it: the same objects, all written anew, at versions that go on. */
+  move() {
+    const revision = this.#revision + 1;
+    const objects = [...this.#objects].map(([key, object]) => [key, atVersion(object, String(revision))] as const);
+    this.restore({ id: this.#id, revision: revision + 1, objects: new Map(objects) });
+  }
+
   wipe() {
     this.restore({ id: `store-${++this.#serial}`, revision: 1, objects: new Map() });
   }
