@@ -3,10 +3,12 @@ import { readPem } from '../config/pem.ts';
 import type { AGENT_SETTINGS, Settings } from '../config/table.ts';
 import { Agent } from '../controllers/agent/agent.ts';
 import type { AgentSettings } from '../controllers/agent/state/settings.ts';
+import type { Journal } from '../crd/logs.ts';
 import { readSigners, type Verify, verifier } from '../signing/verify.ts';
 import { openHost } from '../systemd/open-host.ts';
 import type { CommonSettings, Daemon, Part } from './daemon.ts';
 import { defaultAddress, hostOptionsOf } from './identity.ts';
+import { managedJournal } from './journal.ts';
 import { machineNameOf } from './machine-name.ts';
 import type { Instances } from './presence.ts';
 
@@ -19,7 +21,7 @@ export async function agentPart({
   add,
 }: Pick<Daemon<Own>, 'settings' | 'backend' | 'context'> & {
   add(part: Pick<Part<Own>, 'close'>): void;
-}): Promise<Required<Omit<Part<Own>, 'close'>> & Instances> {
+}): Promise<Required<Omit<Part<Own>, 'close'>> & Instances & { readonly journal: Journal }> {
   const { artifactCaFile } = settings;
   if (settings.rebootSentinel && settings.user)
     throw usageError("--reboot-sentinel needs the system's manager, not --user");
@@ -44,8 +46,10 @@ export async function agentPart({
   };
   const initial = await agentSettingsOf(settings);
   const agent = new Agent({ store: backend.store, context, host, settings: initial });
+  const journal = managedJournal(host, agent);
   return {
     name,
+    journal,
     run: (signal) => agent.run(signal),
     endpoints: () => agent.endpoints(),
     readiness: () => agent.readiness(),

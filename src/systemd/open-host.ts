@@ -3,6 +3,7 @@ import { cpus, homedir, totalmem } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { CACHE } from '../artifacts/artifact-cache.ts';
 import { LocalCache } from '../artifacts/local-cache.ts';
+import type { Journal } from '../crd/logs.ts';
 import type { Clock } from '../runtime/clock.ts';
 import type { Context } from '../runtime/context.ts';
 import { withTimeout } from '../runtime/wait.ts';
@@ -39,10 +40,17 @@ export interface HostOptions {
   readonly env?: NodeJS.ProcessEnv | undefined;
 }
 
+/** With what only the daemon around the agent needs. */
+export interface LocalHost extends Host {
+  openJournal(): Promise<Journal>;
+  /** Whether this process's loopback is the host's. Rejects if it cannot tell. */
+  sharesNetwork(): Promise<boolean>;
+}
+
 const GREETING_MS = 3000;
 
 /** The machine that this process runs on. systemd need not be reachable yet, but one that is must be new enough. */
-export async function openHost(options: HostOptions, { clock }: Context): Promise<Host> {
+export async function openHost(options: HostOptions, { clock }: Context): Promise<LocalHost> {
   const { user, hostRoot = '/', env = process.env, artifactCa: ca = async () => undefined } = options;
   const disk = new LocalFiles(hostRoot);
   const machineID = options.machineID ?? (await readID(disk, options.machineIDFile ?? '/etc/machine-id', 'machine'));
@@ -82,6 +90,9 @@ export async function openHost(options: HostOptions, { clock }: Context): Promis
     missingProgram: (programs, signal) => missingProgram(systemd, programs, signal),
     modifiedAt: (path, signal) => modifiedAt(shell, path, signal),
     reboot: (signal) => systemd.reboot(signal),
+    openJournal: async () =>
+      (await import('./journal.ts')).openJournal({ systemd, hostRoot, folder: `${folders.runtime}/streams` }, user),
+    sharesNetwork: () => probes.isOnHostNetwork(),
     lock: () => lockFolder(join(hostRoot, folders.runtime)),
     close: () => systemd.close(),
   };

@@ -36,14 +36,14 @@ export class HostProbes {
     // Where a user's manager keeps the other folders differs by version.
     const folders = user ? { Runtime: dirname(runtime) } : SYSTEM_FOLDERS;
     if (check.type === 'exec') return probeExec(systemd, check, folders, timeoutMs, signal);
-    if (await this.#isOnHostNetwork()) return probeNetwork(check, undefined, timeoutMs, clock, signal);
+    if (await this.isOnHostNetwork()) return probeNetwork(check, undefined, timeoutMs, clock, signal);
     return check.type === 'http'
       ? this.#throughProxy(check, timeoutMs, signal)
       : this.#knock(check.port, timeoutMs, signal);
   }
 
   /** A namespace has the same number wherever it is seen from. */
-  #isOnHostNetwork(): Promise<boolean> {
+  isOnHostNetwork(): Promise<boolean> {
     const ask = async (): Promise<boolean> => {
       const script = 'host=$(readlink /proc/self/ns/net) || exit 2; [ "$host" = "$0" ]';
       const command = ['/bin/sh', '-c', script, readlinkSync('/proc/self/ns/net')];

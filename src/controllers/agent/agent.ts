@@ -227,6 +227,11 @@ export class Agent {
       .flatMap((each) => endpointsOf({ ...each, status: this.#statuses.latest(each) ?? each.status }, here));
   }
 
+  /** Whether this instance is installed here, by this agent or one before it. */
+  manages(unitName: string): boolean {
+    return this.#records.get(unitName) !== undefined;
+  }
+
   async #start(): Promise<() => void> {
     let unlock: (() => void) | undefined;
     try {
