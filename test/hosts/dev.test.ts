@@ -57,6 +57,8 @@ describe.runIf(canRunHosts('git'))('flotilla dev', () => {
     const dev = await Dev.started(foreground([...FLOTILLA, 'dev', '-f', ...folders]));
     await dev.shell('flotilla wait --all --timeout 90s');
     expect(await dev.shell('flotilla logs greeting')).toContain('Ahoy from a delivered file');
+    expect(await dev.shell('flotilla logs --since 1h greeting')).toContain('Ahoy');
+    expect(await dev.shell('flotilla logs --since 2999-01-01 greeting')).not.toContain('Ahoy');
 
     await dev.shell('flotilla apply -f examples/machines');
     await eventually(async () => expect(await dev.activeUnits('dev-3', 'web@*', 'worker@*')).toEqual([]));

@@ -105,6 +105,12 @@ describe("a host's journal", () => {
     await expect(read({ unitName: '*.service' })).rejects.toThrow('may hold only');
   });
 
+  test('follows from a time', async () => {
+    const reader = follow({ unitName: 'talk.service', since });
+    await eventually(() => expect(said(reader.lines)).toEqual([...'456']));
+    await reader.stop();
+  });
+
   test('follows from the last lines', async () => {
     const reader = follow({ unitName: 'talk.service', lines: 1, since });
     await eventually(() => expect(said(reader.lines)).toEqual(['6']));
@@ -156,12 +162,14 @@ time.sleep(600)`,
 
   test('holds journalctl up while nothing is taken, and ends it when the reader leaves', async () => {
     await say('flood', 'seq -f %0999g 1 3000; echo end');
+    const complaints = () => machine.exec('journalctl', '--quiet', '--priority=warning', `--unit=${STREAMS}`);
+    const before = await complaints();
     for await (const _ of journal({ unitName: 'flood.service' }, new AbortController().signal)) {
       await eventually(() => machine.sh('grep sock_alloc_send /proc/$(pgrep -x journalctl)/wchan'));
       break;
     }
     await eventually(async () => expect(await streams()).toBe(''));
-    expect(await machine.exec('journalctl', '--quiet', '--priority=err', `--since=@${since}`)).not.toContain('SIGPIPE');
+    expect(await complaints()).toBe(before);
   });
 
   test('has room for a bounded number of readers, which an aborted one gives back at once', async () => {

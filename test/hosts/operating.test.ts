@@ -105,6 +105,15 @@ describe.runIf(canRunHosts('consul', 'curl'))('a server and two hosts', () => {
     await b.systemctl('restart', 'talker.service');
     await eventually(() => greetings() >= 2);
     await follower.stop();
+
+    const remote = async (...args: string[]) =>
+      (await cluster.spawn(['env', `PATH=${bin}:${process.env.PATH}`, ...logs, ...args, 'talker']).ended).stdout;
+    const last = `${await b.exec('journalctl', '--unit=talker', '--lines=1')}\n`;
+    expect(await remote('--since=1h', '-n1')).toBe(last);
+    expect((await remote('--since=1h')).split('ahoy').length - 1).toBe(greetings());
+    expect(await b.exec(...logs, '--since=2999-01-01', '-n5', 'talker')).not.toContain('ahoy');
+    writeFileSync(join(bin, 'ssh'), `#!/bin/sh\nprintf 'a\\033[2Jb\\rc\\n'`);
+    expect(await remote()).toBe('a\\u001b[2Jb\\u000dc\n');
     expect(await cluster.attempt('logs', 'nosuch')).toMatchObject({
       code: 1,
       stderr: expect.stringMatching('any machine'),
