@@ -43,3 +43,19 @@ rules:
   - apiGroups: [flotilla.dev]
     resources: [assignments]
     verbs: [update, patch]
+---
+# For `flotilla logs`, beside one of the above. It is not part of them, since they are bound for the whole cluster,
+# and RBAC cannot narrow a port-forward to a port, nor to pods whose names change.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: flotilla-logs
+  namespace: flotilla-system
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+  # A WebSocket opens with a GET. Newer API servers also ask for the right to create.
+  - apiGroups: [""]
+    resources: [pods/portforward]
+    verbs: [get, create]

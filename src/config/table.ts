@@ -142,6 +142,11 @@ export const AGENT_SETTINGS = {
   machineId: { argument: 'id', read: value.text, description: "the machine ID; by default the host's" },
   machineIdFile: { ...file, description: 'read the machine ID from this file' },
   stateDir: { argument: 'dir', read: value.text, description: 'where the agent keeps its lasting notes' },
+  logsListen: {
+    argument: 'host:port',
+    read: value.loopbackEndpoint,
+    description: "in a pod, serve units' journals on this loopback address, for `flotilla logs` to port-forward to",
+  },
 } as const satisfies SettingGroup;
 
 export const SETTING_GROUPS: Readonly<Record<string, SettingGroup>> = {

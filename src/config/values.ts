@@ -118,6 +118,15 @@ export function tcpEndpoint(raw: RawValue): TcpEndpoint {
   return { type: 'tcp', host, port: Number(port) };
 }
 
+/** By its address, since a name may resolve to anything. */
+export function loopbackEndpoint(raw: RawValue): TcpEndpoint {
+  const endpoint = tcpEndpoint(raw);
+  if (endpoint.host !== '::1' && !(isIP(endpoint.host) === 4 && endpoint.host.startsWith('127.'))) {
+    throw new Error(`${quote(text(raw))} is not on loopback, as 127.0.0.1:PORT is`);
+  }
+  return endpoint;
+}
+
 export function endpoints(raw: RawValue): Endpoint[] {
   return items(raw).map((item) => {
     if (item === 'systemd') return { type: 'systemd' };

@@ -47,6 +47,8 @@ export async function agentPart({
   const initial = await agentSettingsOf(settings);
   const agent = new Agent({ store: backend.store, context, host, settings: initial });
   const journal = managedJournal(host, agent);
+  if (settings.logsListen)
+    add(await (await import('./log-port.ts')).serveLogPort(settings.logsListen, { journal, host, context }));
   return {
     name,
     journal,

@@ -11,6 +11,7 @@ import { IMAGE, KubeRig, NODE, RIG_PROGRAMS } from '../support/kube-rig.ts';
 import { leaksIn } from '../support/leaks.ts';
 import { canRunHosts } from '../support/scenario.ts';
 import { SHOP_PROGRAMS, SHOP_UNITS, Shop } from '../support/shop.ts';
+import { logTests } from './log-tests.ts';
 import { nodeTests } from './node-tests.ts';
 
 describe.runIf(canRunHosts(...RIG_PROGRAMS, ...SHOP_PROGRAMS))('the DaemonSet', () => {
@@ -92,6 +93,8 @@ describe.runIf(canRunHosts(...RIG_PROGRAMS, ...SHOP_PROGRAMS))('the DaemonSet', 
     const id = (await rig.host.read('/etc/machine-id')).trim();
     expect(status.agent).toMatchObject({ id, address: rig.network.address });
   });
+
+  describe('as the way to logs', () => logTests(rig));
 
   test("restarts without touching a unit's process", async () => {
     await kubectl.run('rollout', 'restart', 'daemonset/flotilla-agent', '-n', NAMESPACE);

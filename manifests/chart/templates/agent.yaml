@@ -73,9 +73,15 @@ spec:
                 fieldRef:
                   apiVersion: v1
                   fieldPath: metadata.namespace
+            # Not a flag, which the image of an earlier release would refuse.
+            - name: FLOTILLA_LOGS_LISTEN
+              value: 127.0.0.1:8082
           ports:
             - name: health
               containerPort: 8081
+            # On the pod's loopback: `flotilla logs` finds it by this name, and reaches it by a port-forward.
+            - name: logs
+              containerPort: 8082
           startupProbe:
             httpGet: {path: /healthz, port: health}
             periodSeconds: 1

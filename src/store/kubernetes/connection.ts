@@ -1,4 +1,5 @@
 import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
+import type { RequestOptions } from 'node:https';
 import { sha256 } from '../../crd/json.ts';
 import { VERSION } from '../../version.ts';
 import { abortable } from '../abortable.ts';
@@ -60,7 +61,7 @@ export class Connection {
   async send({ method, path, headers, body }: HttpRequest, signal: AbortSignal): Promise<IncomingMessage> {
     const access = await abortable(this.#currentAccess(), signal);
     signal.throwIfAborted();
-    const allHeaders = { ...access.headers, 'User-Agent': `flotilla/${VERSION}`, ...headers };
+    const allHeaders = { ...access.headers, ...headers };
     const response = new Promise<IncomingMessage>((resolve, reject) => {
       access.route
         .open(this.server + path, { method, headers: allHeaders, signal })
@@ -71,6 +72,12 @@ export class Connection {
     });
     // A request that still waits for a proxy does not heed its signal.
     return abortable(response, signal);
+  }
+
+  /** The credentials and the route for a WebSocket, if one can take that route. */
+  async upgradeOptions(signal: AbortSignal): Promise<RequestOptions | undefined> {
+    const { headers, route } = await abortable(this.#currentAccess(), signal);
+    return route.options && { ...route.options, headers };
   }
 
   /** After the server has refused them. Those that are being read are newer than that. */
@@ -114,7 +121,7 @@ export class Connection {
     }
     const lifeMs = Math.max(MIN_CREDENTIAL_LIFE_MS, Math.min(CREDENTIAL_LIFE_MS, expiresAt - Date.now()));
     this.#staleAt = performance.now() + lifeMs;
-    return { headers, route: this.#pool.route };
+    return { headers: { ...headers, 'User-Agent': `flotilla/${VERSION}` }, route: this.#pool.route };
   }
 
   /** Keeps the answer until it expires or is refused, so that nobody has to log in each minute. */

@@ -60,7 +60,14 @@ export function refusal(server: string, httpCode: number | undefined, body: unkn
 
 /** For a right that an installation has only where that feature is on. */
 export function withComponent(component: string): (error: unknown) => never {
-  const cure = `install with the component manifests/${component}, or the chart's ${component}.enabled=true`;
+  return withCure(`install with the component manifests/${component}, or the chart's ${component}.enabled=true`);
+}
+
+export function withLogsRole(namespace: string): (error: unknown) => never {
+  return withCure(`bind this account to the Role flotilla-logs in ${namespace}`);
+}
+
+function withCure(cure: string): (error: unknown) => never {
   return (error) => {
     throw isStoreError(error, 'Denied') ? new StoreError('Denied', error.message.replace(BIND_A_ROLE, cure)) : error;
   };

@@ -22,13 +22,15 @@ export interface KubernetesSettings extends ClusterChoice {
 }
 
 /** Reads the kubeconfig, and dials nothing. */
-export function openKubernetes(settings: KubernetesSettings): Required<Omit<Backend, 'logs'>> {
+export function openKubernetes(settings: KubernetesSettings): Required<Backend> {
   const { namespace = DEFAULT_NAMESPACE, timeoutMs = DEFAULT_TIMEOUT_MS } = settings;
   if (!/^[a-z0-9][a-z0-9-]*$/.test(namespace)) throw new Error(`${JSON.stringify(namespace)} is no namespace's name`);
-  const client = new ApiClient(new Connection(settings), timeoutMs);
+  const connection = new Connection(settings);
+  const client = new ApiClient(connection, timeoutMs);
+  const known = settings.findsNamespace ? settings.namespace : namespace;
   const nodes = new KubernetesNodes(client, namespace);
   return {
-    store: new KubernetesStore(client, settings.findsNamespace ? settings.namespace : namespace),
+    store: new KubernetesStore(client, known),
     events: new KubernetesEvents(client, () => performance.now()),
     nodes,
     nodeControl: nodes,
@@ -36,5 +38,11 @@ export function openKubernetes(settings: KubernetesSettings): Required<Omit<Back
     secrets: kubernetesSecrets(client, namespace),
     services: new KubernetesServices(client),
     upkeep: kubernetesUpkeep(client, namespace),
+    logs: {
+      // Agents would pay for the WebSocket library, and never use it.
+      async *read(machine, query, signal): AsyncGenerator<string[]> {
+        yield* (await import('./logs.ts')).readLogs({ client, connection, namespace: known }, machine, query, signal);
+      },
+    },
   };
 }

@@ -4,8 +4,11 @@ import { z } from '../../crd/zod.ts';
 import { isStoreError } from '../store.ts';
 import type { ApiClient, Query } from './client.ts';
 import { expectShape, listAll } from './list-watch.ts';
+import type { PodPort } from './port-forward.ts';
 
 const APP = 'app.kubernetes.io/name';
+
+const containerPort = z.object({ name: z.string().optional(), containerPort: z.int() });
 
 const pod = z.object({
   metadata: z.object({
@@ -18,7 +21,10 @@ const pod = z.object({
     deletionTimestamp: z.string().optional(),
     ownerReferences: z.array(z.object({ kind: z.string() })).default([]),
   }),
-  spec: z.object({ tolerations: z.array(z.object({ key: z.string().default('') })).default([]) }),
+  spec: z.object({
+    tolerations: z.array(z.object({ key: z.string().default('') })).default([]),
+    containers: z.array(z.object({ ports: z.array(containerPort).default([]) })).default([]),
+  }),
   status: z.object({
     phase: z.string().optional(),
     containerStatuses: z.array(z.object({ ready: z.boolean() })).default([]),
@@ -32,9 +38,27 @@ export async function agentPods(
   node: string,
   signal: AbortSignal,
 ): Promise<boolean[]> {
-  const query = { labelSelector: `${APP}=flotilla-agent` };
-  const pods = await podsOn(client, `/api/v1/namespaces/${namespace}/pods`, node, query, signal);
+  const pods = await agentsOn(client, namespace, node, signal);
   return pods.map(({ status }) => status.containerStatuses.some(({ ready }) => ready));
+}
+
+/** A named port of the agent's pod there. It need not be ready: that is when logs are wanted most. */
+export async function agentPort(
+  client: ApiClient,
+  namespace: string,
+  node: string,
+  portName: string,
+  signal: AbortSignal,
+): Promise<PodPort | undefined> {
+  const pods = await agentsOn(client, namespace, node, signal);
+  const agent = pods.find(({ metadata, status }) => status.phase === 'Running' && !metadata.deletionTimestamp);
+  const port = agent?.spec.containers.flatMap(({ ports }) => ports).find(({ name }) => name === portName);
+  return agent && port && { namespace, pod: agent.metadata.name, port: port.containerPort };
+}
+
+function agentsOn(client: ApiClient, namespace: string, node: string, signal: AbortSignal): Promise<Pod[]> {
+  const query = { labelSelector: `${APP}=flotilla-agent` };
+  return podsOn(client, `/api/v1/namespaces/${namespace}/pods`, node, query, signal);
 }
 
 /** Through the Eviction API, which keeps to each PodDisruptionBudget. */

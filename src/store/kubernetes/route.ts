@@ -13,6 +13,8 @@ const IDLE_CONNECTION_MS = 45_000;
 
 export interface Route {
   readonly agent: Agent;
+  /** For a library that makes its own request. Undefined if options alone cannot lead it there. */
+  readonly options?: RequestOptions;
   open(url: string, options: RequestOptions & { readonly headers: OutgoingHttpHeaders }): ClientRequest;
 }
 
@@ -23,7 +25,8 @@ export async function routeTo(target: Target, tls: Credentials['tls']): Promise<
   const security = url.protocol === 'https:' ? securityOf(target, tls) : {};
   // An agent's options beat a request's, even where they are undefined.
   if ('options' in agent && isRecord(agent.options)) Object.assign(agent.options, security);
-  return { agent, open: (address, options) => requestFor(url)(address, { ...options, ...security, agent }) };
+  const own = { ...security, agent };
+  return { agent, options: own, open: (address, options) => requestFor(url)(address, { ...options, ...own }) };
 }
 
 /** Plain HTTP is handed to a proxy as it is. Many allow a tunnel only to port 443. */
