@@ -7,10 +7,10 @@ import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { hostAndPort, type TcpEndpoint } from '../api/endpoint.ts';
 import { messageOf } from '../crd/errors.ts';
 import { tryParseJson } from '../crd/json.ts';
+import { lineBatches } from '../crd/lines.ts';
 import { LOG_HEARTBEAT_MS, type LogReply } from '../crd/log-port.ts';
 import { type Journal, logQuery } from '../crd/logs.ts';
 import type { Context } from '../runtime/context.ts';
-import { lineBatches } from '../runtime/lines.ts';
 import { runTogether, sleep } from '../runtime/wait.ts';
 import type { LocalHost } from '../systemd/open-host.ts';
 

@@ -6,7 +6,7 @@ import { createServer, type Socket } from 'node:net';
 import { constants } from 'node:os';
 import { join } from 'node:path';
 import { addAbortSignal } from 'node:stream';
-import { lineBatches } from '../runtime/lines.ts';
+import { lineBatches } from '../crd/lines.ts';
 import { RESERVED_PREFIX } from '../unit/compile.ts';
 import { describeExit } from './systemd.ts';
 import { execStart, type Properties, type Transients, UNOBTRUSIVE } from './transient.ts';

@@ -1,9 +1,9 @@
 /** The agent's side of `flotilla logs`, on a real journal. */
 import { readdirSync } from 'node:fs';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
+import { MAX_LINE } from '../../src/crd/lines.ts';
 import type { Journal, LogQuery } from '../../src/crd/logs.ts';
 import { managedJournal } from '../../src/daemon/journal.ts';
-import { MAX_LINE } from '../../src/runtime/lines.ts';
 import { MAX_READERS } from '../../src/systemd/journal.ts';
 import type { LocalHost } from '../../src/systemd/open-host.ts';
 import { eventually } from '../support/eventually.ts';

@@ -1,9 +1,9 @@
 /** An instance's journal, from the agent's pod on its node. */
 import { Readable } from 'node:stream';
 import { tryParseJson } from '../../crd/json.ts';
+import { lineBatches } from '../../crd/lines.ts';
 import { LOG_HEARTBEAT_MS, LOG_PORT, logReply } from '../../crd/log-port.ts';
 import type { LogQuery } from '../../crd/logs.ts';
-import { lineBatches } from '../../runtime/lines.ts';
 import { isStoreError, StoreError } from '../store.ts';
 import type { ApiClient } from './client.ts';
 import type { Connection } from './connection.ts';
