@@ -1,6 +1,7 @@
 import assert from 'node:assert';
 import type { AddressInfo } from 'node:net';
 import type { Logger } from '../runtime/context.ts';
+import { ANYONE } from './access.ts';
 import type { TcpEndpoint } from './endpoint.ts';
 import { type Routes, send } from './http.ts';
 import { type Listener, listen } from './listen.ts';
@@ -39,8 +40,8 @@ export async function listenForProbes(
   probes: Probes,
   log: Logger,
 ): Promise<Listener & { readonly address: AddressInfo }> {
-  const handler = router(healthRoutes(probes), () => {}, log);
+  const handler = router(healthRoutes(probes), async () => ANYONE, log);
   const [listener] = await listen([endpoint], log, () => ({ handler }));
   assert(listener?.address, 'a TCP endpoint gives one listener with an address');
-  return { server: listener.server, address: listener.address };
+  return { ...listener, address: listener.address };
 }

@@ -1,6 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { messageOf } from '../crd/errors.ts';
 import type { z } from '../crd/zod.ts';
+import type { Caller } from './caller.ts';
 
 export const HTTP_LIMITS = {
   bodyBytes: 2 * 1024 * 1024,
@@ -9,7 +10,7 @@ export const HTTP_LIMITS = {
   /** For a whole request to arrive. */
   requestMs: 30_000,
   /** For each address. */
-  connections: 1024,
+  connections: 8192,
 } as const;
 
 export class HttpError extends Error {
@@ -29,7 +30,8 @@ export interface Call {
   readonly query: URLSearchParams;
   /** The decoded last part of a path that its route writes as `*`. */
   readonly name: string;
-  /** Aborted when the client goes away. */
+  readonly caller: Caller;
+  /** Aborted when the client goes away, or its token is revoked. */
   readonly signal: AbortSignal;
 }
 
@@ -51,7 +53,7 @@ export function sendJson(response: ServerResponse, body: unknown, status = 200):
   send(response, status, 'application/json', JSON.stringify(body));
 }
 
-export async function readJson<T>(request: IncomingMessage, schema: z.ZodType<T>): Promise<T> {
+export async function readJson<T>(request: AsyncIterable<Buffer>, schema: z.ZodType<T>): Promise<T> {
   const chunks: Buffer[] = [];
   let size = 0;
   // What exceeds the limit is read and dropped: a client that is cut off while it sends never sees the reason.

@@ -4,7 +4,7 @@ import { createServer, type RequestListener, type Server, type ServerOptions } f
 import { createServer as createTlsServer } from 'node:https';
 import { type AddressInfo, connect } from 'node:net';
 import { dirname } from 'node:path';
-import type { TlsOptions } from 'node:tls';
+import type { TLSSocket, TlsOptions } from 'node:tls';
 import { messageOf } from '../crd/errors.ts';
 import type { Logger } from '../runtime/context.ts';
 import { type Endpoint, hostAndPort, passedSockets } from './endpoint.ts';
@@ -26,11 +26,15 @@ export interface Listener {
   readonly server: Server;
   /** Undefined for a Unix socket. */
   readonly address: AddressInfo | undefined;
+  /** Ends every connection, and goes on listening. */
+  disconnect(): void;
 }
 
 export interface Service {
   readonly handler: RequestListener;
   readonly tls?: TlsOptions | undefined;
+  /** Takes over a TLS connection whose client speaks only HTTP/2. */
+  readonly http2?: (socket: TLSSocket) => void;
 }
 
 /** Binds first and then asks what to serve, so that rules can judge the address that was really bound. */
@@ -46,12 +50,17 @@ export async function listen(
       await bind(bound, place);
       const found = bound.address();
       const address = found && typeof found === 'object' ? found : undefined;
-      const { handler, tls } = serviceFor(address);
+      const { handler, tls, http2 } = serviceFor(address);
       const server = tls ? withTls(bound, tls) : bound;
+      const diverted = tls && http2 ? divertHttp2(server, http2) : [];
+      const disconnect = (): void => {
+        server.closeAllConnections();
+        for (const socket of diverted) socket.destroy();
+      };
       server.on('request', handler);
       server.maxConnections = HTTP_LIMITS.connections;
       server.on('error', (error) => log.warn({ error: error.message }, 'cannot accept a connection'));
-      listeners.push({ server, address });
+      listeners.push({ server, address, disconnect });
     } catch (cause) {
       bound.close();
       closeAll(listeners);
@@ -63,11 +72,29 @@ export async function listen(
 
 /** Takes the bound socket over. */
 function withTls(bound: Server, tls: TlsOptions): Server {
-  return createTlsServer({ ...SERVER_OPTIONS, handshakeTimeout: HTTP_LIMITS.headersMs, ...tls }).listen(bound);
+  // In this order, a client that speaks both stays on HTTP/1.1.
+  const handshake = { handshakeTimeout: HTTP_LIMITS.headersMs, ALPNProtocols: ['http/1.1', 'h2'] };
+  return createTlsServer({ ...SERVER_OPTIONS, ...handshake, ...tls }).listen(bound);
+}
+
+/** Returns the connections that are diverted at any time. */
+function divertHttp2(server: Server, http2: (socket: TLSSocket) => void): ReadonlySet<TLSSocket> {
+  const diverted = new Set<TLSSocket>();
+  const http1 = server.listeners('secureConnection');
+  server.removeAllListeners('secureConnection').on('secureConnection', (socket: TLSSocket) => {
+    if (socket.alpnProtocol === 'h2') {
+      diverted.add(socket.once('close', () => diverted.delete(socket)));
+      http2(socket);
+    } else for (const listener of http1) listener.call(server, socket);
+  });
+  return diverted;
 }
 
 export function closeAll(listeners: readonly Listener[]): void {
-  for (const { server } of listeners) server.close().closeAllConnections();
+  for (const { server, disconnect } of listeners) {
+    server.close();
+    disconnect();
+  }
 }
 
 type Place = Exclude<Endpoint, { type: 'systemd' }> | { readonly type: 'fd'; readonly fd: number };

@@ -1,12 +1,13 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
 import { messageOf } from '../crd/errors.ts';
 import type { Logger } from '../runtime/context.ts';
+import { Unauthenticated } from '../store/http/protocol.ts';
 import { isStoreError, lostRace } from '../store/store.ts';
 import { UnitError } from '../unit/error.ts';
-import { HttpError, type Route, type Routes, sendJson } from './http.ts';
-
-/** Throws an HttpError unless this request may use the route. */
-export type Guard = (request: IncomingMessage, audience: Route['audience']) => void;
+import type { Guard } from './access.ts';
+import { audit } from './caller.ts';
+import { HttpError, type Routes, sendJson } from './http.ts';
+import { routeRefusal } from './objects/confinement.ts';
 
 const HEADERS = {
   'cache-control': 'no-store',
@@ -22,16 +23,26 @@ const CLIENT_LEFT = new Error('the client went away');
 
 export function router(routes: Routes, guard: Guard, log: Logger): RequestListener {
   const dispatch = async (request: IncomingMessage, response: ServerResponse, signal: AbortSignal): Promise<void> => {
-    const [path = '', search] = (request.url ?? '').split(/\?(.*)/s);
+    const { method = '', url = '' } = request;
+    const [path = '', search] = url.split(/\?(.*)/s);
     const parent = path.slice(0, path.lastIndexOf('/') + 1);
     const route = parent === '' ? undefined : (routes[path] ?? routes[`${parent}*`]);
-    guard(request, route?.audience);
+    const { caller, onRevoked } = await guard(request, route?.audience, signal);
+    signal.throwIfAborted();
     if (!route) throw new HttpError(404, '');
-    const handler = route.methods[request.method ?? ''];
+    const handler = route.methods[method];
     const allow = Object.keys(route.methods).join(', ');
     if (!handler) throw new HttpError(405, `only ${allow} supported against this resource`, { allow });
+    const writes = method !== 'GET';
+    const release = onRevoked?.(() => response.destroy());
+    response.once('close', () => {
+      release?.();
+      if (writes) audit(log, caller, method, path, response.writableEnded ? String(response.statusCode) : 'unknown');
+    });
+    const refusal = routeRefusal(caller, writes);
+    if (refusal) throw new HttpError(403, `${caller.name} may not ${method} this: ${refusal}`);
     const name = decodeName(path.slice(parent.length));
-    await handler({ request, response, query: new URLSearchParams(search), name, signal });
+    await handler({ request, response, query: new URLSearchParams(search), name, caller, signal });
   };
 
   return (request, response) => {
@@ -46,6 +57,7 @@ export function router(routes: Routes, guard: Guard, log: Logger): RequestListen
       for (const [name, value] of Object.entries(error instanceof HttpError ? error.headers : {})) {
         response.setHeader(name, value);
       }
+      if (code === 401) response.setHeader('www-authenticate', 'Bearer');
       sendJson(response, { error: { code, message } }, code);
     });
   };
@@ -59,9 +71,10 @@ function decodeName(encoded: string): string {
   }
 }
 
-function statusOf(error: unknown): number {
+export function statusOf(error: unknown): number {
   if (error instanceof HttpError) return error.status;
   if (error instanceof UnitError || isStoreError(error, 'Invalid')) return 400;
+  if (error instanceof Unauthenticated) return 401;
   if (lostRace(error)) return 409;
   return isStoreError(error) ? 503 : 500;
 }

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { Server as TlsServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { sameJson } from '../crd/json.ts';
@@ -10,6 +11,9 @@ import { fleetRoutes } from './fleet/routes.ts';
 import { UnitFinder } from './fleet/unit-finder.ts';
 import { healthRoutes, type Probes } from './health.ts';
 import { closeAll, listen } from './listen.ts';
+import type { LogRelay } from './logs/relay.ts';
+import { Gateway } from './objects/gateway.ts';
+import { http2Route } from './objects/http2-route.ts';
 import { prometheusRoutes } from './prometheus-targets.ts';
 import { router } from './router.ts';
 
@@ -25,6 +29,7 @@ export interface Api {
   /** Those on TCP. */
   readonly addresses: readonly AddressInfo[];
   readonly urls: readonly string[];
+  readonly logs: LogRelay;
   /** Takes new tokens and certificates, or throws and keeps the old ones. */
   setAccess(access: Access): void;
   /** Serves until the signal is aborted, then closes the sockets. */
@@ -32,7 +37,7 @@ export interface Api {
   close(): void;
 }
 
-/** Listens for fleet's API, discovery and the dashboard. Throws if an address cannot be bound, or would be unprotected. */
+/** Listens for the store's clients, fleet's API, discovery and the dashboard. Throws if an address cannot be bound, or would be unprotected. */
 export async function openApi({ store, context, endpoints, probes, access: initial }: ApiOptions): Promise<Api> {
   const { log } = context;
   let access = initial;
@@ -43,18 +48,29 @@ export async function openApi({ store, context, endpoints, probes, access: initi
     ...prometheusRoutes(store),
     ...(probes && healthRoutes(probes)),
   };
-  const tcpGuard = guardTcp(() => access);
+  const stop = new AbortController();
+  setMaxListeners(0, stop.signal);
+  const gateway = new Gateway(store, context, stop.signal);
+  const tcpGuard = guardTcp(
+    () => access,
+    (token, signal) => gateway.admit(token, signal),
+  );
   const listeners = await listen(endpoints, log, (address) => {
     if (!address) return { handler: router(routes, guardSocket, log) };
     checkExposure(address, access);
     // The guard refuses a wrong certificate, because it can say why and a failed handshake cannot.
     const tls = access.tls && { ...access.tls, requestCert: access.tls.ca !== undefined, rejectUnauthorized: false };
-    return { handler: router(routes, tcpGuard, log), tls };
+    return { handler: router(routes, tcpGuard, log), tls, http2: http2Route(gateway, tcpGuard, log) };
   });
   const addresses = listeners.flatMap(({ address }) => address ?? []);
+  const close = (): void => {
+    stop.abort(new Error('the server is stopping'));
+    closeAll(listeners);
+  };
 
   return {
     addresses,
+    logs: gateway.logs,
     urls: addresses.map(({ address, port }) => `${access.tls ? 'https' : 'http'}://${hostAndPort(address, port)}`),
     setAccess(next): void {
       if (sameJson(next, access)) return;
@@ -62,15 +78,16 @@ export async function openApi({ store, context, endpoints, probes, access: initi
         throw new Error('turning TLS, client certificates or --insecure-no-auth on or off needs a restart');
       }
       for (const address of addresses) checkExposure(address, next);
+      const withdrawn = !sameJson([next.tokens, next.tls?.ca], [access.tokens, access.tls?.ca]);
       access = next;
-      for (const { server, address } of listeners) {
+      for (const { server, address, disconnect } of listeners) {
         if (server instanceof TlsServer && next.tls) server.setSecureContext(next.tls);
         // An open connection would outlive the credentials that it was let in with.
-        if (address) server.closeAllConnections();
+        if (address && withdrawn) disconnect();
       }
     },
-    run: (signal) => finder.run(signal).finally(() => closeAll(listeners)),
-    close: () => closeAll(listeners),
+    run: (signal) => finder.run(signal).finally(close),
+    close,
   };
 }
 

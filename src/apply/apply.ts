@@ -1,7 +1,7 @@
 /** Writes what `planChanges` decides. */
 
 import PQueue from 'p-queue';
-import { BATCH } from '../crd/annotations.ts';
+import { BATCH, REDACTED } from '../crd/annotations.ts';
 import { sameJson } from '../crd/json.ts';
 import { type Draft, keyOf, type Resource } from '../crd/resource.ts';
 import { isStoreError, lostRace, type Store, StoreError } from '../store/store.ts';
@@ -33,9 +33,16 @@ export interface ApplyHooks {
   readonly report: (change: Change) => void;
 }
 
+/** A comparison with what a viewer is shown would be false, and an export of it would destroy files when applied. */
+export function unredacted(stored: Resource[]): Resource[] {
+  const partial = stored.find(({ metadata }) => metadata.annotations?.[REDACTED]);
+  if (partial) throw new Error(`this needs an admin token: a viewer is not shown all of ${keyOf(partial)}`);
+  return stored;
+}
+
 export async function listDeclarable(store: Store, signal: AbortSignal): Promise<Resource[]> {
   const listings = await Promise.all(DECLARABLE_KINDS.map((kind) => store.list(kind, {}, signal)));
-  return listings.flatMap(({ items }) => items);
+  return unredacted(listings.flatMap(({ items }) => items));
 }
 
 /**

@@ -114,6 +114,9 @@ function addressed(drafts: readonly Declared[], holders: Holders): Declared[] {
     if (!DECLARABLE_KINDS.includes(draft.kind)) {
       throw new Refusal(`${keyOf(draft)}: only the controllers write objects of kind ${draft.kind}`);
     }
+    if (draft.metadata.annotations?.[REDACTED]) {
+      throw new Refusal(`${keyOf(draft)} is a viewer's copy, with parts hidden: get it with an admin token`);
+    }
     if (seen.has(keyOf(draft))) throw new Refusal(`${keyOf(draft)} is declared twice`);
     seen.add(keyOf(draft));
   }

@@ -1,6 +1,6 @@
 /** What `apply` and `sync` remember on an object: who made it, and which fields each of them last declared. */
 
-import { BATCH, KUBECTL_LAST_APPLIED, RESTART, RUN } from '../crd/annotations.ts';
+import { BATCH, CREDENTIAL, KUBECTL_LAST_APPLIED, PINNED_METADATA, RESTART, RUN } from '../crd/annotations.ts';
 import { tryParseJson } from '../crd/json.ts';
 import { REQUESTS } from '../crd/requests.ts';
 import { type Draft, GROUP, stringMap } from '../crd/resource.ts';
@@ -33,6 +33,8 @@ export const BOOKKEEPING = [
   EXPORTED,
   BATCH,
   KUBECTL_LAST_APPLIED,
+  CREDENTIAL,
+  PINNED_METADATA,
 ];
 
 /** Requests that are carried out once. No merge undoes or repeats one, and no restore makes one. */

@@ -26,6 +26,11 @@ export const COMMAND_GROUPS: Readonly<Record<string, readonly CommandEntry[]>> =
       load: () => import('./commands/server.ts'),
     },
     { name: 'agent', summary: "Drive this host's systemd", load: () => import('./commands/agent.ts') },
+    {
+      name: 'token',
+      summary: 'Create, list and revoke the tokens that servers accept',
+      load: () => import('./commands/token.ts'),
+    },
   ],
 
   // What is wanted.

@@ -4,13 +4,18 @@ import { messageOf } from '../crd/errors.ts';
 
 /** An option such as `--timeout 5m`, whose value is in milliseconds. */
 export function durationOption(flag: string, description: string, fallback: string): Option {
-  return new Option(`${flag} <duration>`, description).argParser(parse).default(parse(fallback), fallback);
+  return new Option(`${flag} <duration>`, description)
+    .argParser(argumentOf(milliseconds))
+    .default(milliseconds(fallback), fallback);
 }
 
-function parse(text: string): number {
-  try {
-    return milliseconds(text);
-  } catch (error) {
-    throw new InvalidArgumentError(messageOf(error));
-  }
+/** Makes a reader of settings one of an option's argument. */
+export function argumentOf<T>(read: (text: string) => T): (text: string) => T {
+  return (text) => {
+    try {
+      return read(text);
+    } catch (error) {
+      throw new InvalidArgumentError(messageOf(error));
+    }
+  };
 }

@@ -37,11 +37,15 @@ async function open(settings: StoreSettings, ifMissing: IfMissing): Promise<Back
     const store = new EtcdStore({ ...etcd, timeoutMs: timeoutMs ?? DEFAULT_TIMEOUT_MS, ifMissing });
     return { store, upkeep: store.upkeep };
   }
+  if (scheme === 'https') {
+    const http = await (await import('./http-settings.ts')).httpSettings(url, settings);
+    return (await import('../store/http/open.ts')).openHttp(http);
+  }
   if (scheme === 'kubernetes') {
     const { openKubernetes } = await import('../store/kubernetes/open.ts');
     const { kubeconfig, namespace, findsNamespace } = settings;
     return openKubernetes({ kubeconfig, context: rest || undefined, namespace, findsNamespace, timeoutMs });
   }
   const shown = JSON.stringify(withoutCredentials(url));
-  throw usageError(`--store must be sqlite:PATH, etcd://HOST:PORT or kubernetes:, not ${shown}`);
+  throw usageError(`--store must be sqlite:PATH, https://HOST:PORT, etcd://HOST:PORT or kubernetes:, not ${shown}`);
 }

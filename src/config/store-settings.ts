@@ -3,6 +3,12 @@ import type { Settings, STORE_SETTINGS } from './table.ts';
 
 export interface StoreSettings {
   readonly store?: string | undefined;
+  /** For an `https://` store: a token or its file, and PEM files. */
+  readonly token?: string | undefined;
+  readonly tokenFile?: string | undefined;
+  readonly caFile?: string | undefined;
+  readonly certFile?: string | undefined;
+  readonly keyFile?: string | undefined;
   readonly etcdCaFile?: string | undefined;
   readonly etcdCertFile?: string | undefined;
   readonly etcdKeyFile?: string | undefined;

@@ -29,9 +29,15 @@ export const STORE_SETTINGS = {
   store: {
     argument: 'url',
     read: value.text,
-    description: 'sqlite:PATH, etcd://HOST:PORT[,HOST:PORT][/PREFIX] (etcds:// for TLS) or kubernetes:[CONTEXT]',
+    description:
+      'sqlite:PATH, https://HOST:PORT[,HOST:PORT], etcd://HOST:PORT[,HOST:PORT][/PREFIX] (etcds:// for TLS) or kubernetes:[CONTEXT]',
   },
   storeTimeout: { argument: 'duration', read: value.milliseconds, description: 'the deadline of one store request' },
+  token: { ...secret, description: 'the token for an https:// store' },
+  tokenFile: { ...file, description: 'a file that holds the token for an https:// store' },
+  caFile: { ...file, description: "the authority that signed the servers' certificates, if the token names none" },
+  certFile: { ...file, description: 'a client certificate for an https:// store, instead of a token' },
+  keyFile: { ...file, description: "that certificate's key" },
   etcdCaFile: { ...file, reloads: true, description: "the authority that signed etcd's certificates" },
   etcdCertFile: { ...file, reloads: true, description: 'the client certificate for etcd' },
   etcdKeyFile: { ...file, reloads: true, description: "that certificate's key" },
@@ -98,6 +104,15 @@ export const SERVER_SETTINGS = {
   },
   apiToken: { ...secret, reloads: true, description: 'a bearer token that the API accepts over TCP' },
   apiTokenFile: { ...file, reloads: true, description: 'bearer tokens that the API accepts over TCP, one a line' },
+  autoTls: {
+    ...toggle,
+    description: "serve TLS with certificates from the cluster's own authority, made at first start",
+  },
+  authorityDir: {
+    argument: 'dir',
+    read: value.text,
+    description: 'where --auto-tls keeps the authority; by default `authority` beside the default store',
+  },
   tlsCertFile: { ...file, reloads: true, description: "the API's certificate; turns on TLS for TCP" },
   tlsKeyFile: { ...file, reloads: true, description: "that certificate's key" },
   tlsClientCaFile: { ...file, reloads: true, description: 'accept clients whose certificate this authority signed' },

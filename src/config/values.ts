@@ -37,16 +37,25 @@ export function oneOf<const Choice extends string>(...choices: Choice[]): (raw: 
   };
 }
 
-const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
-const DURATION_PART = /(\d+(?:\.\d+)?)(ms|s|m|h)/g;
+const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+const DURATION_PART = /(\d+(?:\.\d+)?)(ms|s|m|h|d)/g;
 
 /** `500ms`, `15s` or `1m30s`, at most a day. A bare number counts seconds. */
 export function milliseconds(raw: RawValue): number {
+  return duration(raw, 86_400_000, '24h, such as 15s');
+}
+
+/** The same, and up to ten years. */
+export function lifetime(raw: RawValue): number {
+  return duration(raw, 3650 * 86_400_000, '3650d, such as 12h or 90d');
+}
+
+function duration(raw: RawValue, maxMs: number, maxInWords: string): number {
   const written = text(raw).replace(/^[\d.]+$/, '$&s');
   const parts = [...written.matchAll(DURATION_PART)];
   const ms = parts.reduce((sum, [, amount, unit = '']) => sum + Number(amount) * (UNIT_MS[unit] ?? 0), 0);
-  if (written.replace(DURATION_PART, '') !== '' || ms < 1 || ms > 86_400_000) {
-    throw new Error(`${quote(text(raw))} is not a duration between 1ms and 24h, such as 15s`);
+  if (written.replace(DURATION_PART, '') !== '' || ms < 1 || ms > maxMs) {
+    throw new Error(`${quote(text(raw))} is not a duration between 1ms and ${maxInWords}`);
   }
   return Math.round(ms);
 }

@@ -59,3 +59,18 @@ export const CANCEL_REBOOT = `${GROUP}/cancel-reboot`;
 
 /** On a Kubernetes node: it was cordoned for a reboot, and is to be uncordoned after it. */
 export const REBOOT_CORDON = `${GROUP}/reboot-cordon`;
+
+/** On a token's Lease, as JSON: its role, its limits and its hash. */
+export const TOKEN = `${GROUP}/token`;
+
+/** On the Lease `authority`: the SHA-256 of the public key that signs the servers' certificates. */
+export const AUTHORITY = `${GROUP}/authority`;
+
+/** On a Machine that joined through a server, as JSON: the hash of its agent's credential. */
+export const CREDENTIAL = `${GROUP}/credential`;
+
+/** On a Machine, as JSON: the metadata of its join token, which counts instead of its agent's. */
+export const PINNED_METADATA = `${GROUP}/pinned-metadata`;
+
+/** On an object as a viewer is shown it, and never in the store: parts of its spec are hidden. */
+export const REDACTED = `${GROUP}/redacted`;

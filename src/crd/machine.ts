@@ -6,6 +6,7 @@ import { amounts, quantities } from './quantity.ts';
 import { isInPhase, isUnderWay, rebootStatus } from './reboot.ts';
 import { type Kind, type Resource, stringMap } from './resource.ts';
 import { taint } from './taint.ts';
+import { pinnedMetadata } from './token.ts';
 import { z } from './zod.ts';
 
 const machineSpec = z.object({
@@ -155,7 +156,15 @@ export function isMachineReady(machine: Machine): boolean {
 }
 
 /** The metadata that placement rules see. */
-export function effectiveMetadata({ spec, status }: Machine): Record<string, string> {
-  const merged = { ...status?.node?.labels, ...status?.agent?.metadata, ...spec.metadata };
+export function effectiveMetadata(machine: Machine): Record<string, string> {
+  const { spec, status } = machine;
+  const merged = { ...status?.node?.labels, ...(pinnedMetadata(machine) ?? status?.agent?.metadata), ...spec.metadata };
   return Object.fromEntries(Object.entries(merged).filter(([key]) => spec.metadata?.[key] !== ''));
+}
+
+const SHORT_ID_LENGTH = 8;
+
+/** Every way in which MachineID may name a machine. */
+export function machineAliases(name: string, id: string | undefined): string[] {
+  return id === undefined ? [name] : [name, id, id.slice(0, SHORT_ID_LENGTH)];
 }

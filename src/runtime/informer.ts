@@ -4,6 +4,8 @@ import type { Change, Selector, Store } from '../store/store.ts';
 import type { Context } from './context.ts';
 import { backoff, sleep, type Task } from './wait.ts';
 
+export type Watchable = Pick<Store, 'list' | 'watch'>;
+
 /** A watch that lasted this long was healthy, so its end starts the back-off afresh. */
 const HEALTHY_WATCH_MS = 10_000;
 
@@ -13,8 +15,8 @@ const HEALTHY_WATCH_MS = 10_000;
  *
  * While `synced` is false the cache holds what was last known, and an absence proves nothing.
  */
-export class Informer<Spec, Status> {
-  readonly store: Store;
+export class Informer<Spec, Status, Source extends Watchable = Store> {
+  readonly store: Source;
   readonly kind: Kind<Spec, Status>;
   readonly #context: Context;
   readonly #selector: Selector;
@@ -28,7 +30,7 @@ export class Informer<Spec, Status> {
   #synced = false;
 
   /** `vouch` is asked after each listing, which is not used if it throws. */
-  constructor(store: Store, kind: Kind<Spec, Status>, context: Context, selector: Selector = {}, vouch?: Task) {
+  constructor(store: Source, kind: Kind<Spec, Status>, context: Context, selector: Selector = {}, vouch?: Task) {
     this.#vouch = vouch;
     this.store = store;
     this.kind = kind;

@@ -1,5 +1,5 @@
 import type { ConfigMap } from '../crd/config-map.ts';
-import type { LogQuery } from '../crd/logs.ts';
+import type { Journal, LogQuery } from '../crd/logs.ts';
 import type { Resource } from '../crd/resource.ts';
 import type { Taint } from '../crd/taint.ts';
 import type { Store } from './store.ts';
@@ -15,6 +15,23 @@ export interface Backend {
   readonly services?: Services;
   readonly upkeep?: Upkeep | undefined;
   readonly logs?: LogSource | undefined;
+  readonly servers?: ServerAccess | undefined;
+}
+
+/** What an agent asks of the servers behind an `https://` store. */
+export interface ServerAccess {
+  /** Returns whether the store is now used with the machine's own credential. */
+  actAsMachine(applicant: Applicant): Promise<boolean>;
+  /** One task for each server, which throws when its connection breaks. */
+  serveLogs(machine: string, journal: Journal): ((signal: AbortSignal) => Promise<never>)[];
+}
+
+export interface Applicant {
+  readonly machine: string;
+  readonly machineID: string;
+  /** The text in which it keeps its credential. */
+  load(): Promise<string | undefined>;
+  save(text: string): Promise<void>;
 }
 
 export interface LogSource {

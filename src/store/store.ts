@@ -71,8 +71,17 @@ export interface Edit<Spec = unknown> {
   readonly annotations?: Record<string, string>;
 }
 
-export type StoreErrorCode =
-  'AlreadyExists' | 'Conflict' | 'NotFound' | 'Invalid' | 'Expired' | 'Denied' | 'Unavailable' | 'TooNew';
+export const STORE_ERROR_CODES = [
+  'AlreadyExists',
+  'Conflict',
+  'NotFound',
+  'Invalid',
+  'Expired',
+  'Denied',
+  'Unavailable',
+  'TooNew',
+] as const;
+export type StoreErrorCode = (typeof STORE_ERROR_CODES)[number];
 
 export class StoreError extends Error {
   readonly code: StoreErrorCode;

@@ -1,11 +1,13 @@
+import assert from 'node:assert';
 import { readdir, readFile } from 'node:fs/promises';
 import { extname } from 'node:path';
-import { objectName } from '../../crd/resource.ts';
+import { decode, objectName } from '../../crd/resource.ts';
 import { UnitKind } from '../../crd/unit.ts';
 import type { Context } from '../../runtime/context.ts';
 import { Collection } from '../../store/collection.ts';
 import type { Store } from '../../store/store.ts';
 import { type Handler, HttpError, type Route, type Routes, send, sendJson } from '../http.ts';
+import { redacted } from '../objects/views.ts';
 import { Feed } from './feed.ts';
 import { unitDetails } from './views.ts';
 
@@ -25,10 +27,12 @@ export async function dashboardRoutes(store: Store, context: Context): Promise<R
     if (feed.viewers >= MAX_VIEWERS) throw new HttpError(503, `${MAX_VIEWERS} dashboards are open already`);
     return feed.stream(response, signal);
   };
-  const details: Handler = async ({ response, name, signal }) => {
+  const details: Handler = async ({ response, name, caller, signal }) => {
     const unit = objectName.safeParse(name).success && (await new Collection(store, UnitKind).get(name, signal));
     if (!unit) throw new HttpError(404, 'unit does not exist');
-    sendJson(response, unitDetails(unit));
+    const shown = decode(UnitKind, caller.role === 'admin' ? unit : redacted(unit));
+    assert(shown.valid, 'redaction keeps an object valid');
+    sendJson(response, unitDetails(shown.object));
   };
   return {
     ...(await pageRoutes()),

@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import type { ApplyRequest } from '../../apply/apply.ts';
+import { type ApplyRequest, unredacted } from '../../apply/apply.ts';
 import { DECLARABLE_KINDS, planChanges } from '../../apply/changes.ts';
 import { badRename } from '../../apply/renames.ts';
 import { Exit } from '../../config/exit.ts';
@@ -53,7 +53,7 @@ export async function predictOnline(
   signal: AbortSignal,
 ): Promise<Prediction> {
   const listings = await Promise.all(KIND_NAMES.map((kind) => store.list(kind, {}, signal)));
-  const stored = listings.flatMap(({ items }) => items);
+  const stored = unredacted(listings.flatMap(({ items }) => items));
   const declarable = stored.filter(({ kind }) => DECLARABLE_KINDS.includes(kind));
   const changes = planChanges(drafts, declarable, policy);
   const prediction = preview(stored, {

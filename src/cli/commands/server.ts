@@ -50,7 +50,8 @@ async function assemble(daemon: Daemon<Settings<typeof SETTINGS>>): Promise<void
   context.metrics.space?.(spaceReader(options));
   daemon.add({ run: (signal) => runServer(options, signal), readiness: serverReadiness(options) });
   const endpoints = withPassedSockets(settings.listen);
-  const port = endpoints.length > 0 ? await (await import('../../daemon/api.ts')).addApi(daemon, endpoints) : undefined;
+  if (settings.autoTls && endpoints.length === 0) throw usageError('--auto-tls needs --listen, such as --listen :4443');
+  const api = endpoints.length > 0 ? await (await import('../../daemon/api.ts')).addApi(daemon, endpoints) : undefined;
   const agent = settings.agent ? await (await import('../../daemon/agent.ts')).agentPart(daemon) : undefined;
   if (agent) {
     let left = false;
@@ -66,5 +67,5 @@ async function assemble(daemon: Daemon<Settings<typeof SETTINGS>>): Promise<void
     });
   }
   const roles = settings.agent ? (['server', 'agent'] as const) : (['server'] as const);
-  await addPresence(daemon, { roles, name: settings.name ?? hostname(), port, agent });
+  await addPresence(daemon, { roles, name: settings.name ?? hostname(), port: api?.addresses[0]?.port, agent });
 }

@@ -13,6 +13,7 @@ import {
 import { bindingsOf, isDeclared, type Machine, MachineKind, SELF_REGISTERED } from '../../crd/machine.ts';
 import { isUnderWay } from '../../crd/reboot.ts';
 import { draft, readStatus } from '../../crd/resource.ts';
+import { credentialOn } from '../../crd/token.ts';
 import { MultiMap } from '../../planner/state/multimap.ts';
 import type { Caches } from '../../runtime/caches.ts';
 import type { Context } from '../../runtime/context.ts';
@@ -223,7 +224,8 @@ export class MachineController {
 /** Whether nothing is lost with it. One that has not come back from a reboot stays, since it stops the queue. */
 function isLitter(machine: Machine): boolean {
   const { metadata, status } = machine;
-  if (bindingsOf(machine).length > 0) return false;
+  // Without its credential, a host that comes back might not be let in again.
+  if (bindingsOf(machine).length > 0 || credentialOn(machine)) return false;
   // What was set on it for its node's sake, such as a drain, goes with that node.
   return status?.nodeDeleted
     ? metadata.labels?.[SELF_REGISTERED] !== undefined

@@ -16,6 +16,7 @@ import type { MachineView } from '../state/machine-view.ts';
 import { wantedRestart } from '../state/restart-token.ts';
 import type { ValidUnit } from '../state/unit-view.ts';
 import { noteAwaited } from './awaited.ts';
+import { isCredible } from './credibility.ts';
 import { restoreVanished } from './vanished.ts';
 
 /** An agent's word that its host follows this Assignment. */
@@ -75,7 +76,7 @@ export function adopt(round: Round): Map<MachineView, Progress> {
 function reportsOf(state: ClusterState, machine: MachineView): Report[] {
   const { hold, memory, uid } = machine.facts;
   if (!hold) return [];
-  return (memory.unadopted ?? []).map((reported) => {
+  const reports = (memory.unadopted ?? []).map((reported) => {
     const unit = state.units.get(reported.unit) ?? state.ownerOf(reported.unitName);
     const spec = {
       ...reported,
@@ -87,6 +88,7 @@ function reportsOf(state: ClusterState, machine: MachineView): Report[] {
     };
     return { machine, spec: unit?.valid ? withRequestsOf(unit, spec, hold.token) : spec };
   });
+  return reports.filter(({ spec }) => isCredible(state, machine, spec));
 }
 
 /** Tokens have no order. But where the host has seen a request and the store has another, the store's is the older. */

@@ -1,6 +1,7 @@
 /** The rules that look at a machine alone, and not at what runs on it. */
 
 import { CHANGES_FEATURE, missingFeature, PODMAN_FEATURE, QUADLET_FEATURE } from '../../crd/features.ts';
+import { machineAliases } from '../../crd/machine.ts';
 import { formatTaint, tolerates } from '../../crd/taint.ts';
 import type { MatchExpression } from '../../crd/unit.ts';
 import { type Rules, toNumber } from '../../unit/rules.ts';
@@ -8,11 +9,8 @@ import type { Rollout } from '../rollout/rollout.ts';
 import type { MachineView } from '../state/machine-view.ts';
 import { being, type FilterFailure, lacking } from './filter-failure.ts';
 
-const SHORT_ID_LENGTH = 8;
-
-/** Every way in which MachineID may name this machine. */
 export function aliasesOf({ name, facts: { id } }: MachineView): string[] {
-  return id === undefined ? [name] : [name, id, id.slice(0, SHORT_ID_LENGTH)];
+  return machineAliases(name, id);
 }
 
 export function selectorFailure(rules: Rules, machine: MachineView): FilterFailure | undefined {

@@ -18,6 +18,7 @@ import { type Amounts, toAmounts } from '../../crd/quantity.ts';
 import { isInPhase } from '../../crd/reboot.ts';
 import { type Decoded, readStatus } from '../../crd/resource.ts';
 import type { Taint } from '../../crd/taint.ts';
+import { pinnedMetadata } from '../../crd/token.ts';
 import { ANY_FAMILY, familyOf } from '../../unit/glob.ts';
 import type { Repulsion } from '../../unit/rules.ts';
 import { type AssignmentView, repelledFamilies } from './assignment-view.ts';
@@ -40,6 +41,8 @@ export interface MachineFacts {
   readonly id: string | undefined;
   readonly bootID: string | undefined;
   readonly metadata: Readonly<Record<string, string>>;
+  /** Its join token fixed its metadata, so its word counts for no instance that those keep away. */
+  readonly pinned: boolean;
   readonly features: readonly string[];
   readonly allocatable: Record<keyof Amounts, number>;
   readonly reservedPorts: PortRanges | undefined;
@@ -96,6 +99,7 @@ export function machineFacts(
     id: kept?.agent?.id,
     bootID: status?.agent?.bootID,
     metadata: machine ? effectiveMetadata(machine) : {},
+    pinned: entry !== undefined && pinnedMetadata(entry.object) !== undefined,
     features,
     allocatable: {
       cpuMillis: capacity.cpuMillis - reserved.cpuMillis,

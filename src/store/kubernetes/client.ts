@@ -4,6 +4,7 @@ import { text } from 'node:stream/consumers';
 import { setTimeout as delay } from 'node:timers/promises';
 import PQueue from 'p-queue';
 import { isRecord, tryParseJson } from '../../crd/json.ts';
+import { jsonLines } from '../json-lines.ts';
 import { isStoreError, StoreError } from '../store.ts';
 import type { Connection, HttpRequest } from './connection.ts';
 import { refusal } from './errors.ts';
@@ -57,15 +58,7 @@ export class ApiClient {
   async *stream(request: ApiRequest, limitMs: number, signal: AbortSignal): AsyncGenerator<unknown[]> {
     const attempt = await this.#begin(limitMs, signal);
     try {
-      const response = await this.#open(request, attempt.signal);
-      let unfinished = '';
-      for await (const chunk of response.setEncoding('utf8')) {
-        const lines = String(chunk).split('\n');
-        lines[0] = unfinished + lines[0];
-        unfinished = lines.pop() ?? '';
-        if (lines.length > 0) yield lines.map((line): unknown => JSON.parse(line));
-      }
-      if (unfinished) throw new Error('the response was cut short');
+      yield* jsonLines(await this.#open(request, attempt.signal));
     } catch (error) {
       throw this.#failure(error, attempt.signal, signal);
     } finally {

@@ -22,7 +22,7 @@ export interface KubernetesSettings extends ClusterChoice {
 }
 
 /** Reads the kubeconfig, and dials nothing. */
-export function openKubernetes(settings: KubernetesSettings): Required<Backend> {
+export function openKubernetes(settings: KubernetesSettings): Required<Omit<Backend, 'servers'>> {
   const { namespace = DEFAULT_NAMESPACE, timeoutMs = DEFAULT_TIMEOUT_MS } = settings;
   if (!/^[a-z0-9][a-z0-9-]*$/.test(namespace)) throw new Error(`${JSON.stringify(namespace)} is no namespace's name`);
   const connection = new Connection(settings);
