@@ -1,5 +1,6 @@
 /** Decides what applying some objects does to a store. `apply`, `diff`, `plan` and `sync` all ask here. */
 
+import { REDACTED } from '../crd/annotations.ts';
 import { compareText, isRecord, sameJson } from '../crd/json.ts';
 import { oneLine } from '../crd/printable.ts';
 import { type Draft, type KindName, keyOf, type Resource, specOf } from '../crd/resource.ts';

@@ -42,7 +42,10 @@ export const secretHash = z.string().regex(/^[0-9a-f]{64}$/);
 const grant = z.strictObject({
   role: z.enum(ISSUED_ROLES),
   sha256: secretHash,
-  expires: z.iso.datetime().optional(),
+  expires: z
+    .string()
+    .refine((text) => !Number.isNaN(Date.parse(text)))
+    .optional(),
   /** For `join`: the only name that it admits, which may be that of a Machine with no credential. */
   machine: objectName.optional(),
   /** For `join`: what counts instead of the metadata that the agent reports. */

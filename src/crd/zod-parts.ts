@@ -4,6 +4,7 @@ export {
   array,
   boolean,
   custom,
+  discriminatedUnion,
   enum,
   int,
   lazy,

@@ -4,6 +4,7 @@ import type { AGENT_SETTINGS, Settings } from '../config/table.ts';
 import { Agent } from '../controllers/agent/agent.ts';
 import type { AgentSettings } from '../controllers/agent/state/settings.ts';
 import type { Journal } from '../crd/logs.ts';
+import type { Task } from '../runtime/wait.ts';
 import { readSigners, type Verify, verifier } from '../signing/verify.ts';
 import { openHost } from '../systemd/open-host.ts';
 import type { CommonSettings, Daemon, Part } from './daemon.ts';
@@ -49,10 +50,13 @@ export async function agentPart({
   const journal = managedJournal(host, agent);
   if (settings.logsListen)
     add(await (await import('./log-port.ts')).serveLogPort(settings.logsListen, { journal, host, context }));
+  const alone: Task = (signal) => agent.run(signal);
+  const member = { name, journal, run: alone };
+  const { servers } = backend;
   return {
     name,
     journal,
-    run: (signal) => agent.run(signal),
+    run: servers ? await (await import('./membership.ts')).asMember(servers, host, member, context) : alone,
     endpoints: () => agent.endpoints(),
     readiness: () => agent.readiness(),
     reload: async (latest) => agent.reconfigure(await agentSettingsOf(latest)),

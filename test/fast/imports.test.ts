@@ -62,7 +62,7 @@ const STACKS = {
 };
 
 const ADAPTER =
-  /^(store\/(sqlite|etcd|kubernetes)\/|systemd\/(?!(systemd|host)\.ts)|secrets\/vault|artifacts\/(?!artifact-cache))/;
+  /^(store\/(sqlite|etcd|kubernetes)\/|store\/http\/(?!protocol)|systemd\/(?!(systemd|host)\.ts)|secrets\/vault|artifacts\/(?!artifact-cache))/;
 
 const files = readdirSync(SRC, { recursive: true, encoding: 'utf8' }).filter((file) => file.endsWith('.ts'));
 const imports = files.flatMap((file) =>

@@ -24,6 +24,10 @@ rules:
   - apiGroups: [flotilla.dev]
     resources: [units/status, machines/status, sources/status]
     verbs: [update]
+  # For agents that reach the store through it.
+  - apiGroups: [flotilla.dev]
+    resources: [assignments/status]
+    verbs: [update]
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list, watch]

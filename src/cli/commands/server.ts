@@ -54,6 +54,7 @@ async function assemble(daemon: Daemon<Settings<typeof SETTINGS>>): Promise<void
   const api = endpoints.length > 0 ? await (await import('../../daemon/api.ts')).addApi(daemon, endpoints) : undefined;
   const agent = settings.agent ? await (await import('../../daemon/agent.ts')).agentPart(daemon) : undefined;
   if (agent) {
+    api?.logs.offer(agent.name, agent.journal);
     let left = false;
     daemon.add({
       ...agent,

@@ -5,8 +5,9 @@ import { AssignmentKind } from '../../crd/assignment.ts';
 import { conditions } from '../../crd/conditions.ts';
 import { withoutCredentials } from '../../crd/credentials.ts';
 import { hostFiles as hostFilesSchema } from '../../crd/host-file.ts';
-import { isRecord } from '../../crd/json.ts';
+import { isRecord, sortedEntries } from '../../crd/json.ts';
 import { GROUP, type Resource, readStatus } from '../../crd/resource.ts';
+import { credentialOn, pinnedMetadata } from '../../crd/token.ts';
 import type { Endpoint } from '../../unit/endpoints.ts';
 import type { ListedBinding } from '../bindings.ts';
 import type { BootOf } from '../boots.ts';
@@ -14,7 +15,7 @@ import { formatEndpointTable } from '../endpoints.ts';
 import { specText } from '../find.ts';
 import { formatHistory, type HistoryEntry } from '../history.ts';
 import { formatObjects, sortObjects, VIEWS } from './columns.ts';
-import { formatAge, formatTable, section } from './text.ts';
+import { formatAge, formatPairs, formatTable, section } from './text.ts';
 
 /** Tools keep their records in these, kubectl even a copy of the spec with its files. */
 const TOOL_ANNOTATIONS = ['kubectl.kubernetes.io/', `${GROUP}/`];
@@ -54,6 +55,7 @@ export function describeObject(
     ...section('Last trigger', triggerTable(instances)),
     ...section('History', formatHistory(history)),
     ...section('Requests', formatTable(Object.entries(annotations).filter(([key]) => ONE_OFF.includes(key)))),
+    ...section('Joined through a server', membershipTable(object)),
     ...section('Labels', yamlOf(labels ?? {})),
     ...section('Annotations', yamlOf(Object.fromEntries(notes))),
     ...section('Spec', yamlOf(shownSpec)),
@@ -113,6 +115,14 @@ function bindingTable(bindings: readonly ListedBinding[]): string {
     `${used ? 'in use' : 'unused'}${replaced ? ', on an earlier host of that name' : ''}`,
   ]);
   return rows.length > 0 ? formatTable([['INSTANCE', 'MACHINE', 'MACHINE-ID', 'AGE', 'STATE'], ...rows]) : '';
+}
+
+function membershipTable(object: Resource): string {
+  const [credential, pinned] = [credentialOn(object), pinnedMetadata(object)];
+  return formatTable([
+    ...(credential ? [['Token:', credential.joinedWith]] : []),
+    ...(pinned ? [['Pinned metadata:', formatPairs(sortedEntries(pinned))]] : []),
+  ]);
 }
 
 function triggerTable(instances: readonly Resource[]): string {
