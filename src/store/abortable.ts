@@ -1,3 +1,5 @@
+import { setMaxListeners } from 'node:events';
+
 /** For a shared request, which goes on for the others when one of its callers gives up. */
 export const NEVER: AbortSignal = new AbortController().signal;
 
@@ -22,4 +24,15 @@ function waitersOn(signal: AbortSignal): Set<(reason: unknown) => void> {
     for (const reject of waiters) reject(signal.reason);
   });
   return waiters;
+}
+
+/** A controller that is also aborted with the caller's signal, until it is released. */
+export function linked(caller: AbortSignal): { attempt: AbortController; release: () => void } {
+  caller.throwIfAborted();
+  const attempt = new AbortController();
+  const follow = (): void => attempt.abort(caller.reason);
+  // One signal may stand behind any number of calls; each removes its listener.
+  setMaxListeners(0, caller);
+  caller.addEventListener('abort', follow);
+  return { attempt, release: () => caller.removeEventListener('abort', follow) };
 }

@@ -1,7 +1,7 @@
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, describe, expect, test } from 'vitest';
-import { etcdStore, unitManifest } from '../support/cluster.ts';
+import { etcdStore, THROUGH_SERVER, unitManifest } from '../support/cluster.ts';
 import type { ClusterMachine } from '../support/cluster-machine.ts';
 import { consistently, eventually } from '../support/eventually.ts';
 import { canRunHosts, deleteEverything, hostOf, linesOf, machineOfHostname, machinesOf } from '../support/scenario.ts';
@@ -100,7 +100,8 @@ describe.runIf(canRunHosts('etcd', 'nft'))('a fenced unit never overlaps with it
     await expectOneHandover(host);
   });
 
-  test("when its agent's watch hangs and never learns of the move", async () => {
+  // The proxy speaks etcd's protocol.
+  test.skipIf(THROUGH_SERVER)("when its agent's watch hangs and never learns of the move", async () => {
     const flagFile = join(cluster.folder, 'hang');
     const program = [process.execPath, '--import=tsx', join(REPO_ROOT, 'test/support/watch-proxy.ts')];
     const proxy = cluster.spawn([...program, '12379', cluster.store.clientURLs, flagFile]);

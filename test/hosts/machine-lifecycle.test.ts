@@ -1,5 +1,5 @@
 import { afterEach, describe, expect, test } from 'vitest';
-import { etcdStore, sqliteStore, unitManifest } from '../support/cluster.ts';
+import { etcdStore, sqliteStore, THROUGH_SERVER, unitManifest } from '../support/cluster.ts';
 import { AGENT_UNIT } from '../support/cluster-machine.ts';
 import { consistently, eventually } from '../support/eventually.ts';
 import {
@@ -137,7 +137,8 @@ describe.runIf(canRunHosts('etcd', 'nft'))('machines that vanish', () => {
 });
 
 // A machine that misses its lease does lose its name, so here the lease is one that a busy host still keeps.
-describe.runIf(canRunHosts('etcd'))('hosts that claim to be a live machine', () => {
+// Through a server they cannot even join, which one-server.test.ts shows.
+describe.runIf(!THROUGH_SERVER && canRunHosts('etcd'))('hosts that claim to be a live machine', () => {
   const TTL_MS = 12_000;
   const cluster = useCluster({ store: etcdStore(), ttlSeconds: TTL_MS / 1000, machines: { a: {}, b: {} } });
 

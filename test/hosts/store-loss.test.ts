@@ -28,6 +28,7 @@ describe.runIf(canRunHosts('etcd'))('a store that lost data', () => {
     expect(before).toHaveLength(2);
 
     await cluster.store.wipe();
+    await cluster.issueJoinToken();
     await untilBothAgentsHold();
     await eventually(async () => expect(await machinesOf(cluster, 'fenced')).toEqual([]));
     expect((await cluster.attempt('status')).stdout).toContain('accept-store');

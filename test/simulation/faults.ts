@@ -23,23 +23,25 @@ const onController =
     return story.fault(`controller ${index}`, what, () => begin(index, story));
   };
 
-function degrade({ link }, story: Story) {
+export function degrade({ link }, story: Story, only?: string[]) {
   const kind = story.pick([...KIND_NAMES, undefined]);
-  const trouble = story.pick([
-    { cut: true },
-    { cut: true },
-    { lossRate: 0.3 },
-    { strayRate: 0.3 },
-    { latencyMs: 900 },
-    { hungWatches: (watched) => kind === undefined || watched === kind },
-  ]);
+  const trouble = story.pick(
+    [
+      { cut: true },
+      { cut: true },
+      { lossRate: 0.3 },
+      { strayRate: 0.3 },
+      { latencyMs: 900 },
+      { hungWatches: (watched) => kind === undefined || watched === kind },
+    ].filter((each) => only?.some((key) => key in each) ?? true),
+  );
   story.world.say(`  ${Object.keys(trouble)} (${kind})`);
   const healthy = Object.fromEntries(Object.keys(trouble).map((key) => [key, link[key]]));
   Object.assign(link, trouble);
   return () => Object.assign(link, healthy);
 }
 
-function pause(process) {
+export function pause(process) {
   process.pause();
   return () => process.resume();
 }

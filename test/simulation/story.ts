@@ -11,6 +11,7 @@ import { GENRES, type Genre } from './genres.ts';
 import { SENTINEL } from './node-workload.ts';
 import { releaseDisplaced } from './recovery.ts';
 import { RELEASED } from './released-agents.ts';
+import { agentsAreConfined, SERVER_FAULTS } from './server-faults.ts';
 import { signatureFor, verifyOn } from './signatures.ts';
 import { isAtWork, isFrozen, meetsCondition } from './truth.ts';
 import { isFenced, isJob, PLACEMENT_WORKLOAD, type Workload } from './workload.ts';
@@ -77,7 +78,9 @@ export class Story {
         rebootSentinel: this.workload.hostUnits && SENTINEL,
       };
     }
-    this.world = new World({ seed, machines, controllers: 2, trace, ...this.workload.world });
+    // A released agent has no way through a server.
+    const throughServers = !mixed && seed % 3 === 0;
+    this.world = new World({ seed, machines, controllers: 2, trace, throughServers, ...this.workload.world });
     this.backup = this.world.store.snapshot();
     for (const { host } of this.world.machines.values()) {
       host.systemd.observers.add(
@@ -86,13 +89,14 @@ export class Story {
       );
     }
     for (const invariant of this.#genre.invariants) invariant(this);
+    if (throughServers) agentsAreConfined(this);
     this.#ownDiscrepancy = this.#genre.discrepancy?.(this);
   }
 
   /** Throws if an invariant breaks or the cluster does not come to rest. */
   async run() {
     const { world } = this;
-    world.say(`genre: ${this.#genre.name}`);
+    world.say(`genre: ${this.#genre.name}${world.servers ? ', through servers' : ''}`);
     for (const { name, version } of world.machines.values())
       world.say(`${name} runs ${version.name}${this.strict.has(name) ? ', and requires signatures' : ''}`);
     const everyOther = (first: number) =>
@@ -109,6 +113,8 @@ export class Story {
       if (!this.#genre.coldStart || this.chance(0.6)) await world.until(() => world.allReady(), 240_000);
       this.editing = false;
       for (let count = 0; count < (this.#genre.length ?? EVENTS) && world.violations.length === 0; count++) {
+        const also = world.servers && this.chance(0.5) && (await this.pick(SERVER_FAULTS)(this));
+        if (also) world.say(`>>> ${also}`);
         const told = await this.pick(this.#genre.events)(this);
         if (told) world.say(`>>> ${told}`);
         await world.clock.advance(world.random() * this.pick([20, 1000, TTL_MS, 2 * TTL_MS]));

@@ -22,6 +22,7 @@ import { MemoryStore } from '../support/memory-store.ts';
 import { seededRandom, VirtualClock } from '../support/virtual-clock.ts';
 import { type AgentVersion, CURRENT } from './agent-version.ts';
 import { SimulatedProcess } from './process.ts';
+import { SimulatedServers } from './servers.ts';
 
 export const TTL_MS = 15_000;
 /** What Vault has at first, and how every later value begins. */
@@ -46,6 +47,8 @@ export interface WorldOptions {
   /** Makes each machine a Kubernetes node, with an agent's pod. */
   readonly kubernetes?: boolean;
   readonly policy?: NodePolicy;
+  /** Agents reach the store through servers. */
+  readonly throughServers?: boolean;
   /** Receives the story and every daemon's log. */
   readonly trace?: (line: string) => void;
 }
@@ -57,6 +60,7 @@ export class World {
   readonly vault = new FakeVault();
   readonly kubernetes: FakeKubernetes | undefined;
   readonly policy: NodePolicy | undefined;
+  readonly servers: SimulatedServers | undefined;
   readonly random: () => number;
   readonly machines = new Map<string, SimulatedMachine>();
   readonly controllers: SimulatedProcess[] = [];
@@ -78,12 +82,14 @@ export class World {
     trace,
     kubernetes,
     policy,
+    throughServers,
   }: WorldOptions = {}) {
     this.kubernetes = kubernetes ? new FakeKubernetes() : undefined;
     this.policy = policy;
     this.random = seededRandom(seed);
     this.#trace = trace;
     this.vault.put('secret/app', { key: FIRST_SECRET });
+    this.servers = throughServers ? new SimulatedServers(this) : undefined;
     for (let index = 0; index < controllers; index++) this.startController(index);
     for (const [name, options] of Object.entries(machines)) this.addMachine(name, options);
   }
@@ -361,14 +367,13 @@ export class SimulatedMachine {
       address: `${name}.test`,
       ...this.#settings,
     };
-    const agent = this.version.createAgent({
-      store: process.link,
-      context: process.context,
-      host: process.see(this.#connection),
-      settings,
-    });
+    const host = process.see(this.#connection);
+    const { version } = this;
+    const { servers } = this.#world;
+    const run = (store, signal) => version.createAgent({ store, context: process.context, host, settings }).run(signal);
     process.start(
-      (signal) => agent.run(signal),
+      (signal) =>
+        servers ? servers.storeFor(name, process, host).then((store) => run(store, signal)) : run(process.link, signal),
       (error) => this.#world.violate(`the agent of ${this.name} crashed: ${error}`),
     );
     this.agent = process;

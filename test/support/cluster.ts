@@ -1,4 +1,5 @@
-import { existsSync, mkdtempSync, readFileSync, realpathSync } from 'node:fs';
+import assert from 'node:assert';
+import { existsSync, mkdtempSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
@@ -51,9 +52,14 @@ export interface ClusterOptions<S extends ClusterStore> {
   serverFlags?: readonly string[];
   /** Puts every host and server in the bridge's own namespace, so that they share its loopback. Nothing can be cut. */
   sharedNetwork?: boolean;
+  /** Agents join through the servers, with a token. Commands still use the store itself. */
+  throughServer?: boolean;
   /** Default: a new one. */
   network?: Network;
 }
+
+/** Set by the test project `through-server`, which runs the fault tests once more. */
+export const THROUGH_SERVER = process.env.THROUGH_SERVER === 'true';
 
 export interface Server {
   process: Process;
@@ -74,6 +80,7 @@ export class Cluster<S extends ClusterStore = ClusterStore> {
   readonly machines: Record<string, ClusterMachine> = {};
   readonly servers: Server[] = [];
   readonly ttlSeconds: number;
+  readonly throughServer: boolean;
   /** The `flotilla` that commands run, and the servers and agents that are added or installed from now on. */
   program: readonly string[] = FLOTILLA;
   readonly #options: ClusterOptions<S>;
@@ -83,6 +90,7 @@ export class Cluster<S extends ClusterStore = ClusterStore> {
   constructor(options: ClusterOptions<S>) {
     this.#options = options;
     this.ttlSeconds = options.ttlSeconds ?? 30;
+    this.throughServer = options.throughServer ?? THROUGH_SERVER;
   }
 
   /** Resolves when every machine is Ready. Call `stop` even if it fails. */
@@ -95,6 +103,7 @@ export class Cluster<S extends ClusterStore = ClusterStore> {
     this.#cleanups.push(async () => this.store.stop?.());
     const { servers = 1, machines } = this.#options;
     for (let count = 0; count < servers; count++) await this.addServer();
+    await this.issueJoinToken();
     await Promise.all(Object.entries(machines).map(([name, options]) => this.addMachine(name, options)));
     if (servers > 0) await this.untilReady(...Object.keys(machines));
   }
@@ -104,11 +113,34 @@ export class Cluster<S extends ClusterStore = ClusterStore> {
     for (const cleanup of this.#cleanups.splice(0).reverse()) await cleanup();
   }
 
-  async addServer(flags = this.#options.serverFlags ?? []): Promise<Server> {
-    const port = await this.#newPort();
-    const process = this.spawn([...this.program, 'server', '--ttl', `${this.ttlSeconds}s`, ...flags], port);
+  /** On a port of its own, or in the place of one that has ended. */
+  async addServer(flags = this.#options.serverFlags ?? [], at?: Port): Promise<Server> {
+    const port = at ?? (await this.#newPort());
+    const api = this.throughServer ? ['--listen=:4443', '--auto-tls', `--authority-dir=${this.folder}/authority`] : [];
+    const process = this.spawn([...this.program, 'server', '--ttl', `${this.ttlSeconds}s`, ...api, ...flags], port);
     this.servers.push({ process, port });
+    if (this.throughServer) await eventually(() => assert.match(process.stderr, /serving the API/));
     return { process, port };
+  }
+
+  /** The flags with which an agent goes through the servers. */
+  get joinFlags(): string[] {
+    const addresses = new Set(this.servers.map(({ port }) => `${port.address}:4443`));
+    return ['--store', `https://${[...addresses].join(',')}`, '--token-file', join(this.folder, 'join.token')];
+  }
+
+  /** What an operator does at the start, and after the store has lost its tokens. */
+  async issueJoinToken(): Promise<void> {
+    if (!this.throughServer) return;
+    const token = await eventually(
+      async () => {
+        const { stdout, stderr } = await this.attempt('token', 'create', '--role=join');
+        assert.match(stderr, /created\n$/);
+        return stdout;
+      },
+      { timeoutMs: 90_000, intervalMs: 1000 },
+    );
+    writeFileSync(join(this.folder, 'join.token'), token);
   }
 
   /** Boots a host and starts its agent. */
@@ -130,7 +162,13 @@ export class Cluster<S extends ClusterStore = ClusterStore> {
 
   async installAgent(machine: ClusterMachine, { metadata = {}, flags = [] }: MachineOptions = {}): Promise<void> {
     const pairs = Object.entries(metadata).map(([key, value]) => `${key}=${value}`);
-    const common = ['--ttl', `${this.ttlSeconds}s`, '--address', machine.port.address];
+    const common = [
+      '--ttl',
+      `${this.ttlSeconds}s`,
+      '--address',
+      machine.port.address,
+      ...(this.throughServer ? this.joinFlags : []),
+    ];
     await machine.installAgent({
       program: this.program,
       flags: [...common, ...(pairs.length > 0 ? ['--metadata', pairs.join(',')] : []), ...flags],

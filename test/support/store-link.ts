@@ -37,19 +37,23 @@ export class StoreLink implements Store {
   }
 
   identity(signal: AbortSignal) {
-    return this.#call(signal, () => this.#store.identity(NEVER_ABORTED));
+    return this.carry(signal, () => this.#store.identity(NEVER_ABORTED));
   }
 
   get(kind: KindName, name: string, signal: AbortSignal) {
-    return this.#call(signal, () => this.#store.get(kind, name, NEVER_ABORTED));
+    return this.carry(signal, () => this.#store.get(kind, name, NEVER_ABORTED));
   }
 
   list(kind: KindName, selector: Selector, signal: AbortSignal) {
-    return this.#call(signal, () => this.#store.list(kind, selector, NEVER_ABORTED));
+    return this.carry(signal, () => this.#store.list(kind, selector, NEVER_ABORTED));
   }
 
-  async *watch(kind: KindName, selector: Selector, after: string, signal: AbortSignal) {
-    for await (const changes of this.#store.watch(kind, selector, after, signal)) {
+  watch(kind: KindName, selector: Selector, after: string, signal: AbortSignal) {
+    return this.carryAll(kind, this.#store.watch(kind, selector, after, signal), signal);
+  }
+
+  async *carryAll<T>(kind: KindName, watch: AsyncIterable<T>, signal: AbortSignal) {
+    for await (const changes of watch) {
       await this.#travel(signal);
       while (this.hungWatches(kind) && !this.#broken) await sleep(this.#clock, 500, signal);
       if (this.#broken) await this.#timeOut(signal);
@@ -59,19 +63,19 @@ export class StoreLink implements Store {
 
   create(draft: Draft, signal: AbortSignal) {
     this.beforeCreate(draft);
-    return this.#write(signal, () => this.#store.create(draft, NEVER_ABORTED));
+    return this.carryWrite(signal, () => this.#store.create(draft, NEVER_ABORTED));
   }
 
   update(current: Resource, edit: Edit, signal: AbortSignal) {
-    return this.#write(signal, () => this.#store.update(current, edit, NEVER_ABORTED));
+    return this.carryWrite(signal, () => this.#store.update(current, edit, NEVER_ABORTED));
   }
 
   updateStatus(current: Resource, status: unknown, signal: AbortSignal) {
-    return this.#write(signal, () => this.#store.updateStatus(current, status, NEVER_ABORTED));
+    return this.carryWrite(signal, () => this.#store.updateStatus(current, status, NEVER_ABORTED));
   }
 
   delete(current: Resource, signal: AbortSignal) {
-    return this.#write(signal, () => this.#store.delete(current, NEVER_ABORTED));
+    return this.carryWrite(signal, () => this.#store.delete(current, NEVER_ABORTED));
   }
 
   async close() {}
@@ -80,14 +84,14 @@ export class StoreLink implements Store {
     return this.cut || this.down();
   }
 
-  #write<T>(signal: AbortSignal, request: () => Promise<T>) {
-    if (this.#broken || this.strayRate === 0 || this.#random() >= this.strayRate) return this.#call(signal, request);
+  carryWrite<T>(signal: AbortSignal, request: () => Promise<T>) {
+    if (this.#broken || this.strayRate === 0 || this.#random() >= this.strayRate) return this.carry(signal, request);
     signal.throwIfAborted();
     this.#network.after(DEADLINE_MS + this.#random() * 30_000, () => void request().catch(() => {}));
     return this.#timeOut(signal);
   }
 
-  async #call<T>(signal: AbortSignal, request: () => Promise<T>) {
+  async carry<T>(signal: AbortSignal, request: () => Promise<T>) {
     await this.#travel(signal);
     if (this.#broken) return this.#timeOut(signal);
     const [outcome] = await Promise.allSettled([request()]);

@@ -3,6 +3,7 @@ import { messageOf } from '../../crd/errors.ts';
 import { API_VERSION, type Draft, OBJECT_NAME, type Resource } from '../../crd/resource.ts';
 import type { Token } from '../../crd/token.ts';
 import type { Context } from '../../runtime/context.ts';
+import { linked } from '../../store/abortable.ts';
 import { type Call, type CallOf, inBatches } from '../../store/http/protocol.ts';
 import { isStoreError, type Selector, type Store, StoreError } from '../../store/store.ts';
 import { raceError } from '../../store/writes.ts';
@@ -18,6 +19,7 @@ import { inView } from './views.ts';
 type Write = CallOf<'create' | 'update' | 'updateStatus' | 'delete'>;
 
 const ITEMS_PER_PAGE = 100;
+const ENDLESS: readonly Call['op'][] = ['watch', 'logs', 'logRequests'];
 
 /** The store as a server offers it: to each caller its own part, and never from a cache. It knows nothing of HTTP. */
 export class Gateway {
@@ -40,7 +42,20 @@ export class Gateway {
     return this.#tokens.admit(token, signal);
   }
 
-  async *answer(caller: Caller, call: Call, signal: AbortSignal): AsyncGenerator<unknown> {
+  /** An answer that has no end of its own ends with the caller's credentials. */
+  async *answer({ caller, onRevoked }: Admission, call: Call, signal: AbortSignal): AsyncGenerator<unknown> {
+    if (!onRevoked || !ENDLESS.includes(call.op)) return yield* this.#answer(caller, call, signal);
+    const { attempt, release } = linked(signal);
+    const stopWaiting = onRevoked((why) => attempt.abort(why));
+    try {
+      yield* this.#answer(caller, call, attempt.signal);
+    } finally {
+      stopWaiting();
+      release();
+    }
+  }
+
+  async *#answer(caller: Caller, call: Call, signal: AbortSignal): AsyncGenerator<unknown> {
     switch (call.op) {
       case 'create':
       case 'update':

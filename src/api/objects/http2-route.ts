@@ -5,7 +5,6 @@ import type { TLSSocket } from 'node:tls';
 import { messageOf } from '../../crd/errors.ts';
 import type { Logger } from '../../runtime/context.ts';
 import {
-  type Call,
   call,
   type Failure,
   type Frame,
@@ -24,8 +23,6 @@ const MAX_CALLS_AT_ONCE = 256;
 /** A connection with no call is closed after this long, and a silent one is probed. */
 const IDLE_MS = 60_000;
 
-const ENDLESS: readonly Call['op'][] = ['watch', 'logs', 'logRequests'];
-
 const CLIENT_LEFT = new Error('the client went away');
 
 /** Returns the function that takes over a connection whose client has asked for HTTP/2. */
@@ -42,18 +39,16 @@ export function http2Route(gateway: Gateway, guard: Guard, log: Logger): (socket
       begin(status);
       stream.end(lineOf(last));
     };
-    let release: (() => void) | undefined;
     try {
       const request = { headers: { ...headers, host: headers[':authority'] }, socket };
-      const { caller, onRevoked } = await guard(request, 'programs', signal);
+      const admission = await guard(request, 'programs', signal);
       const { ':method': method, ':path': path } = headers;
       if (method !== 'POST' || path !== STORE_PATH)
         throw new HttpError(404, `only POST ${STORE_PATH} is served over HTTP/2`);
       const slow = setTimeout(() => stream.destroy(), HTTP_LIMITS.requestMs);
       const body = stream.iterator({ destroyOnReturn: false });
       const asked = await readJson(body, call).finally(() => clearTimeout(slow));
-      if (ENDLESS.includes(asked.op)) release = onRevoked?.((why) => ended.abort(why));
-      for await (const value of gateway.answer(caller, asked, signal)) {
+      for await (const value of gateway.answer(admission, asked, signal)) {
         signal.throwIfAborted();
         begin(200);
         if (!stream.write(lineOf({ value }))) await once(stream, 'drain', { signal });
@@ -64,8 +59,6 @@ export function http2Route(gateway: Gateway, guard: Guard, log: Logger): (socket
       const status = isStoreError(error, 'Denied') && !(error instanceof Unauthenticated) ? 403 : statusOf(error);
       if (status === 500 && error !== CLIENT_LEFT) log.warn({ error: messageOf(error) }, 'a call failed');
       finish(status, { error: { code: codeOf(error, status), message: messageOf(error) } });
-    } finally {
-      release?.();
     }
   };
 

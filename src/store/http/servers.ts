@@ -1,4 +1,4 @@
-import { setMaxListeners } from 'node:events';
+import { linked } from '../abortable.ts';
 import { isStoreError, StoreError } from '../store.ts';
 import { type Call, Unauthenticated } from './protocol.ts';
 import { NotSent, type ServerLink } from './server-link.ts';
@@ -121,14 +121,4 @@ export class Servers {
     const reason = new StoreError('Unavailable', `${this.#description}: a server failed, and another takes over`);
     for (const stream of this.#streams) stream.abort(reason);
   }
-}
-
-function linked(caller: AbortSignal): { attempt: AbortController; release: () => void } {
-  caller.throwIfAborted();
-  const attempt = new AbortController();
-  const follow = (): void => attempt.abort(caller.reason);
-  // One signal may stand behind any number of calls; each removes its listener.
-  setMaxListeners(0, caller);
-  caller.addEventListener('abort', follow);
-  return { attempt, release: () => caller.removeEventListener('abort', follow) };
 }
