@@ -101,7 +101,7 @@ describe.runIf(canRunHosts('etcd', 'nft'))('a fenced unit never overlaps with it
   });
 
   // The proxy speaks etcd's protocol.
-  test.skipIf(THROUGH_SERVER)("when its agent's watch hangs and never learns of the move", async () => {
+  if (!THROUGH_SERVER) test("when its agent's watch hangs and never learns of the move", async () => {
     const flagFile = join(cluster.folder, 'hang');
     const program = [process.execPath, '--import=tsx', join(REPO_ROOT, 'test/support/watch-proxy.ts')];
     const proxy = cluster.spawn([...program, '12379', cluster.store.clientURLs, flagFile]);

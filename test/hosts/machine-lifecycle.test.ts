@@ -138,7 +138,7 @@ describe.runIf(canRunHosts('etcd', 'nft'))('machines that vanish', () => {
 
 // A machine that misses its lease does lose its name, so here the lease is one that a busy host still keeps.
 // Through a server they cannot even join, which one-server.test.ts shows.
-describe.runIf(!THROUGH_SERVER && canRunHosts('etcd'))('hosts that claim to be a live machine', () => {
+if (!THROUGH_SERVER) describe.runIf(canRunHosts('etcd'))('hosts that claim to be a live machine', () => {
   const TTL_MS = 12_000;
   const cluster = useCluster({ store: etcdStore(), ttlSeconds: TTL_MS / 1000, machines: { a: {}, b: {} } });
 

@@ -15,6 +15,7 @@ import {
   storeContract,
   unique,
 } from '../support/store-contract.ts';
+import { throughServer } from '../support/store-server.ts';
 import { requires } from '../support/tools.ts';
 
 describe.runIf(requires('etcd', 'etcdctl'))('the etcd store', () => {
@@ -26,6 +27,7 @@ describe.runIf(requires('etcd', 'etcdctl'))('the etcd store', () => {
   const open = (prefix = `/${unique()}`) => openStore(etcd.settings(prefix));
 
   storeContract('etcd', async () => (await openBackend({ ...etcd.settings(), ...PATIENT })).store);
+  storeContract('a server in front of etcd', async () => throughServer((await openBackend({ ...etcd.settings('/served'), ...PATIENT })).store));
 
   test('keeps its stored layout', async () => {
     const store = await open('/golden');

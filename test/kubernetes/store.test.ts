@@ -22,6 +22,7 @@ import { ApiServer, type Kubectl, MANIFESTS, NAMESPACE } from '../support/kube-a
 import { SLEEPER } from '../support/kube-objects.ts';
 import { nodeContract } from '../support/node-contract.ts';
 import { follow, never, storeContract } from '../support/store-contract.ts';
+import { throughServer } from '../support/store-server.ts';
 import { requires } from '../support/tools.ts';
 
 const context = { clock: systemClock, log: noLog, metrics: noMetrics, random: Math.random };
@@ -61,6 +62,7 @@ describe.runIf(requires('etcd', 'kube-apiserver', 'kubectl', 'openssl'))('the Ku
   }
 
   storeContract('Kubernetes', () => openKubernetes({ kubeconfig: api.admin.kubeconfig, timeoutMs: 60_000 }).store);
+  storeContract('a server in front of Kubernetes', () => throughServer(openKubernetes({ kubeconfig: api.admin.kubeconfig, timeoutMs: 60_000 }).store));
 
   describe('objects', () => {
     test('an update keeps the metadata that others set', async () => {

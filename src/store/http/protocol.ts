@@ -18,6 +18,15 @@ const name = z.string().max(1024);
 const selector = z.strictObject({ machine: name.optional() });
 const tags = { labels: stringMap.optional(), annotations: stringMap.optional() };
 
+/** Something nested far deeper could be stored, and then overflow the stack of everybody who reads it. */
+const MAX_DEPTH = 64;
+const json = z.unknown().refine((value) => !isDeeperThan(MAX_DEPTH, value), `is nested more than ${MAX_DEPTH} deep`).optional();
+
+function isDeeperThan(depth: number, value: unknown): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return depth === 0 || Object.values(value).some((inner) => isDeeperThan(depth - 1, inner));
+}
+
 /** A write names the version that it replaces. The server reads that itself, and trusts no copy of the client's. */
 const current = { kind, name, uid: name, resourceVersion: name };
 
@@ -26,9 +35,9 @@ export const call = z.discriminatedUnion('op', [
   z.object({ op: z.literal('get'), kind, name }),
   z.object({ op: z.literal('list'), kind, selector }),
   z.object({ op: z.literal('watch'), kind, selector, after: z.string().regex(/^\d{1,16}$/) }),
-  z.object({ op: z.literal('create'), kind, name, ...tags, spec: z.unknown().optional() }),
-  z.object({ op: z.literal('update'), ...current, ...tags, spec: z.unknown().optional() }),
-  z.object({ op: z.literal('updateStatus'), ...current, status: z.unknown().optional() }),
+  z.object({ op: z.literal('create'), kind, name, ...tags, spec: json }),
+  z.object({ op: z.literal('update'), ...current, ...tags, spec: json }),
+  z.object({ op: z.literal('updateStatus'), ...current, status: json }),
   z.object({ op: z.literal('delete'), ...current }),
   z.object({ op: z.literal('join'), machine: objectName, machineID: z.string().min(1).max(255), sha256: secretHash }),
   z.object({ op: z.literal('logs'), machine: name, query: logQuery }),
