@@ -50,10 +50,17 @@ export function sum(values: readonly number[]): number {
 const agent = new Agent({ keepAlive: true });
 
 /** A request to a loopback port that must succeed. Every system is submitted to through this. */
-export function http(port: number, method: string, path: string, body?: unknown): Promise<string> {
+export function http(to: number | string, method: string, path: string, body?: unknown): Promise<string> {
   const headers = { 'content-type': 'application/json' };
   return new Promise((resolve, reject) => {
-    const options = { host: '127.0.0.1', port, method, path, headers, agent, timeout: 60_000 };
+    const options = {
+      ...(typeof to === 'string' ? { socketPath: to } : { host: '127.0.0.1', port: to }),
+      method,
+      path,
+      headers,
+      agent,
+      timeout: 60_000,
+    };
     const outgoing = request(options, async (response) => {
       const text = (await response.toArray()).join('');
       if (Number(response.statusCode) < 300) resolve(text);

@@ -12,6 +12,7 @@ import { otherStores, PEER_ROWS, peers } from './rows/peers.ts';
 import { plan } from './rows/plan.ts';
 import { probes } from './rows/probes.ts';
 import { ETCD_SCALE_ROWS, etcdScale } from './rows/scale.ts';
+import { throughServer } from './rows/server.ts';
 import { FULL, type Sizes, SMALL } from './sizes.ts';
 
 /** Rows that share a cluster are measured by one benchmark. */
@@ -34,6 +35,7 @@ const BENCHMARKS: readonly Benchmark[] = [
   { rows: ['probes'], needs: ['root', 'systemd', 'perl'], run: probes },
   { rows: ['artifact'], needs: [...HOSTS, 'python3'], run: artifact },
   { rows: ETCD_SCALE_ROWS, needs: ETCD, run: etcdScale },
+  { rows: ['server'], needs: HOSTS, run: throughServer },
   { rows: ['kubernetes'], needs: [...ETCD, ...KUBERNETES], run: kubernetesScale },
 ];
 

@@ -8,6 +8,7 @@ export const FULL = {
   commandRuns: 20,
   planMachines: 5000,
   etcd: { machines: 1000, instances: 50_000 },
+  served: 1000,
   kubernetes: { machines: 200, instances: 5000 },
 };
 export type Sizes = typeof FULL;
@@ -22,5 +23,6 @@ export const SMALL: Sizes = {
   commandRuns: 3,
   planMachines: 500,
   etcd: { machines: 20, instances: 500 },
+  served: 20,
   kubernetes: { machines: 10, instances: 100 },
 };

@@ -36,7 +36,7 @@ export async function agentMebibytes({ workers }: Flotilla): Promise<number> {
   return Math.max(...(await Promise.all(statuses)).map((status) => mebibytes(status, 'VmRSS')));
 }
 
-async function singles(system: System, count: number): Promise<number> {
+export async function singles(system: System, count: number): Promise<number> {
   const times: number[] = [];
   for (const name of numbered('single', count)) {
     const since = now();

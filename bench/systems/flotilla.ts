@@ -1,9 +1,10 @@
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { DEFAULT_TTL_SECONDS } from '../../src/crd/lease.ts';
 import type { Store } from '../../src/store/store.ts';
 import { Cluster, type ClusterStore, type Site } from '../../test/support/cluster.ts';
 import { Etcd } from '../../test/support/etcd.ts';
 import { eventually } from '../../test/support/eventually.ts';
-import { freePort } from '../../test/support/ports.ts';
 import { connect } from '../history.ts';
 import { loopback } from '../isolation.ts';
 import { http, numbered } from '../measure.ts';
@@ -22,19 +23,22 @@ export async function startFlotilla<S extends ClusterStore>(
   defer: Defer,
   startStore: (site: Site) => Promise<S>,
   workers = WORKERS,
+  throughServer = false,
 ): Promise<Flotilla<S>> {
-  const port = await freePort();
+  const socket = join(tmpdir(), `flotilla-bench-${process.pid}.sock`);
   const cluster = new Cluster({
     store: startStore,
     machines: Object.fromEntries(numbered('worker', workers).map((name) => [name, {}])),
     ttlSeconds: DEFAULT_TTL_SECONDS,
-    serverFlags: ['--listen', `127.0.0.1:${port}`, '--insecure-no-auth'],
+    // Both ways are then submitted to alike, and differ only in how the agents reach the store.
+    serverFlags: ['--listen', `unix:${socket}`],
+    throughServer,
     network: loopback(),
     sharedNetwork: true,
   });
   defer(() => cluster.stop());
   await cluster.start();
-  await eventually(() => http(port, 'GET', '/fleet/v1/machines'));
+  await eventually(() => http(socket, 'GET', '/fleet/v1/machines'));
   const store = await connect(cluster.store);
   defer(() => store.close());
   const service = new Service(cluster.folder);
@@ -45,7 +49,7 @@ export async function startFlotilla<S extends ClusterStore>(
     workers: Object.values(cluster.machines),
     control: { server: cluster.servers[0].process.pid, ...storeProcesses(cluster.store) },
     submit: (name) =>
-      http(port, 'PUT', `/fleet/v1/units/${name}.service`, {
+      http(socket, 'PUT', `/fleet/v1/units/${name}.service`, {
         desiredState: 'launched',
         options: [{ section: 'Service', name: 'ExecStart', value: `${service.script} ${name}` }],
       }),

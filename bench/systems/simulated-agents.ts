@@ -1,4 +1,4 @@
-// simulated-agents.ts STORE COUNT: real agents, each with its own connection to the store and a stand-in for its host.
+// simulated-agents.ts STORE COUNT [TOKEN_FILE]: real agents, each with its own connection to the store and a stand-in for its host.
 // They come from dist/, because tsx makes every closure slower.
 import { setMaxListeners } from 'node:events';
 import { Readable } from 'node:stream';
@@ -11,7 +11,7 @@ import { noLog, noMetrics } from '../../dist/runtime/context.js';
 import { FakeHost } from '../../test/support/fake-host.ts';
 import { numbered } from '../measure.ts';
 
-const [url, count] = process.argv.slice(2);
+const [url, count, tokenFile] = process.argv.slice(2);
 const { signal } = new AbortController();
 setMaxListeners(0, signal);
 
@@ -45,7 +45,7 @@ function turn(): Promise<unknown> {
 }
 
 for (const name of numbered('machine', Number(count))) {
-  const { store } = await openBackend({ store: url });
+  const { store, servers } = await openBackend({ store: url, tokenFile });
   const watch = store.watch.bind(store);
   store.watch = async function* (...request) {
     const arrivals = Readable.from(watch(...request), { highWaterMark: 1000 });
@@ -60,6 +60,14 @@ for (const name of numbered('machine', Number(count))) {
   };
   const settings = { name, ttlSeconds: DEFAULT_TTL_SECONDS, address: undefined, metadata: {}, verify: undefined };
   const host = new FakeHost(systemClock, { onStart: () => starting-- }).connect();
+  await servers?.actAsMachine({ machine: name, machineID: host.machineID, load: async () => {}, save: async () => {} });
+  // As a real agent does, once it has joined.
+  for (const serve of servers?.serveLogs(name, async function* () {}) ?? []) {
+    void store
+      .identity(signal)
+      .then(() => serve(signal))
+      .catch(() => {});
+  }
   void new Agent({ store, context, host, settings }).run(signal);
   // Real machines do not boot in step, so their heartbeats are spread out.
   await sleep(5);

@@ -39,15 +39,17 @@ export async function startSimulated<S extends ClusterStore>(
   defer: Defer,
   startStore: (site: Site) => Promise<S>,
   machines: number,
+  throughServer = false,
 ): Promise<Simulated<S>> {
-  const flotilla = await startFlotilla(defer, startStore, 0);
+  const flotilla = await startFlotilla(defer, startStore, 0, throughServer);
   const { cluster, store } = flotilla;
 
   const readyMachines = new Set<string>();
   const stopCounting = await observe(store, 'Machine', (change) => {
     if (change.type === 'put' && isReady(change.object.status)) readyMachines.add(change.name);
   });
-  const agents = fork(join(import.meta.dirname, 'simulated-agents.ts'), [cluster.store.url, String(machines)], {
+  const [, url, , ...tokenFile] = throughServer ? cluster.joinFlags : ['', cluster.store.url];
+  const agents = fork(join(import.meta.dirname, 'simulated-agents.ts'), [url, String(machines), ...tokenFile], {
     execArgv: [...process.execArgv, '--max-semi-space-size=64', '--max-old-space-size=8192'],
     env: { ...process.env, ...cluster.store.env },
   });

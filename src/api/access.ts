@@ -95,7 +95,9 @@ function configuredName(socket: Socket, token: string | undefined, { tokens, tls
     return index < 0 ? refuse('the token is wrong') : `api-token:${index + 1}`;
   }
   if (certificate) return refuse(`the client certificate is not trusted (${secure?.authorizationError})`);
-  return refuse(`credentials are needed: an "Authorization: Bearer" token${tls?.ca ? ' or a client certificate' : ''}`);
+  return refuse(
+    `credentials are needed: a token (--token-file, or "Authorization: Bearer")${tls?.ca ? ' or a client certificate' : ''}`,
+  );
 }
 
 function digest(token: string): Buffer {

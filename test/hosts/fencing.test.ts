@@ -101,36 +101,37 @@ describe.runIf(canRunHosts('etcd', 'nft'))('a fenced unit never overlaps with it
   });
 
   // The proxy speaks etcd's protocol.
-  if (!THROUGH_SERVER) test("when its agent's watch hangs and never learns of the move", async () => {
-    const flagFile = join(cluster.folder, 'hang');
-    const program = [process.execPath, '--import=tsx', join(REPO_ROOT, 'test/support/watch-proxy.ts')];
-    const proxy = cluster.spawn([...program, '12379', cluster.store.clientURLs, flagFile]);
-    await eventually(() => expect(proxy.stdout, proxy.stderr).toContain('listening'));
-    const host = await startLogger();
-    await cluster.installAgent(host, { flags: ['--store', `etcd://${cluster.network.address}:12379`] });
-    await host.systemctl('restart', 'flotilla-agent');
-    await cluster.apply(
-      unitManifest('probe', {
-        placement: { machineID: host.name },
-        content: '[Unit]\nDescription=x\n',
-        unitName: 'probe.target',
-      }),
-    );
-    await hostOf(cluster, 'probe.target');
+  if (!THROUGH_SERVER)
+    test("when its agent's watch hangs and never learns of the move", async () => {
+      const flagFile = join(cluster.folder, 'hang');
+      const program = [process.execPath, '--import=tsx', join(REPO_ROOT, 'test/support/watch-proxy.ts')];
+      const proxy = cluster.spawn([...program, '12379', cluster.store.clientURLs, flagFile]);
+      await eventually(() => expect(proxy.stdout, proxy.stderr).toContain('listening'));
+      const host = await startLogger();
+      await cluster.installAgent(host, { flags: ['--store', `etcd://${cluster.network.address}:12379`] });
+      await host.systemctl('restart', 'flotilla-agent');
+      await cluster.apply(
+        unitManifest('probe', {
+          placement: { machineID: host.name },
+          content: '[Unit]\nDescription=x\n',
+          unitName: 'probe.target',
+        }),
+      );
+      await hostOf(cluster, 'probe.target');
 
-    // Its heartbeats go on, so the drain can only wait for it.
-    writeFileSync(flagFile, '');
-    await cluster.attempt('drain', host.name, '--timeout', '2s');
-    // It now loses its lease and wins it back, with a cache that still says that the unit is its own.
-    await cluster.network.cut(host.port);
-    await untilReplaced();
-    await cluster.network.heal(host.port);
+      // Its heartbeats go on, so the drain can only wait for it.
+      writeFileSync(flagFile, '');
+      await cluster.attempt('drain', host.name, '--timeout', '2s');
+      // It now loses its lease and wins it back, with a cache that still says that the unit is its own.
+      await cluster.network.cut(host.port);
+      await untilReplaced();
+      await cluster.network.heal(host.port);
 
-    await expectOneHandover(host);
+      await expectOneHandover(host);
 
-    // The stuck streams never recover, so only an agent that notices their silence hears of this.
-    rmSync(flagFile);
-    await cluster.flotilla('delete', 'probe');
-    await eventually(async () => expect(await machinesOf(cluster, 'probe.target')).toEqual([]));
-  });
+      // The stuck streams never recover, so only an agent that notices their silence hears of this.
+      rmSync(flagFile);
+      await cluster.flotilla('delete', 'probe');
+      await eventually(async () => expect(await machinesOf(cluster, 'probe.target')).toEqual([]));
+    });
 });

@@ -138,42 +138,43 @@ describe.runIf(canRunHosts('etcd', 'nft'))('machines that vanish', () => {
 
 // A machine that misses its lease does lose its name, so here the lease is one that a busy host still keeps.
 // Through a server they cannot even join, which one-server.test.ts shows.
-if (!THROUGH_SERVER) describe.runIf(canRunHosts('etcd'))('hosts that claim to be a live machine', () => {
-  const TTL_MS = 12_000;
-  const cluster = useCluster({ store: etcdStore(), ttlSeconds: TTL_MS / 1000, machines: { a: {}, b: {} } });
+if (!THROUGH_SERVER)
+  describe.runIf(canRunHosts('etcd'))('hosts that claim to be a live machine', () => {
+    const TTL_MS = 12_000;
+    const cluster = useCluster({ store: etcdStore(), ttlSeconds: TTL_MS / 1000, machines: { a: {}, b: {} } });
 
-  test('run nothing and name the clash, through a stall of the store, while the real one may reboot', async () => {
-    const { a, b } = cluster.machines;
-    await cluster.apply(unitManifest('everywhere', { placement: { global: true }, content: service(cluster) }));
-    await cluster.wait('everywhere');
-    const clone = await cluster.addHost('clone');
-    await clone.write('/etc/machine-id', await a.sh('cat /etc/machine-id'));
-    const namesake = await cluster.addHost('namesake', { flags: ['--name', 'b'] });
-    const lastWord = () =>
-      cluster
-        .agentLog('namesake')
-        .match(/.*the machine's Lease.*/g)
-        ?.at(-1);
-    const onlyOriginals = async () => expect(await machinesOf(cluster, 'everywhere')).toEqual(['a', 'b']);
+    test('run nothing and name the clash, through a stall of the store, while the real one may reboot', async () => {
+      const { a, b } = cluster.machines;
+      await cluster.apply(unitManifest('everywhere', { placement: { global: true }, content: service(cluster) }));
+      await cluster.wait('everywhere');
+      const clone = await cluster.addHost('clone');
+      await clone.write('/etc/machine-id', await a.sh('cat /etc/machine-id'));
+      const namesake = await cluster.addHost('namesake', { flags: ['--name', 'b'] });
+      const lastWord = () =>
+        cluster
+          .agentLog('namesake')
+          .match(/.*the machine's Lease.*/g)
+          ?.at(-1);
+      const onlyOriginals = async () => expect(await machinesOf(cluster, 'everywhere')).toEqual(['a', 'b']);
 
-    await Promise.all([clone.startAgent(), namesake.startAgent()]);
-    await eventually(() => expect(cluster.agentLog('clone')).toMatch(/machine.?ID/i));
-    await eventually(() => expect(lastWord()).toContain('held by another agent'));
+      await Promise.all([clone.startAgent(), namesake.startAgent()]);
+      await eventually(() => expect(cluster.agentLog('clone')).toMatch(/machine.?ID/i));
+      await eventually(() => expect(lastWord()).toContain('held by another agent'));
 
-    // The namesake sees b's last renewal, and is the first to reach the store a whole TTL later.
-    await b.signalAgent('SIGSTOP');
-    await consistently(onlyOriginals, 1500, 500);
-    cluster.store.freeze();
-    await consistently(onlyOriginals, TTL_MS, 1000);
-    await eventually(() => expect(lastWord()).toContain('cannot renew'));
-    cluster.store.thaw();
-    await eventually(() => expect(lastWord()).toContain('held by another agent'));
-    await b.signalAgent('SIGCONT');
-    await consistently(onlyOriginals, 1.25 * TTL_MS, 1000);
-    await Promise.all([clone.powerOff(), namesake.powerOff()]);
+      // The namesake sees b's last renewal, and is the first to reach the store a whole TTL later.
+      await b.signalAgent('SIGSTOP');
+      await consistently(onlyOriginals, 1500, 500);
+      cluster.store.freeze();
+      await consistently(onlyOriginals, TTL_MS, 1000);
+      await eventually(() => expect(lastWord()).toContain('cannot renew'));
+      cluster.store.thaw();
+      await eventually(() => expect(lastWord()).toContain('held by another agent'));
+      await b.signalAgent('SIGCONT');
+      await consistently(onlyOriginals, 1.25 * TTL_MS, 1000);
+      await Promise.all([clone.powerOff(), namesake.powerOff()]);
 
-    await a.powerOff();
-    await a.powerOn();
-    await eventually(onlyOriginals);
+      await a.powerOff();
+      await a.powerOn();
+      await eventually(onlyOriginals);
+    });
   });
-});

@@ -94,7 +94,13 @@ describe.runIf(canRunHosts('nft'))("the README's three machines", () => {
 
   test('let in neither a namesake nor a clone, and pin what a token says', async () => {
     const { a } = cluster.machines;
-    await apply(unitManifest('vault', { placement: { machineMetadata: { role: ['db'] } }, desiredState: 'inactive', content: service(cluster) }));
+    await apply(
+      unitManifest('vault', {
+        placement: { machineMetadata: { role: ['db'] } },
+        desiredState: 'inactive',
+        content: service(cluster),
+      }),
+    );
     const d = await addHost('d');
     await hand('join', d, '--metadata role=web');
     const complaint = (flags: string, pattern: RegExp) => async () => {

@@ -10,14 +10,15 @@ import { eventually } from '../support/eventually.ts';
 import { folderWith } from '../support/folder.ts';
 import { call } from '../support/http.ts';
 import { MemoryStore } from '../support/memory-store.ts';
+import { freePort } from '../support/ports.ts';
 import { requires } from '../support/tools.ts';
 
 const STORE = ['--store', 'sqlite:store.db'];
-const SERVER = ['server', ...STORE, '--listen', '127.0.0.1:0', '--auto-tls'];
+const SERVER = ['server', ...STORE, '--auto-tls', '--authority-dir', 'authority'];
 const DAY_MS = 86_400_000;
 
 async function serve(cwd: string, ...flags: string[]) {
-  const server = startFlotilla([...SERVER, '--authority-dir', 'authority', ...flags], { cwd });
+  const server = startFlotilla([...SERVER, '--listen', `127.0.0.1:${await freePort()}`, ...flags], { cwd });
   const url = await eventually(() => /https:[^"]+/.exec(server.stderr)[0]);
   const look = (...more: string[]) => flotilla(['get', 'units', '--store', url, ...more], { cwd });
   const token = (...more: string[]) => flotillaOk(['token', ...more, ...STORE], { cwd });
@@ -32,11 +33,18 @@ describe('--auto-tls', () => {
     await first.server.stop();
     expect(statSync(join(cwd, 'authority/authority.key')).mode & 0o777).toBe(0o600);
     const { look, url } = await serve(cwd);
-    for (const saved of [text, `\ufeff# for the dashboard\r\n  ${text.trim()} \r\n\r\n`, Buffer.from(`\ufeff${text}`, 'utf16le')]) {
+    for (const saved of [
+      text,
+      `\ufeff# for the dashboard\r\n  ${text.trim()} \r\n\r\n`,
+      Buffer.from(`\ufeff${text}`, 'utf16le'),
+    ]) {
       writeFileSync(join(cwd, 'token'), saved);
       expect(await look('--token-file', 'token')).toMatchObject({ code: 0 });
     }
-    const [ca, headers] = [readFileSync(join(cwd, 'authority/authority.crt')), { authorization: `Bearer ${text.trim()}` }];
+    const [ca, headers] = [
+      readFileSync(join(cwd, 'authority/authority.crt')),
+      { authorization: `Bearer ${text.trim()}` },
+    ];
     expect(await call(`${url}/fleet/v1/units`, { ca, headers })).toMatchObject({ status: 200 });
     for (const [saved, problem] of [
       [text.slice(0, 100), 'cut or garbled'],
@@ -54,7 +62,7 @@ describe('--auto-tls', () => {
     await token('create', '--role', 'admin', '--name', 'alice');
     await server.stop();
     rmSync(join(cwd, 'authority'), { recursive: true });
-    expect((await flotilla([...SERVER, '--authority-dir', 'authority'], { cwd })).stderr).toContain('copy authority.key');
+    expect((await flotilla([...SERVER, '--listen', 'unix:api'], { cwd })).stderr).toContain('copy authority.key');
     expect(await token('revoke', '--all')).toBe('token/alice revoked\n');
     expect((await serve(cwd)).url).toMatch(/^https:/);
   });

@@ -22,7 +22,11 @@ const WORKLOAD = {
   hostFiles: { '/etc/app': { content: HUSH } },
   secrets: { key: { age: `-----BEGIN AGE ENCRYPTED FILE-----\n${HUSH}\n-----END AGE ENCRYPTED FILE-----` } },
   artifacts: {
-    app: { url: `https://me:${HUSH}@example.com/app?sig=${HUSH}`, sha256: 'a'.repeat(64), headers: [{ name: 'Key', value: HUSH }] },
+    app: {
+      url: `https://me:${HUSH}@example.com/app?sig=${HUSH}`,
+      sha256: 'a'.repeat(64),
+      headers: [{ name: 'Key', value: HUSH }],
+    },
   },
   readinessProbe: probe,
   livenessProbe: probe,
@@ -37,7 +41,9 @@ const placed = (machine, unit = machine) => ({
   onMachineLoss: 'move',
   sealed: HUSH,
 });
-const reportOf = (machine, more = {}) => ({ agent: { id: `${machine}-id`, bootID: 'b', version: '1', format: 1, ...more } });
+const reportOf = (machine, more = {}) => ({
+  agent: { id: `${machine}-id`, bootID: 'b', version: '1', format: 1, ...more },
+});
 
 /** For each kind: the name and spec of what goes with a machine, and a status for it. */
 const objectsOf = (machine) => ({
@@ -48,7 +54,12 @@ const objectsOf = (machine) => ({
   Lease: [`machine-${machine}`, { holderIdentity: machine }, {}],
   Source: [machine, { repo: `https://me:${HUSH}@example.com/repo` }, {}],
 });
-const draftOf = (kind, name, spec, annotations?) => ({ apiVersion: API_VERSION, kind, metadata: { name, annotations }, spec });
+const draftOf = (kind, name, spec, annotations?) => ({
+  apiVersion: API_VERSION,
+  kind,
+  metadata: { name, annotations },
+  spec,
+});
 
 /** Two machines, `own` and `other`, each with one object of every kind. The agent is that of `own`. */
 async function start(grant = {}) {
@@ -70,7 +81,8 @@ async function start(grant = {}) {
     const authorization = tokens[role] && `Bearer ${tokens[role]}`;
     const stream = session.request({ ':method': 'POST', ':path': STORE_PATH, authorization, ...headers });
     stream.on('error', () => {});
-    if (!stream.writableEnded) stream.end(typeof body === 'string' || body instanceof Uint8Array ? body : JSON.stringify(body));
+    if (!stream.writableEnded)
+      stream.end(typeof body === 'string' || body instanceof Uint8Array ? body : JSON.stringify(body));
     return stream;
   }
   const statusOf = async (stream) => (await once(stream, 'response'))[0][':status'];
@@ -152,7 +164,8 @@ describe.each(Object.keys(MAY))('the role %s', (role) => {
         nobody: [],
       }[role],
     );
-    if (role !== 'admin') expect([401, 403]).toContain(await statusOf(post(role, { op: 'logRequests', machine: 'other' })));
+    if (role !== 'admin')
+      expect([401, 403]).toContain(await statusOf(post(role, { op: 'logRequests', machine: 'other' })));
   });
 });
 
@@ -164,12 +177,19 @@ describe('a viewer', () => {
     const hold = { token: 't', message: 'm', unadopted: [placed('own')] };
     await real.updateStatus(real.peek('Machine', 'own'), reportOf('own', { hold }), never);
     await watch.reaches(1);
-    const listed = (await Promise.all(KIND_NAMES.map((kind) => store.list(kind, {}, never)))).flatMap(({ items }) => items);
+    const listed = (await Promise.all(KIND_NAMES.map((kind) => store.list(kind, {}, never)))).flatMap(
+      ({ items }) => items,
+    );
     expect(listed.filter((each) => !decode(KINDS[each.kind], each).valid)).toEqual([]);
     await real.create(draftOf('Unit', 'broken', { content: 1, files: { env: HUSH } }), never);
     const headers = { authorization: `Bearer ${tokens.viewer}` };
     const pages = ['/dashboard/units/own', '/fleet/v1/units'].map((path) => call(url + path, { ca, headers }));
-    const shown = [listed, watch.changes, await store.get('Unit', 'broken', never), (await Promise.all(pages)).map(({ text }) => text)];
+    const shown = [
+      listed,
+      watch.changes,
+      await store.get('Unit', 'broken', never),
+      (await Promise.all(pages)).map(({ text }) => text),
+    ];
     expect(JSON.stringify(shown)).toContain('ExecStart');
     expect(JSON.stringify(shown)).not.toContain(HUSH);
   });
@@ -193,7 +213,9 @@ describe('an agent', () => {
     expect(real.peek('Machine', 'own').spec).toEqual({});
     const foreign = real.peek('Assignment', 'other.0');
     const disguised = { ...foreign, spec: placed('own') };
-    await expect(agent.updateStatus(disguised, objectsOf('own').Assignment[2], never)).rejects.toEqual(failure('Denied'));
+    await expect(agent.updateStatus(disguised, objectsOf('own').Assignment[2], never)).rejects.toEqual(
+      failure('Denied'),
+    );
   });
 
   test('cannot store what is too deep for others to read', async () => {
@@ -204,7 +226,11 @@ describe('an agent', () => {
 
   test('has the metadata that its join token pins, whatever it reports', async () => {
     const { real, agent } = await start({ metadata: { role: 'web' } });
-    await agent.updateStatus(real.peek('Machine', 'own'), reportOf('own', { metadata: { role: 'db', pci: 'yes' } }), never);
+    await agent.updateStatus(
+      real.peek('Machine', 'own'),
+      reportOf('own', { metadata: { role: 'db', pci: 'yes' } }),
+      never,
+    );
     expect(effectiveMetadata(real.peek('Machine', 'own'))).toEqual({ role: 'web' });
   });
 });
@@ -213,10 +239,17 @@ test('no call, however malformed, breaks the server or lets a lesser role change
   const { real, post, logged, statusOf } = await start();
   const foreign = () => [...real.snapshot().objects].filter(([key]) => /other|^(Unit|Revision|Source)/.test(key));
   const before = foreign();
-  const word = fc.oneof(fc.constantFrom('own', 'other', 'own.0', 'other.0', 'machine-other', '../other', '__proto__', ''), fc.string());
+  const word = fc.oneof(
+    fc.constantFrom('own', 'other', 'own.0', 'other.0', 'machine-other', '../other', '__proto__', ''),
+    fc.string(),
+  );
   const anything = fc.jsonValue({ maxDepth: 3 });
   const mostly = (usual) => fc.oneof({ arbitrary: usual, weight: 15 }, { arbitrary: anything, weight: 1 });
-  const versions = [...real.snapshot().objects.values()].map(({ kind, metadata }) => ({ kind, ...metadata, labels: undefined }));
+  const versions = [...real.snapshot().objects.values()].map(({ kind, metadata }) => ({
+    kind,
+    ...metadata,
+    labels: undefined,
+  }));
   const shaped = fc.record({
     op: mostly(fc.constantFrom(...callSchema.options.map(({ shape }) => shape.op.value))),
     kind: mostly(fc.constantFrom(...KIND_NAMES)),
@@ -235,23 +268,44 @@ test('no call, however malformed, breaks the server or lets a lesser role change
     status: anything,
   });
   const aimed = fc.tuple(shaped, fc.constantFrom(...versions)).map(([body, target]) => ({ ...body, ...target }));
-  const nested = fc.constant(`{"op":"create","kind":"Lease","name":"machine-own","spec":{"a":${'['.repeat(1e5)}${']'.repeat(1e5)}}}`);
-  const body = fc.oneof({ arbitrary: shaped, weight: 20 }, { arbitrary: aimed, weight: 20 }, anything, fc.uint8Array(), nested);
+  const nested = fc.constant(
+    `{"op":"create","kind":"Lease","name":"machine-own","spec":{"a":${'['.repeat(1e5)}${']'.repeat(1e5)}}}`,
+  );
+  const body = fc.oneof(
+    { arbitrary: shaped, weight: 20 },
+    { arbitrary: aimed, weight: 20 },
+    anything,
+    fc.uint8Array(),
+    nested,
+  );
   const headers = fc.oneof(
     { arbitrary: fc.constant({}), weight: 20 },
-    fc.constantFrom({ ':method': 'GET' }, { ':path': '/%' }, { origin: 'https://example.com' }, { authorization: 'Bearer flotilla1.admin' }),
+    fc.constantFrom(
+      { ':method': 'GET' },
+      { ':path': '/%' },
+      { origin: 'https://example.com' },
+      { authorization: 'Bearer flotilla1.admin' },
+    ),
   );
   const codes = new Set();
-  const tries = fc.asyncProperty(fc.constantFrom('viewer', 'agent', 'agent', 'join', 'nobody'), body, headers, async (role, sent, extra) => {
-    // These two would rightly stay open, or end the agent's part in the test.
-    fc.pre(role !== 'agent' || !(sent?.op === 'logRequests' || (sent?.op === 'delete' && sent.kind === 'Machine' && sent.name === 'own')));
-    const stream = post(role, sent, extra);
-    const [code, answer] = await Promise.all([statusOf(stream), text(stream)]);
-    codes.add(code);
-    expect(JSON.parse(answer.trimEnd().split('\n').at(-1))).toSatisfy(({ done, error }) => done || error.message);
-    expect(code).not.toBe(500);
-    if (role !== 'agent') expect(answer).not.toContain(HUSH);
-  });
+  const tries = fc.asyncProperty(
+    fc.constantFrom('viewer', 'agent', 'agent', 'join', 'nobody'),
+    body,
+    headers,
+    async (role, sent, extra) => {
+      // These two would rightly stay open, or end the agent's part in the test.
+      fc.pre(
+        role !== 'agent' ||
+          !(sent?.op === 'logRequests' || (sent?.op === 'delete' && sent.kind === 'Machine' && sent.name === 'own')),
+      );
+      const stream = post(role, sent, extra);
+      const [code, answer] = await Promise.all([statusOf(stream), text(stream)]);
+      codes.add(code);
+      expect(JSON.parse(answer.trimEnd().split('\n').at(-1))).toSatisfy(({ done, error }) => done || error.message);
+      expect(code).not.toBe(500);
+      if (role !== 'agent') expect(answer).not.toContain(HUSH);
+    },
+  );
   await fc.assert(tries, { seed: 18, numRuns: 3000 });
   expect([...codes]).toEqual(expect.arrayContaining([200, 400, 401, 403, 404, 409]));
   expect(foreign().slice(0, before.length)).toEqual(before);

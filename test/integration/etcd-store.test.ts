@@ -27,7 +27,9 @@ describe.runIf(requires('etcd', 'etcdctl'))('the etcd store', () => {
   const open = (prefix = `/${unique()}`) => openStore(etcd.settings(prefix));
 
   storeContract('etcd', async () => (await openBackend({ ...etcd.settings(), ...PATIENT })).store);
-  storeContract('a server in front of etcd', async () => throughServer((await openBackend({ ...etcd.settings('/served'), ...PATIENT })).store));
+  storeContract('a server in front of etcd', async () =>
+    throughServer((await openBackend({ ...etcd.settings('/served'), ...PATIENT })).store),
+  );
 
   test('keeps its stored layout', async () => {
     const store = await open('/golden');

@@ -12,7 +12,8 @@ import { MemoryStore } from '../support/memory-store.ts';
 import { anAssignment, aUnit, failure, follow, never } from '../support/store-contract.ts';
 import { serveStoreForTest } from '../support/store-server.ts';
 
-const refusal = (code: string, text: string) => expect.objectContaining({ code, message: expect.stringContaining(text) });
+const refusal = (code: string, text: string) =>
+  expect.objectContaining({ code, message: expect.stringContaining(text) });
 
 async function start() {
   const real = new MemoryStore();
@@ -100,7 +101,9 @@ describe('a server', () => {
     const all = await follow(admin, 'Assignment');
     for (const name of names) await real.delete(await real.create(anAssignment(name, `on-${name}`), never), never);
     await Promise.all([all.reaches(6), ...watches.map(({ reaches }) => reaches(2))]);
-    expect(watches.map(({ summary }) => summary())).toEqual(names.map((name) => [`put on-${name}`, `delete on-${name}`]));
+    expect(watches.map(({ summary }) => summary())).toEqual(
+      names.map((name) => [`put on-${name}`, `delete on-${name}`]),
+    );
     expect(upstream.mock.calls.filter(([kind]) => kind === 'Assignment')).toHaveLength(1);
   });
 
@@ -160,7 +163,11 @@ describe('a server', () => {
     const made = await admin.create(aUnit('web'), never);
     const { store: viewer } = await connect(await issue('viewer', {}, 'bob'));
     await expect(viewer.delete(made, never)).rejects.toEqual(failure('Denied'));
-    await call(`${url}/fleet/v1/units/web.service`, { method: 'DELETE', ca, headers: { authorization: `Bearer ${token}` } });
+    await call(`${url}/fleet/v1/units/web.service`, {
+      method: 'DELETE',
+      ca,
+      headers: { authorization: `Bearer ${token}` },
+    });
     await (await agent('a', { token: await issue('join', {}, 'rack') })).store.identity(never);
     const audits = logged.filter(({ message }) => message === 'audit');
     expect(audits.map(({ by, op, object, outcome }) => `${by} ${op} ${object}: ${outcome}`)).toEqual([
@@ -177,7 +184,9 @@ describe('an open watch ends', () => {
   test('when its token is revoked, through another server too', async () => {
     const { real, admin, token, url, ca } = await start();
     const watch = await follow(admin, 'Unit');
-    const dashboard = call(`${url}/dashboard/events`, { ca, headers: { authorization: `Bearer ${token}` } }).catch(String);
+    const dashboard = call(`${url}/dashboard/events`, { ca, headers: { authorization: `Bearer ${token}` } }).catch(
+      String,
+    );
     await admin.create(aUnit(), never);
     await watch.reaches(1);
     await real.delete(real.peek('Lease', tokenLeaseName('alice')), never);
@@ -209,7 +218,9 @@ describe('an open watch ends', () => {
     await real.delete(real.peek('Lease', tokenLeaseName('rack')), never);
     await store.identity(never);
     await real.delete(real.peek('Machine', 'a'), never);
-    await eventually(() => expect(store.identity(never)).rejects.toEqual(refusal('Denied', 'rack is wrong, or was revoked')));
+    await eventually(() =>
+      expect(store.identity(never)).rejects.toEqual(refusal('Denied', 'rack is wrong, or was revoked')),
+    );
     expect(real.all('Machine')).toEqual([]);
   });
 });
@@ -228,7 +239,7 @@ describe('a join token', () => {
       ['a', { token: await issue('join', { machine: 'a' }) }, 'another host has joined under that name'],
       ['declared', {}, '--machine declared'],
       ['b', { machineID: '0123456789abcdef' }, 'is that of a'],
-      ['b', { machineID: '01234567ffffffff' }, 'is that of a'],
+      ['b', { machineID: '01234567' }, 'is that of a'],
       ['b', { machineID: 'declared' }, 'is that of declared'],
       ['0123456789abcdef', { machineID: 'other' }, 'is that of a'],
       ['b', { token: await issue('join', { machine: 'declared' }) }, 'it is for the machine declared'],

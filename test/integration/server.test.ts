@@ -93,7 +93,7 @@ test.runIf(requires('openssl'))('a client certificate is a credential, and a wro
     return json.error?.message ?? status;
   };
   expect(await ask(friend)).toBe(200);
-  expect(await ask({})).toBe('credentials are needed: a client certificate');
+  expect(await ask({})).toMatch(/^credentials are needed: .* a client certificate$/);
   expect(await ask(stranger)).toMatch(/^the client certificate is not trusted \([A-Z_]+\)$/);
   expect(await ask({ ...friend, headers: { origin: 'https://example.com' } })).toMatch('web pages are refused');
   expect(await ask({ ...friend, headers: { 'sec-fetch-site': 'cross-site' } })).toMatch('web pages are refused');

@@ -9,7 +9,6 @@ import { KINDS } from '../../src/crd/kinds.ts';
 import { decode, type Resource } from '../../src/crd/resource.ts';
 import { SqliteStore } from '../../src/store/sqlite/sqlite-store.ts';
 import { LOG_BYTES } from '../../src/store/sqlite/tables.ts';
-import { throughServer } from '../support/store-server.ts';
 import { eventually } from '../support/eventually.ts';
 import { openStore, PATIENT } from '../support/open-store.ts';
 import {
@@ -22,6 +21,7 @@ import {
   storeContract,
   unique,
 } from '../support/store-contract.ts';
+import { throughServer } from '../support/store-server.ts';
 import { REPO_ROOT } from '../support/tools.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'flotilla-sqlite-'));
@@ -48,7 +48,9 @@ const countOf = (counter?: Resource) => Number(counter?.metadata.labels?.count);
 const upTo = (last: number) => Array.from({ length: last }, (_, index) => index + 1);
 
 storeContract('SQLite', () => new SqliteStore(join(folder, 'contract.db'), PATIENT.storeTimeoutMs));
-storeContract('a server in front of SQLite', () => throughServer(new SqliteStore(join(folder, 'served.db'), PATIENT.storeTimeoutMs)));
+storeContract('a server in front of SQLite', () =>
+  throughServer(new SqliteStore(join(folder, 'served.db'), PATIENT.storeTimeoutMs)),
+);
 
 test('keeps its file and folder to their owner', async () => {
   const { path, store } = await open();

@@ -62,7 +62,9 @@ describe.runIf(requires('etcd', 'kube-apiserver', 'kubectl', 'openssl'))('the Ku
   }
 
   storeContract('Kubernetes', () => openKubernetes({ kubeconfig: api.admin.kubeconfig, timeoutMs: 60_000 }).store);
-  storeContract('a server in front of Kubernetes', () => throughServer(openKubernetes({ kubeconfig: api.admin.kubeconfig, timeoutMs: 60_000 }).store));
+  storeContract('a server in front of Kubernetes', () =>
+    throughServer(openKubernetes({ kubeconfig: api.admin.kubeconfig, timeoutMs: 60_000 }).store),
+  );
 
   describe('objects', () => {
     test('an update keeps the metadata that others set', async () => {

@@ -118,9 +118,12 @@ export class SimulatedServers {
   /** The operator's part, as the manual has it, after a lost store or a reinstalled host too. */
   async #handOutToken(machine: string, machineID: string) {
     const world = this.#world;
+    // The first agents start while the world is being built.
+    await undefined;
     const name = `for-${machine}`;
+    const metadata = world.machines.get(machine)?.options.pinned;
     if (!world.store.peek('Lease', tokenLeaseName(name))) {
-      const annotations = { [TOKEN]: JSON.stringify({ role: 'join', sha256: sha256(SECRET), machine }) };
+      const annotations = { [TOKEN]: JSON.stringify({ role: 'join', sha256: sha256(SECRET), machine, metadata }) };
       await world.store.create(draft(LeaseKind, { name: tokenLeaseName(name), annotations }, {}), NEVER);
     }
     const stored = world.store.peek('Machine', machine);

@@ -38,7 +38,7 @@ export interface ProcessEvent extends FakeProcess {
 }
 
 type MachineOptions = Partial<Pick<AgentSettings, 'metadata' | 'verify' | 'rebootSentinel'>> &
-  FakeHostOptions & { version?: AgentVersion };
+  FakeHostOptions & { version?: AgentVersion; pinned?: Record<string, string> };
 
 export interface WorldOptions {
   readonly seed?: number;

@@ -45,7 +45,10 @@ export async function serveStore(store: Store, { authority = AUTHORITY, issuedAt
   }
 
   /** An agent's backend. It joins at its first call. */
-  async function agent(machine: string, { token = undefined, machineID = `${machine}-id`, disk = { text: undefined } } = {}) {
+  async function agent(
+    machine: string,
+    { token = undefined, machineID = `${machine}-id`, disk = { text: undefined } } = {},
+  ) {
     const backend = await connect(token ?? (await issue('join')));
     const save = async (text) => void Object.assign(disk, { text });
     await backend.servers.actAsMachine({ machine, machineID, load: async () => disk.text, save });

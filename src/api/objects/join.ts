@@ -18,12 +18,14 @@ export function joinRefusal(
   machines: Iterable<Resource>,
 ): string | undefined {
   const { machine: name, machineID } = application;
-  const aliases = machineAliases(name, machineID);
   for (const machine of machines) {
     const other = machine.metadata.name;
     if (other !== name) {
-      // It would be taken for the other one by MachineID, or put that one out of service as a duplicate.
-      if (!machineAliases(other, idOf(machine)).some((alias) => aliases.includes(alias))) continue;
+      const [own, others] = [
+        [name, machineID],
+        [other, idOf(machine)],
+      ] as const;
+      if (!isTakenFor(own, others) && !isTakenFor(others, own)) continue;
       return `its name or its machine ID, ${machineID}, is that of ${other}; a cloned host needs a new /etc/machine-id`;
     }
     if (machine.metadata.annotations?.[CREDENTIAL] !== undefined) {
@@ -34,6 +36,13 @@ export function joinRefusal(
     }
   }
   return undefined;
+}
+
+type Names = readonly [name: string, id: string | undefined];
+
+/** By MachineID, or as a duplicate. Short IDs are not compared with each other: honest hosts have equal ones too. */
+function isTakenFor(machine: Names, names: Names): boolean {
+  return machineAliases(...machine).some((alias) => names.includes(alias));
 }
 
 function idOf(machine: Resource): string | undefined {

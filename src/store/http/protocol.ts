@@ -20,7 +20,10 @@ const tags = { labels: stringMap.optional(), annotations: stringMap.optional() }
 
 /** Something nested far deeper could be stored, and then overflow the stack of everybody who reads it. */
 const MAX_DEPTH = 64;
-const json = z.unknown().refine((value) => !isDeeperThan(MAX_DEPTH, value), `is nested more than ${MAX_DEPTH} deep`).optional();
+const json = z
+  .unknown()
+  .refine((value) => !isDeeperThan(MAX_DEPTH, value), `is nested more than ${MAX_DEPTH} deep`)
+  .optional();
 
 function isDeeperThan(depth: number, value: unknown): boolean {
   if (typeof value !== 'object' || value === null) return false;

@@ -66,7 +66,8 @@ test.each([
   ['::', { tokens: ['t'] }, 'needs TLS'],
   ['192.0.2.127', { tokens: ['t'] }, 'needs TLS'],
   ['::', { tokens: ['t'], tls: { cert: 'c', key: 'k' } }, undefined],
-  ['::', { tokens: [], tls: { cert: 'c', key: 'k' } }, 'needs credentials'],
+  ['::', { tokens: [], tls: { cert: 'c', key: 'k' } }, undefined],
+  ['127.0.0.1', { tokens: [] }, 'needs credentials'],
   ['::', { tokens: [], insecure: { hostNames: [] } }, undefined],
 ])('the API on %s with %j: %s', (address, access, problem) => {
   expect(exposureProblem(address, access)).toEqual(problem && expect.stringContaining(problem));

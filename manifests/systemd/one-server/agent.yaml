@@ -1,0 +1,2 @@
+store: https://server:4443
+token-file: join.token

@@ -1,0 +1,3 @@
+# The store is the embedded one, in /var/lib/flotilla.
+listen: ":4443"
+auto-tls: true
