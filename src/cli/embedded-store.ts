@@ -2,13 +2,12 @@
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { usageError } from '../config/exit.ts';
-import { defaultStorePath } from '../config/open-backend.ts';
+import { DEFAULT_TIMEOUT_MS, defaultStorePath } from '../config/open-backend.ts';
 import { loadSettings } from '../config/resolve.ts';
 import { type StoreSettings, storeSettingsOf } from '../config/store-settings.ts';
 import { STORE_SETTINGS } from '../config/table.ts';
 import { withoutCredentials } from '../crd/credentials.ts';
 
-const DEFAULT_TIMEOUT_MS = 4000;
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
 export interface EmbeddedStore {

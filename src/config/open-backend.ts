@@ -6,7 +6,7 @@ import type { IfMissing } from '../store/store.ts';
 import { usageError } from './exit.ts';
 import type { StoreSettings } from './store-settings.ts';
 
-const DEFAULT_TIMEOUT_MS = 4000;
+export const DEFAULT_TIMEOUT_MS = 4000;
 
 /** The embedded store that commands use when none is named: the same one in every terminal of a user. */
 export function defaultStorePath(): string {

@@ -24,27 +24,17 @@ async function oldStore(site: Site) {
 
 const stopServers = (cluster: Cluster) => Promise.all(cluster.servers.splice(0).map(({ process }) => process.stop()));
 
-/** Stops every process that has the store itself open. Agents that reach it through a server need not be among them. */
-async function stopUsers(cluster: Cluster): Promise<void> {
-  await Promise.all(Object.values(cluster.machines).map((machine) => machine.stopAgent()));
+/** The agents go through the server, and keep running. */
+async function restartServer(cluster: Cluster, url: string, meanwhile: () => unknown): Promise<void> {
+  const [{ port }] = cluster.servers;
   await stopServers(cluster);
-}
-
-/** Starts them again, on this store. */
-async function startUsers(cluster: Cluster, url: string): Promise<void> {
+  await meanwhile();
   cluster.store.url = url;
-  await cluster.addServer();
-  await Promise.all(
-    Object.values(cluster.machines).map(async (machine) => {
-      await cluster.installAgent(machine);
-      await machine.systemctl('daemon-reload');
-      await machine.startAgent();
-    }),
-  );
+  await cluster.addServer(undefined, port);
 }
 
 describe.runIf(canRunHosts('etcd', 'etcdctl'))('a cluster that outgrows the embedded store', () => {
-  const cluster = useCluster({ store: oldStore, machines: { a: {}, b: {} } });
+  const cluster = useCluster({ store: oldStore, throughServer: true, machines: { a: {}, b: {} } });
   const leaseOf = async (name: string) =>
     JSON.parse(await cluster.store.etcd.ctl('get', `/flotilla/leases/machine-${name}`, '--print-value-only'));
 
@@ -56,15 +46,13 @@ describe.runIf(canRunHosts('etcd', 'etcdctl'))('a cluster that outgrows the embe
       unitManifest('disk', { onMachineLoss: 'wait', content: service(cluster) }),
     );
     await cluster.wait('--all');
-    const all = () => running(cluster, 'web*', 'lock*', 'disk*');
+    const all = () => running(cluster, 'web*', 'lock*', 'disk*', 'flotilla-agent*');
     const before = await all();
-    expect(before).toHaveLength(4);
+    expect(before).toHaveLength(6);
 
     await cluster.flotilla('migrate', '--to', etcd.url);
-    await stopUsers(cluster);
     // Spares the test the wait for the old leader's Lease, which it could not give up.
-    await etcd.ctl('del', '/flotilla/leases/leader');
-    await startUsers(cluster, etcd.url);
+    await restartServer(cluster, etcd.url, () => etcd.ctl('del', '/flotilla/leases/leader'));
     await cluster.apply(unitManifest('everywhere', { placement: { global: true }, content: service(cluster) }));
     await cluster.wait('--all');
     expect(await all()).toEqual(before);
@@ -72,12 +60,22 @@ describe.runIf(canRunHosts('etcd', 'etcdctl'))('a cluster that outgrows the embe
     // Only an agent without its Lease compares the store's revision with those on its disk.
     const [{ machine: fenced }] = await running(cluster, 'lock*');
     const other = fenced === 'a' ? 'b' : 'a';
-    await stopServers(cluster);
-    await cluster.machines[other].killAgent();
-    const lease = await leaseOf(other);
-    const revoked = { ...lease, spec: { leaseTransitions: 1 } };
-    await etcd.ctl('put', `/flotilla/leases/machine-${other}`, JSON.stringify(revoked));
-    await cluster.machines[other].startAgent();
+    await cluster.machines[other].signalAgent('SIGSTOP');
+    await restartServer(cluster, etcd.url, async () => {
+      const revoked = { ...(await leaseOf(other)), spec: { leaseTransitions: 1 } };
+      await etcd.ctl('put', `/flotilla/leases/machine-${other}`, JSON.stringify(revoked));
+      // A leader would move the machine's units before its agent is back.
+      await etcd.ctl(
+        'put',
+        '/flotilla/leases/leader',
+        JSON.stringify({
+          ...revoked,
+          metadata: { ...revoked.metadata, name: 'leader' },
+          spec: { holderIdentity: 'nobody', leaseDurationSeconds: 600 },
+        }),
+      );
+    });
+    await cluster.machines[other].signalAgent('SIGCONT');
     await eventually(async () => expect((await leaseOf(other)).spec.holderIdentity).toBeDefined());
     for (const name of ['a', 'b']) expect(cluster.agentLog(name)).not.toContain('distrusting');
     expect(await all()).toEqual(before);
@@ -86,7 +84,7 @@ describe.runIf(canRunHosts('etcd', 'etcdctl'))('a cluster that outgrows the embe
 });
 
 describe.runIf(canRunHosts())('a cluster on the embedded store', () => {
-  const cluster = useCluster({ store: sqliteStore, ttlSeconds: 5, machines: { a: {} } });
+  const cluster = useCluster({ store: sqliteStore, throughServer: true, ttlSeconds: 5, machines: { a: {} } });
   const holding = async () => (await cluster.get('machines')).filter(({ status }) => status?.agent?.hold);
 
   test('is restored from a backup that was taken while it ran, and stops nothing until that is accepted', async () => {
@@ -99,10 +97,10 @@ describe.runIf(canRunHosts())('a cluster on the embedded store', () => {
     await cluster.wait('newer');
     const before = await running(cluster, 'kept*', 'newer*');
 
-    await stopUsers(cluster);
-    for (const file of [path, `${path}-journal`]) renameSync(file, `${file}.lost`);
-    copyFileSync(`${path}.backup`, path);
-    await startUsers(cluster, cluster.store.url);
+    await restartServer(cluster, cluster.store.url, () => {
+      for (const file of [path, `${path}-journal`]) renameSync(file, `${file}.lost`);
+      copyFileSync(`${path}.backup`, path);
+    });
     await eventually(async () => expect(await holding()).toHaveLength(1));
     expect(await running(cluster, 'kept*', 'newer*')).toEqual(before);
 

@@ -19,7 +19,7 @@ const DAY_MS = 86_400_000;
 
 async function serve(cwd: string, ...flags: string[]) {
   const server = startFlotilla([...SERVER, '--listen', `127.0.0.1:${await freePort()}`, ...flags], { cwd });
-  const url = await eventually(() => /https:[^"]+/.exec(server.stderr)[0]);
+  const url = await eventually(() => /https:[^"]+/.exec(server.output.stderr)[0]);
   const look = (...more: string[]) => flotilla(['get', 'units', '--store', url, ...more], { cwd });
   const token = (...more: string[]) => flotillaOk(['token', ...more, ...STORE], { cwd });
   return { server, url, look, token };
@@ -75,7 +75,7 @@ describe('--auto-tls', () => {
     const create = ['token', 'create', '--role', 'viewer', '--store', url, '--ca-file', 'authority/authority.crt'];
     await flotillaOk([...create, '--token-file', 'old'], { cwd });
     await flotillaOk([...create, '--cert-file', certFile, '--key-file', keyFile], { cwd });
-    await eventually(() => expect(server.stderr).toMatch(/"by":"api-token:1".*"by":"certificate:CN=carol"/s));
+    await eventually(() => expect(server.output.stderr).toMatch(/"by":"api-token:1".*"by":"certificate:CN=carol"/s));
   });
 
   test("renews the server's certificate and the authority's own before they expire", async () => {
