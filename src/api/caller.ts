@@ -30,6 +30,12 @@ export interface Admission {
 }
 
 /** The record of one write, or of the attempt. */
-export function audit(log: Logger, { name, role }: Caller, op: string, object: string, outcome: string): void {
+export function audit(
+  log: Logger,
+  { name, role }: Pick<Caller, 'name' | 'role'>,
+  op: string,
+  object: string,
+  outcome: string,
+): void {
   log.info({ by: name, role, op, object, outcome }, 'audit');
 }

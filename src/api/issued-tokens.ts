@@ -7,7 +7,10 @@ import type { Context } from '../runtime/context.ts';
 import { Informer, type Watchable } from '../runtime/informer.ts';
 import { Unauthenticated } from '../store/http/protocol.ts';
 import type { Store } from '../store/store.ts';
-import type { Admission, Caller } from './caller.ts';
+import { type Admission, audit, type Caller } from './caller.ts';
+
+/** How many refused tokens are logged, each once. */
+const REFUSALS = { most: 100, perMs: 60_000 };
 
 type Verdict = { readonly caller: Caller; readonly expires?: number | undefined } | Unauthenticated;
 
@@ -47,6 +50,7 @@ export class IssuedTokens {
   readonly #context: Context;
   readonly #stopped: AbortSignal;
   readonly #keepers = new Map<Kind, Keepers>();
+  #refused = { until: -Infinity, names: new Set<string>() };
 
   constructor(store: Store, watches: Watchable, context: Context, stopped: AbortSignal) {
     this.#store = store;
@@ -67,7 +71,7 @@ export class IssuedTokens {
       if (keeper) cache.observe(keeper);
       verdict = judgeToken(token, keeper, this.#context.clock.date());
     }
-    if (verdict instanceof Unauthenticated) throw verdict;
+    if (verdict instanceof Unauthenticated) throw this.#noted(token, verdict);
     const { caller, expires } = verdict;
     return {
       caller,
@@ -102,6 +106,17 @@ export class IssuedTokens {
     for (const [{ name }, { cache }] of this.#keepers) {
       if (name === object.kind) deleted ? cache.observeDeleted(object) : cache.observe(object);
     }
+  }
+
+  /** An agent that is refused asks every second. Its own credential is unknown until it has joined, which is no news. */
+  #noted({ role, name }: Token, refusal: Unauthenticated): Unauthenticated {
+    const { clock, log } = this.#context;
+    if (clock.now() >= this.#refused.until) this.#refused = { until: clock.now() + REFUSALS.perMs, names: new Set() };
+    const { names } = this.#refused;
+    if (role === 'agent' || names.has(name) || names.size >= REFUSALS.most) return refusal;
+    names.add(name);
+    audit(log, { role, name }, 'authenticate', `token/${name}`, refusal.message);
+    return refusal;
   }
 
   /** A timer may fire early when the time is weeks away. */

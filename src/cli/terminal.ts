@@ -1,3 +1,4 @@
+import { withoutTokens } from '../crd/credentials.ts';
 import { oneLine, printable } from '../crd/printable.ts';
 
 export { oneLine };
@@ -18,7 +19,7 @@ export function print(text: string): void {
 
 /** Progress, a warning or an error, on standard error. Each argument is one line. */
 export function inform(...lines: readonly string[]): void {
-  process.stderr.write(`${lines.map(oneLine).join('\n')}\n`);
+  process.stderr.write(`${withoutTokens(lines.map(oneLine).join('\n'))}\n`);
 }
 
 export function warn(warning: string): void {

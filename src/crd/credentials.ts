@@ -34,3 +34,8 @@ function percentDecoded(text: string): string {
     return text;
   }
 }
+
+/** For messages that may quote what was typed, such as a token in the place of its file's name. */
+export function withoutTokens(text: string): string {
+  return text.replace(/(flotilla1\.\w+\.)[-\w]+\.\w+/g, '$1***');
+}

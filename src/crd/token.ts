@@ -83,8 +83,8 @@ export function credentialOn(machine: Draft | undefined): Credential | undefined
 }
 
 /** A pin that cannot be read still binds, to nothing. */
-export function pinnedMetadata(machine: Draft): Record<string, string> | undefined {
-  const text = machine.metadata.annotations?.[PINNED_METADATA];
+export function pinnedMetadata(machine: Partial<Draft>): Record<string, string> | undefined {
+  const text = machine.metadata?.annotations?.[PINNED_METADATA];
   return text === undefined ? undefined : (stringMap.safeParse(tryParseJson(text)).data ?? {});
 }
 

@@ -14,12 +14,13 @@ export async function asMember(
   context: Context,
 ): Promise<Task> {
   const path = `${folders.state}/credential.json`;
-  await servers.actAsMachine({
+  const confined = await servers.actAsMachine({
     machine: name,
     machineID,
     load: () => files.read(path),
     save: (text) => files.write(path, text, { secret: true, durable: true }),
   });
+  if (!confined) context.log.warn({}, 'this agent has no join token, so it acts as whoever its credentials name');
   const offers = servers.serveLogs(name, journal).map(
     (serve): Task =>
       (signal) =>

@@ -139,9 +139,16 @@ describe.runIf(canRunHosts('nft'))("the README's three machines", () => {
   test('replace what ran on a host that loses power, which comes back without its join token', async () => {
     const { c } = cluster.machines;
     await admin(`token revoke ${(await c.read('/root/join.token')).trim()}`);
+    await c.sh('rm /root/join.token');
     await c.powerOff();
     await eventually(async () => expect(await running(cluster, 'web@*')).toHaveLength(3));
     await c.powerOn();
     await eventually(async () => expect(await admin('status')).toContain('3/3 Ready'));
+  });
+
+  test('shut a machine out when its credential is revoked, with the tokens that would let it back', async () => {
+    await admin('token create --role join --machine b --name for-b');
+    expect(await admin('token revoke machine/b')).toBe('token/for-b revoked\nthe credential of machine/b revoked\n');
+    await eventually(async () => expect(await admin('status')).toContain('2/3 Ready'));
   });
 });

@@ -19,6 +19,7 @@ const DAY_MS = 86_400_000;
 
 async function serve(cwd: string, ...flags: string[]) {
   const server = startFlotilla([...SERVER, '--listen', `127.0.0.1:${await freePort()}`, ...flags], { cwd });
+  onTestFinished(() => server.stop());
   const url = await eventually(() => /https:[^"]+/.exec(server.output.stderr)[0]);
   const look = (...more: string[]) => flotilla(['get', 'units', '--store', url, ...more], { cwd });
   const token = (...more: string[]) => flotillaOk(['token', ...more, ...STORE], { cwd });
@@ -46,6 +47,9 @@ describe('--auto-tls', () => {
       { authorization: `Bearer ${text.trim()}` },
     ];
     expect(await call(`${url}/fleet/v1/units`, { ca, headers })).toMatchObject({ status: 200 });
+    for (const slip of [['--token-file', text.trim()], [`--token=${text.trim()}`]]) {
+      expect((await look(...slip)).stderr).not.toContain(text.split('.')[3]);
+    }
     for (const [saved, problem] of [
       [text.slice(0, 100), 'cut or garbled'],
       [text + text, 'exactly one token'],

@@ -4,7 +4,8 @@ import { createServer as createTlsServer } from 'node:tls';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { authorityCertificate, newKey, pemOf, serverCertificate } from '../../src/api/certificates.ts';
 import { BACKLOG_BYTES } from '../../src/api/objects/feed.ts';
-import { parseToken, tokenLeaseName } from '../../src/crd/token.ts';
+import { CREDENTIAL } from '../../src/crd/annotations.ts';
+import { parseToken, pinnedMetadata, tokenLeaseName } from '../../src/crd/token.ts';
 import { StoreError } from '../../src/store/store.ts';
 import { eventually } from '../support/eventually.ts';
 import { call } from '../support/http.ts';
@@ -132,6 +133,7 @@ describe('a server', () => {
   test('that cannot reach its store answers with errors, never with what it last knew', async () => {
     const { real, agent } = await start();
     const { store } = await agent('a');
+    await store.identity(never);
     const own = await real.create(anAssignment('a'), never);
     const watch = await follow(store, 'Assignment', { machine: 'a' });
     const down = new StoreError('Unavailable', 'etcd is down');
@@ -182,7 +184,7 @@ describe('a server', () => {
 
 describe('an open watch ends', () => {
   test('when its token is revoked, through another server too', async () => {
-    const { real, admin, token, url, ca } = await start();
+    const { real, admin, token, url, ca, logged } = await start();
     const watch = await follow(admin, 'Unit');
     const dashboard = call(`${url}/dashboard/events`, { ca, headers: { authorization: `Bearer ${token}` } }).catch(
       String,
@@ -192,6 +194,7 @@ describe('an open watch ends', () => {
     await real.delete(real.peek('Lease', tokenLeaseName('alice')), never);
     expect(await watch.ended).toEqual(refusal('Denied', 'revoked'));
     await expect(admin.identity(never)).rejects.toEqual(refusal('Denied', 'revoked'));
+    expect(logged.filter(({ op }) => op === 'authenticate')).toMatchObject([{ by: 'alice' }]);
     expect(await dashboard).not.toMatchObject({ status: 200 });
   });
 
@@ -209,10 +212,12 @@ describe('an open watch ends', () => {
     const { real, agent, issue } = await start();
     const { store } = await agent('a', { token: await issue('join', {}, 'rack') });
     const watch = await follow(store, 'Assignment', { machine: 'a' });
-    await real.create(anAssignment('a'), never);
+    const left = await real.create(anAssignment('a'), never);
     await watch.reaches(1);
     await real.delete(real.peek('Machine', 'a'), never);
     expect(await watch.ended).toEqual(refusal('Denied', 'the Machine deleted'));
+    await expect(store.identity(never)).rejects.toEqual(refusal('Denied', 'still has Assignments'));
+    await real.delete(left, never);
     expect(await store.get('Machine', 'a', never)).toEqual(real.peek('Machine', 'a'));
 
     await real.delete(real.peek('Lease', tokenLeaseName('rack')), never);
@@ -258,6 +263,16 @@ describe('a join token', () => {
     for (const each of [token, JSON.parse(disk.text).token]) expect(everything).not.toContain(parseToken(each).secret);
     await real.delete(real.peek('Lease', tokenLeaseName('rack')), never);
     await joins(agent('a', { token, disk }));
+  });
+
+  test('leaves a pin in force when it replaces a credential', async () => {
+    const { real, agent, issue } = await start();
+    await joins(agent('a', { token: await issue('join', { metadata: { role: 'web' } }) }));
+    const machine = real.peek('Machine', 'a');
+    const { [CREDENTIAL]: _, ...annotations } = machine.metadata.annotations;
+    await real.update(machine, { annotations }, never);
+    await joins(agent('a', { token: await issue('join', { machine: 'a' }) }));
+    expect(pinnedMetadata(real.peek('Machine', 'a'))).toEqual({ role: 'web' });
   });
 
   test('can be used again when the answer was lost, but not by a clone of the disk', async () => {

@@ -463,28 +463,34 @@ describe('14. a machine that joined through a server has only what is its own', 
   const DB = { placement: { machineMetadata: { role: ['db'] } }, secrets: fromVault(), onMachineLoss: 'wait' };
 
   /** Root on m2 says that it has the role, the data and a running copy of the database on m1. */
-  async function lie(options) {
+  async function lie(options, unit = DB, claimed = {}) {
     const machines = { m1: { metadata: { role: 'db' } }, m2: options, m3: {} };
     const world = await World.started({ machines, throughServers: true });
-    await world.deploy(unitDraft('db.service', DB));
+    await world.deploy(unitDraft('db.service', unit));
     const [{ spec }] = world.assignments();
     world.machine('m2').agent.terminate();
     await world.until(() => !world.machine('m2').agent.running);
     const { metadata, status } = world.store.peek('Machine', 'm2');
     const binding = { instance: 'db.service', machineID: 'id-m2', since: spec.binding.since + 1 };
-    const claim = { ...spec, machine: 'm2', binding: { ...spec.binding, ...binding }, sealed: undefined };
+    const claim = { ...spec, machine: 'm2', binding: { ...spec.binding, ...binding }, sealed: undefined, ...claimed };
     const hold = { token: 'lie', message: 'the store is wrong', unadopted: [claim] };
     const agent = { ...status.agent, metadata: { role: 'db' }, bindings: [binding], hold };
     const call = { op: 'updateStatus', kind: 'Machine', ...metadata, status: { ...status, agent } };
     await Promise.all([world.servers.ask(0, call, world.servers.tokens.get('m2')), world.clock.advance(3 * TTL_MS)]);
-    const untouched = stops(world).length === 0;
+    const isAttracted = () => world.assignments().some((each) => each.spec.machine === 'm2');
+    const untouched = stops(world).length === 0 && !isAttracted();
     await world.acceptStore();
     await world.clock.advance(3 * TTL_MS);
-    return { untouched, attracted: world.assignments().some((each) => each.spec.machine === 'm2') };
+    return { untouched, attracted: isAttracted() };
   }
 
   it('and with pinned metadata attracts no secret by lying, even if its hold is accepted', async () => {
     expect(await lie({ pinned: { role: 'web' } })).toEqual({ untouched: true, attracted: false });
+  });
+
+  it('and gets no copy of what is tied to another machine by calling it global', async () => {
+    const tied = { ...DB, placement: { machineID: 'm1' } };
+    expect(await lie({}, tied, { global: true, binding: undefined })).toMatchObject({ untouched: true });
   });
 
   it('and without them takes a running instance only once its hold is accepted', async () => {

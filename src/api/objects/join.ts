@@ -1,6 +1,5 @@
 /** Trades a join token for a machine's own credential. */
 
-import { without } from '../../apply/fields.ts';
 import { CREDENTIAL, PINNED_METADATA } from '../../crd/annotations.ts';
 import { MachineKind, machineAliases, SELF_REGISTERED } from '../../crd/machine.ts';
 import { draft, type Resource, readStatus } from '../../crd/resource.ts';
@@ -69,7 +68,18 @@ export function join(
     const machines = [...others.filter(({ metadata }) => metadata.name !== name), ...(stored ? [stored] : [])];
     const refusal = joinRefusal(joiner, application, machines);
     if (refusal) throw new StoreError('Denied', `this host cannot join as ${name}: ${refusal}`);
-    const annotations = { ...without(stored?.metadata.annotations, [PINNED_METADATA]), ...marks };
+    if (
+      !stored &&
+      joiner.machine !== name &&
+      (await store.list('Assignment', { machine: name }, signal)).items.length > 0
+    ) {
+      throw new StoreError(
+        'Denied',
+        `this host cannot join as ${name} yet: a deleted Machine of that name still has Assignments`,
+      );
+    }
+    // A pin outlasts the credential, or replacing that would lift it.
+    const annotations = { ...stored?.metadata.annotations, ...marks };
     return stored
       ? store.update(stored, { annotations }, signal)
       : store.create(draft(MachineKind, { name, labels: { [SELF_REGISTERED]: 'true' }, annotations }, {}), signal);

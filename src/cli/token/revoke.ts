@@ -12,17 +12,22 @@ import { listIssued, MACHINE_PREFIX } from './issued.ts';
 export function defineRevoke(command: Command): void {
   command
     .description('Make tokens stop working, and end what they have open. Machines that joined with one stay.')
-    .argument('[name...]', "a token's name, or machine/NAME for a machine's credential")
+    .argument('[name...]', "a token's name, or machine/NAME for a machine's credential and its --machine tokens")
     .option('--all', 'revoke every token and credential, and forget the authority, after its key is lost or stolen');
   addStoreOptions(command).action((given: string[], { all = false }: { all?: boolean }) => {
     if (all === given.length > 0) throw usageError('name the tokens, or give --all');
     return withBackend(command, async ({ store, servers }, signal) => {
       if (all && servers) throw usageError("--all would lock you out halfway: run it with the servers' own --store");
-      const known = (await listIssued(store, signal)).map(({ name }) => name);
+      const issued = await listIssued(store, signal);
+      const known = issued.map(({ name }) => name);
       const names = all ? known : given.map(nameIn);
       const unknown = names.find((name) => !known.includes(name));
       if (unknown !== undefined) throw new Error(`there is no token ${quote(unknown)}${suggestion(unknown, known)}`);
-      for (const name of new Set(names)) {
+      // With one of these, the host would bind the same secret again at once.
+      const admitting = issued.filter(
+        ({ role, machine }) => role === 'join' && names.includes(MACHINE_PREFIX + machine),
+      );
+      for (const name of new Set([...admitting.map((each) => each.name), ...names])) {
         await revoke(store, name, signal);
         print(`${name.startsWith(MACHINE_PREFIX) ? `the credential of ${name}` : `token/${name}`} revoked`);
       }

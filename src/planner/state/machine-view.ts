@@ -18,7 +18,7 @@ import { type Amounts, toAmounts } from '../../crd/quantity.ts';
 import { isInPhase } from '../../crd/reboot.ts';
 import { type Decoded, readStatus } from '../../crd/resource.ts';
 import type { Taint } from '../../crd/taint.ts';
-import { pinnedMetadata } from '../../crd/token.ts';
+import { credentialOn, pinnedMetadata } from '../../crd/token.ts';
 import { ANY_FAMILY, familyOf } from '../../unit/glob.ts';
 import type { Repulsion } from '../../unit/rules.ts';
 import { type AssignmentView, repelledFamilies } from './assignment-view.ts';
@@ -41,7 +41,9 @@ export interface MachineFacts {
   readonly id: string | undefined;
   readonly bootID: string | undefined;
   readonly metadata: Readonly<Record<string, string>>;
-  /** Its join token fixed its metadata, so its word counts for no instance that those keep away. */
+  /** It joined through a server, and so can write only its own objects. */
+  readonly joined: boolean;
+  /** Its join token fixed its metadata. */
   readonly pinned: boolean;
   readonly features: readonly string[];
   readonly allocatable: Record<keyof Amounts, number>;
@@ -99,6 +101,7 @@ export function machineFacts(
     id: kept?.agent?.id,
     bootID: status?.agent?.bootID,
     metadata: machine ? effectiveMetadata(machine) : {},
+    joined: credentialOn(entry?.object) !== undefined,
     pinned: entry !== undefined && pinnedMetadata(entry.object) !== undefined,
     features,
     allocatable: {

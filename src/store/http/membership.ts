@@ -20,7 +20,8 @@ export async function actAsMachine(
   readToken: () => Promise<string | undefined>,
   applicant: Applicant,
 ): Promise<boolean> {
-  const text = await readToken();
+  const [read] = await Promise.allSettled([readToken()]);
+  const text = read.status === 'fulfilled' ? read.value : undefined;
   const given = text === undefined ? undefined : parseToken(text);
   if (text !== undefined && given?.role !== 'join') return false;
   const { machine, machineID } = applicant;
@@ -28,6 +29,7 @@ export async function actAsMachine(
   const old = kept?.machineID === machineID ? parseToken(kept.token) : undefined;
   // A clone of the disk needs a secret of its own, and another cluster must never see this one.
   const fits = old?.name === machine && (!given || given.authority === old.authority);
+  if (!fits && read.status === 'rejected') throw read.reason;
   if (!fits && !given) return false;
   const secret = randomBytes(32).toString('hex');
   const own = fits ? old : { role: 'agent' as const, authority: given?.authority, secret, name: machine };
@@ -37,7 +39,7 @@ export async function actAsMachine(
 
   const join = async (): Promise<void> => {
     const joinToken = await readToken().catch(() => text);
-    if (joinToken === undefined) throw cannotJoin(machine, 'it has no --token-file');
+    if (joinToken === undefined) throw cannotJoin(machine, 'it has no join token; give --token-file');
     await servers
       .askAs(joinToken, { op: 'join', machine, machineID, sha256: sha256(own.secret) }, NEVER)
       .catch((error: unknown) => {

@@ -34,8 +34,13 @@ export async function backendOver(
   links: readonly ServerLink[],
   { readToken, timers, timeoutMs }: Pick<HttpSettings, 'readToken' | 'timers'> & { timeoutMs: number },
 ): Promise<Backend> {
-  const token = await readToken();
-  const servers = new Servers(description, links, { token: () => token }, timers, timeoutMs);
+  // A file that cannot be read fails at the first call. An agent that has joined makes none with it.
+  const [given] = await Promise.allSettled([readToken()]);
+  const token = (): string | undefined => {
+    if (given.status === 'rejected') throw given.reason;
+    return given.value;
+  };
+  const servers = new Servers(description, links, { token }, timers, timeoutMs);
   return {
     store: new HttpStore(description, servers),
     logs: logSource(servers),
