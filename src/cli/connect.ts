@@ -5,6 +5,7 @@ import { storeSettingsOf } from '../config/store-settings.ts';
 import { STORE_SETTINGS } from '../config/table.ts';
 import type { Backend } from '../store/backend.ts';
 import { supportedIdentity } from '../store/store.ts';
+import { interruptedBy } from './interrupt.ts';
 import { addSettings } from './setting-options.ts';
 
 /** Adds the options that say which store a command talks to. */
@@ -28,14 +29,8 @@ export async function withBackend<T>(
   { create = false } = {},
 ): Promise<T> {
   const backend = await backendOf(command, { create });
-  const interrupted = new AbortController();
-  const interrupt = (): void => interrupted.abort(new Error('interrupted'));
-  process.once('SIGINT', interrupt);
-  try {
-    await supportedIdentity(backend.store, interrupted.signal);
-    return await work(backend, interrupted.signal);
-  } finally {
-    process.off('SIGINT', interrupt);
-    await backend.store.close();
-  }
+  return interruptedBy(['SIGINT'], async (signal) => {
+    await supportedIdentity(backend.store, signal);
+    return work(backend, signal);
+  }).finally(() => backend.store.close());
 }

@@ -2,13 +2,12 @@
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { usageError } from '../config/exit.ts';
-import { DEFAULT_TIMEOUT_MS, defaultStorePath } from '../config/open-backend.ts';
+import { DEFAULT_TIMEOUT_MS, storeUrlOf } from '../config/open-backend.ts';
 import { loadSettings } from '../config/resolve.ts';
 import { type StoreSettings, storeSettingsOf } from '../config/store-settings.ts';
 import { STORE_SETTINGS } from '../config/table.ts';
 import { withoutCredentials } from '../crd/credentials.ts';
-
-const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+import { interruptedBy } from './interrupt.ts';
 
 export interface EmbeddedStore {
   readonly path: string;
@@ -22,8 +21,8 @@ export async function embeddedStoreOf(
   advice: Readonly<Record<'etcd' | 'kubernetes', string>>,
 ): Promise<EmbeddedStore> {
   const settings = await storeSettingsOf(await loadSettings(STORE_SETTINGS, command.opts()));
-  const { store: url = `sqlite:${defaultStorePath()}`, storeTimeoutMs: timeoutMs = DEFAULT_TIMEOUT_MS } = settings;
-  const [, scheme, rest] = /^(\w+):(.*)$/s.exec(url) ?? [];
+  const { storeTimeoutMs: timeoutMs = DEFAULT_TIMEOUT_MS } = settings;
+  const { url, scheme, rest } = storeUrlOf(settings);
   if (scheme === 'sqlite' && rest) return { path: resolve(rest), timeoutMs, settings };
   const instead = new Map([
     ['etcd', advice.etcd],
@@ -38,13 +37,6 @@ export async function embeddedStoreOf(
 }
 
 /** Lets the work clean up after itself when the command is told to end, or loses its terminal. */
-export async function interruptibly<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
-  const interrupted = new AbortController();
-  const interrupt = (): void => interrupted.abort(new Error('interrupted'));
-  for (const name of SIGNALS) process.once(name, interrupt);
-  try {
-    return await work(interrupted.signal);
-  } finally {
-    for (const name of SIGNALS) process.off(name, interrupt);
-  }
+export function interruptibly<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  return interruptedBy(['SIGINT', 'SIGTERM', 'SIGHUP'], work);
 }

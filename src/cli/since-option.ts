@@ -1,20 +1,15 @@
 import { InvalidArgumentError } from 'commander';
+import { sumOfParts } from '../config/values.ts';
 
-const UNIT_SECONDS: Readonly<Record<string, number>> = { s: 1, m: 60, h: 3600, d: 86_400 };
 const DATE_TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:\d\d)?)?$/;
 
 /** `1h30m` ago, or a date with perhaps a time, local unless it has a zone. In seconds since 1970. */
 export function parseSince(text: string, nowMs: number): number {
-  const ms = /^(\d+[smhd])+$/.test(text) ? nowMs - secondsIn(text) * 1000 : dateOf(text);
+  const ms = /^(\d+[smhd])+$/.test(text) ? nowMs - sumOfParts(text) : dateOf(text);
   if (Number.isNaN(ms)) {
     throw new InvalidArgumentError('It must be a duration such as 10m, or a time such as "2026-01-31 14:00".');
   }
   return Math.max(0, Math.floor(ms / 1000));
-}
-
-function secondsIn(duration: string): number {
-  const parts = [...duration.matchAll(/(\d+)(\D)/g)];
-  return parts.reduce((sum, [, amount, unit = '']) => sum + Number(amount) * (UNIT_SECONDS[unit] ?? 0), 0);
 }
 
 function dateOf(text: string): number {

@@ -14,6 +14,15 @@ export function defaultStorePath(): string {
   return join(state, 'flotilla/store.db');
 }
 
+export function storeUrlOf({ store: url = `sqlite:${defaultStorePath()}` }: StoreSettings): {
+  readonly url: string;
+  readonly scheme: string | undefined;
+  readonly rest: string | undefined;
+} {
+  const [, scheme, rest] = /^(\w+):(.*)$/s.exec(url) ?? [];
+  return { url, scheme, rest };
+}
+
 /** Loads only the chosen back end, and dials nothing: a store that is down shows at the first request. */
 export function openBackend(settings: StoreSettings): Promise<Backend> {
   return open(settings, 'create');
@@ -25,8 +34,8 @@ export function openExistingBackend(settings: StoreSettings): Promise<Backend> {
 }
 
 async function open(settings: StoreSettings, ifMissing: IfMissing): Promise<Backend> {
-  const { store: url = `sqlite:${defaultStorePath()}`, storeTimeoutMs: timeoutMs } = settings;
-  const [, scheme, rest] = /^(\w+):(.*)$/s.exec(url) ?? [];
+  const { storeTimeoutMs: timeoutMs } = settings;
+  const { url, scheme, rest } = storeUrlOf(settings);
   if (scheme === 'sqlite' && rest) {
     const { SqliteStore } = await import('../store/sqlite/sqlite-store.ts');
     return { store: new SqliteStore(resolve(rest), timeoutMs ?? DEFAULT_TIMEOUT_MS, ifMissing) };

@@ -52,12 +52,17 @@ export function lifetime(raw: RawValue): number {
 
 function duration(raw: RawValue, maxMs: number, maxInWords: string): number {
   const written = text(raw).replace(/^[\d.]+$/, '$&s');
-  const parts = [...written.matchAll(DURATION_PART)];
-  const ms = parts.reduce((sum, [, amount, unit = '']) => sum + Number(amount) * (UNIT_MS[unit] ?? 0), 0);
+  const ms = sumOfParts(written);
   if (written.replace(DURATION_PART, '') !== '' || ms < 1 || ms > maxMs) {
     throw new Error(`${quote(text(raw))} is not a duration between 1ms and ${maxInWords}`);
   }
   return Math.round(ms);
+}
+
+/** The milliseconds in text such as `1h30m`. It checks nothing. */
+export function sumOfParts(written: string): number {
+  const parts = [...written.matchAll(DURATION_PART)];
+  return parts.reduce((sum, [, amount, unit = '']) => sum + Number(amount) * (UNIT_MS[unit] ?? 0), 0);
 }
 
 export function wholeSeconds(raw: RawValue): number {

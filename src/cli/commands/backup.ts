@@ -5,6 +5,7 @@ import { backUp } from '../../store/sqlite/backup.ts';
 import { addStoreOptions } from '../connect.ts';
 import { embeddedStoreOf, interruptibly } from '../embedded-store.ts';
 import { oneLine, print } from '../terminal.ts';
+import { counted } from '../views/text.ts';
 
 const EXPORT = '`flotilla export --sources --bindings`';
 
@@ -19,6 +20,6 @@ export function define(command: Command): void {
         kubernetes: `use the cluster's own backups, or ${EXPORT}`,
       });
       const count = await interruptibly((signal) => backUp(path, resolve(file), timeoutMs, signal));
-      print(oneLine(`backed up ${count} ${count === 1 ? 'object' : 'objects'} of sqlite:${path} to ${file}`));
+      print(oneLine(`backed up ${counted(count, 'object')} of sqlite:${path} to ${file}`));
     });
 }

@@ -9,6 +9,7 @@ import { Departure } from '../../store/sqlite/departure.ts';
 import { addStoreOptions } from '../connect.ts';
 import { type EmbeddedStore, embeddedStoreOf, interruptibly } from '../embedded-store.ts';
 import { inform, oneLine, print } from '../terminal.ts';
+import { counted } from '../views/text.ts';
 
 interface Options {
   readonly to?: string;
@@ -41,8 +42,7 @@ async function move(store: EmbeddedStore, source: Departure, to: string, signal:
   if ('problem' in location) throw usageError(`--to: ${location.problem}`);
   await withTarget(store, to, async (target) => {
     const count = await migrate(source, target, signal);
-    const what =
-      count === undefined ? 'has already moved' : `has moved, with ${count} object${count === 1 ? '' : 's'},`;
+    const what = count === undefined ? 'has already moved' : `has moved, with ${counted(count, 'object')},`;
     print(oneLine(`${source.description} ${what} to ${target.description}`));
     inform(`now restart whatever used the file with --store ${target.description}`);
   });

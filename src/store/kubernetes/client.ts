@@ -1,9 +1,9 @@
-import { setMaxListeners } from 'node:events';
 import type { IncomingMessage } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { setTimeout as delay } from 'node:timers/promises';
 import PQueue from 'p-queue';
 import { isRecord, tryParseJson } from '../../crd/json.ts';
+import { linked } from '../abortable.ts';
 import { jsonLines } from '../json-lines.ts';
 import { isStoreError, StoreError } from '../store.ts';
 import type { Connection, HttpRequest } from './connection.ts';
@@ -123,16 +123,12 @@ export class ApiClient {
     }
     caller.throwIfAborted();
     if (this.#closed) throw new StoreError('Unavailable', `${this.description}: the store was closed`);
-    const attempt = new AbortController();
-    const follow = (): void => attempt.abort(caller.reason);
+    const { attempt, release } = linked(caller);
     const timer = setTimeout(() => attempt.abort(new Error(`no answer within ${limitMs} ms`)), limitMs);
-    // One signal may stand behind any number of requests; each removes its listener.
-    setMaxListeners(0, caller);
-    caller.addEventListener('abort', follow, { once: true });
     this.#underWay.add(attempt);
     const end = (): void => {
       clearTimeout(timer);
-      caller.removeEventListener('abort', follow);
+      release();
       this.#underWay.delete(attempt);
     };
     return { signal: attempt.signal, end };

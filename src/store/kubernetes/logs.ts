@@ -4,6 +4,7 @@ import { tryParseJson } from '../../crd/json.ts';
 import { lineBatches } from '../../crd/lines.ts';
 import { LOG_HEARTBEAT_MS, LOG_PORT, logReply } from '../../crd/log-port.ts';
 import type { LogQuery } from '../../crd/logs.ts';
+import { linked } from '../abortable.ts';
 import { isStoreError, StoreError } from '../store.ts';
 import type { ApiClient } from './client.ts';
 import type { Connection } from './connection.ts';
@@ -32,11 +33,8 @@ export async function* readLogs(
   const namespace = given ?? (await findNamespace(client, signal));
   const target = await agentPort(client, namespace, machine, LOG_PORT, signal).catch(withLogsRole(namespace));
   if (!target) throw new StoreError('NotFound', `no agent's pod on ${machine} serves logs`);
-  signal.throwIfAborted();
-  const exchange = new AbortController();
-  const follow = (): void => exchange.abort(signal.reason);
+  const { attempt: exchange, release } = linked(signal);
   const giveUp = (): void => exchange.abort(new StoreError('Unavailable', `the agent on ${machine} does not answer`));
-  signal.addEventListener('abort', follow);
   let silence = setTimeout(giveUp, SILENCE_MS);
   let heard = false;
   try {
@@ -62,7 +60,7 @@ export async function* readLogs(
     withLogsRole(namespace)(error);
   } finally {
     clearTimeout(silence);
-    signal.removeEventListener('abort', follow);
+    release();
     exchange.abort();
   }
 }
