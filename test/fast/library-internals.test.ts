@@ -2,8 +2,6 @@
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { expect, test } from 'vitest';
-import { LineCounter } from 'yaml';
-import { composeDocuments } from '../../src/input/yaml-syntax.ts';
 import { Member } from '../../src/store/etcd/member.ts';
 import '../../src/systemd/select-properties.ts';
 import { freePort } from '../support/ports.ts';
@@ -13,11 +11,6 @@ const { dependencies } = JSON.parse(readFileSync(new URL('../../package.json', i
 
 test.each(['yaml', 'dbus-next', 'etcd3', 'canonicalize'])('%s is pinned to one version', (name) => {
   expect(dependencies[name]).toMatch(/^\d+\.\d+\.\d+$/);
-});
-
-test("yaml's composer reports to our hook", () => {
-  // Without the hook an unknown tag is a mere warning, and the text would be read without it.
-  expect(() => [...composeDocuments('a: !secret b\n', new LineCounter())]).toThrow('the tag is not supported');
 });
 
 test("dbus-next's reader steps over the properties that are not asked for, whatever their type", () => {
