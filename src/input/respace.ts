@@ -1,5 +1,7 @@
 /** Rewrites two common forms that YAML forbids, though they have only one meaning. Line numbers stay as they are. */
 
+import { INPUT_LIMITS } from './limits.ts';
+
 const BLOCK_HEADER = /[:-] +(&\S+ +)?[|>][+-]?([ \t]+#.*)?[ \t]*$/;
 
 export function asYaml(text: string): string {
@@ -9,7 +11,8 @@ export function asYaml(text: string): string {
 
 /** One JSON object after another, as jq prints them. */
 function separateJsonValues(text: string): string {
-  return text.replace(/(?<=\}\n)(?=\{)/g, '--- ');
+  // Reading never gets to what this cuts off.
+  return text.split('}\n{', INPUT_LIMITS.documents + 2).join('}\n--- {');
 }
 
 /** For a file that is indented with tabs throughout. Deeper tabs inside a `|` block are its text, and stay. */
@@ -26,5 +29,6 @@ function indentWithSpaces(text: string): string {
     const indent = Math.min(depth, block ?? depth);
     return '  '.repeat(indent) + line.slice(indent);
   };
-  return text.replace(/[^\n]+/g, convert);
+  // In pieces, because `replace` holds all its matches at once.
+  return text.replace(/.{1,65536}[^\n]*/gs, (piece) => piece.replace(/[^\n]+/g, convert));
 }
