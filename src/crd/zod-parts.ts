@@ -15,6 +15,7 @@ export {
   preprocess,
   prettifyError,
   record,
+  safeParse,
   strictObject,
   string,
   toJSONSchema,

@@ -1,7 +1,10 @@
 import { z } from '../crd/zod.ts';
 import { quote, suggestion } from '../unit/error.ts';
 import { parseBoolean } from '../unit/syntax.ts';
+import { INPUT_LIMITS } from './limits.ts';
 import { isNull, type Mapping, type Path, type Scalar, type Tree } from './tree.ts';
+
+type Shape = Readonly<Record<string, z.core.$ZodType>>;
 
 export type Complain = (path: Path, problem: string) => void;
 
@@ -55,17 +58,25 @@ function maxItemsOf(schema: z.ZodArray): number {
 }
 
 function coerceFields(schema: z.ZodObject | z.ZodRecord, { fields }: Mapping, path: Path, complain: Complain): unknown {
-  const known = new Map(schema instanceof z.ZodObject ? Object.entries(schema.shape) : []);
+  const record = schema instanceof z.ZodRecord ? schema : undefined;
+  const known: Shape = schema instanceof z.ZodObject ? schema.shape : {};
   const result: Record<string, unknown> = {};
+  let faults = 0;
   for (const [key, field] of fields) {
-    const inner = schema instanceof z.ZodRecord ? schema.valueType : known.get(key);
+    const inner = record ? record.valueType : Object.hasOwn(known, key) && known[key];
     if (!inner || key === '__proto__') complain([...path, key], `is not a known field${hint(key, known)}`);
-    else {
+    else if (faults < INPUT_LIMITS.problems) {
       const value = coerce(inner, field.value, [...path, key], complain);
       if (value !== undefined) result[key] = value;
+      // zod gathers issues without bound, so it is spared the entries whose problems nobody would see.
+      if (record && fields.size > INPUT_LIMITS.problems && !fits(record, key, value)) faults++;
     }
   }
   return result;
+}
+
+function fits({ keyType, valueType }: z.ZodRecord, key: string, value: unknown): boolean {
+  return z.safeParse(keyType, key).success && z.safeParse(valueType, value).success;
 }
 
 function coerceScalar(schema: z.core.$ZodType, tree: Scalar, complain: (problem: string) => void): unknown {
@@ -85,15 +96,14 @@ function wholeNumber(text: string): number | undefined {
 }
 
 /** Points to a field with a similar name, or to the right place for one that is indented too little. */
-function hint(key: string, known: ReadonlyMap<string, z.core.$ZodType>): string {
-  const parents = [...known].filter(([, schema]) => {
+function hint(key: string, known: Shape): string {
+  const parents = Object.entries(known).filter(([, schema]) => {
     const inner = schema instanceof z.ZodOptional ? schema.unwrap() : schema;
     return inner instanceof z.ZodObject && Object.hasOwn(inner.shape, key);
   });
   if (parents[0]) return `; did you mean "${parents[0][0]}.${key}"?`;
-  return (
-    suggestion(key, [...known.keys()]) || (known.size > 0 ? `; the fields are ${[...known.keys()].join(', ')}` : '')
-  );
+  const names = Object.keys(known);
+  return suggestion(key, names) || (names.length > 0 ? `; the fields are ${names.join(', ')}` : '');
 }
 
 function show(tree: Tree): string {
