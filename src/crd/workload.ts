@@ -53,8 +53,10 @@ export function workloadOf(fields: WorkloadFields): Workload {
 
 /** A Quadlet file's name gives the extension `quadlet`. All others are fields of the spec. */
 export function extensionsOf(spec: Readonly<Record<string, unknown>>): Workload['extensions'] {
-  const fields = Object.fromEntries(Object.keys(EXTENSIONS).map((name) => [name, spec[name]]));
-  return usedOf({ ...fields, quadlet: quadletTypeOf(String(spec.unitName)) });
+  const used: Record<string, unknown> = {};
+  for (const name in EXTENSIONS) if (ifUsed(spec[name]) !== undefined) used[name] = spec[name];
+  const quadlet = quadletTypeOf(String(spec.unitName));
+  return quadlet ? { ...used, quadlet } : used;
 }
 
 export function termsOf(given: Partial<Terms> = {}): Terms {

@@ -5,15 +5,14 @@ import { API_VERSION, type Draft, draft, KIND_NAMES, type Kind } from '../crd/re
 import { SourceKind } from '../crd/source.ts';
 import { UnitKind } from '../crd/unit.ts';
 import type { z } from '../crd/zod.ts';
-import { compileUnit } from '../unit/compile.ts';
 import { quote, suggestion, UnitError } from '../unit/error.ts';
 import { type Complain, conform } from './conform.ts';
+import { type Entry, unitEntry } from './entry.ts';
 import { DECLARED_KINDS, type Manifest, manifestSchema } from './envelope.ts';
 import type { InputFile } from './files.ts';
-import type { Input } from './input.ts';
 import type { Report } from './problems.ts';
 import { requestWarnings } from './requests.ts';
-import { isNull, lineAt, type Tree, textAt, treeAt, without } from './tree.ts';
+import { type Field, isNull, lineAt, type Tree, textAt, treeAt, without } from './tree.ts';
 
 const SCHEMAS = {
   Unit: manifestSchema(UnitKind),
@@ -46,7 +45,7 @@ const NOT_THE_USERS = [
 const PLAIN_KUSTOMIZATION = ['apiVersion', 'kind', 'metadata', 'resources', 'namespace'];
 
 /** The objects in one document: itself, or the items of a list. */
-export function* readDocument(tree: Tree, file: InputFile, report: Report): Generator<Input> {
+export function* readDocument(tree: Tree, file: InputFile, report: Report): Generator<Entry> {
   const origin = { file: file.path, line: tree.line };
   const kind = textAt(tree, 'kind');
   const items = tree.type === 'list' ? tree : (kind ?? 'List').endsWith('List') ? treeAt(tree, 'items') : undefined;
@@ -87,7 +86,7 @@ function complaintsTo(report: Report, file: string, tree: Tree): Complain {
     report.problem({ file, line: lineAt(tree, path) }, `${path.join('.').slice(0, 200)}: ${problem}`);
 }
 
-function readObject(written: Tree, file: string, report: Report): Input | undefined {
+function readObject(written: Tree, file: string, report: Report): Entry | undefined {
   const tree = cleaned(written);
   const origin = { file, line: tree.line };
   const kind = textAt(tree, 'kind') ?? '';
@@ -110,11 +109,11 @@ function readObject(written: Tree, file: string, report: Report): Input | undefi
     const unit = read(UnitKind, SCHEMAS.Unit);
     if (!unit) return undefined;
     try {
-      const compiled = compileUnit(unit);
-      for (const [key, warning] of requestWarnings(compiled, unit.metadata.annotations)) {
+      const entry = unitEntry(unit, origin, false);
+      for (const [key, warning] of requestWarnings(entry.unitName, unit.metadata.annotations)) {
         report.warning({ file, line: lineAt(tree, ['metadata', 'annotations', key]) }, `${key}: ${warning}`);
       }
-      return { kind, draft: unit, origin, compiled, imported: false };
+      return entry;
     } catch (error) {
       if (!(error instanceof UnitError)) throw error;
       report.problem({ file, line: lineOfMistake(tree, error) }, error.message);
@@ -143,12 +142,15 @@ function checkCount(unit: Tree, complain: Complain): void {
 function cleaned(written: Tree): Tree {
   const tree = NOT_THE_USERS.reduce(without, written);
   if (tree.type !== 'map') return tree;
-  const fields = new Map([...tree.fields].filter(([key]) => !key.startsWith('x-')));
+  const fields = new Map<string, Field>();
+  for (const [key, field] of tree.fields) if (!key.startsWith('x-')) fields.set(key, field);
   const { line, value } = fields.get('spec') ?? { line: tree.line };
   if (!value || isNull(value)) fields.set('spec', { line, value: { type: 'map', line, fields: new Map() } });
+  const kept: Tree = { type: 'map', line: tree.line, fields };
   const annotations = treeAt(tree, 'metadata', 'annotations');
-  const emptied = annotations?.type === 'map' && annotations.fields.size === 0;
-  return emptied ? without({ ...tree, fields }, ['metadata', 'annotations']) : { ...tree, fields };
+  return annotations?.type === 'map' && annotations.fields.size === 0
+    ? without(kept, ['metadata', 'annotations'])
+    : kept;
 }
 
 function lineOfMistake(tree: Tree, { field, line }: UnitError): number {

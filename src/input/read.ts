@@ -1,6 +1,7 @@
 import { basename } from 'node:path';
 import { targetOf } from '../crd/drop-in.ts';
 import { templateOf } from '../unit/name.ts';
+import { type Entry, inputOf } from './entry.ts';
 import { type FileOptions, type InputFile, loadFiles, STDIN } from './files.ts';
 import type { Input } from './input.ts';
 import { INPUT_LIMITS } from './limits.ts';
@@ -25,14 +26,14 @@ export async function readInputs(paths: readonly string[], options: ReadOptions 
 
 /** The half of `readInputs` that follows `loadFiles`. */
 export function parseFiles(files: readonly InputFile[], report = new Report()): Input[] {
-  const inputs: Input[] = [];
+  const inputs: Entry[] = [];
   let instances = 0;
   for (const file of files) {
     for (const input of parseFile(file, report)) {
       inputs.push(input);
       if (input.kind !== 'Unit') continue;
-      for (const warning of input.compiled.warnings) report.warning(input.origin, warning);
-      instances += input.compiled.instances.size;
+      for (const warning of input.warnings) report.warning(input.origin, warning);
+      instances += input.instanceNames.length;
       if (instances > INPUT_LIMITS.instances) {
         report.fatal(input.origin, `the input is over the limit of ${INPUT_LIMITS.instances} instances`);
       }
@@ -41,10 +42,10 @@ export function parseFiles(files: readonly InputFile[], report = new Report()): 
   checkDuplicates(inputs, report);
   const joined = joinTriggers(inputs, report);
   report.throwIfAny();
-  return joined;
+  return joined.map(inputOf);
 }
 
-function* parseFile(file: InputFile, report: Report): Generator<Input> {
+function* parseFile(file: InputFile, report: Report): Generator<Entry> {
   const { path, text } = file;
   const sectionFirst = /^[ \t]*\[[A-Z][A-Za-z-]*\][ \t]*$/.test(/^[ \t]*[^#;\s].*/m.exec(text)?.[0] ?? '');
   if (sectionFirst && (path === STDIN || isManifestName(path))) {
@@ -71,10 +72,10 @@ function* parseFile(file: InputFile, report: Report): Generator<Input> {
   }
 }
 
-function checkDuplicates(inputs: readonly Input[], report: Report): void {
-  const owners = new Map<string, Input>();
+function checkDuplicates(inputs: readonly Entry[], report: Report): void {
+  const owners = new Map<string, Entry>();
   for (const input of inputs) {
-    const unitNames = input.kind === 'Unit' ? [input.compiled.unitName, ...input.compiled.instances.keys()] : [];
+    const unitNames = input.kind === 'Unit' ? [input.unitName, ...input.instanceNames] : [];
     for (const claim of [`${input.kind} ${input.draft.metadata.name}`, ...unitNames]) {
       const owner = owners.get(claim) ?? input;
       if (owner !== input) {
@@ -86,7 +87,7 @@ function checkDuplicates(inputs: readonly Input[], report: Report): void {
   }
   for (const input of inputs) {
     if (input.kind !== 'Unit' || !input.draft.spec.dropIn) continue;
-    const target = targetOf(input.compiled.unitName);
+    const target = targetOf(input.unitName);
     const owner = owners.get(target) ?? owners.get(templateOf(target) ?? target);
     if (owner)
       report.problem(

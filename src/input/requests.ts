@@ -2,7 +2,6 @@
 import { RESTART, RESTART_INSTANCES, RUN } from '../crd/annotations.ts';
 import { instanceRestarts, REQUESTS } from '../crd/requests.ts';
 import { GROUP } from '../crd/resource.ts';
-import type { CompiledUnit } from '../unit/compile.ts';
 import { quote, suggestion } from '../unit/error.ts';
 import { isTemplate, splitUnitName, withUnitSuffix } from '../unit/name.ts';
 
@@ -11,7 +10,7 @@ const NAMES = [RESTART, RUN, ...REQUESTS].map((key) => key.slice(PREFIX.length))
 
 /** Each with the key of its annotation. */
 export function* requestWarnings(
-  { unitName }: CompiledUnit,
+  unitName: string,
   annotations: Readonly<Record<string, string>> = {},
 ): Generator<readonly [key: string, warning: string]> {
   for (const key of Object.keys(annotations)) {

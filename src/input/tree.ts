@@ -33,22 +33,16 @@ export function isNull(tree: Tree): boolean {
   return tree.type === 'scalar' && tree.style === 'null';
 }
 
-/** The deepest part of the path that exists, and whether that is all of it. */
-function descend(tree: Tree, path: Path): Field & { readonly whole: boolean } {
-  let at: Field = { line: tree.line, value: tree };
-  for (const step of path) {
-    const { value } = at;
-    const item = value.type === 'list' ? value.items[Number(step)] : undefined;
-    const next = value.type === 'map' ? value.fields.get(String(step)) : item && { line: item.line, value: item };
-    if (!next) return { ...at, whole: false };
-    at = next;
-  }
-  return { ...at, whole: true };
+function child(tree: Tree, step: PropertyKey): Field | undefined {
+  if (tree.type === 'map') return tree.fields.get(String(step));
+  const item = tree.type === 'list' ? tree.items[Number(step)] : undefined;
+  return item && { line: item.line, value: item };
 }
 
 export function treeAt(tree: Tree, ...path: Path): Tree | undefined {
-  const { value, whole } = descend(tree, path);
-  return whole ? value : undefined;
+  let at: Tree | undefined = tree;
+  for (const step of path) at = at && child(at, step)?.value;
+  return at;
 }
 
 export function textAt(tree: Tree, ...path: Path): string | undefined {
@@ -56,16 +50,27 @@ export function textAt(tree: Tree, ...path: Path): string | undefined {
   return found?.type === 'scalar' && !isNull(found) ? found.text : undefined;
 }
 
+/** Of the deepest part of the path that exists. */
 export function lineAt(tree: Tree, path: Path): number {
-  return descend(tree, path).line;
+  let at: Field = { line: tree.line, value: tree };
+  for (const step of path) {
+    const next = child(at.value, step);
+    if (!next) break;
+    at = next;
+  }
+  return at.line;
 }
 
-/** A copy without what the path leads to. */
-export function without(tree: Tree, [key = '', ...rest]: readonly string[]): Tree {
-  const field = tree.type === 'map' ? tree.fields.get(key) : undefined;
+/** The tree without what the path leads to. It is copied only if that is there. */
+export function without(tree: Tree, path: readonly string[]): Tree {
+  return treeAt(tree, ...path) ? copyWithout(tree, path) : tree;
+}
+
+function copyWithout(tree: Tree, [key = '', ...rest]: readonly string[]): Tree {
+  const field = child(tree, key);
   if (tree.type !== 'map' || !field) return tree;
   const fields = new Map(tree.fields);
   if (rest.length === 0) fields.delete(key);
-  else fields.set(key, { ...field, value: without(field.value, rest) });
+  else fields.set(key, { ...field, value: copyWithout(field.value, rest) });
   return { ...tree, fields };
 }

@@ -3,17 +3,15 @@ import { dropInFile } from '../crd/drop-in.ts';
 import { systemdName } from '../crd/quadlet.ts';
 import { draft } from '../crd/resource.ts';
 import { type Placement, UnitKind, type UnitSpec } from '../crd/unit.ts';
-import { compileUnit } from '../unit/compile.ts';
 import { UnitError } from '../unit/error.ts';
 import { instanceName, isTemplate, splitUnitName, withUnitSuffix } from '../unit/name.ts';
 import { objectNameFor } from '../unit/object-names.ts';
-import { triggeredUnit } from '../unit/traits.ts';
+import { type Entry, type UnitEntry, unitEntry } from './entry.ts';
 import type { InputFile } from './files.ts';
-import type { Input, UnitInput } from './input.ts';
 import type { Origin, Report } from './problems.ts';
 import { dropInAt } from './strays.ts';
 
-export function readUnitFile({ path, text }: InputFile, report: Report): UnitInput | undefined {
+export function readUnitFile({ path, text }: InputFile, report: Report): UnitEntry | undefined {
   const fields = dropInAt(path);
   if (fields) {
     const problem = dropInFile.safeParse(fields.dropIn).error?.issues[0]?.message;
@@ -27,10 +25,10 @@ export function readUnitFile({ path, text }: InputFile, report: Report): UnitInp
   return imported(name, spec, { file: path }, report);
 }
 
-function imported(name: string, spec: UnitSpec, origin: Origin, report: Report): UnitInput | undefined {
+function imported(name: string, spec: UnitSpec, origin: Origin, report: Report): UnitEntry | undefined {
   const unit = draft(UnitKind, { name }, spec);
   try {
-    return { kind: 'Unit', draft: unit, origin, compiled: compileUnit(unit), imported: true };
+    return unitEntry(unit, origin, true);
   } catch (error) {
     if (!(error instanceof UnitError)) throw error;
     report.problem({ ...origin, line: error.line }, error.problem);
@@ -39,19 +37,20 @@ function imported(name: string, spec: UnitSpec, origin: Origin, report: Report):
 }
 
 /** A unit file that comes with its timer, socket or path is loaded beside that trigger, and left for it to start. */
-export function joinTriggers(inputs: readonly Input[], report: Report): Input[] {
-  const triggers = new Map<string, UnitInput[]>();
+export function joinTriggers(inputs: readonly Entry[], report: Report): Entry[] {
+  const triggers = new Map<string, UnitEntry[]>();
   for (const input of inputs) {
-    if (input.kind !== 'Unit' || input.draft.spec.dropIn) continue;
-    const target = triggeredUnit(input.compiled.unitName, input.compiled.entries);
-    const { instance, type } = splitUnitName(input.compiled.unitName);
+    if (input.kind !== 'Unit' || !input.starts) continue;
+    const target = input.starts;
+    const { instance, type } = splitUnitName(input.unitName);
     // Only a socket makes instances as it goes.
-    if (target && isTemplate(target) && instance !== '' && type !== 'socket') {
+    if (isTemplate(target) && instance !== '' && type !== 'socket') {
       report.warning(input.origin, `it starts ${target}, which is a template; name one of its instances`);
-    } else if (target) triggers.set(target, [...(triggers.get(target) ?? []), input]);
+    } else if (triggers.has(target)) triggers.get(target)?.push(input);
+    else triggers.set(target, [input]);
   }
   return inputs.map((input) => {
-    const own = input.kind === 'Unit' && triggers.get(input.compiled.unitName);
+    const own = input.kind === 'Unit' && triggers.get(input.unitName);
     if (!own) return input;
     if (!input.imported) {
       checkDelivery(input, own, report);
@@ -66,23 +65,26 @@ export function joinTriggers(inputs: readonly Input[], report: Report): Input[] 
 }
 
 /** A manifest gets no defaults, and a template without instances reaches no host. */
-function checkDelivery({ compiled, origin }: UnitInput, triggers: readonly UnitInput[], report: Report): void {
-  const socket = triggers.map((each) => each.compiled.unitName).find((name) => !isTemplate(name));
-  if (socket === undefined || compiled.instances.size > 0) return;
+function checkDelivery(
+  { unitName, instanceNames, origin }: UnitEntry,
+  triggers: readonly UnitEntry[],
+  report: Report,
+): void {
+  const socket = triggers.map((each) => each.unitName).find((name) => !isTemplate(name));
+  if (socket === undefined || instanceNames.length > 0) return;
   const cure = `give it desiredState: loaded, and machineOf: [${socket}] or, beside a global socket, global: true`;
-  report.warning(origin, `${socket} starts instances of ${compiled.unitName}, which is on no machine; ${cure}`);
+  report.warning(origin, `${socket} starts instances of ${unitName}, which is on no machine; ${cure}`);
 }
 
-function placementBeside({ compiled }: UnitInput, triggers: readonly UnitInput[]): Placement | undefined {
-  const { unitName, rules } = compiled;
-  if (rules.global) return undefined;
+function placementBeside(unit: UnitEntry, triggers: readonly UnitEntry[]): Placement | undefined {
+  if (unit.global) return undefined;
   // A global trigger fires on many machines, and its unit must be on each of them.
-  if (triggers.some((trigger) => trigger.compiled.rules.global)) return { global: true };
-  const own = asRule(unitName);
+  if (triggers.some((trigger) => trigger.global)) return { global: true };
+  const own = asRule(unit.unitName);
   const machineOf = triggers
-    .filter((trigger) => !trigger.compiled.rules.machineOf.some((name) => withUnitSuffix(name) === own))
-    .map((trigger) => asRule(trigger.compiled.unitName))
-    .filter((name) => !rules.machineOf.includes(name));
+    .filter((trigger) => !trigger.machineOf.some((name) => withUnitSuffix(name) === own))
+    .map((trigger) => asRule(trigger.unitName))
+    .filter((name) => !unit.machineOf.includes(name));
   return machineOf.length > 0 ? { machineOf } : undefined;
 }
 

@@ -1,7 +1,7 @@
 import { targetOf } from '../crd/drop-in.ts';
 import { LIMITS } from '../crd/limits.ts';
 import { type QuadletType, quadletType, quadletTypeOf } from '../crd/quadlet.ts';
-import { revisionOf } from '../crd/revision.ts';
+import { type RevisionSpec, revisionOf } from '../crd/revision.ts';
 import type { UnitSpec } from '../crd/unit.ts';
 import { ifUsed, workloadOf } from '../crd/workload.ts';
 import { certainLeak, likelyLeak } from './containment.ts';
@@ -19,7 +19,7 @@ import { checkResolvedRules, checkRules, checkRuleVolume, mergeRules, type Rules
 import { checkSupplies, supplyWarnings } from './supplies.ts';
 import { type Entry, sectionOf } from './syntax.ts';
 import { tolerationWarnings, withTolerations } from './taints.ts';
-import { isJob, type ParsedWorkload, parseWorkload } from './workload.ts';
+import { isJob, type ParsedWorkload, parseWorkload, readWorkload, type WorkloadText } from './workload.ts';
 import { readXFleet } from './x-fleet.ts';
 
 /** Everything that follows from a Unit's spec alone. */
@@ -37,8 +37,39 @@ export interface CompiledUnit extends ParsedWorkload {
 /** Names that the agent uses for units of its own. */
 export const RESERVED_PREFIX = 'flotilla-internal-';
 
+interface UnitDraft {
+  readonly metadata: { readonly name: string };
+  readonly spec: UnitSpec;
+}
+
+/** What judging a Unit finds out on its way. */
+export interface CheckedUnit<Workload = WorkloadText> extends Pick<CompiledUnit, 'unitName' | 'rules' | 'warnings'> {
+  readonly workload: Workload;
+  readonly instanceNames: readonly string[];
+}
+
 /** Judges what the schema cannot. Throws a UnitError that names the field, the line and the cause. */
-export function compileUnit(unit: { metadata: { name: string }; spec: UnitSpec }): CompiledUnit {
+export function compileUnit(unit: UnitDraft): CompiledUnit {
+  const instances = new Map<string, Rules>();
+  const { workload, unitName, rules, instanceNames, warnings } = judge(unit, parseWorkload, instances);
+  if (instances.size === 0) {
+    const shared = JSON.stringify(rules).includes('%') ? undefined : resolveRules(rules, unitName);
+    for (const name of instanceNames) instances.set(name, shared ?? resolveRules(rules, name));
+  }
+  return { ...workload, unitName, rules, instances, job: isJob(workload), warnings };
+}
+
+/** Throws as `compileUnit` does, but makes no hashes and keeps no instance's rules. */
+export function checkUnit(unit: UnitDraft): CheckedUnit {
+  return judge(unit, readWorkload);
+}
+
+/** `resolved` takes each instance's rules, if judging needs them. */
+function judge<Workload extends WorkloadText>(
+  unit: UnitDraft,
+  read: (revision: RevisionSpec) => Workload,
+  resolved?: Map<string, Rules>,
+): CheckedUnit<Workload> {
   const { spec } = unit;
   const unitName = unitNameOf(unit);
   const quadlet = quadletTypeOf(spec.unitName ?? '');
@@ -54,7 +85,7 @@ export function compileUnit(unit: { metadata: { name: string }; spec: UnitSpec }
       `is too long: with its unit's name, the limit is ${LIMITS.nameLength} characters`,
     );
   checkSize(spec);
-  const workload = parseWorkload(revisionOf(workloadOf({ ...spec, unitName: declaredNameOf(unit) }), spec.signature));
+  const workload = read(revisionOf(workloadOf({ ...spec, unitName: declaredNameOf(unit) }), spec.signature));
   const { entries } = workload;
   if (entries.length === 0 && needsSettings(spec, quadlet)) throw new UnitError('spec.content', 'has no settings');
   if (quadlet) checkQuadlet(entries, spec.files);
@@ -68,8 +99,11 @@ export function compileUnit(unit: { metadata: { name: string }; spec: UnitSpec }
 
   const names = isDeliveredTemplate(unitName, spec, rules) ? [unitName] : instanceNames(unitName, spec);
   checkRuleVolume(rules, names);
-  const instances = new Map(names.map((name) => [name, resolveRules(rules, name)]));
-  for (const resolved of instances.values()) checkResolvedRules(resolved);
+  for (const name of rules.machineOf.length > 0 ? names : []) {
+    const own = resolveRules(rules, name);
+    checkResolvedRules(own);
+    resolved?.set(name, own);
+  }
   const { type } = splitUnitName(target);
   const isService = type === 'service';
   const probeable = isService && !isJob(workload) && !(dropIn && isTemplate(target));
@@ -78,11 +112,10 @@ export function compileUnit(unit: { metadata: { name: string }; spec: UnitSpec }
   checkProbing(spec, probeable, names.length > 0 ? names : [instanceName(unitName, '1')]);
 
   return {
-    ...workload,
+    workload,
     unitName,
     rules,
-    instances,
-    job: isJob(workload),
+    instanceNames: names,
     warnings: [
       ...sectionWarnings(quadlet ?? type, entries),
       ...supplyWarnings(spec, entries),
@@ -151,7 +184,7 @@ function isDeliveredTemplate(
 }
 
 /** Only its host knows whether a drop-in's unit can. */
-function checkReload({ update, dropIn }: UnitSpec, workload: ParsedWorkload): void {
+function checkReload({ update, dropIn }: UnitSpec, workload: WorkloadText): void {
   if (update?.reload && !dropIn && (isJob(workload) || !canReload(workload.entries)))
     throw new UnitError(
       'spec.update.reload',
@@ -173,7 +206,7 @@ function instanceNames(unitName: string, { replicas, instances = [] }: UnitSpec)
   return names;
 }
 
-function checkLossPolicy({ onMachineLoss, persistent }: UnitSpec, rules: Rules, workload: ParsedWorkload): void {
+function checkLossPolicy({ onMachineLoss, persistent }: UnitSpec, rules: Rules, workload: WorkloadText): void {
   if (persistent && onMachineLoss === 'fence') {
     throw new UnitError(
       'spec.persistent',
@@ -191,7 +224,7 @@ function checkLossPolicy({ onMachineLoss, persistent }: UnitSpec, rules: Rules, 
 }
 
 function sectionWarnings(type: string, entries: readonly Entry[]): string[] {
-  const ofQuadlet = quadletType.safeParse(type).success ? ['Service', 'Quadlet'] : [];
+  const ofQuadlet = quadletType.options.some((each) => each === type) ? ['Service', 'Quadlet'] : [];
   const known = ['Unit', 'Install', sectionOf(type), ...ofQuadlet];
   const stray = entries.find(({ section }) => !known.includes(section) && !section.startsWith('X-'));
   if (!stray) return [];

@@ -1,6 +1,6 @@
 /** Whether a unit's processes stay where a stop reaches them, as a fence needs. */
 import type { Entry } from './syntax.ts';
-import type { ParsedWorkload } from './workload.ts';
+import type { WorkloadText } from './workload.ts';
 
 export interface Leak {
   readonly line: number;
@@ -24,7 +24,7 @@ const QUADLET_SETTINGS: typeof SETTINGS = [
 ];
 
 /** Podman keeps a container in its service's cgroup, unless it is told otherwise. */
-function containerLeak({ revision: { quadlet }, entries }: ParsedWorkload): Leak | undefined {
+function containerLeak({ revision: { quadlet }, entries }: WorkloadText): Leak | undefined {
   if (quadlet === 'pod') return { line: 1, cause: "a pod's containers run outside the unit's cgroup" };
   if (quadlet !== 'container') return undefined;
   const flags = entries.find(({ key, value }) => /^(Podman|Global)Args$/.test(key) && ELSEWHERE.test(value));
@@ -32,7 +32,7 @@ function containerLeak({ revision: { quadlet }, entries }: ParsedWorkload): Leak
 }
 
 /** The setting that would let processes outlive a stop, and so defeat fencing. */
-export function certainLeak(workload: ParsedWorkload): Leak | undefined {
+export function certainLeak(workload: WorkloadText): Leak | undefined {
   return leakAmong(SETTINGS, workload.entries) ?? containerLeak(workload);
 }
 

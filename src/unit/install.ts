@@ -69,6 +69,7 @@ export interface Installed {
 
 /** One warning for each setting of which a part has no effect. */
 export function installWarnings({ entries, name, job, loaded }: Installed): string[] {
+  if (!entries.some(({ section }) => section === 'Install')) return [];
   const ofPull = (text: string): string | undefined => {
     const problem = nameProblem(expandSpecifiers(text, name));
     if (problem) return problem;

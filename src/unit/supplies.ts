@@ -63,7 +63,8 @@ function checkArtifact(field: string, { url, headers = [] }: Artifact, secrets: 
 
 /** Paths in the unit file that name an artifact or an endpoints file which the Unit lacks. */
 export function supplyWarnings(spec: UnitSpec, entries: readonly Entry[]): string[] {
-  return entries.flatMap(({ value, line }) =>
+  const naming = entries.filter(({ value }) => value.includes('flotilla/'));
+  return naming.flatMap(({ value, line }) =>
     [...value.matchAll(/flotilla\/(artifacts|endpoints)\/%n\/([\w.-]+)(?![\w.*?%$-])/g)].flatMap(
       ([, field, name = '']) => {
         const known = Object.keys((field === 'artifacts' ? spec.artifacts : spec.endpoints) ?? {});

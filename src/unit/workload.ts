@@ -7,15 +7,19 @@ import { impliedEntries } from './quadlet.ts';
 import { type Entry, listValue, parseUnitFile } from './syntax.ts';
 import { affectsProcess, runDigest } from './traits.ts';
 
-/** A revision, read. The planner and the agent both decide from this, so they agree on what it is. */
-export interface ParsedWorkload {
+/** What a revision says, without the hashes, which cost more than all the rest. */
+export interface WorkloadText {
   readonly revision: RevisionSpec;
-  readonly revisionName: string;
   readonly entries: readonly Entry[];
+  readonly driver: Driver;
+}
+
+/** A revision, read. The planner and the agent both decide from this, so they agree on what it is. */
+export interface ParsedWorkload extends WorkloadText {
+  readonly revisionName: string;
   /** The run digest. */
   readonly digest: string;
   readonly fingerprint: Fingerprint;
-  readonly driver: Driver;
   /** What the leader and an agent must support in order to run it. */
   readonly features: readonly string[];
 }
@@ -29,10 +33,9 @@ const parsed = new WeakMap<RevisionSpec, ParsedWorkload>();
 export function parseWorkload(revision: RevisionSpec): ParsedWorkload {
   const known = parsed.get(revision);
   if (known) return known;
-  const { unitName, content, files, extensions } = workloadIn(revision);
+  const { content, files, extensions } = workloadIn(revision);
   const written = parseUnitFile(content);
-  const entries = revision.quadlet ? [...written, ...impliedEntries(written)] : written;
-  const driver = driverFor(unitName, entries, revision.quadlet !== undefined);
+  const { entries, driver } = readWorkload(revision, written);
   const { fixed, soft = [] } = driver.aspects({ settings: written.filter(affectsProcess), files, extensions });
   const workload = {
     revision,
@@ -47,11 +50,17 @@ export function parseWorkload(revision: RevisionSpec): ParsedWorkload {
   return workload;
 }
 
+/** Throws a UnitError if the content is no unit file. */
+export function readWorkload(revision: RevisionSpec, written = parseUnitFile(revision.content)): WorkloadText {
+  const entries = revision.quadlet ? [...written, ...impliedEntries(written)] : written;
+  return { revision, entries, driver: driverFor(revision.unitName, entries, revision.quadlet !== undefined) };
+}
+
 function digestOf(aspect: unknown): string {
   return sha256(canonicalJson({ aspect })).slice(0, 20);
 }
 
-export function isJob({ driver }: ParsedWorkload): boolean {
+export function isJob({ driver }: WorkloadText): boolean {
   return driver.lifetime === 'once';
 }
 

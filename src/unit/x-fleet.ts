@@ -4,6 +4,8 @@ import { isValidGlob } from './glob.ts';
 import { type Entry, parseBoolean } from './syntax.ts';
 
 const SECTION = 'X-Fleet';
+/** The section, and its misspellings. */
+const MEANT = /^\s*(x[-_ ]?)?flee?t\s*$/i;
 
 export const OPTIONS = ['MachineID', 'MachineMetadata', 'MachineOf', 'Conflicts', 'Replaces', 'Global'] as const;
 
@@ -17,6 +19,7 @@ export const OLD_SPELLINGS = new Map([
 
 /** Reads the [X-Fleet] section into the form of `spec.placement`. Specifiers stay unexpanded. */
 export function readXFleet(entries: readonly Entry[]): Placement {
+  if (!entries.some(({ section }) => MEANT.test(section))) return {};
   const byOption = new Map<string, Entry[]>(OPTIONS.map((option) => [option, []]));
   for (const entry of entries) {
     if (entry.section === SECTION) {
@@ -24,7 +27,7 @@ export function readXFleet(entries: readonly Entry[]): Placement {
       const hint = found ? '' : suggestion(entry.key, [...OPTIONS, ...OLD_SPELLINGS.keys()]);
       if (!found) throw contentError(entry.line, `[${SECTION}] has no option ${quote(entry.key)}${hint}`);
       found.push(entry);
-    } else if (/^\s*(x[-_ ]?)?flee?t\s*$/i.test(entry.section)) {
+    } else if (MEANT.test(entry.section)) {
       throw contentError(entry.line, `the section [${entry.section}] would be ignored; did you mean [${SECTION}]?`);
     }
   }
