@@ -26,8 +26,10 @@ export function readScalar(tokens: Tokens, indent: number): Scalar | undefined {
 }
 
 function resolve(tokens: Tokens, token: CST.FlowScalar | CST.BlockScalar): string {
+  const last = tokens.offset + tokens.source.length - 1;
   const value =
-    asJson(token) ?? CST.resolveAsScalar(token, true, (offset, _, cause) => tokens.failAt(offset, cause)).value;
+    asJson(token) ??
+    CST.resolveAsScalar(token, true, (offset, _, cause) => tokens.failAt(Math.min(offset, last), cause)).value;
   if (/\p{Cs}/u.test(value)) throw new Unreadable('holds half of a Unicode surrogate pair', tokens.line);
   return value;
 }

@@ -1,6 +1,7 @@
-import { CST, Lexer } from 'yaml';
+import type { CST } from 'yaml';
 import { INPUT_LIMITS } from './limits.ts';
 import { Unreadable } from './problems.ts';
+import { Scanner, type TokenType } from './yaml-scanner.ts';
 
 /** What comes along when a manifest is copied from elsewhere. */
 const PASTED: readonly (readonly [RegExp, string])[] = [
@@ -10,11 +11,9 @@ const PASTED: readonly (readonly [RegExp, string])[] = [
   [/\u00a0/, 'holds a no-break space; replace it with a plain one'],
 ];
 
-const EXTRA_IN_HEADER = 'Block scalar header includes extra characters';
-
-/** A cursor over the library's tokens, which steps over spaces, comments and line breaks. Its fields are the current token's. */
+/** A cursor over the tokens, which steps over spaces, comments and line breaks. Its fields are the current token's. */
 export class Tokens {
-  type: CST.TokenType | 'end' = 'end';
+  type: TokenType = 'end';
   source = '';
   offset = 0;
   line = 1;
@@ -26,22 +25,22 @@ export class Tokens {
   /** The white space just before it on its line. */
   space = '';
   readonly #text: string;
-  readonly #lexemes: Iterator<string, void>;
+  readonly #scanner: Scanner;
   #inIndent = true;
   #count = 0;
 
   constructor(text: string) {
     this.#text = text;
-    this.#lexemes = new Lexer().lex(text);
+    this.#scanner = new Scanner(text);
     this.next();
   }
 
-  is(type: Tokens['type']): boolean {
+  is(type: TokenType): boolean {
     return this.type === type;
   }
 
   /** Steps over the token if it has this type. */
-  take(type: Tokens['type']): boolean {
+  take(type: TokenType): boolean {
     if (this.type !== type) return false;
     this.next();
     return true;
@@ -61,7 +60,7 @@ export class Tokens {
       } else if (type === 'comment') {
         if (!this.space && !this.startsLine)
           this.fail('Comments must be separated from other tokens by white space characters');
-      } else if (type !== 'byte-order-mark' && type !== 'doc-mode') return;
+      } else return;
     }
   }
 
@@ -69,14 +68,13 @@ export class Tokens {
   blockScalar(indent: number): CST.BlockScalar {
     const { offset } = this;
     const props: CST.Token[] = [];
-    for (; !this.is('scalar') && !this.is('end'); this.#read()) {
+    for (; !this.is('block-scalar') && !this.is('end'); this.#read()) {
       const { type, source } = this;
       if (type !== 'block-scalar-header' && type !== 'space' && type !== 'comment' && type !== 'newline')
-        this.fail(EXTRA_IN_HEADER);
+        this.fail('Block scalar header includes extra characters');
       if (type === 'newline') this.line++;
       props.push({ type, offset: this.offset, indent, source });
     }
-    this.type = 'block-scalar-header';
     return { type: 'block-scalar', offset, indent, props, source: this.source };
   }
 
@@ -105,9 +103,9 @@ export class Tokens {
 
   #leave(): void {
     const { type, source } = this;
-    if (type === 'end' || type === 'flow-error-end') return;
-    if (source.length > 1 || type === 'block-scalar-header') this.line += lineBreaks(source);
-    if (type === 'block-scalar-header') {
+    if (type === 'end') return;
+    if (source.length > 1 || type === 'block-scalar') this.line += lineBreaks(source);
+    if (type === 'block-scalar') {
       this.#startLine();
       return;
     }
@@ -124,22 +122,14 @@ export class Tokens {
   }
 
   #read(): void {
-    this.offset += this.source.length;
-    const lexeme = this.#lexeme();
-    // Only the rest of a header's line can be no token.
-    const type = lexeme === undefined ? 'end' : (CST.tokenType(lexeme) ?? this.fail(EXTRA_IN_HEADER));
+    this.offset = this.#scanner.end;
+    const type = this.#scanner.next();
     this.type = type;
-    // Three types are marks of the lexer's own, which are not in the text.
-    if (type === 'scalar') this.source = this.#lexeme() ?? '';
-    else this.source = type === 'doc-mode' || type === 'flow-error-end' ? '' : (lexeme ?? '');
-  }
-
-  #lexeme(): string | undefined {
-    const { done, value } = this.#lexemes.next();
-    if (done) return undefined;
-    this.check(value.length, INPUT_LIMITS.valueLength, 'characters in one value');
-    this.check(++this.#count, INPUT_LIMITS.tokens, 'tokens in one document; split it into several');
-    return value;
+    this.source = this.#text.slice(this.offset, this.#scanner.end);
+    // A word counts twice, as it does for the library, by which the limit was set.
+    this.#count += type === 'scalar' || type === 'block-scalar' ? 2 : type === 'end' ? 0 : 1;
+    this.check(this.source.length, INPUT_LIMITS.valueLength, 'characters in one value');
+    this.check(this.#count, INPUT_LIMITS.tokens, 'tokens in one document; split it into several');
   }
 }
 

@@ -1,6 +1,6 @@
 /**
- * The library finds the tokens and reads the scalars. Its parser and composer are left out: they hold two more trees of
- * each document, in five times the time and memory. A test holds this reader to their results.
+ * Reads YAML in one pass, to the tree that is needed. The `yaml` library reads the scalars and the tags, and tests hold
+ * the rest to its results. By itself it takes 6 s and twice the memory for a file at the size limit.
  */
 import { INPUT_LIMITS } from './limits.ts';
 import { asYaml } from './respace.ts';

@@ -86,7 +86,7 @@ test.each([
   ['a: b\n  c: d\n', 1, 'a value holds ": " and needs quotes'],
   ['a:\n    b: [c]\n  d: e\n', 3, 'All mapping items must start at the same column'],
   ['a: b\nc\n', 2, 'Implicit map keys need to be followed by map values'],
-  ['a: |\n  b\n\nc: "d\n', 5, 'Missing closing "quote'],
+  ['a: |\n  b\n\nc: "d\n', 4, 'Missing closing "quote'],
   ['{"a": "b"\n "c": "d"}\n', 2, 'Missing , between flow map items'],
   ['a: [b,\nc: d\n', 2, 'must be sufficiently indented and end with a ]'],
   ['a: "\\ud800"\n', 1, 'half of a Unicode surrogate pair'],
