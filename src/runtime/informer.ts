@@ -2,6 +2,7 @@ import { messageOf } from '../crd/errors.ts';
 import { type Decoded, decode, type Kind, type Resource } from '../crd/resource.ts';
 import type { Change, Selector, Store } from '../store/store.ts';
 import type { Context } from './context.ts';
+import { inSlices } from './slices.ts';
 import { backoff, sleep, type Task } from './wait.ts';
 
 export type Watchable = Pick<Store, 'list' | 'watch'>;
@@ -103,20 +104,36 @@ export class Informer<Spec, Status, Source extends Watchable = Store> {
   }
 
   async #listAndWatch(signal: AbortSignal): Promise<void> {
+    const revision = await this.#list(signal);
+    for await (const changes of this.store.watch(this.kind.name, this.#selector, revision, signal))
+      await inSlices(this.#context.clock, this.#applyAll(changes), signal);
+  }
+
+  /** A function of its own, so that the listing is not kept for as long as the watch lasts. */
+  async #list(signal: AbortSignal): Promise<string> {
     // Only what is observed from here on can be newer than the listing.
     this.#ahead.clear();
     const { items, revision } = await this.store.list(this.kind.name, this.#selector, signal);
     if (this.#vouch) await this.#vouch(signal);
     this.#revision = Number(revision);
     for (const [name, version] of this.#ahead) if (version <= this.#revision) this.#ahead.delete(name);
-    const listed = new Map(items.map((item) => [item.metadata.name, item]));
-    for (const name of new Set([...this.#entries.keys(), ...listed.keys()])) {
-      if (!this.#ahead.has(name)) this.#set(name, listed.get(name));
-    }
+    await inSlices(this.#context.clock, this.#replaceAll(items), signal);
     this.#setSynced(true);
-    for await (const changes of this.store.watch(this.kind.name, this.#selector, revision, signal)) {
-      for (const change of changes) this.#apply(change);
+    return revision;
+  }
+
+  *#replaceAll(items: readonly Resource[]): Generator<void> {
+    const unlisted = new Set(this.#entries.keys());
+    for (const item of items) {
+      const { name } = item.metadata;
+      unlisted.delete(name);
+      if (!this.#ahead.has(name)) yield this.#set(name, item);
     }
+    for (const name of unlisted) if (!this.#ahead.has(name)) yield this.#set(name, undefined);
+  }
+
+  *#applyAll(changes: readonly Change[]): Generator<void> {
+    for (const change of changes) yield this.#apply(change);
   }
 
   #apply(change: Change): void {

@@ -15,23 +15,24 @@ export function escapeGlob(text: string): string {
   return text.replace(/[\\*?[\]]/g, '\\$&');
 }
 
-/** The text before the first "@" or ".", which names that a glob matches together usually share. */
-export function familyOf(name: string): string {
-  return /^[^@.]*/.exec(name)?.[0] ?? '';
-}
-
-/** The family of every name that this glob can match; undefined if they may differ. */
-export function familyOfGlob(pattern: string): string | undefined {
-  const family = familyOf(pattern);
-  return /[\\*?[]/.test(family) ? undefined : family;
+/** The runs of plain text between a glob's wildcards. The first is empty if it begins with a wildcard. */
+export function literalsOf(pattern: string): string[] {
+  const literals = [''];
+  for (const token of tokenize(pattern) ?? []) {
+    const [[low, high] = [], ...more] = token === '*' || token.negated ? [] : token.ranges;
+    literals.push(low !== undefined && low === high && more.length === 0 ? literals.pop() + low : '');
+  }
+  return literals;
 }
 
 /** A malformed pattern matches nothing. */
 export function compileGlob(pattern: string): Matcher {
-  const tokens = tokenize(pattern);
-  if (!tokens) return () => false;
   const literalStart = /^[^\\*?[]*/.exec(pattern)?.[0] ?? '';
-  return (name) => name.startsWith(literalStart) && matches(tokens, name);
+  // The commonest kinds need no tokens, which take a hundred bytes for each character.
+  if (pattern === literalStart) return (name) => name === pattern;
+  if (pattern === `${literalStart}*`) return (name) => name.startsWith(literalStart);
+  const tokens = tokenize(pattern);
+  return (name) => tokens !== undefined && name.startsWith(literalStart) && matches(tokens, name);
 }
 
 export function compileGlobs(patterns: readonly string[] = []): Matcher {
@@ -94,30 +95,15 @@ function tokenize(pattern: string): Token[] | undefined {
   return tokens;
 }
 
-interface Globs {
-  readonly matches: Matcher;
-  /** The families of the names that they can match; ANY_FAMILY stands for all. */
-  readonly families: readonly string[];
-}
-
-export const ANY_FAMILY = '*';
-
-const compiled = new WeakMap<readonly string[], Globs>();
+const compiled = new WeakMap<readonly string[], Matcher>();
 
 /** Instances of one Unit usually share one list of globs, so it is compiled once. */
-function compile(patterns: readonly string[]): Globs {
-  let globs = compiled.get(patterns);
-  if (!globs) {
-    globs = { matches: compileGlobs(patterns), families: patterns.map((each) => familyOfGlob(each) ?? ANY_FAMILY) };
-    compiled.set(patterns, globs);
-  }
-  return globs;
-}
-
 export function matchesAny(globs: readonly string[] | undefined, unitName: string): boolean {
-  return globs !== undefined && globs.length > 0 && compile(globs).matches(unitName);
-}
-
-export function familiesOf(globs: readonly string[]): readonly string[] {
-  return compile(globs).families;
+  if (globs === undefined || globs.length === 0) return false;
+  let matcher = compiled.get(globs);
+  if (!matcher) {
+    matcher = compileGlobs(globs);
+    compiled.set(globs, matcher);
+  }
+  return matcher(unitName);
 }

@@ -11,6 +11,8 @@ const TRACKING =
 
 const VALUE_LENGTH = 63;
 const AT_ONCE = 200;
+/** A new leader looks at every Assignment, and must not do so in one go. */
+const COMPARED_AT_ONCE = 10_000;
 
 export function labelsOf({ units }: ClusterState, { unit, machine }: AssignmentSpec): Record<string, string> {
   const inherited = Object.entries(units.get(unit)?.object.metadata.labels ?? {}).filter(
@@ -53,7 +55,10 @@ export class AssignmentLabels {
   async sync(signal: AbortSignal): Promise<boolean> {
     const { store, assignments, units } = this.#caches;
     const writes: Promise<void>[] = [];
+    let compared = 0;
     for (const name of this.#outdated) {
+      if (compared >= COMPARED_AT_ONCE) break;
+      compared += this.#state.countAssignmentsOf(name);
       const before = writes.length;
       for (const view of this.#state.assignmentsOfUnit(name)) {
         const assignment = view.retired ? undefined : assignments.get(view.name);

@@ -1,4 +1,3 @@
-import PQueue from 'p-queue';
 import { AssignmentKind } from '../../crd/assignment.ts';
 import { machineLeaseName } from '../../crd/lease.ts';
 import { draft, type Resource } from '../../crd/resource.ts';
@@ -6,6 +5,7 @@ import { RevisionKind, type RevisionSpec } from '../../crd/revision.ts';
 import type { Plan } from '../../planner/plan.ts';
 import type { Action } from '../../planner/round/actions.ts';
 import type { ClusterState } from '../../planner/state/cluster-state.ts';
+import { stronglyConnected } from '../../planner/state/graph.ts';
 import { MultiMap } from '../../planner/state/multimap.ts';
 import type { Caches } from '../../runtime/caches.ts';
 import type { Term } from '../../runtime/leader-election.ts';
@@ -14,11 +14,19 @@ import { labelsOf } from './assignment-labels.ts';
 import type { SecretSupply } from './secret-supply.ts';
 
 const CONCURRENT_WRITES = 256;
+/** So many of a plan's actions are written whatever else waits, so that every round gets somewhere. */
+const LEAST_WRITES = 1000;
 
 export interface Outcome {
   readonly action: Action;
   /** Undefined if it was stored. */
   readonly error: unknown;
+}
+
+interface Supervisor {
+  onOutcome(outcome: Outcome): void;
+  /** Whether something more urgent waits for the next round. */
+  isOvertaken(): boolean;
 }
 
 function retires({ type, spec }: Action): boolean {
@@ -53,35 +61,37 @@ export class PlanApplier {
     }
   }
 
-  /** Also returns the Revisions that could not be stored. */
-  async apply(): Promise<{ outcomes: Outcome[]; unstored: Set<string> }> {
-    const queue = new PQueue({ concurrency: CONCURRENT_WRITES });
-    const outcomes: Outcome[] = [];
+  /** Returns the Revisions that could not be stored, and the actions that it left for a later plan. */
+  async apply({ onOutcome, isOvertaken }: Supervisor): Promise<{ unstored: Set<string>; skipped: Action[] }> {
+    const { actions, revisions } = this.#plan;
+    const ordered = [...actions.filter(retires), ...this.#targetsFirst(actions.filter((each) => !retires(each)))];
+    const skipped: Action[] = [];
+    let begun = 0;
+    await concurrently(ordered, async (action) => {
+      if (skipped.length > 0 || (++begun > LEAST_WRITES && isOvertaken())) return void skipped.push(action);
+      const error = await this.#performAfterTargets(action).catch((cause: unknown) => cause);
+      onOutcome({ action, error });
+    });
     const unstored = new Set<string>();
-    const submit = async (task: () => Promise<unknown>): Promise<void> => {
-      if (queue.size >= CONCURRENT_WRITES) await queue.onEmpty();
-      void queue.add(task);
-    };
-    const { actions } = this.#plan;
-    for (const action of [...actions.filter(retires), ...actions.filter((each) => !retires(each))]) {
-      const record = (error: unknown): number => outcomes.push({ action, error });
-      await submit(() => this.#performAfterTargets(action, []).then(() => record(undefined), record));
-    }
-    for (const name of this.#plan.revisions.keys())
-      await submit(() => this.#storeRevision(name).catch(() => unstored.add(name)));
-    await queue.onIdle();
-    return { outcomes, unstored };
+    await concurrently([...revisions.keys()], (name) => this.#storeRevision(name).catch(() => void unstored.add(name)));
+    return { unstored, skipped };
+  }
+
+  #targetsFirst(actions: readonly Action[]): Action[] {
+    return stronglyConnected(actions, (action) => this.#targetsOf(action)).flat();
+  }
+
+  #targetsOf({ type, spec: { machine, machineOf = [] } }: Action): Action[] {
+    return type === 'create' ? machineOf.flatMap((name) => this.#placements.get(`${name}/${machine}`) ?? []) : [];
   }
 
   /** A follower is placed only once its targets are, or it could start without them. In a cycle, one goes first. */
-  #performAfterTargets(action: Action, followers: readonly Action[]): Promise<void> {
+  #performAfterTargets(action: Action): Promise<void> {
+    const targets = this.#targetsOf(action).flatMap(({ name }) => this.#shared.get(`Assignment/${name}`) ?? []);
     return this.#once(`Assignment/${action.name}`, async () => {
-      const { machine, machineOf = [] } = action.spec;
-      const targets = (action.type === 'create' ? machineOf : [])
-        .flatMap((name) => this.#placements.get(`${name}/${machine}`) ?? [])
-        .filter((target) => !followers.includes(target));
-      await Promise.all(targets.map((target) => this.#performAfterTargets(target, [...followers, action])));
-      if (action.type === 'create') await this.#retireOn(machine);
+      if (targets.length > 0) await Promise.all(targets);
+      if (action.type === 'create' && this.#retirements.has(action.spec.machine))
+        await this.#retireOn(action.spec.machine);
       await this.#perform(action);
     });
   }
@@ -89,7 +99,7 @@ export class PlanApplier {
   /** An agent must learn what goes before what comes, or a newcomer could start while its port is still taken. */
   #retireOn(machine: string): Promise<void> {
     return this.#once(`retirements/${machine}`, async () => {
-      await Promise.allSettled([...this.#retirements.get(machine)].map((each) => this.#performAfterTargets(each, [])));
+      await Promise.allSettled([...this.#retirements.get(machine)].map((each) => this.#performAfterTargets(each)));
     });
   }
 
@@ -165,4 +175,13 @@ export class PlanApplier {
     this.#shared.set(key, result);
     return result;
   }
+}
+
+/** Begins the work in order. */
+async function concurrently<Item>(items: readonly Item[], work: (item: Item) => Promise<void>): Promise<void> {
+  const queue = items.values();
+  const worker = async (): Promise<void> => {
+    for (const item of queue) await work(item);
+  };
+  await Promise.all(Array.from({ length: Math.min(items.length, CONCURRENT_WRITES) }, worker));
 }

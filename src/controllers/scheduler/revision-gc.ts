@@ -13,10 +13,12 @@ export function unusedRevisions({ revisions, assignments }: Caches, state: Clust
     for (const { revision } of [...(scheduling?.history ?? []), ...(scheduling?.inTransit ?? [])]) used.add(revision);
     if (isOnProbation(scheduling, date)) used.add(scheduling?.probation?.previous).add(scheduling?.probation?.earlier);
   }
-  for (const name of assignments.names()) {
+  const suspects = [...revisions.names()].filter((name) => !used.has(name) || !state.revisions.has(name));
+  // Mostly the Units account for all, and the many Assignments need not be asked.
+  for (const name of suspects.length > 0 ? assignments.names() : []) {
     const { spec, status } = assignments.entry(name)?.object ?? {};
     for (const part of [spec, status]) if (isRecord(part)) used.add(part.revision);
   }
-  const unused = [...revisions.names()].filter((name) => !used.has(name) || !state.revisions.has(name));
+  const unused = suspects.filter((name) => !used.has(name) || !state.revisions.has(name));
   return unused.flatMap((name) => revisions.entry(name)?.object ?? []);
 }

@@ -1,8 +1,9 @@
 import { messageOf } from '../../crd/errors.ts';
-import { type Plan, planRound } from '../../planner/plan.ts';
+import { type Plan, planInSteps } from '../../planner/plan.ts';
 import type { Caches } from '../../runtime/caches.ts';
 import type { Context } from '../../runtime/context.ts';
 import type { Term } from '../../runtime/leader-election.ts';
+import { inSlices } from '../../runtime/slices.ts';
 import { backoff, runTogether } from '../../runtime/wait.ts';
 import { WorkQueue } from '../../runtime/work-queue.ts';
 import type { Backend } from '../../store/backend.ts';
@@ -68,6 +69,8 @@ export class Scheduler {
     this.#publisher = new StatusPublisher(caches, context, term);
     this.#events = sink && new EventRecorder(caches, sink);
     caches.onSync(() => this.#queue.add(PLAN));
+    for (const cache of [caches.units, caches.assignments, caches.revisions])
+      cache.onChange(() => this.#queue.addAfter(COLLECT, COLLECT_DELAY_MS));
   }
 
   run(signal: AbortSignal): Promise<void> {
@@ -82,12 +85,12 @@ export class Scheduler {
     if (!this.#caches.synced) return undefined;
     const { clock } = this.#context;
     const { state } = this.#sync;
-    const batchDue = this.#sync.flush();
+    const batchDue = await inSlices(clock, this.#sync.flush(), signal);
+    if (!this.#caches.synced) return undefined;
     this.#secrets.flush();
     if (state.configMaps.wanted) this.#configMaps.want();
     if (state.nextPlanAt(clock.now()) <= clock.now()) {
-      await this.#carryOut(this.#timedRound(), signal);
-      this.#queue.addAfter(COLLECT, COLLECT_DELAY_MS);
+      await this.#carryOut(await this.#timedRound(signal), signal);
       // Through a timer, so that heartbeats and watches get their turn between rounds.
       return this.#failures.size > 0 ? AFTER_FAILURE_MS : 0;
     }
@@ -96,32 +99,42 @@ export class Scheduler {
   }
 
   /** While thousands of instances start, planning on their every report would take a whole processor. */
-  #timedRound(): Plan {
+  async #timedRound(signal: AbortSignal): Promise<Plan> {
     const { clock } = this.#context;
     const { state } = this.#sync;
     const now = clock.now();
-    const plan = planRound(state, { now, date: clock.date() });
+    const plan = await inSlices(clock, planInSteps(state, { now, date: clock.date() }), signal);
     this.#secrets.invalidate();
     const restMs = Math.min(REST_PER_ROUND * (clock.now() - now), MAX_REST_MS);
-    if (now >= state.reportsWaitUntil) state.reportsWaitUntil = clock.now() + restMs;
+    if (now >= state.dirty.reportsWaitUntil) state.dirty.reportsWaitUntil = clock.now() + restMs;
     return plan;
   }
 
   async #carryOut(plan: Plan, signal: AbortSignal): Promise<void> {
+    const { clock } = this.#context;
     const { state } = this.#sync;
+    const failed = new Set<string>();
+    const urgentAt = state.dirty.urgentAt;
     const applier = new PlanApplier(this.#caches, state, this.#term, this.#secrets, plan, signal);
-    const { outcomes, unstored } = await applier.apply();
+    const { unstored, skipped } = await applier.apply({
+      onOutcome: (outcome) => {
+        if (!signal.aborted && !this.#settle(outcome)) failed.add(outcome.action.spec.unit);
+      },
+      isOvertaken: () => this.#sync.hasLoss || clock.now() >= urgentAt,
+    });
     for (const { name } of plan.actions) this.#sync.recheck(name);
     signal.throwIfAborted();
 
-    const failed = new Set(outcomes.filter((outcome) => !this.#settle(outcome)).map(({ action }) => action.spec.unit));
     for (const { name, status } of plan.units) if (unstored.has(status.scheduling?.revision ?? '')) failed.add(name);
     for (const unit of this.#failures.keys())
-      if (!failed.has(unit) && !state.isPostponed(unit)) this.#failures.delete(unit);
+      if (!failed.has(unit) && !state.dirty.isPostponed(unit)) this.#failures.delete(unit);
     for (const unit of failed) this.#backOff(unit);
 
-    this.#publisher.publish(plan);
-    for (const report of plan.units) this.#events?.reported(report);
+    const unfinished = new Set(skipped.map(({ spec }) => spec.unit));
+    for (const unit of unfinished) state.dirty.add(unit);
+    const units = plan.units.filter(({ name }) => !unfinished.has(name));
+    this.#publisher.publish({ ...plan, units });
+    for (const report of units) this.#events?.reported(report);
   }
 
   /** Logs how an action ended, and returns whether it was stored. */
@@ -144,7 +157,7 @@ export class Scheduler {
     const { clock, random } = this.#context;
     const failures = (this.#failures.get(unit) ?? 0) + 1;
     this.#failures.set(unit, failures);
-    this.#sync.state.postpone(unit, clock.now() + backoff(failures, random, 5000));
+    this.#sync.state.dirty.postpone(unit, clock.now() + backoff(failures, random, 5000));
   }
 
   /** Between rounds, so that neither's writes spoil the other's. */
@@ -153,9 +166,9 @@ export class Scheduler {
   }
 
   async #collect(signal: AbortSignal): Promise<number | undefined> {
-    if (!this.#caches.synced) return COLLECT_DELAY_MS;
     const { store, revisions } = this.#caches;
-    this.#sync.flush();
+    if (this.#caches.synced) await inSlices(this.#context.clock, this.#sync.flush(), signal);
+    if (!this.#caches.synced) return COLLECT_DELAY_MS;
     const unused = unusedRevisions(this.#caches, this.#sync.state, this.#context.clock.date());
     this.#term.assertHeld();
     await Promise.all(

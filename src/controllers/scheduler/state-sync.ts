@@ -1,8 +1,9 @@
-import { machineLeaseName, machineOfLease } from '../../crd/lease.ts';
+import { isHeld, machineLeaseName, machineOfLease } from '../../crd/lease.ts';
 import { revisionName } from '../../crd/revision.ts';
 import { ClusterState } from '../../planner/state/cluster-state.ts';
 import type { KnownConfigMaps } from '../../planner/state/config-maps.ts';
 import { machineFacts } from '../../planner/state/machine-view.ts';
+import type { Steps } from '../../planner/state/steps.ts';
 import type { Caches } from '../../runtime/caches.ts';
 import type { Clock } from '../../runtime/clock.ts';
 import { Batches, type Member } from './batches.ts';
@@ -18,6 +19,7 @@ export class StateSync {
   readonly #revisions = new Set<string>();
   readonly #batches = new Batches();
   #primed = false;
+  #hasLoss = false;
 
   constructor(caches: Caches, clock: Clock, onChange: () => void) {
     this.#caches = caches;
@@ -34,7 +36,10 @@ export class StateSync {
     caches.revisions.onChange(noteIn(this.#revisions));
     caches.leases.onChange((lease) => {
       const machine = machineOfLease(lease);
-      if (machine !== undefined) noteIn(this.#machines)(machine);
+      if (machine === undefined) return;
+      const stored = caches.leases.get(lease);
+      this.#hasLoss ||= stored !== undefined && !isHeld(stored);
+      noteIn(this.#machines)(machine);
     });
   }
 
@@ -49,20 +54,40 @@ export class StateSync {
     for (const { name, borrowed } of this.state.units.values()) if (borrowed) this.#units.add(name);
   }
 
-  /** Returns when to flush again, if changes are being held back for the rest of their batch. */
-  flush(): number | undefined {
-    const { assignments, units } = this.#caches;
-    const now = this.#clock.now();
-    for (const name of drain(this.#machines)) this.#offer('Machine', name, now);
-    for (const name of drain(this.#assignments)) this.state.setStored(name, assignments.entry(name), now);
-    for (const name of drain(this.#revisions)) this.#takeRevision(name);
-    const changed = drain(this.#units);
-    // Deletions last, so that they find their batch open.
-    for (const name of changed) if (units.entry(name)) this.#offer('Unit', name, now);
-    for (const name of changed) if (!units.entry(name)) this.#offer('Unit', name, now);
-    this.#primed = true;
-    for (const [kind, name] of this.#batches.release(now)) this.#take(kind, name, now);
+  /** Whether a machine has been lost since the last flush. */
+  get hasLoss(): boolean {
+    return this.#hasLoss;
+  }
+
+  /**
+   * When it ends, the state is as the caches are, whatever came during its pauses. Returns when to flush again, if
+   * changes are being held back for the rest of their batch.
+   */
+  *flush(): Steps<number | undefined> {
+    do yield* this.#takeChanges(this.#clock.now());
+    while ([this.#machines, this.#assignments, this.#revisions, this.#units].some(({ size }) => size > 0));
+    this.#hasLoss = false;
     return this.#batches.nextDeadline;
+  }
+
+  *#takeChanges(now: number): Steps {
+    const { assignments, units } = this.#caches;
+    // All at once, so that no Unit is taken without the Revisions that came before it.
+    const [machines, stored, revisions, changed] = [
+      drain(this.#machines),
+      drain(this.#assignments),
+      drain(this.#revisions),
+      drain(this.#units),
+    ];
+    const present = changed.filter((name) => units.entry(name));
+    const deleted = changed.filter((name) => !units.entry(name));
+    for (const name of machines) yield this.#offer('Machine', name, now);
+    for (const name of stored) yield this.state.setStored(name, assignments.entry(name), now);
+    yield* this.#takeRevisions(revisions);
+    // Deletions last, so that they find their batch open.
+    for (const name of [...present, ...deleted]) yield this.#offer('Unit', name, now);
+    this.#primed = true;
+    for (const [kind, name] of this.#batches.release(now)) yield this.#take(kind, name, now);
   }
 
   #offer(kind: Member, name: string, now: number): void {
@@ -75,7 +100,7 @@ export class StateSync {
   /** A machine that returns must count at once, and what runs under a Unit that the state lacks would look abandoned. */
   #cannotWait(kind: Member, name: string): boolean {
     if (kind === 'Machine') return !this.state.machine(name).live;
-    return !this.state.units.get(name) && this.state.assignmentsOfUnit(name).size > 0;
+    return !this.state.units.get(name) && this.state.countAssignmentsOf(name) > 0;
   }
 
   #take(kind: Member, name: string, now: number): void {
@@ -85,13 +110,15 @@ export class StateSync {
     this.#batches.passed(kind, name, (kind === 'Unit' ? units : machines).entry(name)?.object);
   }
 
-  #takeRevision(name: string): void {
-    const revision = this.#caches.revisions.get(name);
-    if (revision && revisionName(revision.spec) === name) this.state.addRevision(name, revision.spec);
-    else if (this.state.revisions.delete(name)) {
-      for (const unit of this.state.units.values())
-        if (unit.valid && unit.compiled.revisionName === name) this.state.touch(unit.name);
+  *#takeRevisions(names: readonly string[]): Steps {
+    const gone = new Set<string>();
+    for (const name of names) {
+      const revision = this.#caches.revisions.get(name);
+      if (revision && revisionName(revision.spec) === name) yield this.state.addRevision(name, revision.spec);
+      else if (this.state.revisions.delete(name)) gone.add(name);
     }
+    for (const unit of gone.size > 0 ? this.state.units.values() : [])
+      if (unit.valid && gone.has(unit.compiled.revisionName)) this.state.touch(unit.name);
   }
 }
 

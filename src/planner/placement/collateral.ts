@@ -7,7 +7,7 @@ import type { Round } from '../round/round.ts';
 import type { UnitPlan } from '../round/unit-plan.ts';
 import type { AssignmentView } from '../state/assignment-view.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
-import { type Instance, isDormant, type PendingReason } from '../state/instance.ts';
+import { type Instance, isDormant, newInstance, type PendingReason } from '../state/instance.ts';
 import type { MachineView } from '../state/machine-view.ts';
 import { MultiMap } from '../state/multimap.ts';
 import { workloadOf } from '../state/revision-view.ts';
@@ -38,7 +38,7 @@ export function chargeCollateral(
   for (const { instance, current, machine, victims } of harms) {
     for (const view of victims) {
       const unitPlan = round.consult(view.spec.unit);
-      const victim = unitPlan && instanceOf(unitPlan, view);
+      const victim = unitPlan && instanceOf(round.state, unitPlan, view);
       if (victim) charges.set(unitPlan, (charges.get(unitPlan) ?? new Set<Instance>()).add(victim));
     }
     if (isServing(current, machine)) charges.get(round.planOf(instance))?.add(instance);
@@ -48,7 +48,10 @@ export function chargeCollateral(
     }
   }
   for (const [{ budget }, group] of charges) for (const victim of group) budget.disturb(victim);
-  for (const { current, victims } of harms) round.state.takenAlong.add(current.name, victims);
+  for (const { current, victims } of harms) {
+    round.state.takenAlong.add(current.name, victims);
+    for (const victim of victims) round.state.wake(victim);
+  }
   return undefined;
 }
 
@@ -86,10 +89,14 @@ function awaitsClient({ assignment: { status } }: AssignmentView): boolean {
 
 const instancesByAssignment = new WeakMap<UnitPlan, Map<string | undefined, Instance>>();
 
-function instanceOf(unitPlan: UnitPlan, { name }: AssignmentView): Instance | undefined {
-  const index =
-    instancesByAssignment.get(unitPlan) ?? new Map(unitPlan.instances.map((each) => [each.current?.name, each]));
+function instanceOf(state: ClusterState, unitPlan: UnitPlan, view: AssignmentView): Instance | undefined {
+  const { unit, instances, names, part } = unitPlan;
+  const { name, spec } = view;
+  const index = instancesByAssignment.get(unitPlan) ?? new Map(instances.map((each) => [each.current?.name, each]));
   instancesByAssignment.set(unitPlan, index);
+  const rules = names.get(spec.unitName);
+  const isLeftOut = part !== undefined && !part.seats.has(part.census.seatOf(spec) ?? '');
+  if (rules && isLeftOut && !index.has(name)) index.set(name, newInstance(state, unit, spec.unitName, rules, view));
   return index.get(name);
 }
 

@@ -1,24 +1,15 @@
 import { rescheduleReason } from '../rollout/reschedule.ts';
 import type { Round } from '../round/round.ts';
 import { type Instance, isUnattended } from '../state/instance.ts';
+import { inNameOrder } from '../state/machine-index.ts';
 import { isDisplaced, isGone, isReleased, type MachineView } from '../state/machine-view.ts';
-import { MultiMap } from '../state/multimap.ts';
 import { type Confinement, confinementOf, isAwayFromData } from './confinement.ts';
-import { being, type FilterFailure, lacking, summarize } from './filter-failure.ts';
+import { being, type FilterFailure, lacking, Tally } from './filter-failure.ts';
+import type { Member } from './groups.ts';
 import { evictionFailure, neighbourFailure, resourceFailure } from './neighbours.ts';
 import { Scorer } from './scorer.ts';
-import { aliasesOf, featureFailure, schedulableFailure, selectorFailure, taintFailure } from './selectors.ts';
-
-/** An instance as a member of a MachineOf group. */
-export interface Member {
-  readonly instance: Instance;
-  /** Targets that are planned with it. */
-  readonly targets: Member[];
-  /** Targets that stay where they are, such as global units: it must be on a machine that runs them. */
-  readonly fixedTargets: string[];
-  /** A target that does not run anywhere. */
-  missing: string | undefined;
-}
+import { featureFailure, schedulableFailure, selectorFailure, taintFailure } from './selectors.ts';
+import { type Shape, Shapes } from './shapes.ts';
 
 const LACKS_DATA = lacking('its data', { general: false });
 
@@ -27,10 +18,12 @@ export class Feasibility {
   readonly #round: Round;
   readonly #scorers = new Map<string, Scorer>();
   readonly #explanations = new Map<string, string>();
-  #aliases: MultiMap<MachineView> | undefined;
+  readonly #shapes: Shapes;
+  #closed: MachineView[] | undefined;
 
   constructor(round: Round) {
     this.#round = round;
+    this.#shapes = new Shapes(round);
   }
 
   /** The rule that a member breaks by being on its machine. Nothing is held against a machine that may be misread. */
@@ -73,7 +66,7 @@ export class Feasibility {
     const confined = this.confinement(group);
     if (confined) return confined.home && !judge(confined.home) ? confined.home : undefined;
     const pin = group.find(({ instance }) => instance.rules.machineID !== undefined)?.instance.rules.machineID;
-    if (pin !== undefined) return this.#named(pin).find((machine) => !judge(machine));
+    if (pin !== undefined) return this.#round.state.machineIndex.named(pin).find((machine) => !judge(machine));
 
     const lead = group.find(({ instance }) => instance.rules.spreadBy.length > 0)?.instance;
     const spread = lead && this.#round.planOf(lead).spread;
@@ -81,7 +74,8 @@ export class Feasibility {
     spread?.shift(lead?.machine, undefined);
     const plans = mayStack ? [] : group.map(({ instance }) => this.#round.planOf(instance));
     const replicated = [...new Set(plans)].flatMap((plan) => (plan.instances.length > 1 ? plan.spread : []));
-    const best = this.#scorer(group, spread?.keys ?? []).best(this.#shapeOf(group), { spread, replicated }, judge);
+    const shape = this.#shapes.of(group);
+    const best = this.#scorer(group, shape, spread?.keys ?? []).best(shape, { spread, replicated }, judge);
     spread?.shift(undefined, lead?.machine);
     return best;
   }
@@ -98,13 +92,34 @@ export class Feasibility {
   /** Why no machine suits, rule by rule. */
   explain(group: readonly Member[]): string {
     const unplaced = group.every(({ instance }) => !instance.current);
-    const key = selectorOf(group) + this.#shapeOf(group) + group.map(({ instance }) => instance.rules.machineID);
+    const key = this.#shapes.of(group).key + group.map(({ instance }) => instance.rules.machineID);
     const known = unplaced ? this.#explanations.get(key) : undefined;
     if (known) return known;
-    const failures = this.#round.machines().flatMap((machine) => this.failureOn(group, machine) ?? []);
-    const explanation = summarize(failures);
-    if (unplaced && failures.every(({ general }) => general)) this.#explanations.set(key, explanation);
+    const tally = new Tally();
+    for (const [machine, count] of this.#witnesses(group)) {
+      const failure = this.failureOn(group, machine);
+      if (failure) tally.add(failure, count);
+    }
+    const explanation = tally.toString();
+    if (unplaced && tally.general) this.#explanations.set(key, explanation);
     return explanation;
+  }
+
+  /** The machines in name order, each with how many it speaks for. One does for all that fail the first test alike. */
+  #witnesses([first]: readonly Member[]): [MachineView, number][] {
+    const { machineIndex } = this.#round.state;
+    const { all } = machineIndex;
+    const lead = first && !confinementOf(this.#round, first.instance) ? first.instance : undefined;
+    const candidates = lead ? machineIndex.candidatesFor(lead.rules) : all;
+    if (candidates === all) return all.map((machine) => [machine, 1]);
+    this.#closed ??= all.filter(isClosed);
+    const own = lead?.machine?.facts.exists ? [lead.machine] : [];
+    const special = new Set([...candidates, ...this.#closed, ...own]);
+    const speaker = all.find((machine) => !special.has(machine));
+    return inNameOrder([...special, ...(speaker ? [speaker] : [])]).map((machine) => [
+      machine,
+      machine === speaker ? all.length - special.size : 1,
+    ]);
   }
 
   #filter({ instance, fixedTargets }: Member, machine: MachineView): FilterFailure | undefined {
@@ -141,53 +156,27 @@ export class Feasibility {
     return reason === undefined ? undefined : { one: reason, many: 'refused it or saw it fail', ...tolerable };
   }
 
-  #scorer(group: readonly Member[], spreadKeys: readonly string[]): Scorer {
-    const key = selectorOf(group) + JSON.stringify(spreadKeys);
+  #scorer(group: readonly Member[], { selector }: Shape, spreadKeys: readonly string[]): Scorer {
+    const key = `${selector} ${spreadKeys.length > 0 ? JSON.stringify(spreadKeys) : ''}`;
     let scorer = this.#scorers.get(key);
     if (!scorer) {
-      const open = [...this.#round.state.machines.values()].filter(
-        (machine) =>
-          !schedulableFailure(machine) && group.every(({ instance }) => !selectorFailure(instance.rules, machine)),
+      const { machineIndex } = this.#round.state;
+      const rules = group.map(({ instance }) => instance.rules);
+      const narrowing = rules.find(({ machineMetadata }) => Object.keys(machineMetadata).length > 0);
+      const open = (narrowing ? machineIndex.candidatesFor(narrowing) : machineIndex.all).filter(
+        (machine) => !schedulableFailure(machine) && rules.every((each) => !selectorFailure(each, machine)),
       );
       scorer = new Scorer(open, spreadKeys);
       this.#scorers.set(key, scorer);
     }
     return scorer;
   }
-
-  #shapeOf(group: readonly Member[]): string {
-    return JSON.stringify(
-      group.map(({ instance, fixedTargets }) => {
-        const { reschedule, rollout } = this.#round.planOf(instance);
-        const avoids = reschedule.avoided.size > 0;
-        const { rules, unit } = instance;
-        return [
-          rules.conflicts,
-          unit.resources,
-          instance.ports,
-          instance.paths,
-          rollout.features,
-          fixedTargets,
-          avoids && unit.name,
-        ];
-      }),
-    );
-  }
-
-  #named(alias: string): MachineView[] {
-    if (!this.#aliases) {
-      this.#aliases = new MultiMap();
-      for (const machine of this.#round.machines())
-        for (const each of aliasesOf(machine)) this.#aliases.add(each, machine);
-    }
-    return [...this.#aliases.get(alias)];
-  }
 }
 
-function selectorOf(group: readonly Member[]): string {
-  return JSON.stringify(
-    group.map(({ instance: { rules } }) => [rules.machineMetadata, rules.matchExpressions, rules.tolerations]),
-  );
+/** Whether it is turned down before any rule is looked at. */
+function isClosed(machine: MachineView): boolean {
+  const failure = schedulableFailure(machine);
+  return failure !== undefined && !failure.passing;
 }
 
 function fixedTargetFailure(fixedTargets: readonly string[], machine: MachineView): FilterFailure | undefined {

@@ -4,8 +4,10 @@ export interface FilterFailure {
   readonly many: string;
   /** Named after `many`, for the first few machines. */
   readonly example?: string;
-  /** It would hold for any other instance with the same rules and resources. */
+  /** It would hold for any other group of the same shape. */
   readonly general?: boolean;
+  /** It would hold for any group that claims at least as many resources. */
+  readonly full?: boolean;
   /** It will pass, so it is no reason to move a group that is already there. */
   readonly passing?: boolean;
   /** An instance that is already there may stay if it has nowhere else to go. */
@@ -23,23 +25,39 @@ export function lacking(what: string, traits: Partial<FilterFailure> = {}): Filt
 const MAX_CAUSES = 6;
 const MAX_EXAMPLES = 3;
 
-/** "0/3 machines fit: 2 lack region=eu, 1 runs web@1.service, which conflicts". */
-export function summarize(failures: readonly FilterFailure[]): string {
-  if (failures.length === 0) return 'no machine has joined the cluster';
-  const causes = new Map<string, FilterFailure[]>();
-  for (const failure of failures) {
-    const same = causes.get(failure.many);
-    if (same) same.push(failure);
-    else causes.set(failure.many, [failure]);
-  }
-  const commonestFirst = [...causes.values()].sort((a, b) => b.length - a.length);
-  const more = causes.size > MAX_CAUSES ? ', …' : '';
-  return `0/${failures.length} machines fit: ${commonestFirst.slice(0, MAX_CAUSES).map(phrase).join(', ')}${more}`;
+interface Cause {
+  readonly first: FilterFailure;
+  readonly examples: Set<string>;
+  count: number;
 }
 
-function phrase(same: readonly FilterFailure[]): string {
-  if (same.length === 1) return `1 ${same[0]?.one}`;
-  const examples = [...new Set(same.slice(0, MAX_EXAMPLES).flatMap(({ example }) => example ?? []))];
-  const listed = examples.length > 0 ? ` (${examples.join(', ')}${same.length > MAX_EXAMPLES ? ', …' : ''})` : '';
-  return `${same.length} ${same[0]?.many}${listed}`;
+/** Counts the machines that fail for each cause. */
+export class Tally {
+  /** Whether every failure is `general`. */
+  general = true;
+  readonly #causes = new Map<string, Cause>();
+  #total = 0;
+
+  add(failure: FilterFailure, machines = 1): void {
+    const cause = this.#causes.get(failure.many) ?? { first: failure, examples: new Set(), count: 0 };
+    if (cause.count < MAX_EXAMPLES && failure.example !== undefined) cause.examples.add(failure.example);
+    cause.count += machines;
+    this.#causes.set(failure.many, cause);
+    this.#total += machines;
+    this.general &&= failure.general === true;
+  }
+
+  /** "0/3 machines fit: 2 lack region=eu, 1 runs web@1.service, which conflicts". */
+  toString(): string {
+    if (this.#total === 0) return 'no machine has joined the cluster';
+    const commonestFirst = [...this.#causes.values()].sort((a, b) => b.count - a.count);
+    const more = commonestFirst.length > MAX_CAUSES ? ', …' : '';
+    return `0/${this.#total} machines fit: ${commonestFirst.slice(0, MAX_CAUSES).map(phrase).join(', ')}${more}`;
+  }
+}
+
+function phrase({ first, examples, count }: Cause): string {
+  if (count === 1) return `1 ${first.one}`;
+  const listed = examples.size > 0 ? ` (${[...examples].join(', ')}${count > MAX_EXAMPLES ? ', …' : ''})` : '';
+  return `${count} ${first.many}${listed}`;
 }

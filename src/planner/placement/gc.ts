@@ -20,7 +20,7 @@ export function retireUnwanted(round: Round, unitName: string): AssignmentView[]
   const unit = state.units.get(unitName);
   const retired: AssignmentView[] = [];
   const doomed: [AssignmentView, string][] = [];
-  for (const view of state.assignmentsOfUnit(unitName)) {
+  for (const view of state.sampleOfUnit(unitName)) {
     if (whyFrozen(state, view) && (!view.retired || state.unreadable.has(view.name))) continue;
     if (view.retired) retired.push(view);
     if (view.retired || (unit?.valid && (unit.spec.suspend || hasFormerName(state, unit, view)))) continue;
@@ -56,6 +56,8 @@ function deleteIfStopped(round: Round, view: AssignmentView): void {
   // If the removal of a drop-in has cut the host off, its undo brings it back.
   const undoneAt = isAwayOnTrial(view, machine) ? view.triedSince + (spec.removalPace?.deadlineSeconds ?? 0) * 1000 : 0;
   const dueAt = Math.max(killedAt, undoneAt);
-  if (round.moment.now < dueAt) round.wake(spec.unit, dueAt);
-  else round.delete(view, `${machine.name} is lost`, machine.facts.revocation);
+  if (round.moment.now < dueAt) {
+    round.wake(spec.unit, dueAt);
+    round.failingOver.add(spec.unit);
+  } else round.delete(view, `${machine.name} is lost`, machine.facts.revocation);
 }

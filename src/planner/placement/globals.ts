@@ -6,7 +6,9 @@ import { assign, newSpec } from '../round/assignment-spec.ts';
 import type { Round } from '../round/round.ts';
 import type { UnitPlan } from '../round/unit-plan.ts';
 import { currentJobRecord, type Instance, isDown, isUnstarted, newInstance } from '../state/instance.ts';
+import { inNameOrder } from '../state/machine-index.ts';
 import { isGone } from '../state/machine-view.ts';
+import type { Steps } from '../state/steps.ts';
 import type { Feasibility } from './feasibility.ts';
 import type { FilterFailure } from './filter-failure.ts';
 import { isUnproven } from './narrowing.ts';
@@ -16,13 +18,13 @@ import { featureFailure, selectorFailure, taintFailure } from './selectors.ts';
 import { updateInPlace } from './updates.ts';
 
 /** Puts a global unit on every live machine that passes its rules, cordoned or not, and takes it off the others. */
-export function placeGlobal(round: Round, feasibility: Feasibility, unitPlan: UnitPlan): void {
+export function* placeGlobal(round: Round, feasibility: Feasibility, unitPlan: UnitPlan): Steps {
   const { unit, instances, budget, rollout } = unitPlan;
   const copies = [...instances];
   const brokenRule = (instance: Instance): FilterFailure | undefined =>
     feasibility.brokenRule({ instance, targets: [], fixedTargets: [], missing: undefined });
   // New copies first: one that replaces a renamed copy must count before the next is stopped.
-  if (!unit.spec.suspend) addCopies(round, unitPlan);
+  if (!unit.spec.suspend) yield* addCopies(round, unitPlan);
   const matches = instances.some((each) => each.current && each.machine?.live && !brokenRule(each));
   const edited = !hasMatched(unit);
   const mistyped = !matches && edited && copies.length > 1;
@@ -36,6 +38,7 @@ export function placeGlobal(round: Round, feasibility: Feasibility, unitPlan: Un
       checkRoom(unitPlan, instance);
       updateInPlace(round, instance);
     }
+    yield;
   }
   const held = edited && matches && leaving.size > 0 && isUnproven(unitPlan, instances);
   // An earlier canary has the first claim on the new revision, which it would never take.
@@ -49,6 +52,7 @@ export function placeGlobal(round: Round, feasibility: Feasibility, unitPlan: Un
     if (mistyped) keepForWantOfMatch(round, instance, why);
     else removeInTurn(round, instance, !waits && budget.mayRemove(instance), why);
     updateInPlace(round, instance);
+    yield;
   }
   const inForce = copies.length === 0 || (matches && ![...leaving.keys()].some(({ current }) => current));
   unitPlan.matchedRules = inForce ? digestOfRules(unit) : unit.status?.scheduling?.matchedRules;
@@ -70,27 +74,30 @@ function checkRoom(unitPlan: UnitPlan, instance: Instance): void {
   instance.pending = { reason: 'Unschedulable', message: `${machine?.name} ${failure.one}` };
 }
 
-function addCopies(round: Round, unitPlan: UnitPlan): void {
-  const { unit, names, instances, rollout, budget } = unitPlan;
+function* addCopies(round: Round, unitPlan: UnitPlan): Steps {
+  const { state } = round;
+  const { unit, names, instances, rollout, budget, part, unserved } = unitPlan;
+  const seats = part && inNameOrder([...part.seats].flatMap((seat) => state.machines.get(seat) ?? []));
   const promised = new Set(
     instances.flatMap(({ successor, machine }) => (successor ? `${successor.name}/${machine?.name}` : [])),
   );
   const proven = rollout.lastGoodRevision === unit.compiled.revisionName && hasMatched(unit);
   const joins = proven && instances.length > 0 && !instances.some(isUnstarted);
   // Two Units that each remove a taint must not keep each other away.
-  const startup = unit.spec.removesTaint ? [...round.state.units.taintRemovers.values()] : [];
+  const startup = unit.spec.removesTaint ? [...state.units.taintRemovers.values()] : [];
   for (const [name, rules] of names) {
     const tolerations = [...(rules.tolerations ?? []), ...startup.map((key) => ({ key, operator: 'Exists' }) as const)];
-    const taken = new Map([...round.state.assignmentsOfInstance(name)].map((view) => [view.spec.machine, view]));
-    for (const machine of round.machines()) {
-      const present = taken.get(machine.name);
+    for (const machine of seats ?? state.machineIndex.candidatesFor(rules)) {
+      const present = [...machine.copies.get(name)].at(-1);
       if ((present?.spec.global && !present.retired) || promised.has(`${name}/${machine.name}`)) continue;
       if (!machine.live || machine.facts.leaving || selectorFailure(rules, machine)) continue;
+      yield;
+      unserved.add(machine.name);
       if (!present && taintFailure({ tolerations }, machine, 'NoSchedule')) continue;
       // Its host has put the drop-in back, and waits for this.
       if (present?.spec.trial && hasReason(currentStatus(present.assignment), 'CannotStop'))
         round.delete(present, 'its removal was undone, and it is wanted again');
-      const instance = newInstance(round.state, unit, name, rules, undefined);
+      const instance = newInstance(state, unit, name, rules, undefined);
       const repelled = neighbourFailure(instance, machine);
       const obstacle = present
         ? 'still has its old copy'
@@ -104,6 +111,7 @@ function addCopies(round: Round, unitPlan: UnitPlan): void {
       }
       const spec = newSpec(round, instance, machine, unit.onMachineLoss, joins);
       assign(round, instance, globalAssignmentName(name, machine.name), spec, 'it is global');
+      unserved.delete(machine.name);
       budget.disturb(instance);
       instance.pending ??= unitPlan.dependency;
     }

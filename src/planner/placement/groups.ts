@@ -1,11 +1,23 @@
 /** The graph that MachineOf draws between instances. */
 
 import type { Round } from '../round/round.ts';
+import { reachable, stronglyConnected } from '../state/graph.ts';
 import { currentJobRecord, type Instance } from '../state/instance.ts';
-import type { Member } from './feasibility.ts';
+import type { Steps } from '../state/steps.ts';
+
+/** An instance as a member of a MachineOf group. */
+export interface Member {
+  readonly instance: Instance;
+  /** Targets that are planned with it. */
+  readonly targets: Member[];
+  /** Targets that stay where they are, such as global units: it must be on a machine that runs them. */
+  readonly fixedTargets: string[];
+  /** A target that does not run anywhere. */
+  missing: string | undefined;
+}
 
 /** The round's instances that need a machine of their own choosing, as connected groups in name order. */
-export function connectedGroups(round: Round): Member[][] {
+export function* connectedGroups(round: Round): Steps<Member[][]> {
   const members = new Map<string, Member>();
   const records = new Map<string, Instance>();
   for (const { unit, instances } of round.unitPlans.values()) {
@@ -17,6 +29,7 @@ export function connectedGroups(round: Round): Member[][] {
       if (currentJobRecord(instance)) records.set(name, instance);
       else members.set(name, { instance, targets: [], fixedTargets: [], missing: undefined });
     }
+    yield;
   }
 
   for (const member of members.values()) {
@@ -26,9 +39,10 @@ export function connectedGroups(round: Round): Member[][] {
       if (target) member.targets.push(target);
       else if (job ? draws(job, member.instance) : isFixedTarget(round, name)) member.fixedTargets.push(name);
       else if (!job) member.missing ??= name;
+      yield;
     }
   }
-  return connected([...members.values()]);
+  return yield* connected([...members.values()]);
 }
 
 /** A job that has run draws a follower only while its machine can keep one, and never back once it has left. */
@@ -42,7 +56,7 @@ function isFixedTarget({ state }: Round, unitName: string): boolean {
   return owner !== undefined && (!owner.valid || (owner.compiled.rules.global && owner.desiredState !== 'inactive'));
 }
 
-function connected(members: readonly Member[]): Member[][] {
+function* connected(members: readonly Member[]): Steps<Member[][]> {
   const neighbours = new Map<Member, Member[]>();
   const link = (from: Member, to: Member): void => {
     const known = neighbours.get(from);
@@ -53,6 +67,7 @@ function connected(members: readonly Member[]): Member[][] {
     for (const target of member.targets) {
       link(member, target);
       link(target, member);
+      yield;
     }
   }
   const seen = new Set<Member>();
@@ -60,18 +75,13 @@ function connected(members: readonly Member[]): Member[][] {
   for (const member of members) {
     if (!neighbours.has(member)) groups.push([member]);
     else if (!seen.has(member)) {
-      const group = [...reachable(member, (each) => neighbours.get(each) ?? [])];
+      const group = [...reachable([member], (each) => neighbours.get(each) ?? [])];
       for (const each of group) seen.add(each);
       groups.push(group);
+      yield;
     }
   }
   return groups;
-}
-
-function reachable(start: Member, next: (member: Member) => readonly Member[]): Set<Member> {
-  const found = new Set([start]);
-  for (const member of found) for (const each of next(member)) found.add(each);
-  return found;
 }
 
 /**
@@ -79,18 +89,33 @@ function reachable(start: Member, next: (member: Member) => readonly Member[]): 
  * before their followers; apart from that, what is placed comes first, so that a newcomer cannot crowd it out.
  */
 export function cores(group: readonly Member[]): Member[][] {
-  const needs = new Map(group.map((member) => [member, reachable(member, ({ targets }) => targets)]));
-  const needsOf = (member: Member): Set<Member> => needs.get(member) ?? new Set();
-  const unplacedNeeds = (member: Member): number =>
-    Number([...needsOf(member)].some(({ instance }) => !instance.current));
-  const order = group.map((member) => ({ member, late: unplacedNeeds(member), size: needsOf(member).size }));
-  const seen = new Set<Member>();
-  const found: Member[][] = [];
-  for (const { member } of order.sort((a, b) => a.late - b.late || a.size - b.size)) {
-    if (seen.has(member)) continue;
-    const core = [...needsOf(member)].filter((other) => needsOf(other).has(member));
-    for (const each of core) seen.add(each);
-    found.push(core);
-  }
-  return found;
+  const places = new Map(group.map((member, index) => [member, index]));
+  const ranks = new Map<Member, Rank>();
+  const ranked = stronglyConnected(group, ({ targets }) => targets).map((core) => {
+    const rank = { late: 0, depth: core.length, place: Infinity };
+    for (const member of core) {
+      rank.late ||= Number(!member.instance.current);
+      rank.place = Math.min(rank.place, places.get(member) ?? 0);
+      for (const { late, depth } of member.targets.flatMap((target) => ranks.get(target) ?? [])) {
+        rank.late ||= late;
+        rank.depth = Math.max(rank.depth, depth + core.length);
+      }
+    }
+    for (const member of core) ranks.set(member, rank);
+    return { core, ...rank };
+  });
+  return ranked.sort((a, b) => a.late - b.late || a.depth - b.depth || a.place - b.place).map(({ core }) => core);
+}
+
+interface Rank {
+  /** 1 if it has no place, or follows something that has none. */
+  readonly late: number;
+  /** How many members lie on its longest way to a target that follows none. */
+  readonly depth: number;
+}
+
+/** What a core follows outside itself. */
+export function targetsOf(core: readonly Member[]): Member[] {
+  const own = new Set(core);
+  return core.flatMap(({ targets }) => targets).filter((target) => !own.has(target));
 }

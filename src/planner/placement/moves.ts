@@ -64,7 +64,8 @@ export function migrate(round: Round, group: readonly Instance[], to: MachineVie
   }
 
   if (overlap || movers.length === 0) {
-    for (const instance of arriving) place(round, instance, group, to, why);
+    const units = new Set(group.map(({ unit }) => unit.name));
+    for (const instance of arriving) place(round, instance, { units, policy }, to, why);
     return true;
   }
   const hindrance = chargeDeparture(round, movers);
@@ -118,19 +119,25 @@ function unreadableSecret(
 }
 
 /** A Unit is not Ready while it moves, so a member that depends on another cannot wait for that: it runs on as it is. */
-function carriedOver(round: Round, instance: Instance, group: readonly Instance[]): Partial<AssignmentSpec> {
+function carriedOver(round: Round, instance: Instance, units: ReadonlySet<string>): Partial<AssignmentSpec> {
   const { unit, predecessor } = instance;
   if (!predecessor || !round.planOf(instance).dependency) return {};
-  const needed = unit.spec.dependsOn?.map((reference) => round.state.units.resolve(reference));
+  const needed = round.state.units.dependenciesOf(unit);
   const { desiredState, revision, restart } = predecessor.spec;
-  return group.some((member) => needed?.includes(member.unit)) ? { desiredState, revision, restart } : {};
+  return needed.some(({ name }) => units.has(name)) ? { desiredState, revision, restart } : {};
 }
 
-function place(round: Round, instance: Instance, group: readonly Instance[], to: MachineView, why: string): void {
+interface Company {
+  /** The Units of the group's members. */
+  readonly units: ReadonlySet<string>;
+  readonly policy: LossPolicy;
+}
+
+function place(round: Round, instance: Instance, { units, policy }: Company, to: MachineView, why: string): void {
   const unitPlan = round.planOf(instance);
   const { name, current: old, machine: from } = instance;
   const first = slotAssignmentName(name, 0);
-  const fresh = newSpec(round, instance, to, strictestPolicy(group));
+  const fresh = newSpec(round, instance, to, policy);
   if (old && from && !isDown(instance) && !isGone(from)) {
     instance.predecessor = old;
     unitPlan.budget.overlap(instance);
@@ -138,7 +145,9 @@ function place(round: Round, instance: Instance, group: readonly Instance[], to:
     evict(round, instance, why, to);
     unitPlan.budget.disturb(instance);
   }
-  const spec = { ...fresh, ...carriedOver(round, instance, group), succeeds: old?.assignment.metadata.uid };
+  const spec = old
+    ? { ...fresh, ...carriedOver(round, instance, units), succeeds: old.assignment.metadata.uid }
+    : fresh;
   assign(round, instance, old?.name === first ? slotAssignmentName(name, 1) : first, spec, why);
   instance.misplaced = false;
   unitPlan.spread.shift(from, to);

@@ -12,13 +12,13 @@ import type { Instance } from '../state/instance.ts';
 import type { MachineView } from '../state/machine-view.ts';
 import { type FilterFailure, lacking } from './filter-failure.ts';
 
-function conflict(other: AssignmentView, general: boolean): FilterFailure {
+function conflict(other: AssignmentView): FilterFailure {
   const { unitName } = other.spec;
   return {
     one: `runs ${unitName}, which conflicts`,
     many: 'run a conflicting unit',
     example: unitName,
-    general,
+    general: true,
     passing: other.retired,
   };
 }
@@ -28,6 +28,7 @@ function replacement({ spec: { unitName }, retired }: AssignmentView): FilterFai
     one: `runs ${unitName}, which replaces it`,
     many: 'run a unit that replaces it',
     example: unitName,
+    general: true,
     passing: retired,
   };
 }
@@ -51,7 +52,7 @@ export function neighbourFailure(
 ): FilterFailure | undefined {
   const { name, rules } = instance;
   let found: { other: AssignmentView; failure: FilterFailure } | undefined;
-  for (const other of machine.rivalsOf(instance.name, instance.rules)) {
+  for (const other of machine.rivals.of(instance.name, instance.rules)) {
     if (!other.takesRoom || other.spec.unitName === name || givesWay?.(other)) continue;
     // The message must not depend on the order in which the occupants arrived.
     if (
@@ -60,8 +61,8 @@ export function neighbourFailure(
         compareText(found.other.spec.unitName, other.spec.unitName)) <= 0
     )
       continue;
-    const objector = conflictBetween(name, rules, other.spec);
-    if (objector || cannotEvict(instance, other)) found = { other, failure: conflict(other, objector === 'own') };
+    if (conflictBetween(name, rules, other.spec) || cannotEvict(instance, other))
+      found = { other, failure: conflict(other) };
     else if (isReplacedBy(instance, other)) found = { other, failure: replacement(other) };
   }
   return found?.failure;
@@ -76,12 +77,12 @@ export function evictionFailure(
 ): FilterFailure | undefined {
   if (!machine.contested && sameJson(current.spec.conflicts ?? [], instance.rules.conflicts)) return undefined;
   let found: AssignmentView | undefined;
-  for (const other of machine.rivalsOf(instance.name, instance.rules)) {
+  for (const other of machine.rivals.of(instance.name, instance.rules)) {
     if (!other.takesRoom || other.retired || other.spec.unitName === instance.name) continue;
     if (found && compareText(found.spec.unitName, other.spec.unitName) <= 0) continue;
     if (isReplacedBy(instance, other) || losesConflict(state, instance, current, other)) found = other;
   }
-  return found && (isReplacedBy(instance, found) ? replacement(found) : conflict(found, false));
+  return found && (isReplacedBy(instance, found) ? replacement(found) : conflict(found));
 }
 
 function losesConflict(
@@ -132,7 +133,7 @@ export function resourceFailure(members: readonly Instance[], machine: MachineVi
     const free = machine.facts.allocatable[amount] - machine.claimed[amount];
     if (needed === 0 || needed <= free) continue;
     const short = `${format(needed - free)} short`;
-    const failure = lacking(`${format(needed)} of free ${noun}`, { example: short, tolerable: true });
+    const failure = lacking(`${format(needed)} of free ${noun}`, { example: short, tolerable: true, full: true });
     return { ...failure, one: `${failure.one} (${short})` };
   }
   return portFailure(members, machine) ?? pathFailure(members, machine);
@@ -151,7 +152,14 @@ function pathFailure(members: readonly Instance[], machine: MachineView): Filter
 
 function takenBy({ spec: { unitName }, retired }: AssignmentView, what: string): FilterFailure {
   const many = `have ${what} taken`;
-  return { one: `has ${what} taken by ${unitName}`, many, example: unitName, tolerable: true, passing: retired };
+  return {
+    one: `has ${what} taken by ${unitName}`,
+    many,
+    example: unitName,
+    general: true,
+    tolerable: true,
+    passing: retired,
+  };
 }
 
 /** Whoever holds a port keeps it, so an edit to one Unit pushes no other off its machine. */
@@ -173,26 +181,3 @@ const RESOURCES = [
   ['cpuMillis', 'CPU', formatCpu],
   ['diskBytes', 'disk', formatMemory],
 ] as const;
-
-/** Two members of a group that may not share a machine. */
-export function inwardConflict(members: readonly Instance[]): string | undefined {
-  for (const { name, rules, ports, paths } of members.length > 1 ? members : []) {
-    for (const port of ports) {
-      const rival = members.find((each) => each.name !== name && each.ports.includes(port));
-      if (rival) return `MachineOf joins ${name} and ${rival.name}, but both claim port ${port}`;
-    }
-    for (const path of paths) {
-      const rival = members.find((each) => each.name !== name && each.paths.includes(path));
-      if (rival) return `MachineOf joins ${name} and ${rival.name}, but both have the host file ${path}`;
-    }
-    if (rules.conflicts.length === 0 && rules.replaces.length === 0) continue;
-    const other = members.find(
-      (each) =>
-        each.name !== name &&
-        (matchesAny(rules.conflicts, each.name) ||
-          (matchesAny(rules.replaces, each.name) && !matchesAny(each.rules.replaces, name))),
-    );
-    if (other) return `MachineOf joins ${name} and ${other.name}, but they may not share a machine`;
-  }
-  return undefined;
-}

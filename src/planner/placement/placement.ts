@@ -3,14 +3,18 @@ import { compareText } from '../../crd/json.ts';
 import { fileBehind } from '../../unit/quadlet.ts';
 import { dataElsewhere } from '../round/binding.ts';
 import type { Round } from '../round/round.ts';
+import { tiesOf } from '../round/ties.ts';
 import { whyFrozen } from '../state/frozen.ts';
 import { type Instance, isUnattended, type PendingReason } from '../state/instance.ts';
 import { entryOf, isGone, isReleased, type MachineView } from '../state/machine-view.ts';
+import { MultiMap } from '../state/multimap.ts';
+import type { Steps } from '../state/steps.ts';
 import { isAwayFromData } from './confinement.ts';
-import type { Feasibility, Member } from './feasibility.ts';
-import { cores } from './groups.ts';
+import type { Feasibility } from './feasibility.ts';
+import { cores, type Member, targetsOf } from './groups.ts';
+import { inwardConflict } from './inward.ts';
 import { chargeDeparture, evict, handOver, migrate } from './moves.ts';
-import { inwardConflict, resourceFailure } from './neighbours.ts';
+import { resourceFailure } from './neighbours.ts';
 import { updateInPlace } from './updates.ts';
 
 /** Members that share a machine, or will. */
@@ -22,15 +26,16 @@ export interface GroupPlacement {
 }
 
 /** Places, moves or keeps each connected group, in this order, and returns the parts that have a machine. */
-export function placeGroups(
+export function* placeGroups(
   round: Round,
   feasibility: Feasibility,
   groups: readonly (readonly Member[])[],
-): GroupPlacement[] {
-  const outcomes = groups.map((group) => placeGroup(round, feasibility, group));
+): Steps<GroupPlacement[]> {
+  const outcome: Outcome = { placements: [], stranded: [] };
+  for (const group of groups) yield* placeGroup(round, feasibility, group, outcome);
   // An instance without a place holds up no update, so it gives up its own only once the updates have had their turn.
-  for (const { core, wanted } of outcomes.flatMap(({ stranded }) => stranded)) strand(round, feasibility, core, wanted);
-  return outcomes.flatMap(({ placements }) => placements);
+  for (const { core, wanted } of outcome.stranded) yield strand(round, feasibility, core, wanted);
+  return outcome.placements;
 }
 
 interface Outcome {
@@ -38,34 +43,37 @@ interface Outcome {
   readonly stranded: Stranded[];
 }
 
-function placeGroup(round: Round, feasibility: Feasibility, group: readonly Member[]): Outcome {
+/** Adds to the outcome. */
+function* placeGroup(round: Round, feasibility: Feasibility, group: readonly Member[], outcome: Outcome): Steps {
   const whole = group.some(({ missing }) => missing) ? undefined : choose(round, feasibility, group);
   const { placements, stranded } =
     whole && !(whole.forLackOfChoice && group.length > 1)
       ? { placements: [whole], stranded: [] }
-      : splitUp(round, feasibility, group);
-  // Each part was judged before the others took their room.
-  const carriedOut = placements.flatMap((planned, index) => {
+      : yield* splitUp(round, feasibility, group);
+  for (const [index, planned] of placements.entries()) {
+    // Each part was judged before the others took their room.
     const placement = index === 0 ? planned : choose(round, feasibility, planned.members);
-    if (placement) carryOut(round, feasibility, placement);
-    else stranded.unshift({ core: planned.members, wanted: planned.members });
-    return placement ?? [];
-  });
-  return { placements: carriedOut, stranded };
+    if (placement) {
+      carryOut(round, feasibility, placement);
+      outcome.placements.push(placement);
+    } else outcome.stranded.push({ core: planned.members, wanted: planned.members });
+    yield;
+  }
+  for (const each of stranded) outcome.stranded.push(each);
 }
 
 interface Stranded {
   readonly core: readonly Member[];
-  /** The group that no machine suited; undefined if the core's targets have no place themselves. */
+  /** The group that no machine suited, which ends in the core; undefined if the core's targets have no place themselves. */
   readonly wanted: readonly Member[] | undefined;
 }
 
 /** Builds the group up from its targets outwards, leaving out each follower that cannot be satisfied. */
-function splitUp(round: Round, feasibility: Feasibility, group: readonly Member[]): Outcome {
+function* splitUp(round: Round, feasibility: Feasibility, group: readonly Member[]): Steps<Outcome> {
   const settled = new Map<Member, GroupPlacement>();
   const stranded: Stranded[] = [];
-  for (const core of cores(group)) {
-    const targets = core.flatMap((member) => member.targets).filter((target) => !core.includes(target));
+  for (const core of group.length > 1 ? cores(group) : [group]) {
+    const targets = targetsOf(core);
     if (core.some(({ missing }) => missing) || targets.some((target) => !settled.has(target))) {
       stranded.push({ core, wanted: undefined });
       continue;
@@ -78,13 +86,20 @@ function splitUp(round: Round, feasibility: Feasibility, group: readonly Member[
       placement?.machine.lost && !anchorOf(round, wanted) && joined.some(({ machine }) => !machine.lost);
     if (placement && !holdsBack) for (const member of wanted) settled.set(member, placement);
     else stranded.push({ core, wanted });
+    yield;
   }
   return { placements: [...new Set(settled.values())], stranded };
 }
 
 /** The machine for all of these members, if there is one. It changes nothing. */
 function choose(round: Round, feasibility: Feasibility, members: readonly Member[]): GroupPlacement | undefined {
-  if (inwardConflict(members.map(({ instance }) => instance))) return undefined;
+  if (
+    inwardConflict(
+      round.state.globs,
+      members.map(({ instance }) => instance),
+    )
+  )
+    return undefined;
   const anchor = anchorOf(round, members)?.machine;
   const former = formerMachine(feasibility, members, anchor);
   if (former) return { members, machine: former };
@@ -179,17 +194,22 @@ function carryOut(round: Round, feasibility: Feasibility, { members, machine, fo
       for (const instance of instances) round.planOf(instance).wantsRoom = true;
   }
   handOver(round, instances);
-  for (const instance of instances) updateInPlace(round, instance, instances);
+  const ties = tiesOf(instances);
+  for (const instance of instances) updateInPlace(round, instance, ties);
 }
 
 function markMisplaced(round: Round, feasibility: Feasibility, members: readonly Member[]): void {
+  const present = new MultiMap<Instance>();
+  for (const { instance } of members) if (instance.machine) present.add(instance.machine.name, instance);
+  const outgrown = new Set(
+    [...present.keys()].filter((name) => resourceFailure([...present.get(name)], round.state.machine(name))),
+  );
   for (const member of members) {
     const { instance } = member;
     const { machine } = instance;
-    const grows = members.map((each) => each.instance).filter((each) => each.machine === machine);
     instance.misplaced =
       machine !== undefined &&
-      (isApart(member) || Boolean(feasibility.brokenRule(member) ?? resourceFailure(grows, machine)));
+      (isApart(member) || outgrown.has(machine.name) || Boolean(feasibility.brokenRule(member)));
     round.planOf(instance).wantsRoom = true;
   }
 }
@@ -232,7 +252,10 @@ function strand(
     instance.rules.machineOf.find((name) => !instance.machine?.runs(name) && !isOnlyAwaited(instance, name));
   const broken =
     placed.some((member) => feasibility.brokenRule(member) ?? absentTarget(member)) ||
-    inwardConflict((wanted ?? core).map(({ instance }) => instance));
+    inwardConflict(
+      round.state.globs,
+      (wanted ?? core).map(({ instance }) => instance),
+    );
   // A follower goes when its target has gone. Any other removal may come from a typo, so it keeps to the pace.
   const mayGo = (member: Member): boolean => {
     const { current, machine } = member.instance;
@@ -292,13 +315,16 @@ function whyStranded(
     return `${file ? 'it' : 'MachineOf'} names ${file ?? lacking.missing}, which does not exist or is inactive`;
   }
   if (!wanted) {
-    const targets = core.flatMap((member) => member.targets).filter((target) => !core.includes(target));
+    const targets = targetsOf(core);
     return `MachineOf names ${(targets.find(({ instance }) => instance.pending) ?? targets[0])?.instance.name}, which has no place`;
   }
-  const inward = inwardConflict(wanted.map(({ instance }) => instance));
+  const inward = inwardConflict(
+    round.state.globs,
+    wanted.map(({ instance }) => instance),
+  );
   if (inward) return inward;
-  const others = wanted.filter((member) => !core.includes(member)).map(({ instance }) => instance.name);
-  const together = others.length > 0 ? `together with ${others.slice(0, 3).join(', ')}: ` : '';
+  const others = wanted.slice(0, Math.min(3, wanted.length - core.length)).map(({ instance }) => instance.name);
+  const together = others.length > 0 ? `together with ${others.join(', ')}: ` : '';
   const anchor = anchorOf(round, wanted);
   const home = anchor?.machine ?? homesOf(wanted).find((machine) => feasibility.failureOn(wanted, machine)?.passing);
   if (!home) return together + feasibility.explain(wanted);

@@ -2,6 +2,7 @@ import { compareText } from '../../crd/json.ts';
 import type { Round } from '../round/round.ts';
 import { isJobRun } from '../state/instance.ts';
 import type { MachineView } from '../state/machine-view.ts';
+import type { Steps } from '../state/steps.ts';
 import type { Feasibility } from './feasibility.ts';
 import { migrate } from './moves.ts';
 import { type GroupPlacement, isAnchored } from './placement.ts';
@@ -10,11 +11,11 @@ import { type GroupPlacement, isAnchored } from './placement.ts';
  * Lets the machines that asked for it hand groups to emptier ones. The fullest gives first, and only moves that narrow
  * the gap are made, so it takes few and ends. Returns the machines whose request is now carried out.
  */
-export function rebalance(
+export function* rebalance(
   round: Round,
   feasibility: Feasibility,
   placements: readonly GroupPlacement[],
-): MachineView[] {
+): Steps<MachineView[]> {
   const asking = [...round.state.busyMachines].filter(({ facts }) => facts.rebalance !== undefined);
   if (asking.length === 0) return [];
   const offers = new Map(
@@ -56,6 +57,7 @@ export function rebalance(
     let moved = false;
     let blocked = false;
     for (let offer = groups.pop(); offer; offer = moved ? undefined : groups.pop()) {
+      yield;
       const { members } = offer;
       const narrows = (to: MachineView): boolean => loadOf(to) + members.length < loadOf(from);
       // The emptiest is found at less cost, and if it does not narrow the gap, no other does.

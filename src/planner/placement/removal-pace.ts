@@ -33,9 +33,8 @@ export function takeTurnToStop(round: Round, view: AssignmentView): boolean {
 
 /** A stop on a machine that is not live holds up no other, and nor does one that is past the deadline. */
 function allowance(round: Round, unit: string, { maxUnavailable, deadlineSeconds }: Pace): number {
-  const views = round.state.assignmentsOfUnit(unit);
-  let left = shareOf(maxUnavailable, views.size);
-  for (const view of views) {
+  let left = shareOf(maxUnavailable, round.state.countAssignmentsOf(unit));
+  for (const view of round.state.sampleOfUnit(unit)) {
     const givenUpAt = view.triedSince + deadlineSeconds * 1000;
     const machine = round.state.machine(view.spec.machine);
     if (!isStopping(view) || !(machine.live || isAwayOnTrial(view, machine))) continue;

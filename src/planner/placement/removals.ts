@@ -22,8 +22,12 @@ export function dropStrays(round: Round, unitPlan: UnitPlan): void {
   const renaming =
     rollout.state !== 'stopped' &&
     (instances.some(({ successor }) => successor) || 'failure' in rollout || rollout.canaries);
-  const keeps = (stray: Instance): boolean =>
-    names.has(stray.name) && strays.length > 1 && !couldRunSomewhere(round, stray);
+  const homeless = new Map<string, boolean>();
+  const keeps = (stray: Instance): boolean => {
+    if (!names.has(stray.name) || strays.length === 1) return false;
+    if (!homeless.has(stray.name)) homeless.set(stray.name, !couldRunSomewhere(round, stray));
+    return homeless.get(stray.name) === true;
+  };
   const kept = new Set(strays.filter(keeps));
   const trial = strays.length > 1 && kept.size === 0 ? tryOnOldCopy(round, unitPlan) : undefined;
   const held = isUnproven(unitPlan, trial ? [trial] : []);
@@ -92,7 +96,7 @@ function couldRunSomewhere(round: Round, stray: Instance): boolean {
   };
   return (
     rules.machineOf.every((target) => round.state.ownerOf(target)) &&
-    round.machines().some((machine) => suits(machine) && hasRoom(machine))
+    round.state.machineIndex.candidatesFor(rules).some((machine) => suits(machine) && hasRoom(machine))
   );
 }
 
@@ -121,10 +125,8 @@ export function removeInTurn(round: Round, instance: Instance, itsTurn: boolean,
 function awaitFollower(round: Round, instance: Instance): PendingReason | undefined {
   const { name, machine } = instance;
   if (!machine?.live || isDown(instance)) return undefined;
-  for (const view of machine.occupants) {
-    const { spec } = view;
-    const follower =
-      spec.machineOf?.includes(name) && !view.retired && view.takesRoom ? round.state.units.get(spec.unit) : undefined;
+  for (const { spec, retired, takesRoom } of machine.followers.get(name)) {
+    const follower = !retired && takesRoom ? round.state.units.get(spec.unit) : undefined;
     const rules = follower?.valid ? follower.compiled.instances.get(spec.unitName) : undefined;
     if (!rules || !selectorFailure(rules, machine)) continue;
     round.planOf(instance).awaits.add(spec.unit);

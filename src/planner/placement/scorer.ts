@@ -1,8 +1,9 @@
 import TinyQueue from 'tinyqueue';
 import { compareText } from '../../crd/json.ts';
-import type { Spread } from '../round/spread.ts';
 import type { MachineView } from '../state/machine-view.ts';
+import type { Spread } from '../state/spread.ts';
 import type { FilterFailure } from './filter-failure.ts';
+import type { Shape } from './shapes.ts';
 
 /** What a group would rather keep away from. */
 export interface Crowds {
@@ -42,7 +43,11 @@ function byRank(a: Entry, b: Entry): number {
 export class Scorer {
   readonly #domains: Domain[];
   /** Machines that failed for a reason that holds for every instance of the present shape. */
-  #setAside: Entry[] = [];
+  readonly #setAside: Entry[] = [];
+  /** Machines that had no room for a demand. They stay out of the way of every demand that is no smaller. */
+  #full: { readonly demand: Shape['demand']; readonly entries: Entry[] }[] = [];
+  /** Shapes that suit no machine. */
+  readonly #hopeless = new Set<string>();
   #shape = '';
   #replicated: readonly Spread[] = [];
 
@@ -57,25 +62,41 @@ export class Scorer {
     this.#domains = [...domains.values()];
   }
 
-  /** The best machine that `judge` finds no fault with. Instances of one `shape` have equal rules and resources. */
+  /** The best machine that `judge` finds no fault with. */
   best(
-    shape: string,
+    shape: Shape,
     { spread, replicated }: Crowds,
     judge: (machine: MachineView) => FilterFailure | undefined,
   ): MachineView | undefined {
-    if (shape !== this.#shape) requeue(this.#setAside);
-    this.#shape = shape;
+    if (this.#hopeless.has(shape.key)) return undefined;
+    if (shape.key !== this.#shape) this.#reshape(shape);
     this.#turnTo(replicated);
     const passedOver: Entry[] = [];
+    const full: Entry[] = [];
     let top = this.#top(spread);
     for (; top; top = this.#top(spread)) {
       const failure = judge(top.machine);
       if (!failure) break;
       heapOf(top).pop();
-      (failure.general ? this.#setAside : passedOver).push(top);
+      (failure.full ? full : failure.general ? this.#setAside : passedOver).push(top);
     }
+    if (full.length > 0) this.#noteFull(shape.demand, full);
+    if (!top && passedOver.length === 0) this.#hopeless.add(shape.key);
     requeue(passedOver);
     return top?.machine;
+  }
+
+  #reshape({ key, demand }: Shape): void {
+    this.#shape = key;
+    requeue(this.#setAside);
+    for (const each of this.#full) if (!covers(demand, each.demand)) requeue(each.entries);
+    this.#full = this.#full.filter(({ entries }) => entries.length > 0);
+  }
+
+  #noteFull(demand: Shape['demand'], entries: Entry[]): void {
+    const same = this.#full.find((each) => covers(each.demand, demand));
+    if (same) for (const entry of entries) same.entries.push(entry);
+    else this.#full.push({ demand, entries });
   }
 
   #turnTo(replicated: readonly Spread[]): void {
@@ -108,6 +129,10 @@ export class Scorer {
       enqueue(machine, domain, siblings);
     }
   }
+}
+
+function covers(a: Shape['demand'], b: Shape['demand']): boolean {
+  return a.cpuMillis >= b.cpuMillis && a.memoryBytes >= b.memoryBytes && a.diskBytes >= b.diskBytes;
 }
 
 function heapOf({ domain, siblings }: Entry): TinyQueue<Entry> {

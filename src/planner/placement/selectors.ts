@@ -9,14 +9,12 @@ import type { Rollout } from '../rollout/rollout.ts';
 import type { MachineView } from '../state/machine-view.ts';
 import { being, type FilterFailure, lacking } from './filter-failure.ts';
 
-export function aliasesOf({ name, facts: { id } }: MachineView): string[] {
-  return machineAliases(name, id);
-}
-
 export function selectorFailure(rules: Rules, machine: MachineView): FilterFailure | undefined {
   const { machineID, machineMetadata, matchExpressions } = rules;
-  if (machineID !== undefined && !aliasesOf(machine).includes(machineID)) return being(`not the machine ${machineID}`);
-  for (const [key, values] of Object.entries(machineMetadata)) {
+  if (machineID !== undefined && !machineAliases(machine.name, machine.facts.id).includes(machineID))
+    return being(`not the machine ${machineID}`);
+  for (const key in machineMetadata) {
+    const values = machineMetadata[key] ?? [];
     const value = machine.metadata(key);
     if (value === undefined || !values.includes(value)) return lacking(`${key}=${values.join('|')}`);
   }

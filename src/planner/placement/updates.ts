@@ -5,10 +5,11 @@ import { hasReason } from '../../crd/reasons.ts';
 import { isRotation } from '../../crd/secret.ts';
 import type { LossPolicy } from '../../crd/unit.ts';
 import { runToHand } from '../rollout/run-request.ts';
-import { claimsOf, settingsOf, strictestPolicy, type Terms, termsOf } from '../round/assignment-spec.ts';
+import { claimsOf, settingsOf, type Terms, termsOf } from '../round/assignment-spec.ts';
 import { dataElsewhere, nextTie, replacedBy } from '../round/binding.ts';
 import { alreadyHas, type Round } from '../round/round.ts';
 import { artifactsToKeep, sealingOf } from '../round/supplies.ts';
+import { tiesOf } from '../round/ties.ts';
 import type { AssignmentView } from '../state/assignment-view.ts';
 import { whyFrozen } from '../state/frozen.ts';
 import { currentJobRecord, type Instance, isDormant } from '../state/instance.ts';
@@ -19,7 +20,7 @@ import { renameInTurn } from './renames.ts';
 import { nextStop } from './stops.ts';
 
 /** Call it as soon as the instance's place is decided, so that what it now claims is not promised to another. */
-export function updateInPlace(round: Round, instance: Instance, group: readonly Instance[] = [instance]): void {
+export function updateInPlace(round: Round, instance: Instance, ties = tiesOf([instance])): void {
   const unitPlan = round.planOf(instance);
   const { current, machine, unit } = instance;
   const frozen = whyFrozen(round.state, current);
@@ -30,7 +31,7 @@ export function updateInPlace(round: Round, instance: Instance, group: readonly 
   const host = hasReason(current?.assignment.status, 'DataElsewhere') && current?.spec.binding?.machineID;
   if (host && machine && host !== machine.facts.id) {
     const bound =
-      [instance, ...group].find(
+      [instance, ...ties.bound].find(
         (each) => each.current?.spec.binding?.since !== undefined && each.current.spec.binding.machineID === host,
       ) ?? instance;
     instance.pending = dataElsewhere(bound, machine.name, replacedBy(machine, host));
@@ -51,7 +52,7 @@ export function updateInPlace(round: Round, instance: Instance, group: readonly 
   const stopping = stop !== undefined && unit.desiredState === 'loaded';
   if (!stopping && renameInTurn(round, instance)) return;
   const wanted: Run = stopping ? {} : nextRun(round, instance, current);
-  const policy = strictestPolicy(group);
+  const { policy, awaitedHost } = ties;
   const terms = grantedTerms(round, instance, current, { ...wanted, ...stop }, policy);
   // A signed revision includes the terms, so the two change together.
   const run: Run = { ...(terms || !unit.compiled.revision.signed ? wanted : {}), ...stop };
@@ -59,7 +60,7 @@ export function updateInPlace(round: Round, instance: Instance, group: readonly 
   if (run.desiredState || unit.desiredState !== 'launched') run.resumes = undefined;
   const requested = runToHand(instance, run.revision ?? current.spec.revision);
   if (requested !== undefined) run.run = requested;
-  const settings = { ...settingsOf(unit), binding: nextTie(round, instance, policy, group) };
+  const settings = { ...settingsOf(unit), binding: nextTie(round, instance, policy, awaitedHost) };
   const claims = grantedClaims(round, instance, current);
   const supplies = suppliesOf(round, instance, current, run);
   if ([settings, terms ?? {}, claims, run, supplies].every((fields) => alreadyHas(current.spec, fields))) return;

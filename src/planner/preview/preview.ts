@@ -200,12 +200,13 @@ function withTakenAlong(
   staying: MultiMap<Assignment>,
   lookup: Lookup,
 ): InstanceChange[] {
-  const restarted = new Map<string, string[]>();
-  for (const { action, machine, unit } of changes) {
-    if (action === 'restart') restarted.set(machine, [...(restarted.get(machine) ?? []), unit]);
-  }
+  const restarted = new MultiMap<string>();
+  for (const { action, machine, unit } of changes) if (action === 'restart') restarted.add(machine, unit);
   const along = new Map(
-    [...restarted].map(([machine, names]) => [machine, takenAlong(names, [...staying.get(machine)], lookup)]),
+    [...restarted.keys()].map((machine) => [
+      machine,
+      takenAlong([...restarted.get(machine)], [...staying.get(machine)], lookup),
+    ]),
   );
   return [
     ...changes.filter(({ machine, unit }) => !along.get(machine)?.has(unit)),

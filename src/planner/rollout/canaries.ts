@@ -20,6 +20,9 @@ export class Canaries {
   readonly #failed: ReadonlySet<Instance>;
   /** How many could be members. A global unit's copy on a lost machine cannot. */
   #eligible = 0;
+  #size = 0;
+  /** How many instances the preferred ones stand for. */
+  #reserved = 0;
 
   constructor(
     { spec, compiled }: ValidUnit,
@@ -32,26 +35,36 @@ export class Canaries {
     for (const instance of instances) {
       const live = instance.machine?.live;
       if ((compiled.rules.global && !live) || this.#failed.has(instance)) continue;
-      this.#eligible++;
+      this.#eligible += instance.weight;
       const revision = lastAssignmentOf(instance)?.spec.revision ?? instance.transit?.revision;
       // Having the revision on disk from a time without canaries does not entitle it to start on it.
-      if (isUnstarted(instance) && this.members.size >= this.#wanted) continue;
-      if (revision === compiled.revisionName || isBetweenNames(instance)) this.members.add(instance);
-      else if (live && revision !== lastGood) this.#preferred.add(instance);
+      if (isUnstarted(instance) && this.#size >= this.#wanted) continue;
+      if (revision === compiled.revisionName || isBetweenNames(instance)) this.add(instance);
+      else if (live && revision !== lastGood) {
+        this.#preferred.add(instance);
+        this.#reserved += instance.weight;
+      }
     }
   }
 
+  /** How many instances the members stand for. */
+  get size(): number {
+    return this.#size;
+  }
+
   get complete(): boolean {
-    return this.members.size >= Math.max(1, Math.min(this.#wanted, this.#eligible));
+    return this.#size >= Math.max(1, Math.min(this.#wanted, this.#eligible));
   }
 
   admits(instance: Instance): boolean {
-    const reserved = this.#preferred.has(instance) ? 0 : this.#preferred.size;
-    return this.members.has(instance) || this.members.size + reserved < this.#wanted;
+    const reserved = this.#preferred.has(instance) ? 0 : this.#reserved;
+    return this.members.has(instance) || this.#size + reserved < this.#wanted;
   }
 
   add(instance: Instance): void {
-    if (!this.#failed.has(instance)) this.members.add(instance);
-    this.#preferred.delete(instance);
+    if (this.#preferred.delete(instance)) this.#reserved -= instance.weight;
+    if (this.#failed.has(instance) || this.members.has(instance)) return;
+    this.members.add(instance);
+    this.#size += instance.weight;
   }
 }

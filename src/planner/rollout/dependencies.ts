@@ -7,6 +7,8 @@ import { isUp, serves, type UnitView, type ValidUnit } from '../state/unit-view.
 
 export const CYCLE = 'DependencyCycle';
 
+const MAX_SEARCHED = 30;
+
 export interface UnmetDependency extends PendingReason {
   /** Whether the Unit has been running an earlier revision, which a failover should bring back. */
   readonly resumes?: boolean;
@@ -38,7 +40,7 @@ export function unmetDependency(state: ClusterState, unit: ValidUnit, revision: 
 function hasRun(state: ClusterState, { name, compiled, status }: ValidUnit, revision: string): boolean {
   if (isJob(compiled)) return false;
   const runs = ({ spec }: AssignmentView): boolean => spec.revision === revision && spec.desiredState === 'launched';
-  return revision === status?.scheduling?.lastGoodRevision || [...state.assignmentsOfUnit(name)].some(runs);
+  return revision === status?.scheduling?.lastGoodRevision || [...state.sampleOfUnit(name)].some(runs);
 }
 
 /** None for a Unit that has only now been launched: its user expects the new revision. */
@@ -54,20 +56,15 @@ function whyUnmet(needed: UnitView | undefined, mustBeReady: boolean): string {
   return mustBeReady ? 'is not Ready' : 'has no instance that serves';
 }
 
-/** The shortest way from a Unit back to itself. */
-function findCycle(state: ClusterState, start: ValidUnit): string[] | undefined {
-  const reachedFrom = new Map<UnitView, ValidUnit | undefined>([[start, undefined]]);
-  for (const unit of reachedFrom.keys()) {
-    if (!unit.valid) continue;
-    for (const next of (unit.spec.dependsOn ?? []).map((reference) => state.units.resolve(reference))) {
-      if (next === start) {
-        const path = [start.compiled.unitName];
-        for (let step: ValidUnit | undefined = unit; step; step = reachedFrom.get(step))
-          path.unshift(step.compiled.unitName);
-        return path;
-      }
-      if (next && !reachedFrom.has(next)) reachedFrom.set(next, unit);
-    }
+/** The shortest way from a Unit back to itself. A long one is cut short, since each of its Units reports it. */
+function findCycle({ units }: ClusterState, start: ValidUnit): string[] | undefined {
+  const circle = units.circleOf(start);
+  const ways = new Map(circle.size > 0 ? [[start, [start.compiled.unitName]]] : []);
+  for (const [unit, way] of ways) {
+    const dependencies = units.dependenciesOf(unit).filter(({ name }) => circle.has(name));
+    if (dependencies.includes(start)) return [...way, start.compiled.unitName];
+    if (way.length > 1 && ways.size > MAX_SEARCHED) return [...way, '…', start.compiled.unitName];
+    for (const next of dependencies) if (!ways.has(next)) ways.set(next, [...way, next.compiled.unitName]);
   }
   return undefined;
 }

@@ -4,6 +4,7 @@ import { isJob } from '../../unit/workload.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
 import {
   copiesOf,
+  countOf,
   healthOf,
   type Instance,
   isAway,
@@ -61,7 +62,7 @@ export class DisruptionBudget {
     const { global } = unit.compiled.rules;
     const counted = global ? instances.filter((instance) => !isSkipped(instance)) : instances;
     this.#now = now;
-    this.max = maxUnavailableOf(unit, counted.length);
+    this.max = maxUnavailableOf(unit, countOf(counted));
     this.#global = global;
     this.#minReadyMs = isJob(unit.compiled) ? 0 : minReadySeconds * 1000;
     // A timer's job proves itself only at its next tick, and no change interrupts it.
@@ -92,7 +93,7 @@ export class DisruptionBudget {
     }
     this.#trying = unit.trial && new Set([...this.#unavailable].filter(isBeingTried));
     let vacating = 0;
-    for (const view of state.assignmentsOfUnit(unit.name)) {
+    for (const view of state.sampleOfUnit(unit.name)) {
       const { retired, spec } = view;
       // One that is being renamed is counted above, unless it is a global copy whose name has been changed back.
       const counts = spec.renamedTo === undefined || (global && unit.compiled.instances.has(spec.unitName));

@@ -20,11 +20,23 @@ export function smallestSizeOf({ compiled: { instances }, status }: ValidUnit): 
 /** As the status should hold it next. */
 export function keptOf(unit: ValidUnit, { instances, strays, surplus }: Roster): Scheduling['kept'] {
   if (!isTemplate(unit.compiled.unitName)) return undefined;
-  const names = [...unit.compiled.instances.keys()];
   if (surplus.length === 0 && strays.length === 0 && !instances.some(({ successor }) => successor))
-    return { size: names.length, instances: unit.spec.replicas === undefined ? names.map(instanceOf) : undefined };
+    return {
+      size: unit.compiled.instances.size,
+      instances: unit.spec.replicas === undefined ? listOf(unit) : undefined,
+    };
+  const names = [...unit.compiled.instances.keys()];
   const fresh = newNamesOf(unit);
   return { size: smallestSizeOf(unit), instances: names.filter((name) => !fresh.has(name)).map(instanceOf) };
+}
+
+const lists = new WeakMap<ValidUnit['compiled'], string[]>();
+
+/** Every plan asks, however few instances it has. */
+function listOf({ compiled }: ValidUnit): string[] {
+  const list = lists.get(compiled) ?? [...compiled.instances.keys()].map(instanceOf);
+  lists.set(compiled, list);
+  return list;
 }
 
 function instanceOf(name: string): string {

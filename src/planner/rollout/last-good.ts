@@ -4,7 +4,7 @@ import { timestamp } from '../../crd/conditions.ts';
 import { isRotation } from '../../crd/secret.ts';
 import type { Scheduling } from '../../crd/unit.ts';
 import { isJob } from '../../unit/workload.ts';
-import type { Instance } from '../state/instance.ts';
+import { countOf, type Instance } from '../state/instance.ts';
 import type { ValidUnit } from '../state/unit-view.ts';
 
 export type LastGood = Pick<Scheduling, 'lastGoodRevision' | 'probation'>;
@@ -26,7 +26,7 @@ export function lastGoodOf(
     );
   };
   const tolerated = (): boolean =>
-    instances.filter(loops).length <= Math.min(spec.update?.maxFailed ?? 0, instances.length - 1);
+    instances.filter(loops).length <= Math.min(spec.update?.maxFailed ?? 0, countOf(instances) - 1);
   if (!probation || spec.suspend || !isOnProbation(status?.scheduling, date) || !instances.some(loops) || tolerated())
     return { lastGoodRevision, probation };
   const { previous, earlier } = probation;

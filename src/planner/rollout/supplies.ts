@@ -5,7 +5,7 @@ import { isRotation } from '../../crd/secret.ts';
 import { referenceTo } from '../../unit/endpoints.ts';
 import { suggestion } from '../../unit/error.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
-import type { Instance } from '../state/instance.ts';
+import { countOf, type Instance } from '../state/instance.ts';
 import type { Resolution } from '../state/secret-index.ts';
 import type { ValidUnit } from '../state/unit-view.ts';
 import { runningRevision, type UnmetDependency } from './dependencies.ts';
@@ -77,7 +77,9 @@ export function rotationWarning(
     const { revision = '', secretsVersion } = current?.spec ?? {};
     return isRotation(secretsVersion, secretsVersion && secretsVersionFor(state, unit, revision, secretsVersion));
   });
-  return behind.length > 0 ? `${behind.length}/${instances.length} still have an older version of a secret` : undefined;
+  return behind.length > 0
+    ? `${countOf(behind)}/${countOf(instances)} still have an older version of a secret`
+    : undefined;
 }
 
 /** Endpoints files that stay empty whatever runs. */

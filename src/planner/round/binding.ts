@@ -34,7 +34,7 @@ export function nextTie(
   round: Round,
   instance: Instance,
   policy: LossPolicy,
-  group: readonly Instance[],
+  awaitedHost: string | undefined,
 ): HostTie | undefined {
   const { current, machine } = instance;
   if (!current || !machine) return undefined;
@@ -52,17 +52,10 @@ export function nextTie(
   }
   const fresh = newTie(round, instance, machine, policy);
   if (!fresh) return policy === 'wait' ? tie : undefined;
-  if (!isBindable(instance)) return { ...fresh, machineID: awaitedHost(group) ?? fresh.machineID };
+  if (!isBindable(instance)) return { ...fresh, machineID: awaitedHost ?? fresh.machineID };
   // One that an older leader placed has been bound since then, and must not outrank a later placement.
   const older = !tie && onMachineLoss === 'wait' && round.state.bindings.homeOf(instance.name)?.machine !== machine;
   return older ? { ...fresh, since: Date.parse(creationTimestamp) || fresh.since } : fresh;
-}
-
-function awaitedHost(group: readonly Instance[]): string | undefined {
-  const waiting = group.find(
-    (each) => isBindable(each) && each.current && each.machine && isDisplaced(each.current, each.machine),
-  );
-  return waiting?.current?.spec.binding?.machineID;
 }
 
 export function dataElsewhere({ name }: Instance, machine: string, trouble: string): PendingReason {

@@ -33,7 +33,7 @@ export function hasFormerName(state: ClusterState, unit: ValidUnit, { spec }: As
 
 function formerViews(state: ClusterState, unit: ValidUnit): AssignmentView[] {
   const found: AssignmentView[] = [];
-  for (const view of state.assignmentsOfUnit(unit.name)) if (hasFormerName(state, unit, view)) found.push(view);
+  for (const view of state.sampleOfUnit(unit.name)) if (hasFormerName(state, unit, view)) found.push(view);
   return found.sort((a, b) => compareText(a.name, b.name));
 }
 
@@ -135,8 +135,8 @@ function adoptInstances(
 function entriesInForce(state: ClusterState, { name, status }: ValidUnit): Map<string, Transit> {
   const stored = status?.scheduling?.inTransit ?? [];
   if (stored.length === 0) return new Map();
-  const present = new Set([...state.assignmentsOfUnit(name)].map(({ assignment }) => assignment.metadata.uid));
-  const open = stored.filter(({ from, unit }) => !present.has(from) && state.assignmentsOfInstance(unit).size === 0);
+  const present = new Set([...state.sampleOfUnit(name)].map(({ assignment }) => assignment.metadata.uid));
+  const open = stored.filter(({ from, unit }) => !present.has(from) && !state.isAssigned(unit));
   return new Map(open.map((entry) => [entry.unit, entry]));
 }
 

@@ -7,26 +7,45 @@ import { type Instance, newInstance } from '../state/instance.ts';
 import type { Roster } from '../state/roster.ts';
 import type { ValidUnit } from '../state/unit-view.ts';
 
-export function rosterOf(state: ClusterState, unit: ValidUnit): Roster {
-  const names = new Map<string, Rules>();
-  const instances: Instance[] = [];
-  const strays: Instance[] = [];
-  const duplicates: AssignmentView[] = [];
-  let clash: string | undefined;
+export function emptyRoster({ compiled }: ValidUnit): Roster {
+  return { instances: [], names: compiled.instances, clash: undefined, strays: [], surplus: [], duplicates: [] };
+}
 
+export function wholeRoster(state: ClusterState, unit: ValidUnit): Roster {
+  const roster = emptyRoster(unit);
+  const unused = new Set<string>();
+  let clash: string | undefined;
   for (const [name, rules] of unit.compiled.instances) {
     const owner = state.ownerOf(name);
     if (owner !== unit) clash ??= `${name} belongs to the older Unit ${owner?.name}`;
-    if (owner !== unit || unit.desiredState === 'inactive') continue;
-    names.set(name, rules);
-    const all = [...state.assignmentsOfInstance(name)].sort((a, b) => compareText(a.name, b.name));
-    for (const view of all) {
-      if (!view.retired && !fits(view, rules)) strays.push(newInstance(state, unit, name, rules, view));
-    }
-    if (!rules.global) instances.push(singleInstance(state, unit, name, rules, all, duplicates));
-    else for (const view of all) if (fits(view, rules)) instances.push(newInstance(state, unit, name, rules, view));
+    if (owner !== unit || unit.desiredState === 'inactive') unused.add(name);
+    else addInstances(state, unit, roster, name, rules, state.assignmentsOfInstance(name));
   }
-  return { instances, names, clash, strays, surplus: [], duplicates };
+  const names = unused.size > 0 ? new Map([...roster.names].filter(([name]) => !unused.has(name))) : roster.names;
+  return { ...roster, names, clash };
+}
+
+/** Adds what is in one seat of the Unit's census. */
+export function addSeat(state: ClusterState, unit: ValidUnit, roster: Roster, seat: string): void {
+  const [name = seat] = unit.compiled.rules.global ? roster.names.keys() : [];
+  const rules = roster.names.get(name);
+  if (rules) addInstances(state, unit, roster, name, rules, state.assignmentsAt(unit, seat));
+}
+
+function addInstances(
+  state: ClusterState,
+  unit: ValidUnit,
+  { instances, strays, duplicates }: Roster,
+  name: string,
+  rules: Rules,
+  views: Iterable<AssignmentView>,
+): void {
+  const all = [...views];
+  if (all.length > 1) all.sort((a, b) => compareText(a.name, b.name));
+  for (const view of all)
+    if (!view.retired && !fits(view, rules)) strays.push(newInstance(state, unit, name, rules, view));
+  if (!rules.global) instances.push(singleInstance(state, unit, name, rules, all, duplicates));
+  else for (const view of all) if (fits(view, rules)) instances.push(newInstance(state, unit, name, rules, view));
 }
 
 function fits({ retired, spec }: AssignmentView, { global }: Rules): boolean {
@@ -43,9 +62,12 @@ export function singleInstance(
   duplicates: AssignmentView[],
 ): Instance {
   const { current, predecessor, rest } = pickCurrent(all.filter((view) => fits(view, rules)));
-  const leftovers = [...all.filter((view) => !fits(view, rules)), ...rest];
+  const instance = newInstance(state, unit, name, rules, current);
+  instance.predecessor = predecessor;
+  for (const view of all) if (!fits(view, rules)) instance.leftovers.push(view);
+  instance.leftovers.push(...rest);
   duplicates.push(...rest);
-  return { ...newInstance(state, unit, name, rules, current), predecessor, leftovers };
+  return instance;
 }
 
 function pickCurrent(active: readonly AssignmentView[]): {

@@ -5,7 +5,7 @@ import { hasFormerName } from './former-names.ts';
 
 /** Why nothing of this Unit's edit is carried out, judged by what runs. */
 export function renameRefusal(state: ClusterState, unit: ValidUnit): string | undefined {
-  for (const view of state.assignmentsOfUnit(unit.name)) {
+  for (const view of state.sampleOfUnit(unit.name)) {
     if (view.retired || !hasFormerName(state, unit, view)) continue;
     const problem = renameProblem(view.spec.unitName, view.spec.global ?? false, unit.compiled, unit.spec);
     if (problem) return problem;

@@ -1,5 +1,5 @@
 import type { Assignment, AssignmentSpec } from '../../crd/assignment.ts';
-import { compareText, sameJson } from '../../crd/json.ts';
+import { sameJson } from '../../crd/json.ts';
 import { API_VERSION } from '../../crd/resource.ts';
 import { type AssignmentView, viewAssignment } from '../state/assignment-view.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
@@ -7,6 +7,7 @@ import type { Instance } from '../state/instance.ts';
 import type { MachineView } from '../state/machine-view.ts';
 import type { Moment } from '../state/moment.ts';
 import type { Action } from './actions.ts';
+import { rosterOf } from './muster.ts';
 import { startUnitPlan, type UnitPlan } from './unit-plan.ts';
 
 /** One pass of planning. It collects the actions, and makes each count at once for the decisions after it. */
@@ -16,6 +17,8 @@ export class Round {
   readonly paced: boolean;
   readonly unitPlans = new Map<string, UnitPlan>();
   readonly wakeAt = new Map<string, number>();
+  /** Units that wait to give up an Assignment on a lost machine. */
+  readonly failingOver = new Set<string>();
   /** By Unit, how many more stops its `paceDelete` allows. */
   readonly stopsLeft = new Map<string, number>();
   /** Instances that a host says it runs, and that must get no other place before it is decided whether they stay. */
@@ -23,7 +26,6 @@ export class Round {
   readonly #bystanders = new Map<string, UnitPlan>();
   readonly #actions = new Map<string, Action>();
   readonly #reservations: AssignmentView[] = [];
-  #machines: MachineView[] | undefined;
 
   constructor(state: ClusterState, moment: Moment, paced: boolean) {
     this.state = state;
@@ -42,17 +44,9 @@ export class Round {
     const known = this.unitPlans.get(name) ?? this.#bystanders.get(name);
     const unit = this.state.units.get(name);
     if (known || !unit?.valid) return known;
-    const unitPlan = startUnitPlan(this.state, unit, this.moment);
+    const unitPlan = startUnitPlan(this.state, unit, rosterOf(this.state, unit), this.moment);
     this.#bystanders.set(name, unitPlan);
     return unitPlan;
-  }
-
-  /** The Machines that exist, in name order. */
-  machines(): readonly MachineView[] {
-    this.#machines ??= [...this.state.machines.values()]
-      .filter(({ facts }) => facts.exists)
-      .sort((a, b) => compareText(a.name, b.name));
-    return this.#machines;
   }
 
   wake(unit: string, at: number | undefined): void {

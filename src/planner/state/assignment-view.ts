@@ -2,8 +2,6 @@ import { type Assignment, type AssignmentSpec, isRetired } from '../../crd/assig
 import { reportedState } from '../../crd/health.ts';
 import { isFinished } from '../../crd/job.ts';
 import { hasReason } from '../../crd/reasons.ts';
-import { familiesOf } from '../../unit/glob.ts';
-import type { Repulsion } from '../../unit/rules.ts';
 
 /** An Assignment, with what the scheduler has observed of it over time. */
 export interface AssignmentView {
@@ -74,11 +72,6 @@ function spells({ longestReadyMs, brokenAt, readySince }: AssignmentView, broken
 /** The time in which it cannot be probed, or waits for its host to try it, is not held against it. */
 export function isUnjudged(assignment: Assignment | undefined): boolean {
   return hasReason(assignment?.status, 'CannotProbe', 'WaitingForTrial');
-}
-
-export function repelledFamilies({ conflicts, replaces }: Repulsion): readonly string[] {
-  const first = conflicts?.length ? familiesOf(conflicts) : [];
-  return replaces?.length ? [...first, ...familiesOf(replaces)] : first;
 }
 
 /** Whether its agent has taken it on. */

@@ -37,9 +37,8 @@ export class Bindings {
 
   /** The latest binding. One host may be known by two names, and then the live one has it. */
   homeOf(instance: string): Home | undefined {
-    const all = this.#byInstance.get(instance);
-    if (all.size === 0) return undefined;
-    const open = [...all].filter(({ binding }) => !binding.released);
+    if (!this.#byInstance.has(instance)) return undefined;
+    const open = [...this.#byInstance.get(instance)].filter(({ binding }) => !binding.released);
     return open.sort(
       (a, b) =>
         b.binding.since - a.binding.since ||

@@ -1,7 +1,6 @@
 import type { Assignment, AssignmentSpec, AssignmentStatus } from '../../crd/assignment.ts';
 import { FEATURES } from '../../crd/features.ts';
-import { compareText, sameJson } from '../../crd/json.ts';
-import type { UnitReason } from '../../crd/reasons.ts';
+import { sameJson } from '../../crd/json.ts';
 import type { Decoded } from '../../crd/resource.ts';
 import type { RevisionSpec } from '../../crd/revision.ts';
 import type { UnitSpec, UnitStatus } from '../../crd/unit.ts';
@@ -9,34 +8,31 @@ import { matchesAny } from '../../unit/glob.ts';
 import { conflictBetween } from '../../unit/rules.ts';
 import { type AssignmentView, viewAssignment } from './assignment-view.ts';
 import { Bindings } from './bindings.ts';
+import type { Census } from './census.ts';
 import { ConfigMapIndex } from './config-maps.ts';
+import { DirtyUnits } from './dirty-units.ts';
+import { GlobIndex } from './glob-index.ts';
+import { MachineIndex } from './machine-index.ts';
 import { type MachineFacts, MachineView } from './machine-view.ts';
 import { MultiMap } from './multimap.ts';
 import { type RevisionView, viewRevision } from './revision-view.ts';
 import { salvage, UNKNOWN } from './salvage.ts';
 import { SecretIndex } from './secret-index.ts';
+import type { Steps } from './steps.ts';
 import { TakenAlong } from './taken-along.ts';
 import { compareAge, UnitIndex } from './unit-index.ts';
-import { isUp, serves, type UnitView, viewUnit } from './unit-view.ts';
-
-/** What the last plan of a Unit left open, and so what brings it back to the planner. */
-export interface Requeue {
-  /** Room or a machine coming free could help it. */
-  readonly wantsRoom: boolean;
-  /** When time alone will change its plan. */
-  readonly wakeAt: number | undefined;
-  /** Other Units whose progress could help it. */
-  readonly awaits?: ReadonlySet<string>;
-  /** Why each instance waits. */
-  readonly pendingReasons: ReadonlyMap<string, { readonly reason: UnitReason; readonly message: string }>;
-}
+import { isUp, serves, type UnitView, type ValidUnit, viewUnit } from './unit-view.ts';
 
 /**
  * The cluster, indexed, and which Units' plans may be out of date. Planning only those is what makes one more unit
  * cost the same in a large cluster as in an empty one. Times are on the caller's monotonic clock.
  */
 export class ClusterState {
-  readonly units = new UnitIndex();
+  readonly globs = new GlobIndex();
+  readonly units = new UnitIndex(this.globs);
+  readonly dirty = new DirtyUnits();
+  /** By Unit. One that has none is planned whole. */
+  readonly censuses = new Map<string, Census>();
   readonly revisions = new Map<string, RevisionView>();
   readonly takenAlong = new TakenAlong();
   readonly machines = new Map<string, MachineView>();
@@ -55,20 +51,17 @@ export class ClusterState {
   rebootDueAt = Infinity;
   /** Machines that are being drained or rebalanced, or whose status may be out of date. */
   readonly busyMachines = new Set<MachineView>();
-  /** Until then, agents' reports count in every plan but cause none. */
-  reportsWaitUntil = -Infinity;
   readonly #assignments = new Map<string, AssignmentView>();
   readonly #byUnit = new MultiMap<AssignmentView>();
   readonly #byInstance = new MultiMap<AssignmentView>();
   readonly #departures = new Map<string, number>();
-  readonly #requeues = new Map<string, Requeue>();
-  readonly #dirty = new Set<string>();
-  /** Units of which only an Assignment's status has changed. */
-  readonly #reported = new Set<string>();
-  readonly #postponed = new Map<string, number>();
+  /** The dependents of Units whose `dependsOn` may have closed or opened a circle, which every Unit in it reports. */
+  readonly #maybeInCircle = new Set<string>();
+  /** Assignments that came from the store with new rules, which may clash with their neighbours'. */
+  readonly #unchecked = new Set<string>();
   /** Features that a newer leader has put into Revisions, and that this one lacks. */
   readonly #unsupported = new Set<string>();
-  #roomChanged = false;
+  #machineIndex: MachineIndex | undefined;
 
   /** Call it before `setUnit`, which asks what the Revisions need. */
   addRevision(name: string, spec: RevisionSpec | undefined): void {
@@ -84,17 +77,21 @@ export class ClusterState {
       : undefined;
     const next = entry && viewUnit(entry, previous, this.#unsupported, borrowed);
     const respecified = !(previous?.valid && next?.valid && previous.compiled === next.compiled);
-    if (respecified && previous?.valid) this.#touch(this.units.entangledWith(previous));
     if (respecified || isUp(previous) !== isUp(next) || serves(previous) !== serves(next)) {
       for (const unit of [previous, next]) {
-        // Its own dependsOn may close or open a cycle, which every Unit in it reports.
-        if (respecified && unit?.valid && unit.spec.dependsOn) this.#touch(this.units.allDependentsOf(unit));
-        else if (unit) this.#touch(this.units.dependentsOf(unit));
+        for (const dependent of unit ? this.units.dependentsOf(unit) : []) {
+          if (respecified) this.touch(dependent);
+          else this.dirty.add(dependent);
+          if (respecified && unit?.valid && unit.spec.dependsOn) this.#maybeInCircle.add(dependent);
+        }
       }
     }
     if (respecified && this.units.taintRemovers.has(name)) this.touchMachines();
+    if (respecified) this.#touchAll(this.units.entangledWith(name));
     this.units.set(name, next);
-    if (respecified || !sameMemory(previous, next)) this.#dirty.add(name);
+    if (respecified) this.#touchAll(this.units.entangledWith(name));
+    if (respecified || !sameJson(goalOf(previous), goalOf(next))) this.touch(name);
+    else if (!sameJson(notesOf(previous), notesOf(next))) this.dirty.add(name);
     if (!next) this.#departures.delete(name);
   }
 
@@ -104,15 +101,12 @@ export class ClusterState {
     if (!sameJson(before, facts)) {
       if (before.revocation !== facts.revocation) machine.lostSince = now;
       if (before.hold?.token !== facts.hold?.token) machine.heldSince = now;
+      if (before.exists !== facts.exists || before.id !== facts.id || !sameJson(before.metadata, facts.metadata))
+        this.#machineIndex = undefined;
       machine.facts = facts;
       this.heldMachines[facts.hold ? 'add' : 'delete'](machine);
       this.bindings.invalidate(machine);
-    }
-    if (!sameJson({ ...before, memory: facts.memory }, facts)) {
-      this.touchOccupants(machine);
-      this.#touch(this.units.globals);
-      this.busyMachines.add(machine);
-      this.#roomChanged = true;
+      this.#touchFor(machine, { ...before, memory: facts.memory });
     }
     if (!facts.exists && !machine.lost && machine.occupants.size === 0) this.machines.delete(name);
   }
@@ -129,7 +123,7 @@ export class ClusterState {
       now,
     );
     // It may not say whose it is.
-    if (changed) for (const unit of this.units.values()) this.#dirty.add(unit.name);
+    if (changed) for (const unit of this.units.values()) this.touch(unit.name);
   }
 
   setAssignment(name: string, assignment: Assignment | undefined, now: number): void {
@@ -138,35 +132,39 @@ export class ClusterState {
     if (assignment) this.vanished.delete(name);
     else if (previous?.assignment.metadata.uid && !previous.retired && previous.spec.revision !== UNKNOWN)
       this.vanished.set(name, previous.spec);
-    const outdated = sameJson(previous?.spec, assignment?.spec) ? this.#reported : this.#dirty;
-    for (const spec of [previous?.spec, assignment?.spec]) if (spec) outdated.add(spec.unit);
-    if (previous && !assignment) {
-      this.#touch(this.units.claimants(previous.spec.unitName).map((unit) => unit.name));
-      this.#touch(this.units.followersOf(previous.spec.unitName));
-      if (this.units.get(previous.spec.unit)) this.#departures.set(previous.spec.unit, now);
+    const verb = sameJson(previous?.spec, assignment?.spec) ? 'addReported' : 'add';
+    for (const spec of [previous?.spec, assignment?.spec]) {
+      if (!spec) continue;
+      const machine = this.machine(spec.machine);
+      this.dirty[machine.lost ? 'addUrgent' : verb](spec.unit);
+      if (spec.binding) this.bindings.invalidate(machine);
     }
-    for (const spec of [previous?.spec, assignment?.spec])
-      if (spec?.binding) this.bindings.invalidate(this.machine(spec.machine));
-    for (const { spec } of this.takenAlong.observe(name, assignment, now)) outdated.add(spec.unit);
-    this.assume(name, assignment, now);
+    if (previous && !assignment) this.#noteDeparture(previous.spec, now);
+    for (const view of this.takenAlong.observe(name, assignment, now)) {
+      this.wake(view);
+      this.dirty[verb](view.spec.unit);
+    }
+    const next = this.#replace(name, assignment, now);
+    if (next && !this.globs.isEmpty && hasNewRules(previous, next)) this.#unchecked.add(name);
   }
 
   /** Takes in an Assignment that a plan is about to write, so that the rest of the plan counts it. */
-  assume(name: string, assignment: Assignment | undefined, now: number): AssignmentView | undefined {
+  assume(name: string, assignment: Assignment, now: number): AssignmentView | undefined {
     const previous = this.#assignments.get(name);
-    const next = assignment && viewAssignment(assignment, previous, now);
-    if (previous) this.#index(previous, false);
-    const newRules = next && !(previous?.spec.machine === next.spec.machine && sameRepulsion(previous, next));
-    if (newRules) this.#findContests(next);
-    if (next) this.#index(next, true);
-    if (previous && mayFreeRoom(previous, next)) this.#roomChanged = true;
+    const next = this.#replace(name, assignment, now);
+    if (next && hasNewRules(previous, next)) this.#findContests(next);
     return next;
+  }
+
+  get machineIndex(): MachineIndex {
+    this.#machineIndex ??= new MachineIndex(this.machines.values());
+    return this.#machineIndex;
   }
 
   machine(name: string): MachineView {
     let machine = this.machines.get(name);
     if (!machine) {
-      machine = new MachineView(name);
+      machine = new MachineView(name, this.globs);
       this.machines.set(name, machine);
     }
     return machine;
@@ -180,12 +178,37 @@ export class ClusterState {
     return this.#assignments.values();
   }
 
-  assignmentsOfUnit(name: string): ReadonlySet<AssignmentView> {
+  assignmentsOfUnit(name: string): Iterable<AssignmentView> {
     return this.#byUnit.get(name);
   }
 
-  assignmentsOfInstance(unitName: string): ReadonlySet<AssignmentView> {
+  countAssignmentsOf(unit: string): number {
+    return this.#byUnit.count(unit);
+  }
+
+  /** A Unit's Assignments, but of those at rest only one of each cohort. */
+  sampleOfUnit(name: string): Iterable<AssignmentView> {
+    const census = this.censuses.get(name);
+    const unit = this.units.get(name);
+    if (!census || !unit?.valid) return this.#byUnit.get(name);
+    const sample = [...census.models()];
+    for (const seat of census.awake)
+      for (const view of this.assignmentsAt(unit, seat)) if (view.spec.unit === name) sample.push(view);
+    return sample;
+  }
+
+  /** The Assignments under one seat of a Unit's census. */
+  assignmentsAt({ compiled: { rules, instances } }: ValidUnit, seat: string): Iterable<AssignmentView> {
+    if (!rules.global) return this.#byInstance.get(seat);
+    return [...instances.keys()].flatMap((name) => [...(this.machines.get(seat)?.copies.get(name) ?? [])]);
+  }
+
+  assignmentsOfInstance(unitName: string): Iterable<AssignmentView> {
     return this.#byInstance.get(unitName);
+  }
+
+  isAssigned(unitName: string): boolean {
+    return this.#byInstance.has(unitName);
   }
 
   /** When an Assignment of this Unit was last seen to go. */
@@ -209,27 +232,18 @@ export class ClusterState {
     return oldest;
   }
 
-  requeue(unit: string): Requeue | undefined {
-    return this.#requeues.get(unit);
-  }
-
-  setRequeue(unit: string, requeue: Requeue | undefined): void {
-    if (requeue && (requeue.wantsRoom || requeue.wakeAt !== undefined || requeue.pendingReasons.size > 0))
-      this.#requeues.set(unit, requeue);
-    else this.#requeues.delete(unit);
-  }
-
+  /** Has every instance of the Unit planned. */
   touch(unit: string): void {
-    this.#dirty.add(unit);
+    this.censuses.delete(unit);
+    this.dirty.add(unit);
   }
 
-  /** Plans this Unit again at that time, and not on its own account before: its writes fail. */
-  postpone(unit: string, until: number): void {
-    this.#postponed.set(unit, until);
-  }
-
-  isPostponed(unit: string): boolean {
-    return this.#postponed.has(unit);
+  /** Has this Assignment's instance planned whenever its Unit next is. */
+  wake({ spec }: AssignmentView): void {
+    const census = this.censuses.get(spec.unit);
+    const seat = census?.seatOf(spec);
+    if (seat !== undefined) census?.wake(seat);
+    else if (census) this.censuses.delete(spec.unit);
   }
 
   touchMachines(): void {
@@ -237,89 +251,100 @@ export class ClusterState {
   }
 
   touchOccupants(machine: MachineView): void {
-    for (const { spec } of machine.occupants) this.#dirty.add(spec.unit);
+    for (const view of machine.occupants) this.#touchAssignment(view);
+  }
+
+  touchInstance(unitName: string): void {
+    for (const { name, compiled } of this.units.claimants(unitName)) {
+      if (!compiled.rules.global && compiled.instances.has(unitName)) this.censuses.get(name)?.wake(unitName);
+      this.dirty.add(name);
+    }
+    for (const view of this.#byInstance.get(unitName)) this.#touchAssignment(view);
   }
 
   /** When the next plan is due: now, later, or (Infinity) not until something changes. */
   nextPlanAt(now: number): number {
-    if (this.#roomChanged || this.bindings.isOutdated) return now;
-    for (const name of this.#dirty) if (!this.#postponed.has(name)) return now;
-    let next = this.#reported.size > 0 ? Math.max(now, this.reportsWaitUntil) : Infinity;
-    next = Math.min(next, this.adoptionDueAt, this.rebootDueAt);
-    for (const until of this.#postponed.values()) next = Math.min(next, until);
-    for (const [name, { wakeAt = Infinity }] of this.#requeues)
-      if (!this.#postponed.has(name)) next = Math.min(next, wakeAt);
-    return next;
+    if (this.bindings.isOutdated) return now;
+    return Math.min(this.dirty.dueAt(now), this.adoptionDueAt, this.rebootDueAt);
   }
 
-  /** Call it before a round decides anything. */
-  refreshBindings(): void {
+  /** Works out what follows from the changes since the last round. Call it before a round decides anything. */
+  *refresh(): Steps {
     const { instances, machines } = this.bindings.refresh();
     for (const machine of machines) this.busyMachines.add(machine);
-    for (const instance of instances) this.touchInstance(instance);
+    for (const instance of instances) yield this.touchInstance(instance);
+    for (const name of this.units.withDependents(this.#maybeInCircle)) this.dirty.add(name);
+    this.#maybeInCircle.clear();
+    for (const name of this.#unchecked) {
+      const view = this.#assignments.get(name);
+      if (view) yield this.#findContests(view);
+    }
+    this.#unchecked.clear();
   }
 
-  touchInstance(unitName: string): void {
-    for (const unit of this.units.claimants(unitName)) this.#dirty.add(unit.name);
-    for (const { spec } of this.#byInstance.get(unitName)) this.#dirty.add(spec.unit);
+  #touchAll(units: Iterable<string>): void {
+    for (const unit of units) this.touch(unit);
   }
 
-  /** The Units to plan now, in name order: those that are out of date, and all that are entangled with them. */
-  takeScope(now: number): string[] {
-    if (now >= this.reportsWaitUntil) {
-      this.#touch(this.#reported);
-      this.#reported.clear();
-    }
-    for (const [name, { wantsRoom, wakeAt, awaits = [] }] of this.#requeues) {
-      for (const other of awaits) if (this.#dirty.has(other)) this.#dirty.add(name);
-      if ((wantsRoom && this.#roomChanged) || (wakeAt !== undefined && wakeAt <= now)) this.#dirty.add(name);
-    }
-    for (const machine of this.busyMachines) if (machine.facts.rebalance !== undefined) this.touchOccupants(machine);
-    for (const [name, until] of this.#postponed) {
-      if (until > now) this.#dirty.delete(name);
-      else {
-        this.#postponed.delete(name);
-        this.#dirty.add(name);
-      }
-    }
-    // A set's iterator also visits what is added on the way.
-    for (const name of this.#dirty) {
-      const unit = this.units.get(name);
-      if (unit?.valid) this.#touch(this.units.entangledWith(unit));
-      for (const { spec } of this.#byUnit.get(name)) {
-        if (unit?.valid && unit.compiled.instances.has(spec.unitName)) continue;
-        this.#touch(this.units.claimants(spec.unitName).map((claimant) => claimant.name));
-      }
-    }
-    const scope = [...this.#dirty].sort(compareText);
-    for (const name of scope) this.secrets.forget(name);
-    this.#dirty.clear();
-    this.#roomChanged = false;
-    return scope;
+  #touchAssignment(view: AssignmentView): void {
+    this.wake(view);
+    this.dirty.add(view.spec.unit);
   }
 
-  #touch(units: Iterable<string>): void {
-    for (const unit of units) this.#dirty.add(unit);
+  #touchFor(machine: MachineView, before: MachineFacts): void {
+    const { facts } = machine;
+    if (sameJson(before, facts)) return;
+    this.busyMachines.add(machine);
+    this.dirty.roomChanged = true;
+    // A cordon concerns only what has yet to come.
+    if (sameJson({ ...before, cordoned: facts.cordoned, generation: facts.generation }, facts)) return;
+    this.touchOccupants(machine);
+    if (machine.lost) for (const { spec } of machine.occupants) this.dirty.addUrgent(spec.unit);
+    for (const name of this.units.globals) {
+      this.censuses.get(name)?.wake(machine.name);
+      this.dirty.add(name);
+    }
+  }
+
+  #noteDeparture({ unit, unitName, machine }: AssignmentSpec, now: number): void {
+    for (const claimant of this.units.claimants(unitName)) this.dirty.add(claimant.name);
+    for (const follower of this.units.followersOf(unitName)) this.dirty.add(follower);
+    for (const view of this.machine(machine).followers.get(unitName)) this.wake(view);
+    if (this.units.get(unit)) this.#departures.set(unit, now);
   }
 
   #findContests(newcomer: AssignmentView): void {
     const machine = this.machine(newcomer.spec.machine);
-    for (const other of machine.rivalsOf(newcomer.spec.unitName, newcomer.spec)) {
+    for (const other of machine.rivals.of(newcomer.spec.unitName, newcomer.spec)) {
       if (!clash(newcomer, other)) continue;
       machine.contested = true;
-      this.#dirty.add(other.spec.unit);
+      this.#touchAssignment(other);
     }
   }
 
-  #index(view: AssignmentView, present: boolean): void {
-    const { name, spec } = view;
-    const verb = present ? 'add' : 'delete';
+  #replace(name: string, assignment: Assignment | undefined, now: number): AssignmentView | undefined {
+    const previous = this.#assignments.get(name);
+    const next = assignment && viewAssignment(assignment, previous, now);
+    if (previous) this.#index(previous, 'delete');
+    if (next) {
+      this.#index(next, 'add');
+      this.#assignments.set(name, next);
+    } else this.#assignments.delete(name);
+    if (previous && mayFreeRoom(previous, next)) this.dirty.roomChanged = true;
+    return next;
+  }
+
+  #index(view: AssignmentView, verb: 'add' | 'delete'): void {
+    const { spec } = view;
     this.#byUnit[verb](spec.unit, view);
     this.#byInstance[verb](spec.unitName, view);
-    this.machine(spec.machine)[present ? 'add' : 'remove'](view);
-    if (present) this.#assignments.set(name, view);
-    else this.#assignments.delete(name);
+    this.machine(spec.machine)[verb === 'add' ? 'add' : 'remove'](view);
+    this.wake(view);
   }
+}
+
+function hasNewRules(previous: AssignmentView | undefined, next: AssignmentView): boolean {
+  return !(previous?.spec.machine === next.spec.machine && sameRepulsion(previous, next));
 }
 
 function clash({ spec: a }: AssignmentView, { spec: b }: AssignmentView): boolean {
@@ -327,21 +352,16 @@ function clash({ spec: a }: AssignmentView, { spec: b }: AssignmentView): boolea
   return a.unitName !== b.unitName && (matchesAny(a.replaces, b.unitName) || matchesAny(b.replaces, a.unitName));
 }
 
-/** Whether two versions of a Unit with one spec agree in all else that a plan reads. Most status writes do. */
-function sameMemory(previous: UnitView | undefined, next: UnitView | undefined): boolean {
-  const memory = (unit: UnitView | undefined): unknown => {
-    const { failedRollout, avoid, lastGoodRevision, inTransit } = unit?.status?.scheduling ?? {};
-    return [
-      unit?.restart,
-      unit?.run,
-      unit?.requests,
-      inTransit,
-      failedRollout,
-      avoid,
-      unit?.valid && lastGoodRevision === unit.compiled.revisionName ? undefined : lastGoodRevision,
-    ];
-  };
-  return sameJson(memory(previous), memory(next));
+/** What decides, besides its spec, what each instance should run. Most status writes leave it alone. */
+function goalOf(unit: UnitView | undefined): unknown {
+  const { failedRollout, lastGoodRevision } = unit?.status?.scheduling ?? {};
+  const fallback = unit?.valid && lastGoodRevision === unit.compiled.revisionName ? undefined : lastGoodRevision;
+  return [unit?.restart, unit?.run, unit?.requests, failedRollout, fallback];
+}
+
+/** The rest of what a plan reads in a status. It concerns no instance that is at rest. */
+function notesOf(unit: UnitView | undefined): unknown {
+  return [unit?.status?.scheduling?.avoid, unit?.status?.scheduling?.inTransit];
 }
 
 function sameRepulsion({ spec: a }: AssignmentView, { spec: b }: AssignmentView): boolean {

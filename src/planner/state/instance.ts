@@ -50,8 +50,22 @@ export interface Instance {
   /** It breaks a rule where it is, so its new rules and revision must not be written there. */
   misplaced: boolean;
   pending: PendingReason | undefined;
+  /** How many instances it counts for: itself, and those at rest that are like it and not part of the round. */
+  weight: number;
   /** What `healthOf` last found. A round asks it many times of each instance. */
   judged: { readonly view: AssignmentView; readonly health: InstanceHealth } | undefined;
+}
+
+/** How many instances these stand for, or those of them that pass a test. */
+export function countOf(instances: Iterable<Instance>, test?: (instance: Instance) => unknown): number {
+  let count = 0;
+  for (const instance of instances) if (!test || test(instance)) count += instance.weight;
+  return count;
+}
+
+/** Its seat in its Unit's census. */
+export function seatOf({ name, rules, machine }: Instance): string {
+  return rules.global && machine ? machine.name : name;
 }
 
 export function isJobRun({ compiled, desiredState }: ValidUnit): boolean {
@@ -255,6 +269,7 @@ export function newInstance(
     returnsTo: undefined,
     misplaced: false,
     pending: undefined,
+    weight: 1,
     judged: undefined,
   };
 }

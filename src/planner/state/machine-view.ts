@@ -19,10 +19,10 @@ import { isInPhase } from '../../crd/reboot.ts';
 import { type Decoded, readStatus } from '../../crd/resource.ts';
 import type { Taint } from '../../crd/taint.ts';
 import { credentialOn, pinnedMetadata } from '../../crd/token.ts';
-import { ANY_FAMILY, familyOf } from '../../unit/glob.ts';
-import type { Repulsion } from '../../unit/rules.ts';
-import { type AssignmentView, repelledFamilies } from './assignment-view.ts';
+import type { AssignmentView } from './assignment-view.ts';
+import type { GlobIndex } from './glob-index.ts';
 import { MultiMap } from './multimap.ts';
+import { Rivals } from './rivals.ts';
 
 /** What placement needs to know of a Machine and its Lease. A heartbeat changes none of it. */
 export interface MachineFacts {
@@ -134,10 +134,17 @@ export function machineFacts(
   };
 }
 
+/** Not Object's inherited members, which a key such as `constructor` would find. */
+export function metadataOf({ metadata }: MachineFacts, key: string): string | undefined {
+  return Object.hasOwn(metadata, key) ? metadata[key] : undefined;
+}
+
+const UNKNOWN_MACHINE = machineFacts(undefined, undefined);
+
 /** A machine and what is on it. */
 export class MachineView {
   readonly name: string;
-  facts: MachineFacts = machineFacts(undefined, undefined);
+  facts = UNKNOWN_MACHINE;
   /** When this scheduler first saw the present revocation. */
   lostSince = 0;
   /** When it first saw the present hold. */
@@ -147,9 +154,10 @@ export class MachineView {
   /** Whether the Machine's status has all of them. Until then, no Assignment that is such a source may go. */
   ledgerIsStored = true;
   readonly occupants = new Set<AssignmentView>();
-  /** How many occupants belong to each family of names, and how many have globs that aim at it. */
-  readonly #families = new Map<string, number>();
-  readonly #repelled = new Map<string, number>();
+  /** The occupants by their systemd names, and by those in their MachineOf. */
+  readonly copies = new MultiMap<AssignmentView>();
+  readonly followers = new MultiMap<AssignmentView>();
+  readonly rivals: Rivals;
   /** Retired units still claim resources until they have stopped, but no longer count as load. */
   readonly claimed = { cpuMillis: 0, memoryBytes: 0, diskBytes: 0 };
   readonly ports = new MultiMap<AssignmentView>();
@@ -158,8 +166,9 @@ export class MachineView {
   /** Whether two occupants' stored rules have ever clashed here. Until then they need no second look. */
   contested = false;
 
-  constructor(name: string) {
+  constructor(name: string, globs: GlobIndex) {
     this.name = name;
+    this.rivals = new Rivals(globs, this.occupants);
   }
 
   get live(): boolean {
@@ -175,27 +184,17 @@ export class MachineView {
     return this.facts.features.includes(CHANGES_FEATURE);
   }
 
-  /** Not Object's inherited members, which a key such as `constructor` would find. */
   metadata(key: string): string | undefined {
-    return Object.hasOwn(this.facts.metadata, key) ? this.facts.metadata[key] : undefined;
+    return metadataOf(this.facts, key);
   }
 
   runs(unitName: string): boolean {
-    for (const { spec, retired } of this.occupants) if (spec.unitName === unitName && !retired) return true;
+    for (const { retired } of this.copies.get(unitName)) if (!retired) return true;
     return false;
   }
 
   isStopping(unitName: string): boolean {
-    return [...this.occupants].some(({ spec, retired }) => spec.unitName === unitName && retired);
-  }
-
-  /** The occupants that a unit must be checked against. Mostly none: no glob on either side aims at the other's family. */
-  rivalsOf(unitName: string, rules: Repulsion): Iterable<AssignmentView> {
-    const mayClash =
-      this.#repelled.has(familyOf(unitName)) ||
-      this.#repelled.has(ANY_FAMILY) ||
-      repelledFamilies(rules).some((family) => family === ANY_FAMILY || this.#families.has(family));
-    return mayClash ? this.occupants : [];
+    return [...this.copies.get(unitName)].some(({ retired }) => retired);
   }
 
   add(view: AssignmentView): void {
@@ -210,23 +209,19 @@ export class MachineView {
 
   #count(view: AssignmentView, sign: 1 | -1): void {
     const { spec, retired, takesRoom } = view;
-    tally(this.#families, familyOf(spec.unitName), sign);
-    for (const family of repelledFamilies(spec)) tally(this.#repelled, family, sign);
+    const verb = sign > 0 ? 'add' : 'delete';
+    this.copies[verb](spec.unitName, view);
+    for (const target of spec.machineOf ?? []) this.followers[verb](target, view);
+    this.rivals.index(view, verb);
     // A job's files outlast its run.
-    for (const path of spec.paths ?? []) this.paths[sign > 0 ? 'add' : 'delete'](path, view);
+    for (const path of spec.paths ?? []) this.paths[verb](path, view);
     if (!takesRoom) return;
     if (!retired) this.load += sign;
-    for (const port of view.ports ?? []) this.ports[sign > 0 ? 'add' : 'delete'](String(port), view);
+    for (const port of view.ports ?? []) this.ports[verb](String(port), view);
     this.claimed.cpuMillis += sign * (spec.resources?.cpuMillis ?? 0);
     this.claimed.memoryBytes += sign * (spec.resources?.memoryBytes ?? 0);
     this.claimed.diskBytes += sign * (spec.resources?.diskBytes ?? 0);
   }
-}
-
-function tally(counts: Map<string, number>, key: string, step: number): void {
-  const count = (counts.get(key) ?? 0) + step;
-  if (count > 0) counts.set(key, count);
-  else counts.delete(key);
 }
 
 /** Whether a `wait` instance may go. */

@@ -18,9 +18,17 @@ export function viewRevision(spec: RevisionSpec | undefined): RevisionView {
   return { spec, features, ports: claimedNumbers(spec?.ports), paths: Object.keys(spec?.hostFiles ?? {}) };
 }
 
-export function workloadOf(revision: RevisionView | undefined): ParsedWorkload | undefined {
+const workloads = new WeakMap<RevisionSpec, ParsedWorkload | undefined>();
+
+/** A restart asks about everything on its machine, so each is parsed once. */
+export function workloadOf({ spec }: Partial<RevisionView> = {}): ParsedWorkload | undefined {
+  if (spec && !workloads.has(spec)) workloads.set(spec, parsed(spec));
+  return spec && workloads.get(spec);
+}
+
+function parsed(spec: RevisionSpec): ParsedWorkload | undefined {
   try {
-    return revision?.spec && parseWorkload(revision.spec);
+    return parseWorkload(spec);
   } catch (error) {
     if (error instanceof UnitError) return undefined;
     throw error;

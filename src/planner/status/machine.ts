@@ -66,7 +66,7 @@ function judgeDrain(round: Round, machine: MachineView): Finding<MachineReason> 
   const tried = machine.facts.reboot && present.find(mayBeOnTrial);
   if (tried) return draining(`waits for the trial of ${tried.spec.unitName}`);
   const pendingOf = ({ spec }: AssignmentView): PendingReason | undefined =>
-    state.requeue(spec.unit)?.pendingReasons.get(spec.unitName);
+    state.dirty.requeue(spec.unit)?.pendingReasons.get(spec.unitName);
   // A job that runs is left to finish.
   const isStranded = (view: AssignmentView): boolean =>
     !view.retired &&

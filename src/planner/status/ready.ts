@@ -7,7 +7,7 @@ import { hasRequests, isUpdated } from '../rollout/rollout.ts';
 import { isStaged } from '../rollout/trial.ts';
 import type { UnitPlan } from '../round/unit-plan.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
-import { failureOf, healthOf, type Instance, isJobRun, isReady, isSkipped } from '../state/instance.ts';
+import { countOf, failureOf, healthOf, type Instance, isJobRun, isReady, isSkipped } from '../state/instance.ts';
 import { hasFailedElsewhere, inheritedRun } from './runs.ts';
 
 const MAX_MESSAGE = 1000;
@@ -32,7 +32,7 @@ export function judgeReady(
     obstacle(unitPlan, instances) ??
     stuckStop(state, unitPlan, 'CannotStop') ??
     progress(state, unitPlan, instances) ??
-    success(state, unitPlan, instances.length, skipped)
+    success(state, unitPlan, countOf(instances), skipped)
   );
 }
 
@@ -77,7 +77,7 @@ function obstacle({ unit, clash, dependency, rollout }: UnitPlan, instances: rea
 
 /** A retired Assignment whose agent gives this reason. */
 function stuckStop(state: ClusterState, { unit }: UnitPlan, reason: 'SlowStop' | 'CannotStop'): Health | undefined {
-  for (const { retired, spec, assignment } of state.assignmentsOfUnit(unit.name)) {
+  for (const { retired, spec, assignment } of state.sampleOfUnit(unit.name)) {
     const status = retired && state.machine(spec.machine).live ? currentStatus(assignment) : undefined;
     if (status?.reason === reason)
       return working(
@@ -91,13 +91,13 @@ function stuckStop(state: ClusterState, { unit }: UnitPlan, reason: 'SlowStop' |
 /** The canaries have proved themselves, and nothing else is under way. */
 function awaitedPromotion({ unit, rollout, budget }: UnitPlan, instances: readonly Instance[]): Health | undefined {
   if (rollout.state !== 'progressing' || !rollout.canaries?.complete) return undefined;
-  const { members } = rollout.canaries;
+  const { members, size } = rollout.canaries;
   const hasSettled = (each: Instance): boolean => budget.isAvailable(each) || isSkipped(each);
   if (![...members].every(hasSettled) || !instances.every(hasRequests)) return undefined;
   const revision = unit.compiled.revisionName.slice(0, 12);
   return working(
     'AwaitingPromotion',
-    `${members.size}/${instances.length} run the revision ${revision}; promote it to go on`,
+    `${size}/${countOf(instances)} run the revision ${revision}; promote it to go on`,
   );
 }
 
@@ -113,7 +113,7 @@ function progress(state: ClusterState, unitPlan: UnitPlan, instances: readonly I
   const promotion = awaitedPromotion(unitPlan, instances);
   if (promotion) return promotion;
 
-  const total = instances.length;
+  const total = countOf(instances);
   const unready = instances.filter((instance) => !isReady(instance));
   const silent = unready.find(({ machine }) => machine?.live === false);
   if (silent?.machine) {
@@ -133,7 +133,7 @@ function progress(state: ClusterState, unitPlan: UnitPlan, instances: readonly I
   if (stuck) return working('CannotStop', ready + detail);
   // A stopped Unit is at rest, although a halt or its canaries keep the revision from some instances.
   const heldBack = rollout.state === 'stopped' && (rollout.halt ?? rollout.canaries);
-  const outdated = heldBack ? 0 : instances.filter((instance) => !isUpdated(instance)).length;
+  const outdated = heldBack ? 0 : countOf(instances, (instance) => !isUpdated(instance));
   if (outdated > 0)
     return working('RollingOut', `${total - outdated}/${total} updated, ${ready}${status?.message ? detail : ''}`);
   if (slow) {
@@ -141,14 +141,14 @@ function progress(state: ClusterState, unitPlan: UnitPlan, instances: readonly I
     const special = status?.outcome === 'Refused' ? 'Refused' : status?.reason === 'SlowStop' ? 'SlowStop' : undefined;
     return working(special ?? (unwell ? 'NotServing' : 'Starting'), ready + detail);
   }
-  const staged = instances.filter(isStaged).length;
+  const staged = countOf(instances, isStaged);
   if (staged > 0)
     return working('RestartPending', `${staged}/${total} have the new revision on disk and wait for a restart`);
   const atRest = rollout.state === 'complete' || rollout.state === 'stopped';
   if (total > 0 && !atRest && rollout.lastGoodRevision !== unit.compiled.revisionName) {
     return working('RollingOut', `${total}/${total} updated; waiting for minReadySeconds`);
   }
-  const stopping = [...state.assignmentsOfUnit(unit.name)].filter(
+  const stopping = [...state.sampleOfUnit(unit.name)].filter(
     ({ retired, spec }) => retired && state.machine(spec.machine).live,
   );
   if (stopping.length === 0) return undefined;
@@ -161,7 +161,7 @@ function success(state: ClusterState, { unit, names, instances }: UnitPlan, tota
   if (names.size === 0) return ready('NoInstances', 'the template has no instances');
   if (total === 0 && skipped > 0) return ready('Skipped', 'its Condition is unmet on every machine');
   if (total === 0) {
-    const anyLive = [...state.machines.values()].some(({ live }) => live);
+    const anyLive = state.machineIndex.all.some(({ live }) => live);
     return anyLive
       ? ready('NoMatchingMachine', 'no live machine passes its rules')
       : working('Unschedulable', 'the cluster has no live machine');
@@ -170,7 +170,7 @@ function success(state: ClusterState, { unit, names, instances }: UnitPlan, tota
   if (isJobRun(unit)) return ready('Succeeded', `${total}/${total} succeeded`);
   const isIdle = ({ current, machine }: Instance): boolean =>
     machine?.live === true && hasReason(current?.assignment.status, 'Idle');
-  const idle = unit.trial ? instances.filter(isIdle).length : 0;
+  const idle = unit.trial ? countOf(instances, isIdle) : 0;
   const rest = [idle > 0 && `${idle} idle until their unit starts`, skipped > 0 && `${skipped} skipped`];
   return ready('Running', [`${total - idle}/${total} running`, ...rest].filter(Boolean).join(', '));
 }

@@ -16,6 +16,7 @@ import type { ClusterState } from '../state/cluster-state.ts';
 import { keysOf } from '../state/config-maps.ts';
 import {
   asksForImpossibleReload,
+  countOf,
   currentJobRecord,
   failureOf,
   type Instance,
@@ -69,7 +70,7 @@ export function reportUnit(state: ClusterState, unitPlan: UnitPlan, date: Date):
   const isLost = (instance: Instance): boolean => instance.machine?.live === false && !currentJobRecord(instance);
   const present = unitPlan.instances.filter(({ current, pending }) => !compiled.rules.global || current || pending);
   // A global unit's copies are counted apart where the machine is lost or the Condition unmet.
-  const skipped = compiled.rules.global ? present.filter(isSkipped).length : 0;
+  const skipped = compiled.rules.global ? countOf(present, isSkipped) : 0;
   const counted = compiled.rules.global ? present.filter((each) => !isLost(each) && !isSkipped(each)) : present;
   const health = judgeReady(state, unitPlan, counted, skipped);
   const waiting = [...present, ...unitPlan.strays, ...unitPlan.surplus].flatMap(({ name, pending }) =>
@@ -85,7 +86,7 @@ export function reportUnit(state: ClusterState, unitPlan: UnitPlan, date: Date):
     hostWarnings(present),
   ].flat();
   if (asksForImpossibleReload(unit)) warnings.push(RELOAD_IGNORED);
-  const count = (test: (instance: Instance) => unknown): number => counted.filter(test).length;
+  const count = (test: (instance: Instance) => unknown): number => countOf(counted, test);
   const serving = count((instance) => isServing(state, instance) && !hasFailedElsewhere(instance));
   const failure = haltOf(rollout);
   const unrotated = failure && rotationWarning(state, unit, counted);
@@ -93,14 +94,17 @@ export function reportUnit(state: ClusterState, unitPlan: UnitPlan, date: Date):
   const status: UnitStatus = {
     observedGeneration: unit.object.metadata.generation,
     unitName: compiled.unitName,
-    desired: counted.length,
+    desired: countOf(counted),
     replicas: count(({ current }) => current),
     updated: count((instance) => isUpdated(instance) && !isStaged(instance)),
     ready: count((instance) => isReady(instance) && !hasFailedElsewhere(instance)),
     serving,
     failed: count((instance) => failureOf(instance) ?? hasFailedElsewhere(instance)),
     skipped: skipped || undefined,
-    restarts: counted.reduce((sum, { current }) => sum + (current?.assignment.status?.restarts ?? 0), 0),
+    restarts: counted.reduce(
+      (sum, { current, weight }) => sum + weight * (current?.assignment.status?.restarts ?? 0),
+      0,
+    ),
     lost: present.filter(isLost).length,
     ...reportRuns(state, unit, counted),
     warnings: orNothing(warnings),
@@ -122,7 +126,7 @@ export function reportUnit(state: ClusterState, unitPlan: UnitPlan, date: Date):
       setbacks: health.state === 'ready' && reschedule.avoid.length === 0 ? undefined : reschedule.count || undefined,
     },
   };
-  const available = availability(unit, serving, counted.length);
+  const available = availability(unit, serving, countOf(counted));
   return { name: unit.name, uid: unit.object.metadata.uid, health, available, status, pending: waiting };
 }
 

@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { takeScope } from '../../../src/planner/state/scope.ts';
 import { machineDraft, SERVICE, unitDraft } from '../../support/objects.ts';
 import { machineObjects, PlannedCluster, stored } from '../../support/planned-cluster.ts';
 
@@ -313,6 +314,6 @@ describe('Units', () => {
     const cluster = three();
     cluster.apply(...Array.from({ length: 50 }, (_, i) => unitDraft(`u${i}.service`)));
     cluster.dryRun.put(stored(unitDraft('one-more.service')));
-    expect(cluster.dryRun.state.takeScope(0)).toEqual(['one-more']);
+    expect(takeScope(cluster.dryRun.state, 0).units).toEqual(['one-more']);
   });
 });
