@@ -43,6 +43,10 @@ export class PacedCluster {
   tamper = (status: AssignmentStatus, _: Assignment): AssignmentStatus | undefined => status;
   /** Called after every step. */
   onStep = (): void => {};
+  /** Called before every round. */
+  onRound = (): void => {};
+  /** How many rounds may follow each other before the agents act. */
+  roundsPerStep = 1;
   readonly #units = new Map();
   readonly #bindings = new Map();
   readonly #machines = new Map<string, MachineOptions>();
@@ -123,7 +127,7 @@ export class PacedCluster {
     this.#history = [];
     for (const end = this.now + ms; this.now < end; this.now += STEP_MS) {
       this.#history.push(this.#running());
-      if (this.state.nextPlanAt(this.now) <= this.now) this.#plan();
+      for (let round = 0; round < this.roundsPerStep && this.state.nextPlanAt(this.now) <= this.now; round++) this.#plan();
       for (const assignment of [...this.#assignments.values()]) this.#act(assignment);
       this.onStep();
     }
@@ -171,6 +175,10 @@ export class PacedCluster {
     return this.#units.get(unit).status.warnings;
   }
 
+  status(unit: string) {
+    return this.#units.get(unit)?.status;
+  }
+
   scheduling(unit: string) {
     return this.#units.get(unit).status.scheduling;
   }
@@ -199,6 +207,7 @@ export class PacedCluster {
   }
 
   #plan() {
+    this.onRound();
     const date = new Date(EPOCH + this.now);
     const plan = planRound(this.state, { now: this.now, date });
     for (const [name, spec] of plan.revisions) {
