@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { Agent, request } from 'node:http';
 
@@ -36,6 +37,22 @@ export function cpuMs(pid: number): number {
     Number.parseInt(readFileSync(`/proc/${pid}/task/${id}/schedstat`, 'utf8'), 10),
   );
   return sum(nanoseconds) / 1e6;
+}
+
+const REPORT_USAGE = `data:text/javascript,import{writeSync}from'node:fs';process.on('exit',()=>writeSync(3,JSON.stringify(process.resourceUsage())))`;
+
+/** Runs Node to its end, whatever its exit code, and gives what it printed and used. */
+export function usageOf(args: readonly string[], input?: string) {
+  const start = performance.now();
+  const { status, stdout, stderr, output } = spawnSync(process.execPath, ['--import', REPORT_USAGE, ...args], {
+    input,
+    encoding: 'utf8',
+    maxBuffer: 2 ** 29,
+    stdio: ['pipe', 'pipe', 'pipe', 'pipe'],
+  });
+  const seconds = (performance.now() - start) / 1000;
+  const { userCPUTime, systemCPUTime, maxRSS } = JSON.parse(output[3] || '{}');
+  return { status, stdout, stderr, seconds, cpuSeconds: (userCPUTime + systemCPUTime) / 1e6, mebibytes: maxRSS / 1024 };
 }
 
 /** `VmRSS` is resident memory now, and `VmHWM` its peak. */

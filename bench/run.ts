@@ -9,7 +9,7 @@ import { commandLine } from './rows/command-line.ts';
 import { denseHost } from './rows/dense-host.ts';
 import { kubernetesScale } from './rows/kubernetes-scale.ts';
 import { otherStores, PEER_ROWS, peers } from './rows/peers.ts';
-import { plan } from './rows/plan.ts';
+import { plan, planner, shapes } from './rows/plan.ts';
 import { probes } from './rows/probes.ts';
 import { ETCD_SCALE_ROWS, etcdScale } from './rows/scale.ts';
 import { throughServer } from './rows/server.ts';
@@ -29,6 +29,8 @@ const KUBERNETES = ['kube-apiserver', 'kubectl'];
 const BENCHMARKS: readonly Benchmark[] = [
   { rows: ['cli'], needs: [], run: commandLine },
   { rows: ['plan'], needs: [], run: plan },
+  { rows: ['shapes'], needs: [], run: shapes },
+  { rows: ['planner'], needs: [], run: planner },
   { rows: PEER_ROWS, needs: [...HOSTS, 'nomad'], run: peers },
   { rows: ['stores'], needs: [...HOSTS, ...KUBERNETES], run: otherStores },
   { rows: ['dense'], needs: HOSTS, run: denseHost },

@@ -127,7 +127,8 @@ export class PacedCluster {
     this.#history = [];
     for (const end = this.now + ms; this.now < end; this.now += STEP_MS) {
       this.#history.push(this.#running());
-      for (let round = 0; round < this.roundsPerStep && this.state.nextPlanAt(this.now) <= this.now; round++) this.#plan();
+      for (let round = 0; round < this.roundsPerStep && this.state.nextPlanAt(this.now) <= this.now; round++)
+        this.#plan();
       for (const assignment of [...this.#assignments.values()]) this.#act(assignment);
       this.onStep();
     }

@@ -119,3 +119,14 @@ export function targetsOf(core: readonly Member[]): Member[] {
   const own = new Set(core);
   return core.flatMap(({ targets }) => targets).filter((target) => !own.has(target));
 }
+
+/** The first of these cores, for as long as each follows only the part and the cores before it. */
+export function followersWithin(part: readonly Member[], next: readonly (readonly Member[])[]): (readonly Member[])[] {
+  const within = new Set(next.length > 0 ? part : []);
+  const end = next.findIndex((core) => {
+    const targets = targetsOf(core);
+    for (const member of core) within.add(member);
+    return targets.length === 0 || core.some(({ missing }) => missing) || targets.some((each) => !within.has(each));
+  });
+  return end < 0 ? [...next] : next.slice(0, end);
+}

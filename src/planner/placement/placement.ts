@@ -11,7 +11,7 @@ import { MultiMap } from '../state/multimap.ts';
 import type { Steps } from '../state/steps.ts';
 import { isAwayFromData } from './confinement.ts';
 import type { Feasibility } from './feasibility.ts';
-import { cores, type Member, targetsOf } from './groups.ts';
+import { cores, followersWithin, type Member, targetsOf } from './groups.ts';
 import { inwardConflict } from './inward.ts';
 import { chargeDeparture, evict, handOver, migrate } from './moves.ts';
 import { resourceFailure } from './neighbours.ts';
@@ -72,24 +72,38 @@ interface Stranded {
 function* splitUp(round: Round, feasibility: Feasibility, group: readonly Member[]): Steps<Outcome> {
   const settled = new Map<Member, GroupPlacement>();
   const stranded: Stranded[] = [];
-  for (const core of group.length > 1 ? cores(group) : [group]) {
+  const all = group.length > 1 ? cores(group) : [group];
+  // Each try costs as much as the part has members, so while followers fit, ever more are tried at once.
+  for (let next = 0, stride = 1; next < all.length; yield) {
+    const core = all[next] ?? [];
     const targets = targetsOf(core);
     if (core.some(({ missing }) => missing) || targets.some((target) => !settled.has(target))) {
       stranded.push({ core, wanted: undefined });
+      next++;
       continue;
     }
     const joined = [...new Set(targets.flatMap((target) => settled.get(target) ?? []))];
-    const wanted = [...joined.flatMap(({ members }) => members), ...core];
+    const part = [...joined.flatMap(({ members }) => members), ...core];
+    const followers = joined.length > 0 ? followersWithin(part, all.slice(next + 1, next + Math.floor(stride))) : [];
+    const wanted = part.concat(followers.flat());
     const placement = choose(round, feasibility, wanted);
     // A follower may hold up its target's drain, but not its escape from a lost machine.
     const holdsBack =
       placement?.machine.lost && !anchorOf(round, wanted) && joined.some(({ machine }) => !machine.lost);
-    if (placement && !holdsBack) for (const member of wanted) settled.set(member, placement);
-    else stranded.push({ core, wanted });
-    yield;
+    if (placement && !holdsBack) {
+      for (const member of wanted) settled.set(member, placement);
+      next += 1 + followers.length;
+      stride = Math.min(stride * STRIDE_GROWTH, all.length);
+    } else if (followers.length > 0) stride = Math.max(1, (1 + followers.length) / 4);
+    else {
+      stranded.push({ core, wanted });
+      next++;
+    }
   }
   return { placements: [...new Set(settled.values())], stranded };
 }
+
+const STRIDE_GROWTH = 1.5;
 
 /** The machine for all of these members, if there is one. It changes nothing. */
 function choose(round: Round, feasibility: Feasibility, members: readonly Member[]): GroupPlacement | undefined {

@@ -6,6 +6,8 @@ import { type MachineFacts, type MachineView, metadataOf } from './machine-view.
  */
 export class Spread {
   readonly keys: readonly string[];
+  /** The machines that `shift` has taken an instance from, in order. */
+  readonly departures: MachineView[] = [];
   readonly #base: Spread | undefined;
   readonly #counts: Map<string | undefined, number>[];
   readonly #onMachine = new Map<MachineView, number>();
@@ -19,6 +21,7 @@ export class Spread {
 
   shift(from: MachineView | undefined, to: MachineView | undefined): void {
     if (from) this.add(from, from.facts, -1);
+    if (from) this.departures.push(from);
     if (to) this.add(to, to.facts, 1);
   }
 

@@ -8,7 +8,10 @@ const SEEDS = 25 * Number(process.env.FUZZ_FACTOR ?? 1);
 const MACHINES = ['a', 'b', 'c', 'd', 'e', 'f', 'g'];
 const UNITS = ['web', 'side', 'node', 'db'];
 
-const named = (name, unitName, spec) => ({ ...unitDraft(unitName, { content: version(1), ...spec }), metadata: { name } });
+const named = (name, unitName, spec) => ({
+  ...unitDraft(unitName, { content: version(1), ...spec }),
+  metadata: { name },
+});
 
 /** Tells one random story, and returns all that was stored after each step of it. */
 function play(seed: number, beforeRound: (cluster: PacedCluster, step: number) => void) {
@@ -21,7 +24,13 @@ function play(seed: number, beforeRound: (cluster: PacedCluster, step: number) =
   cluster.roundsPerStep = 10;
   cluster.onRound = () => beforeRound(cluster, trace.length);
   cluster.onStep = () => {
-    const stored = UNITS.map((unit) => [cluster.specs(unit).map((spec) => JSON.stringify(spec)).sort(), cluster.status(unit)]);
+    const stored = UNITS.map((unit) => [
+      cluster
+        .specs(unit)
+        .map((spec) => JSON.stringify(spec))
+        .sort(),
+      cluster.status(unit),
+    ]);
     // Generations come from a counter that all clusters share.
     trace.push(JSON.stringify(stored).replace(/(eneration":|generation )\d+/g, (_, before) => `${before}0`));
   };
@@ -46,7 +55,12 @@ function play(seed: number, beforeRound: (cluster: PacedCluster, step: number) =
   cluster.apply(
     named('node', 'node.service', { placement: { global: true }, update: update() }),
     named('db', 'db@.service', { replicas: 6, onMachineLoss: pick(['move', 'fence', 'wait']), update: update() }),
-    named('web', 'web@.service', { replicas: 12, placement: placement(), dependsOn: pick([[], ['db']]), update: update() }),
+    named('web', 'web@.service', {
+      replicas: 12,
+      placement: placement(),
+      dependsOn: pick([[], ['db']]),
+      update: update(),
+    }),
     named('side', 'side@.service', {
       replicas: pick([8, 12]),
       content: version(1, ties),
