@@ -9,7 +9,7 @@ export const FULL = {
   planMachines: 5000,
   shape: 10_000,
   million: { machines: 10_000, instances: 1_000_000 },
-  etcd: { machines: 1000, instances: 50_000 },
+  etcd: { machines: 2000, instances: 200_000 },
   served: 1000,
   kubernetes: { machines: 200, instances: 5000 },
 };

@@ -1,9 +1,11 @@
 import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { LEADER_LEASE } from '../../src/crd/lease.ts';
 import { Keys } from '../../src/store/etcd/keys.ts';
 import { Member } from '../../src/store/etcd/member.ts';
 import type { Change } from '../../src/store/store.ts';
-import { etcdStore } from '../../test/support/cluster.ts';
+import { type Cluster, etcdStore, type Site } from '../../test/support/cluster.ts';
 import type { Etcd } from '../../test/support/etcd.ts';
 import { eventually } from '../../test/support/eventually.ts';
 import { leaseHealth, observe } from '../history.ts';
@@ -13,23 +15,62 @@ import type { Sizes } from '../sizes.ts';
 import { LONG_WAIT, type Simulated, startSimulated } from '../systems/simulated.ts';
 import { profiled, withCleanup } from '../systems/system.ts';
 
-export const ETCD_SCALE_ROWS = ['scale', 'one-more', 'global'];
+export const ETCD_SCALE_ROWS = ['scale', 'one-more', 'new-leader', 'global'];
 
 export function etcdScale({ etcd: { machines, instances }, singles }: Sizes, rows: ReadonlySet<string>): Promise<void> {
   return withCleanup(async (defer) => {
-    const system = await startSimulated(defer, etcdStore(), machines);
+    const system = await startSimulated(defer, watchedEtcd, machines);
     if (rows.has('global')) await globalUnit(system, machines);
-    if (!rows.has('scale') && !rows.has('one-more')) return;
+    if (['scale', 'one-more', 'new-leader'].every((row) => !rows.has(row))) return;
     const empty = await oneMore(system, numbered('before', singles));
     await fill(system, machines, instances);
-    if (!rows.has('one-more')) return;
-    const full = await oneMore(system, numbered('after', singles));
-    heading('one-more', `one more unit, created to Ready, median of ${singles} (simulated machines)`);
-    line('on the empty cluster', empty.medianMs, 'ms');
-    line(`beside ${figure(instances)} instances`, full.medianMs, 'ms');
-    atMost('full / empty', full.medianMs / empty.medianMs, '×', 2);
-    atMost('agents woken by one unit', full.mostWoken, '', 1);
+    if (rows.has('one-more')) {
+      const full = await oneMore(system, numbered('after', singles));
+      heading('one-more', `one more unit, created to Ready, median of ${singles} (simulated machines)`);
+      line('on the empty cluster', empty.medianMs, 'ms');
+      line(`beside ${figure(instances)} instances`, full.medianMs, 'ms');
+      atMost('full / empty', full.medianMs / empty.medianMs, '×', 2);
+      atMost('agents woken by one unit', full.mostWoken, '', 1);
+    }
+    if (rows.has('new-leader')) await newLeader(system, instances);
   });
+}
+
+/** etcd, under servers that note how long their event loops are blocked. */
+function watchedEtcd(site: Site): Promise<Etcd> {
+  const cluster = site as Cluster;
+  const [node, ...rest] = cluster.program;
+  const hook = new URL(`../systems/watch-loop.js?folder=${site.folder}`, import.meta.url);
+  cluster.program = [node, ...(process.env.PROF ? process.env.PROF.split(' ') : []), '--import', hook.href, ...rest];
+  return etcdStore()(site);
+}
+
+function longestBlockMs({ cluster }: Simulated<Etcd>, pid: number): number {
+  return Number(readFileSync(join(cluster.folder, `longest-block-${pid}`), 'utf8'));
+}
+
+/** The Unit that waits for it comes last in every order, so that all others have been planned by then. */
+async function newLeader(system: Simulated<Etcd>, instances: number): Promise<void> {
+  const { cluster, store } = system;
+  const leases: (Change & { time: number })[] = [];
+  const stopObserving = await observe(store, 'Lease', (change) => leases.push({ ...change, time: now() }));
+  const { process: standby } = await cluster.addServer([]);
+  await sleep(3000);
+  await cluster.servers[0].process.stop(process.env.PROF ? 'SIGTERM' : 'SIGKILL');
+  const lostAt = now();
+  await system.create('zz-last');
+  const readyAt = await system.readyAt(['zz-last']);
+  await stopObserving();
+  const isLeaders = ({ name }: Change) => name === LEADER_LEASE;
+  const electedAt = leases.find((change) => isLeaders(change) && change.time > lostAt + 100)?.time ?? Number.NaN;
+
+  heading('new-leader', `the leader of ${figure(instances)} instances is killed, and a Unit is created`);
+  line('until the standby has the Lease', (electedAt - lostAt) / 1000, 's');
+  atMost('from then until the Unit is Ready', (readyAt - electedAt) / 1000, 's', 20);
+  atMost('the longest block of its event loop', longestBlockMs(system, standby.pid), 'ms', 250);
+  line('its peak RSS', mebibytes(readFileSync(`/proc/${standby.pid}/status`, 'utf8'), 'VmHWM'), 'MiB');
+  atMost("machines' leases missed", leaseHealth(leases.filter((change) => !isLeaders(change))).missed, '', 0);
+  if (process.env.PROF) await standby.stop('SIGTERM');
 }
 
 async function oneMore(system: Simulated<Etcd>, names: readonly string[]) {
@@ -69,14 +110,15 @@ async function fill(system: Simulated<Etcd>, machines: number, instances: number
   const { missed, longestGapMs } = leaseHealth(leases);
 
   heading('scale', `etcd, ${figure(instances)} instances on ${figure(machines)} simulated machines`);
-  atLeast('placements stored', instances / (storedMs / 1000), '/s', 2000);
+  atLeast('placements stored', instances / (storedMs / 1000), '/s', 3000);
   line('all Ready after', (readyAt - since) / 1000, 's');
   atMost(
     "the controller's peak RSS",
     mebibytes(readFileSync(`/proc/${system.control.server}/status`, 'utf8'), 'VmHWM'),
     'MiB',
-    1024,
+    1536,
   );
+  atMost('the longest block of its event loop', longestBlockMs(system, system.control.server), 'ms', 250);
   atMost('leases missed', missed, '', 0);
   line('longest time between heartbeats', longestGapMs / 1000, 's');
   profile('until stored', placing);

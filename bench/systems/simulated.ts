@@ -13,7 +13,7 @@ import type { Defer } from './system.ts';
 
 const CONTENT = '[Service]\nExecStart=/bin/sleep 3600\n';
 const REPLICAS = 100;
-export const LONG_WAIT = { timeoutMs: 300_000, intervalMs: 100 };
+export const LONG_WAIT = { timeoutMs: 900_000, intervalMs: 100 };
 
 interface Conditions {
   readonly conditions?: readonly { type: string; status: string }[];
@@ -50,7 +50,7 @@ export async function startSimulated<S extends ClusterStore>(
   });
   const [, url, , ...tokenFile] = throughServer ? cluster.joinFlags : ['', cluster.store.url];
   const agents = fork(join(import.meta.dirname, 'simulated-agents.ts'), [url, String(machines), ...tokenFile], {
-    execArgv: [...process.execArgv, '--max-semi-space-size=64', '--max-old-space-size=8192'],
+    execArgv: [...process.execArgv, '--max-semi-space-size=64', '--max-old-space-size=12288'],
     env: { ...process.env, ...cluster.store.env },
   });
   const exited = once(agents, 'exit');

@@ -76,7 +76,8 @@ export type Decoded<Spec, Status> =
 export function decode<Spec, Status>(kind: Kind<Spec, Status>, resource: Resource): Decoded<Spec, Status> {
   const spec = resource.spec ?? {};
   if (conforms(kind.spec, spec)) {
-    return { valid: true, object: { ...resource, spec, status: readStatus(kind, resource) } };
+    // A spread that adds `status` would give each object a hidden class of its own in V8.
+    return { valid: true, object: Object.assign({}, resource, { spec, status: readStatus(kind, resource) }) };
   }
   const issues = kind.spec.safeParse(spec).error?.issues ?? [];
   const problem = issues.slice(0, 3).map((issue) => `${['spec', ...issue.path].join('.')}: ${issue.message}`);

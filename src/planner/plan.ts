@@ -88,7 +88,7 @@ export function* planInSteps(state: ClusterState, moment: Moment, paced = true):
   ];
   for (const name of scope) {
     if (!round.unitPlans.has(name))
-      state.dirty.setRequeue(name, { ...alarmOf(round, name), wantsRoom: false, pendingReasons: new Map() });
+      state.dirty.setRequeue(name, { wantsRoom: false, pendingReasons: new Map(), ...alarmOf(round, name) });
   }
   return {
     revisions: missingRevisions(state, unitPlans),
@@ -127,7 +127,7 @@ function conclude(round: Round, unitPlan: UnitPlan): UnitReport | undefined {
   if (rollout.state === 'progressing') round.wake(unit.name, rollout.deadline);
   for (const { until } of reschedule.avoided.values())
     round.wake(unit.name, moment.now + Date.parse(until) - moment.date.getTime());
-  state.dirty.setRequeue(unit.name, { ...alarmOf(round, unit.name), wantsRoom, awaits, pendingReasons });
+  state.dirty.setRequeue(unit.name, { wantsRoom, awaits, pendingReasons, ...alarmOf(round, unit.name) });
   return noteRest(round, unitPlan) ? report : undefined;
 }
 

@@ -21,7 +21,12 @@ export function created(draft: Draft, uid: string, now: Date): Resource {
   return {
     apiVersion,
     kind,
-    metadata: { ...metadata, uid, resourceVersion: '', generation: 1, creationTimestamp: timestamp(now) },
+    metadata: Object.assign({}, metadata, {
+      uid,
+      resourceVersion: '',
+      generation: 1,
+      creationTimestamp: timestamp(now),
+    }),
     spec,
   };
 }
@@ -40,7 +45,8 @@ export function edited(current: Resource, edit: Edit): Resource {
 }
 
 export function atVersion(object: Resource, resourceVersion: string): Resource {
-  return { ...object, metadata: { ...object.metadata, resourceVersion } };
+  // As in `decode`, a spread would cost a hidden class for each object.
+  return { ...object, metadata: Object.assign({}, object.metadata, { resourceVersion }) };
 }
 
 export function raceError(code: 'AlreadyExists' | 'Conflict' | 'NotFound', { kind, metadata }: Draft): StoreError {

@@ -56,7 +56,7 @@ export function compileUnit(unit: UnitDraft): CompiledUnit {
     const shared = JSON.stringify(rules).includes('%') ? undefined : resolveRules(rules, unitName);
     for (const name of instanceNames) instances.set(name, shared ?? resolveRules(rules, name));
   }
-  return { ...workload, unitName, rules, instances, job: isJob(workload), warnings };
+  return { unitName, rules, instances, job: isJob(workload), warnings, ...workload };
 }
 
 /** Throws as `compileUnit` does, but makes no hashes and keeps no instance's rules. */

@@ -53,6 +53,7 @@ export function resolveRules(rules: Rules, unitName: string): Rules {
   const expandGlobs = (globs: readonly string[]): readonly string[] =>
     globs.some(hasSpecifier) ? globs.map((glob) => expandSpecifiers(glob, unitName, escapeGlob)) : globs;
   const metadata = Object.entries(rules.machineMetadata);
+  const targets = rules.machineOf.map((name) => withUnitSuffix(expand(name)));
   return {
     ...rules,
     machineID: rules.machineID && expand(rules.machineID),
@@ -63,7 +64,7 @@ export function resolveRules(rules: Rules, unitName: string): Rules {
       ? rules.matchExpressions.map((each) => ({ ...each, values: each.values?.map(expand) }))
       : rules.matchExpressions,
     // A unit is always on its own machine.
-    machineOf: rules.machineOf.map((name) => withUnitSuffix(expand(name))).filter((name) => name !== unitName),
+    machineOf: targets.includes(unitName) ? targets.filter((name) => name !== unitName) : targets,
     conflicts: expandGlobs(rules.conflicts),
     replaces: expandGlobs(rules.replaces),
   };

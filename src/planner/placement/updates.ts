@@ -60,11 +60,13 @@ export function updateInPlace(round: Round, instance: Instance, ties = tiesOf([i
   if (run.desiredState || unit.desiredState !== 'launched') run.resumes = undefined;
   const requested = runToHand(instance, run.revision ?? current.spec.revision);
   if (requested !== undefined) run.run = requested;
-  const settings = { ...settingsOf(unit), binding: nextTie(round, instance, policy, awaitedHost) };
+  const settings = settingsOf(unit);
+  const binding = nextTie(round, instance, policy, awaitedHost);
   const claims = grantedClaims(round, instance, current);
   const supplies = suppliesOf(round, instance, current, run);
-  if ([settings, terms ?? {}, claims, run, supplies].every((fields) => alreadyHas(current.spec, fields))) return;
-  const changes = { ...settings, ...terms, ...claims, ...run, ...supplies };
+  if ([{ binding }, settings, terms ?? {}, claims, run, supplies].every((fields) => alreadyHas(current.spec, fields)))
+    return;
+  const changes = { binding, ...settings, ...terms, ...claims, ...run, ...supplies };
   instance.current = round.update(current, changes, describe(current, run));
 }
 

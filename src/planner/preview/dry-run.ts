@@ -1,4 +1,10 @@
-import { type Assignment, AssignmentKind, type AssignmentStatus, currentStatus } from '../../crd/assignment.ts';
+import {
+  type Assignment,
+  AssignmentKind,
+  type AssignmentStatus,
+  currentStatus,
+  isRetired,
+} from '../../crd/assignment.ts';
 import { timestamp } from '../../crd/conditions.ts';
 import { isActive } from '../../crd/health.ts';
 import { sameJson } from '../../crd/json.ts';
@@ -10,7 +16,6 @@ import { RevisionKind } from '../../crd/revision.ts';
 import { UnitKind } from '../../crd/unit.ts';
 import { type Plan, planRound } from '../plan.ts';
 import type { Action } from '../round/actions.ts';
-import { viewAssignment } from '../state/assignment-view.ts';
 import { ClusterState } from '../state/cluster-state.ts';
 import { isJobRun } from '../state/instance.ts';
 import { isDisplaced, machineFacts } from '../state/machine-view.ts';
@@ -32,12 +37,14 @@ export class DryRun {
   readonly #machines = new Map<string, Resource>();
   readonly #leases = new Map<string, Lease>();
   readonly #date: Date;
+  readonly #timestamp: string;
   #unanswered: Plan | undefined;
   #now = 0;
   #serial = 0;
 
   constructor(objects: readonly Resource[], date: Date) {
     this.#date = date;
+    this.#timestamp = timestamp(date);
     this.state.secrets.assumed = true;
     this.state.configMaps.assumed = true;
     for (const object of objects) if (object.kind === 'Revision') this.put(object);
@@ -123,7 +130,8 @@ export class DryRun {
       name,
       uid: `planned-${++this.#serial}`,
       resourceVersion: '0',
-      creationTimestamp: timestamp(this.#date),
+      creationTimestamp: this.#timestamp,
+      generation: 0,
     };
     const generation = (before?.metadata.generation ?? 0) + 1;
     const stored: Assignment = {
@@ -140,9 +148,8 @@ export class DryRun {
   #answer(assignment: Assignment, wasLoaded = false): Assignment {
     const { spec, metadata, status: before } = assignment;
     const machine = this.state.machine(spec.machine);
-    const view = viewAssignment(assignment, undefined, this.#now);
     // A host that has only taken the name does not start it.
-    if (!machine.live || (isDisplaced(view, machine) && !view.retired)) return assignment;
+    if (!machine.live || (isDisplaced(assignment, machine) && !isRetired(assignment))) return assignment;
     const unit = this.state.units.get(spec.unit);
     const ran =
       unit?.valid && isJobRun(unit) && spec.desiredState === 'launched' && spec.revision === unit.compiled.revisionName;

@@ -97,19 +97,19 @@ export function deriveRollout(
   const back = usable
     ? { ...ahead, revision: fallback ?? revisionName, features: featuresOf(unit, stored.features) }
     : ahead;
-  const complete = (): Rollout => ({ ...ahead, state: 'complete', ...promoted(good, unit, secretsVersion, date) });
+  const complete = (): Rollout => ({ state: 'complete', ...ahead, ...promoted(good, unit, secretsVersion, date) });
   const canaries = (passedOver: readonly Instance[] = []): Canaries | undefined =>
     held ? new Canaries(unit, instances, lastGoodRevision, passedOver) : undefined;
 
   // Such a job shows a fault only at its next run, so there is nothing to judge. But its canaries can wait for that.
   if (isJobOnCall(unit, instances)) {
     if (allUpdated && updated.every(isReady)) return complete();
-    if (held) return { ...ahead, state: 'progressing', canaries: canaries(), deadline: undefined, passedOver: [] };
+    if (held) return { state: 'progressing', ...ahead, canaries: canaries(), deadline: undefined, passedOver: [] };
   }
   if (!isInService(unit, instances, recorded !== undefined)) {
     return recorded && !isJob(unit.compiled)
-      ? { ...back, state: 'stopped', halt: recorded }
-      : { ...ahead, state: 'stopped', halt: undefined, canaries: canaries() };
+      ? { state: 'stopped', ...back, halt: recorded }
+      : { state: 'stopped', ...ahead, halt: undefined, canaries: canaries() };
   }
 
   // A first revision has nothing to fall back on, so it need not prove itself for minReadySeconds.
@@ -145,14 +145,14 @@ export function deriveRollout(
     // Otherwise one broken host would keep every later revision from becoming the one to fall back on.
     const borneOut = allUpdated && rest.every(hasPassed) && !rest.every(isSkipped);
     const next = borneOut ? promoted(good, unit, secretsVersion, date) : good;
-    return { ...ahead, ...next, state: 'progressing', canaries: canaries(passedOver), deadline, passedOver };
+    return { state: 'progressing', ...ahead, ...next, canaries: canaries(passedOver), deadline, passedOver };
   }
 
   // Only a failure that is stored is reverted: a new leader would otherwise try the bad revision again.
   if (recorded && onFailure === 'revert' && unit.trial && lastGoodRevision === undefined)
-    return { ...ahead, state: 'withdrawing', failure };
+    return { state: 'withdrawing', ...ahead, failure };
   const reverts = recorded && onFailure === 'revert' && back.revision !== revisionName;
-  return { ...back, state: reverts ? 'reverting' : 'halted', failure };
+  return { state: reverts ? 'reverting' : 'halted', ...back, failure };
 }
 
 /** The failure that keeps the spec's revision from spreading, even while the Unit is stopped. */

@@ -26,3 +26,17 @@ export type Action =
       /** The agent has not confirmed the stop: go on only if a fresh read finds its Lease still at this version. */
       readonly revocation?: string | undefined;
     };
+
+/**
+ * Leaves out what is undefined. A spread that adds fields would give each spec a hidden class of its own in V8, which
+ * takes more memory than the spec and slows every later read.
+ */
+export function withChanges(spec: AssignmentSpec, ...changes: readonly Partial<AssignmentSpec>[]): AssignmentSpec {
+  const { machine, unitName, revision, desiredState, unit, onMachineLoss } = spec;
+  const next = { machine, unitName, revision, desiredState, unit, onMachineLoss };
+  const fields: Record<string, unknown> = next;
+  const sources: readonly Readonly<Record<string, unknown>>[] = [spec, ...changes];
+  for (const source of sources)
+    for (const key in source) if (source[key] !== undefined || fields[key] !== undefined) fields[key] = source[key];
+  return next;
+}

@@ -9,6 +9,7 @@ import type { MachineView } from '../state/machine-view.ts';
 import { wantedRestart } from '../state/restart-token.ts';
 import { isRevisionOf } from '../state/revision-view.ts';
 import type { ValidUnit } from '../state/unit-view.ts';
+import { withChanges } from './actions.ts';
 import { newTie } from './binding.ts';
 import type { Round } from './round.ts';
 import { sealingOf } from './supplies.ts';
@@ -119,7 +120,8 @@ export function newSpec(
   const hasRun = transit !== undefined && (!isUnstarted(instance) || instance.current?.spec.resumes);
   const starts = !waits && !cannotTry(unit, machine) && (hasRun || joins || mayStart(round, unitPlan));
   const revision = firstRevision(round.state, unitPlan, instance, transit?.revision);
-  return {
+  const terms = termsOf(round.state, unit, policy, revision);
+  const spec: AssignmentSpec = {
     machine: machine.name,
     unitName: name,
     revision,
@@ -133,10 +135,10 @@ export function newSpec(
     lastTrigger: transit?.lastTrigger,
     global: rules.global || undefined,
     binding: newTie(round, instance, machine, policy),
-    ...settingsOf(unit),
-    ...termsOf(round.state, unit, policy, revision),
-    ...claimsOf(instance),
+    onMachineLoss: terms.onMachineLoss,
+    unit: unit.name,
   };
+  return withChanges(spec, settingsOf(unit), terms, claimsOf(instance));
 }
 
 function firstRevision(
@@ -162,7 +164,7 @@ export function usableRevision(state: ClusterState, { unit, name }: Instance, re
 /** Gives an instance a new Assignment, and counts that for the decisions after it. */
 export function assign(round: Round, instance: Instance, name: string, spec: AssignmentSpec, why: string): void {
   const { unit, budget, rollout, dependency } = round.planOf(instance);
-  instance.current = round.create(name, { ...spec, ...sealingOf(round.state, unit, spec) }, why);
+  instance.current = round.create(name, withChanges(spec, sealingOf(round.state, unit, spec)), why);
   instance.machine = round.state.machine(spec.machine);
   if (spec.revision === unit.compiled.revisionName) rollout.canaries?.add(instance);
   if (isUnstarted(instance)) instance.pending ??= dependency ?? WAITS_TO_START;

@@ -8,7 +8,15 @@ import type { Roster } from '../state/roster.ts';
 import type { ValidUnit } from '../state/unit-view.ts';
 
 export function emptyRoster({ compiled }: ValidUnit): Roster {
-  return { instances: [], names: compiled.instances, clash: undefined, strays: [], surplus: [], duplicates: [] };
+  return {
+    instances: [],
+    part: undefined,
+    names: compiled.instances,
+    clash: undefined,
+    strays: [],
+    surplus: [],
+    duplicates: [],
+  };
 }
 
 export function wholeRoster(state: ClusterState, unit: ValidUnit): Roster {

@@ -6,7 +6,7 @@ import type { ClusterState } from '../state/cluster-state.ts';
 import type { Instance } from '../state/instance.ts';
 import type { MachineView } from '../state/machine-view.ts';
 import type { Moment } from '../state/moment.ts';
-import type { Action } from './actions.ts';
+import { type Action, withChanges } from './actions.ts';
 import { rosterOf } from './muster.ts';
 import { startUnitPlan, type UnitPlan } from './unit-plan.ts';
 
@@ -66,7 +66,7 @@ export class Round {
   update(view: AssignmentView, changes: Partial<AssignmentSpec>, reason: string, movesTo?: string): AssignmentView {
     const { name, assignment: current } = view;
     if (alreadyHas(current.spec, changes) || this.#actions.has(name)) return view;
-    const spec = { ...current.spec, ...changes };
+    const spec = withChanges(current.spec, changes);
     this.#actions.set(name, { type: 'update', name, spec, reason, current, movesTo });
     const metadata = { ...current.metadata, generation: (current.metadata.generation ?? 0) + 1 };
     return this.state.assume(name, { ...current, metadata, spec }, this.moment.now) ?? view;
@@ -96,7 +96,7 @@ export class Round {
 
 function unstored(name: string, spec: AssignmentSpec): Assignment {
   const metadata = { name, uid: '', resourceVersion: '', generation: 1, creationTimestamp: '' };
-  return { apiVersion: API_VERSION, kind: 'Assignment', metadata, spec };
+  return { apiVersion: API_VERSION, kind: 'Assignment', metadata, spec, status: undefined };
 }
 
 /** Asked for every instance of a Unit each time one of them reports, so it copies nothing. */

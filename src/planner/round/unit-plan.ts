@@ -31,14 +31,20 @@ export interface UnitPlan extends Roster {
 
 /** It changes nothing in the state, but notes which secrets the Unit needs. */
 export function startUnitPlan(state: ClusterState, unit: ValidUnit, roster: Roster, moment: Moment): UnitPlan {
-  const { instances } = roster;
+  const { instances, part, names, clash, strays, surplus, duplicates } = roster;
   const budget = new DisruptionBudget(state, unit, roster, moment.now);
   const rollout = deriveRollout(state, unit, roster, budget, moment);
   if (rollout.state === 'progressing') for (const instance of rollout.passedOver) budget.passOver(instance);
   const secret = unmetSecret(state, unit, rollout.revision);
   return {
-    ...roster,
     unit,
+    instances,
+    part,
+    names,
+    clash,
+    strays,
+    surplus,
+    duplicates,
     budget,
     rollout,
     reschedule: trackReschedules(unit, instances, moment.date),

@@ -47,6 +47,7 @@ export function viewAssignment(
   const carried = unbroken && status?.outcome === 'Ready' ? previous.readySince : undefined;
   // Only the clock is kept here: `isReady` also asks whether the machine still stands behind the report.
   const ready = reportedState(assignment) === 'Ready';
+  const { longestReadyMs, brokenAt } = sameTrial ? spells(previous, carried === undefined, now) : UNBROKEN;
   return {
     name: metadata.name,
     assignment,
@@ -55,7 +56,8 @@ export function viewAssignment(
     takesRoom: !isFinished(assignment),
     ports: status?.ports ? [...new Set([...(spec.ports ?? []), ...Object.values(status.ports)])] : spec.ports,
     triedSince: sameTrial ? previous.triedSince : now,
-    ...(sameTrial ? spells(previous, carried === undefined, now) : UNBROKEN),
+    longestReadyMs,
+    brokenAt,
     readySince: carried ?? (ready ? now : undefined),
   };
 }

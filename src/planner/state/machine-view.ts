@@ -246,7 +246,10 @@ export function isLetGo(view: AssignmentView, machine: MachineView): boolean {
 }
 
 /** Whether another host has taken the name of the one that it is bound to. */
-export function isDisplaced({ spec: { binding } }: AssignmentView, { facts: { id } }: MachineView): boolean {
+export function isDisplaced(
+  { spec: { binding } }: Pick<AssignmentView, 'spec'>,
+  { facts: { id } }: MachineView,
+): boolean {
   return binding !== undefined && id !== undefined && binding.machineID !== id;
 }
 

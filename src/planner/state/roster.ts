@@ -7,7 +7,7 @@ import type { Instance } from './instance.ts';
 export interface Roster {
   readonly instances: Instance[];
   /** Present if `instances` has only those of these seats. */
-  readonly part?: { readonly census: Census; readonly seats: Set<string> } | undefined;
+  readonly part: { readonly census: Census; readonly seats: Set<string> } | undefined;
   /** Its systemd names that it may use, with their rules. */
   readonly names: ReadonlyMap<string, Rules>;
   /** A name that an older Unit has taken. */

@@ -92,8 +92,8 @@ export function viewUnit(
     const spec = borrowed ? withFilesFrom(entry.object.spec, borrowed.configMaps) : entry.object.spec;
     const trial = spec.dropIn ? trialTermsOf(spec) : undefined;
     return {
-      ...common,
       valid: true,
+      ...common,
       spec: trial ? { ...spec, update: pacedByTrial(spec, trial) } : spec,
       trial,
       compiled: compileUnit({ ...entry.object, spec }),
