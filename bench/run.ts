@@ -5,6 +5,7 @@ import { parseArgs } from 'node:util';
 import { requires } from '../test/support/tools.ts';
 import { isolated, rerunIsolated } from './isolation.ts';
 import { artifact } from './rows/artifact.ts';
+import { busyFailover } from './rows/busy-failover.ts';
 import { commandLine } from './rows/command-line.ts';
 import { denseHost } from './rows/dense-host.ts';
 import { kubernetesScale } from './rows/kubernetes-scale.ts';
@@ -13,6 +14,7 @@ import { plan, planner, shapes } from './rows/plan.ts';
 import { probes } from './rows/probes.ts';
 import { ETCD_SCALE_ROWS, etcdScale } from './rows/scale.ts';
 import { throughServer } from './rows/server.ts';
+import { smallChanges } from './rows/small-changes.ts';
 import { FULL, type Sizes, SMALL } from './sizes.ts';
 
 /** Rows that share a cluster are measured by one benchmark. */
@@ -33,10 +35,12 @@ const BENCHMARKS: readonly Benchmark[] = [
   { rows: ['planner'], needs: [], run: planner },
   { rows: PEER_ROWS, needs: [...HOSTS, 'nomad'], run: peers },
   { rows: ['stores'], needs: [...HOSTS, ...KUBERNETES], run: otherStores },
+  { rows: ['busy'], needs: HOSTS, run: busyFailover },
   { rows: ['dense'], needs: HOSTS, run: denseHost },
   { rows: ['probes'], needs: ['root', 'systemd', 'perl'], run: probes },
   { rows: ['artifact'], needs: [...HOSTS, 'python3'], run: artifact },
   { rows: ETCD_SCALE_ROWS, needs: ETCD, run: etcdScale },
+  { rows: ['changes'], needs: ETCD, run: smallChanges },
   { rows: ['server'], needs: HOSTS, run: throughServer },
   { rows: ['kubernetes'], needs: [...ETCD, ...KUBERNETES], run: kubernetesScale },
 ];

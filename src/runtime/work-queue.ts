@@ -7,6 +7,8 @@ import { backoff, untilAborted } from './wait.ts';
 /** Brings one key's part of the world in line. Returns the milliseconds after which to look again, if any. */
 export type Reconcile = (key: string, signal: AbortSignal) => Promise<number | undefined>;
 
+const LONGEST_ROW = 200;
+
 /**
  * The controller loop: a queue of keys, each reconciled from current state.
  *
@@ -24,6 +26,8 @@ export class WorkQueue {
   readonly #failures = new Map<string, number>();
   readonly #timers = new Map<string, { readonly at: number; readonly cancel: () => void }>();
   #signal: AbortSignal | undefined;
+  #row = 0;
+  #pause: Promise<void> | undefined;
 
   constructor(name: string, context: Context, concurrency: number, reconcile: Reconcile) {
     this.#name = name;
@@ -66,9 +70,16 @@ export class WorkQueue {
     void this.#workers.add(() => this.#process(key));
   }
 
+  /** Reconciles that write nothing follow each other without a break, and a long row of them would starve all else. */
+  #turn(): Promise<void> | undefined {
+    if (this.#dirty.size > LONGEST_ROW && ++this.#row % LONGEST_ROW === 0)
+      this.#pause = new Promise((resolve) => this.#context.clock.after(0, resolve));
+    return this.#pause;
+  }
+
   async #process(key: string): Promise<void> {
     // p-queue starts a task inside add(); yielding lets the caller finish its batch of changes first.
-    await undefined;
+    await this.#turn();
     const signal = this.#signal;
     if (!signal || signal.aborted) return;
     const { clock, metrics } = this.#context;

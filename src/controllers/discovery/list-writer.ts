@@ -7,11 +7,19 @@ import { MultiMap } from '../../planner/state/multimap.ts';
 import type { Caches } from '../../runtime/caches.ts';
 import type { Context } from '../../runtime/context.ts';
 import type { Term } from '../../runtime/leader-election.ts';
+import { runTogether } from '../../runtime/wait.ts';
 import { WorkQueue } from '../../runtime/work-queue.ts';
 import { referenceTo } from '../../unit/endpoints.ts';
 import type { Directory } from './directory.ts';
 
 const CONCURRENT_WRITES = 16;
+
+interface Text {
+  readonly text: string;
+  /** How many endpoints did not fit. */
+  readonly omitted: number;
+  readonly references: readonly string[];
+}
 
 /** Writes each list onto the Assignments that use it. An agent watches only its own, so no other is woken. */
 export class ListWriter {
@@ -23,8 +31,14 @@ export class ListWriter {
   /** The Assignments that use each reference, and the other way round. */
   readonly #users = new MultiMap<string>();
   readonly #uses = new Map<string, readonly string[]>();
-  /** Assignments whose Revision the cache lacks. */
-  readonly #early = new Set<string>();
+  /** Assignments whose Revision the cache lacks, by that Revision, and the other way round. */
+  readonly #early = new MultiMap<string>();
+  readonly #awaited = new Map<string, string>();
+  /** Each set of lists is made once for all that use it, and kept until one of its references changes. */
+  readonly #texts = new Map<string, Text>();
+  readonly #textsWith = new MultiMap<string>();
+  /** References whose users have yet to be queued. Many changes at once then queue them once. */
+  readonly #changes: WorkQueue;
 
   constructor(caches: Caches, context: Context, term: Term, directory: Directory) {
     this.#caches = caches;
@@ -33,15 +47,24 @@ export class ListWriter {
     this.#directory = directory;
     this.#queue = new WorkQueue('endpoints', context, CONCURRENT_WRITES, (name, signal) => this.#write(name, signal));
     caches.assignments.onChange((name) => this.#index(name));
-    caches.revisions.onChange(() => {
-      for (const name of [...this.#early]) this.#index(name);
+    caches.revisions.onChange((revision) => {
+      for (const name of [...this.#early.get(revision)]) this.#index(name);
     });
     caches.onSync(() => this.#addAll(this.#uses.keys()));
-    directory.onChange((reference) => this.#addAll(this.#users.get(reference)));
+    this.#changes = new WorkQueue(
+      'endpoint-changes',
+      context,
+      1,
+      async (reference) => void this.#addAll(this.#users.get(reference)),
+    );
+    directory.onChange((reference) => {
+      this.#forgetTexts(reference);
+      if (this.#users.has(reference)) this.#changes.add(reference);
+    });
   }
 
   run(signal: AbortSignal): Promise<void> {
-    return this.#queue.run(signal);
+    return runTogether(signal, [(each) => this.#queue.run(each), (each) => this.#changes.run(each)]);
   }
 
   #addAll(names: Iterable<string>): void {
@@ -50,14 +73,31 @@ export class ListWriter {
 
   #index(name: string): void {
     const assignment = this.#caches.assignments.get(name);
-    this.#early[assignment && !this.#caches.revisions.entry(assignment.spec.revision) ? 'add' : 'delete'](name);
-    for (const reference of this.#uses.get(name) ?? []) this.#users.delete(reference, name);
+    this.#noteEarly(name, assignment?.spec.revision);
+    const before = this.#uses.get(name) ?? [];
+    for (const reference of before) this.#users.delete(reference, name);
     const references = assignment ? this.#filesOf(assignment).map(({ unit }) => referenceTo(unit)) : [];
     for (const reference of references) this.#users.add(reference, name);
+    for (const reference of before) if (!this.#users.has(reference)) this.#forgetTexts(reference);
     if (references.length === 0) this.#uses.delete(name);
     else {
       this.#uses.set(name, references);
       this.#queue.add(name);
+    }
+  }
+
+  #noteEarly(name: string, revision: string | undefined): void {
+    this.#early.delete(this.#awaited.get(name) ?? '', name);
+    this.#awaited.delete(name);
+    if (revision === undefined || this.#caches.revisions.entry(revision)) return;
+    this.#early.add(revision, name);
+    this.#awaited.set(name, revision);
+  }
+
+  #forgetTexts(reference: string): void {
+    for (const key of [...this.#textsWith.get(reference)]) {
+      for (const each of this.#texts.get(key)?.references ?? []) this.#textsWith.delete(each, key);
+      this.#texts.delete(key);
     }
   }
 
@@ -74,16 +114,23 @@ export class ListWriter {
     // A cache that is being filled would make every list too short.
     if (!synced || !assignment || !this.#uses.has(name)) return;
     const { annotations } = assignment.metadata;
-    const { lists, omitted } = this.#listsFor(this.#filesOf(assignment));
-    const text = canonicalJson(lists);
+    const { text, omitted } = this.#textFor(this.#filesOf(assignment));
     if (annotations?.[ENDPOINTS] === text) return;
     if (omitted > 0) this.#context.log.warn({ unit: assignment.spec.unitName, omitted }, 'too many endpoints to list');
     this.#term.assertHeld();
     assignments.observe(await store.update(assignment, { annotations: { ...annotations, [ENDPOINTS]: text } }, signal));
   }
 
-  #listsFor(files: readonly EndpointsFile[]): { lists: EndpointLists; omitted: number } {
+  #textFor(files: readonly EndpointsFile[]): Text {
     const wanted = new Map(files.map((file) => [listKey(file), file]));
+    const key = JSON.stringify([...wanted.keys()]);
+    const text = this.#texts.get(key) ?? this.#compose(wanted);
+    this.#texts.set(key, text);
+    for (const reference of text.references) this.#textsWith.add(reference, key);
+    return text;
+  }
+
+  #compose(wanted: ReadonlyMap<string, EndpointsFile>): Text {
     const share = Math.floor(LIMITS.endpoints / wanted.size);
     const lists: EndpointLists = {};
     let omitted = 0;
@@ -92,6 +139,10 @@ export class ListWriter {
       lists[key] = found.slice(0, share).map(({ address, port }) => [address, port]);
       omitted += Math.max(0, found.length - share);
     }
-    return { lists, omitted };
+    return {
+      text: canonicalJson(lists),
+      omitted,
+      references: [...wanted.values()].map(({ unit }) => referenceTo(unit)),
+    };
   }
 }

@@ -1,4 +1,5 @@
 import { messageOf } from '../../crd/errors.ts';
+import { MultiMap } from '../../planner/state/multimap.ts';
 import type { Caches } from '../../runtime/caches.ts';
 import type { Context } from '../../runtime/context.ts';
 import type { Term } from '../../runtime/leader-election.ts';
@@ -23,6 +24,7 @@ export class SliceWriter {
   readonly #unmatched = new Set<string>();
   /** Undefined while they are not being watched, when an absence proves nothing. */
   #services: ReadonlyMap<string, ServiceFacts> | undefined;
+  #byReference = new MultiMap<string>();
 
   constructor(caches: Caches, context: Context, term: Term, directory: Directory, source: Services) {
     this.#caches = caches;
@@ -46,7 +48,7 @@ export class SliceWriter {
       return service && RESYNC_MS;
     });
     directory.onChange((reference) => {
-      for (const [key, { unit }] of this.#services ?? []) if (referenceTo(unit) === reference) this.#queue.add(key);
+      for (const key of this.#byReference.get(reference)) this.#queue.add(key);
     });
   }
 
@@ -72,6 +74,8 @@ export class SliceWriter {
     let before: Iterable<string> = await this.#source.published(signal);
     for await (const services of this.#source.follow(signal)) {
       this.#services = services;
+      this.#byReference = new MultiMap();
+      for (const [key, { unit }] of services) this.#byReference.add(referenceTo(unit), key);
       for (const key of [...before, ...services.keys()]) this.#queue.add(key);
       before = [...services.keys()];
     }

@@ -1,0 +1,105 @@
+import { currentStatus } from '../../src/crd/assignment.ts';
+import { FEATURES } from '../../src/crd/features.ts';
+import { LeaseKind, machineLeaseName, renewed, revoked } from '../../src/crd/lease.ts';
+import { toAmounts } from '../../src/crd/quantity.ts';
+import { draft, type Resource } from '../../src/crd/resource.ts';
+import { isStoreError, STORE_FORMAT, type Store } from '../../src/store/store.ts';
+import { machineDraft } from '../../test/support/objects.ts';
+import { never, observe } from '../history.ts';
+import { inParallel } from '../measure.ts';
+import type { Defer } from './system.ts';
+
+const LEASE_SECONDS = 86_400;
+const WRITERS = 256;
+
+/**
+ * Machines that are only records in the store. They say at once that they have done what an Assignment asks, and their
+ * Leases need no heartbeats, so a server has nothing to do but what is measured.
+ */
+export class Puppets {
+  /** The Assignments, by name. */
+  readonly assignments = new Map<string, Resource>();
+  /** While it is set, they keep their answers to themselves. */
+  silent = false;
+  readonly #store: Store;
+  readonly #unanswered = new Set<string>();
+  readonly #lost = new Set<string>();
+  #writers = 0;
+
+  constructor(store: Store) {
+    this.#store = store;
+  }
+
+  get idle(): boolean {
+    return this.#writers === 0 && (this.silent || this.#unanswered.size === 0);
+  }
+
+  async start(defer: Defer, machines: readonly string[], metadata = {}): Promise<void> {
+    const store = this.#store;
+    defer(
+      await observe(store, 'Assignment', ({ name, object }) => {
+        if (!object) return void this.assignments.delete(name);
+        this.assignments.set(name, object);
+        if (!currentStatus(object) && !this.#lost.has(object.spec.machine)) this.#unanswered.add(name);
+        if (!this.silent) this.answer(1);
+      }),
+    );
+    const capacity = toAmounts({ cpu: 64, memory: '256Gi' });
+    await inParallel(machines, WRITERS, async (name) => {
+      const lease = renewed({}, name, LEASE_SECONDS, new Date());
+      await store.create(draft(LeaseKind, { name: machineLeaseName(name) }, lease), never);
+      await store.create(machineDraft(name, { metadata }), never);
+      const agent = { id: name, bootID: name, version: '0', format: STORE_FORMAT, features: FEATURES, capacity };
+      await this.modify('Machine', name, (machine) => store.updateStatus(machine, { ...machine.status, agent }, never));
+    });
+  }
+
+  /** As the leader does once a machine has been silent for its TTL. */
+  lose(machine: string): Promise<void> {
+    this.#lost.add(machine);
+    return this.modify('Lease', machineLeaseName(machine), (lease) =>
+      this.#store.update(lease, { spec: revoked(lease.spec) }, never),
+    );
+  }
+
+  /** Reads and writes, again if the server came between. */
+  async modify(kind: Resource['kind'], name: string, write: (current: Resource) => Promise<unknown>): Promise<void> {
+    for (;;) {
+      try {
+        return void (await write(await this.#store.get(kind, name, never)));
+      } catch (error) {
+        if (!isStoreError(error, 'Conflict')) throw error;
+      }
+    }
+  }
+
+  /** Sets up to so many more writers to work on what is unanswered. */
+  answer(writers = WRITERS): void {
+    for (let more = 0; more < writers && this.#writers < WRITERS && this.#unanswered.size > 0; more++)
+      void this.#write();
+  }
+
+  async #write(): Promise<void> {
+    this.#writers++;
+    for (const name of this.#unanswered) {
+      this.#unanswered.delete(name);
+      const assignment = this.assignments.get(name);
+      if (!assignment) continue;
+      const { machine, revision, desiredState } = assignment.spec;
+      const runs = desiredState === 'launched';
+      const status = {
+        observedGeneration: assignment.metadata.generation,
+        bootID: machine,
+        outcome: desiredState === 'inactive' ? 'Unloaded' : 'Ready',
+        revision,
+        activeState: runs ? 'active' : 'inactive',
+      };
+      // The change that came between is answered in its turn.
+      await this.#store.updateStatus(assignment, status, never).catch((error) => {
+        if (!isStoreError(error, 'Conflict', 'NotFound')) throw error;
+      });
+      if (this.silent) break;
+    }
+    this.#writers--;
+  }
+}
