@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { openBackend } from '../src/config/open-backend.ts';
 import type { LeaseSpec } from '../src/crd/lease.ts';
 import { KIND_NAMES, type KindName } from '../src/crd/resource.ts';
-import { type Change, isStoreError, type Store } from '../src/store/store.ts';
+import { type Change, isStoreError, type Selector, type Store } from '../src/store/store.ts';
 import type { ClusterStore } from '../test/support/cluster.ts';
 
 export const { signal: never } = new AbortController();
@@ -12,17 +12,28 @@ export async function connect({ url, env }: ClusterStore): Promise<Store> {
 }
 
 /** Follows one kind from now on. The returned function ends that, and throws if the watch had failed. */
-export async function observe(store: Store, kind: KindName, listener: (change: Change) => void) {
-  return watchFrom(store, kind, (await store.list(kind, {}, never)).revision, listener);
+export async function observe(
+  store: Store,
+  kind: KindName,
+  listener: (change: Change) => void,
+  selector: Selector = {},
+) {
+  return watchFrom(store, kind, (await store.list(kind, selector, never)).revision, listener, selector);
 }
 
-function watchFrom(store: Store, kind: KindName, revision: string, listener: (change: Change) => void) {
+function watchFrom(
+  store: Store,
+  kind: KindName,
+  revision: string,
+  listener: (change: Change) => void,
+  selector: Selector = {},
+) {
   const stop = new AbortController();
   const watch = async () => {
     let after = revision;
     for (let breaks = 0; ; breaks++) {
       try {
-        for await (const changes of store.watch(kind, {}, after, stop.signal)) {
+        for await (const changes of store.watch(kind, selector, after, stop.signal)) {
           changes.forEach(listener);
           after = changes[changes.length - 1].revision;
         }

@@ -12,7 +12,7 @@ import { kubernetesScale } from './rows/kubernetes-scale.ts';
 import { otherStores, PEER_ROWS, peers } from './rows/peers.ts';
 import { plan, planner, shapes } from './rows/plan.ts';
 import { probes } from './rows/probes.ts';
-import { ETCD_SCALE_ROWS, etcdScale } from './rows/scale.ts';
+import { AGENT_ROWS, SCALE_ROWS, scale, withAgents } from './rows/scale.ts';
 import { throughServer } from './rows/server.ts';
 import { smallChanges } from './rows/small-changes.ts';
 import { FULL, type Sizes, SMALL } from './sizes.ts';
@@ -39,7 +39,8 @@ const BENCHMARKS: readonly Benchmark[] = [
   { rows: ['dense'], needs: HOSTS, run: denseHost },
   { rows: ['probes'], needs: ['root', 'systemd', 'perl'], run: probes },
   { rows: ['artifact'], needs: [...HOSTS, 'python3'], run: artifact },
-  { rows: ETCD_SCALE_ROWS, needs: ETCD, run: etcdScale },
+  { rows: AGENT_ROWS, needs: ETCD, run: withAgents },
+  { rows: SCALE_ROWS, needs: ETCD, run: scale },
   { rows: ['changes'], needs: ETCD, run: smallChanges },
   { rows: ['server'], needs: HOSTS, run: throughServer },
   { rows: ['kubernetes'], needs: [...ETCD, ...KUBERNETES], run: kubernetesScale },

@@ -15,23 +15,36 @@ import type { Sizes } from '../sizes.ts';
 import { LONG_WAIT, type Simulated, startSimulated } from '../systems/simulated.ts';
 import { profiled, withCleanup } from '../systems/system.ts';
 
-export const ETCD_SCALE_ROWS = ['scale', 'one-more', 'new-leader', 'global'];
+export const AGENT_ROWS = ['agents', 'one-more', 'global'];
+export const SCALE_ROWS = ['scale', 'new-leader'];
 
-export function etcdScale({ etcd: { machines, instances }, singles }: Sizes, rows: ReadonlySet<string>): Promise<void> {
+/** As many real agents as one process can keep up with. */
+export function withAgents(
+  { agents: { machines, instances }, singles }: Sizes,
+  rows: ReadonlySet<string>,
+): Promise<void> {
   return withCleanup(async (defer) => {
     const system = await startSimulated(defer, watchedEtcd, machines);
     if (rows.has('global')) await globalUnit(system, machines);
-    if (['scale', 'one-more', 'new-leader'].every((row) => !rows.has(row))) return;
+    if (!rows.has('agents') && !rows.has('one-more')) return;
     const empty = await oneMore(system, numbered('before', singles));
-    await fill(system, machines, instances);
-    if (rows.has('one-more')) {
-      const full = await oneMore(system, numbered('after', singles));
-      heading('one-more', `one more unit, created to Ready, median of ${singles} (simulated machines)`);
-      line('on the empty cluster', empty.medianMs, 'ms');
-      line(`beside ${figure(instances)} instances`, full.medianMs, 'ms');
-      atMost('full / empty', full.medianMs / empty.medianMs, '×', 2);
-      atMost('agents woken by one unit', full.mostWoken, '', 1);
-    }
+    heading('agents', `etcd, ${figure(instances)} instances on ${figure(machines)} machines with real agents`);
+    await fill(system, instances, { perSecond: 2000, mebibytes: 1024 });
+    if (!rows.has('one-more')) return;
+    const full = await oneMore(system, numbered('after', singles));
+    heading('one-more', `one more unit, created to Ready, median of ${singles} (simulated machines)`);
+    line('on the empty cluster', empty.medianMs, 'ms');
+    line(`beside ${figure(instances)} instances`, full.medianMs, 'ms');
+    atMost('full / empty', full.medianMs / empty.medianMs, '×', 2);
+    atMost('agents woken by one unit', full.mostWoken, '', 1);
+  });
+}
+
+export function scale({ etcd: { machines, instances } }: Sizes, rows: ReadonlySet<string>): Promise<void> {
+  return withCleanup(async (defer) => {
+    const system = await startSimulated(defer, watchedEtcd, machines, { light: true });
+    heading('scale', `etcd, ${figure(instances)} instances on ${figure(machines)} machines with light agents`);
+    await fill(system, instances, { perSecond: 3000, mebibytes: 1536 });
     if (rows.has('new-leader')) await newLeader(system, instances);
   });
 }
@@ -87,7 +100,11 @@ async function oneMore(system: Simulated<Etcd>, names: readonly string[]) {
   return { medianMs: median(times), mostWoken };
 }
 
-async function fill(system: Simulated<Etcd>, machines: number, instances: number): Promise<void> {
+async function fill(
+  system: Simulated<Etcd>,
+  instances: number,
+  target: { perSecond: number; mebibytes: number },
+): Promise<void> {
   // Counting in etcd is far cheaper than a watch, which would compete for the processor with what it measures.
   const member = new Member(system.cluster.store.members[0].endpoint, {});
   const request_range = { ...new Keys('/flotilla').range('Assignment', {}), count_only: true };
@@ -100,7 +117,7 @@ async function fill(system: Simulated<Etcd>, machines: number, instances: number
   const since = now();
   const [names, placing] = await profiled(system, async () => {
     const created = await system.createInstances(instances);
-    await eventually(async () => (await stored()) >= wanted, { ...LONG_WAIT, intervalMs: 250 });
+    await eventually(async () => (await stored()) >= wanted, { ...LONG_WAIT, intervalMs: 1000 });
     return created;
   });
   const storedMs = now() - since;
@@ -109,14 +126,13 @@ async function fill(system: Simulated<Etcd>, machines: number, instances: number
   await stopObserving();
   const { missed, longestGapMs } = leaseHealth(leases);
 
-  heading('scale', `etcd, ${figure(instances)} instances on ${figure(machines)} simulated machines`);
-  atLeast('placements stored', instances / (storedMs / 1000), '/s', 3000);
+  atLeast('placements stored', instances / (storedMs / 1000), '/s', target.perSecond);
   line('all Ready after', (readyAt - since) / 1000, 's');
   atMost(
     "the controller's peak RSS",
     mebibytes(readFileSync(`/proc/${system.control.server}/status`, 'utf8'), 'VmHWM'),
     'MiB',
-    1536,
+    target.mebibytes,
   );
   atMost('the longest block of its event loop', longestBlockMs(system, system.control.server), 'ms', 250);
   atMost('leases missed', missed, '', 0);

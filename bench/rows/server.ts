@@ -44,7 +44,7 @@ async function submitToRunning(sizes: Sizes): Promise<void> {
 
 function manyAgents({ served: machines, idleSeconds }: Sizes): Promise<void> {
   return withCleanup(async (defer) => {
-    const system = await startSimulated(defer, sqliteStore, machines, true);
+    const system = await startSimulated(defer, sqliteStore, machines, { throughServer: true });
     const leases: Change[] = [];
     const stopObserving = await observe(system.store, 'Lease', (change) => leases.push(change));
     const since = now();

@@ -3,18 +3,17 @@ import { FEATURES } from '../../src/crd/features.ts';
 import { LeaseKind, machineLeaseName, renewed, revoked } from '../../src/crd/lease.ts';
 import { toAmounts } from '../../src/crd/quantity.ts';
 import { draft, type Resource } from '../../src/crd/resource.ts';
-import { isStoreError, STORE_FORMAT, type Store } from '../../src/store/store.ts';
+import { type Change, isStoreError, type Selector, STORE_FORMAT, type Store } from '../../src/store/store.ts';
 import { machineDraft } from '../../test/support/objects.ts';
 import { never, observe } from '../history.ts';
 import { inParallel } from '../measure.ts';
 import type { Defer } from './system.ts';
 
-const LEASE_SECONDS = 86_400;
+const A_DAY_IN_SECONDS = 86_400;
 const WRITERS = 256;
 
 /**
- * Machines that are only records in the store. They say at once that they have done what an Assignment asks, and their
- * Leases need no heartbeats, so a server has nothing to do but what is measured.
+ * Machines that are only records in the store. They say at once that they have done what an Assignment asks.
  */
 export class Puppets {
   /** The Assignments, by name. */
@@ -22,36 +21,48 @@ export class Puppets {
   /** While it is set, they keep their answers to themselves. */
   silent = false;
   readonly #store: Store;
+  readonly #keeps: boolean;
   readonly #unanswered = new Set<string>();
   readonly #lost = new Set<string>();
   #writers = 0;
 
-  constructor(store: Store) {
+  /** Without `keeps`, they forget each Assignment once they have answered it. */
+  constructor(store: Store, { keeps = true } = {}) {
     this.#store = store;
+    this.#keeps = keeps;
   }
 
   get idle(): boolean {
     return this.#writers === 0 && (this.silent || this.#unanswered.size === 0);
   }
 
+  /** Their Leases need no heartbeats, so a server has nothing to do but what is measured. */
   async start(defer: Defer, machines: readonly string[], metadata = {}): Promise<void> {
+    defer(await this.follow({}));
+    await inParallel(machines, WRITERS, (name) => this.register(name, metadata, A_DAY_IN_SECONDS));
+  }
+
+  follow(selector: Selector) {
+    const onChange = ({ name, object }: Change) => {
+      const asks = object && !currentStatus(object) && !this.#lost.has(object.spec.machine);
+      if (object && (asks || this.#keeps)) this.assignments.set(name, object);
+      else this.assignments.delete(name);
+      if (asks) this.#unanswered.add(name);
+      if (!this.silent) this.answer(1);
+    };
+    return observe(this.#store, 'Assignment', onChange, selector);
+  }
+
+  /** Returns its Lease. */
+  async register(name: string, metadata: Record<string, string>, leaseSeconds: number): Promise<Resource> {
     const store = this.#store;
-    defer(
-      await observe(store, 'Assignment', ({ name, object }) => {
-        if (!object) return void this.assignments.delete(name);
-        this.assignments.set(name, object);
-        if (!currentStatus(object) && !this.#lost.has(object.spec.machine)) this.#unanswered.add(name);
-        if (!this.silent) this.answer(1);
-      }),
-    );
+    const spec = renewed({}, name, leaseSeconds, new Date());
+    const lease = await store.create(draft(LeaseKind, { name: machineLeaseName(name) }, spec), never);
+    await store.create(machineDraft(name, { metadata }), never);
     const capacity = toAmounts({ cpu: 64, memory: '256Gi' });
-    await inParallel(machines, WRITERS, async (name) => {
-      const lease = renewed({}, name, LEASE_SECONDS, new Date());
-      await store.create(draft(LeaseKind, { name: machineLeaseName(name) }, lease), never);
-      await store.create(machineDraft(name, { metadata }), never);
-      const agent = { id: name, bootID: name, version: '0', format: STORE_FORMAT, features: FEATURES, capacity };
-      await this.modify('Machine', name, (machine) => store.updateStatus(machine, { ...machine.status, agent }, never));
-    });
+    const agent = { id: name, bootID: name, version: '0', format: STORE_FORMAT, features: FEATURES, capacity };
+    await this.modify('Machine', name, (machine) => store.updateStatus(machine, { ...machine.status, agent }, never));
+    return lease;
   }
 
   /** As the leader does once a machine has been silent for its TTL. */

@@ -34,12 +34,12 @@ export interface Simulated<S extends ClusterStore> extends Flotilla<S> {
   stopAgents(): Promise<void>;
 }
 
-/** A real server and store, and real agents in one other process, each over a stand-in for systemd. */
+/** A real server and store, and real agents in one other process, each over a stand-in for systemd, or `light` ones. */
 export async function startSimulated<S extends ClusterStore>(
   defer: Defer,
   startStore: (site: Site) => Promise<S>,
   machines: number,
-  throughServer = false,
+  { throughServer = false, light = false } = {},
 ): Promise<Simulated<S>> {
   const flotilla = await startFlotilla(defer, startStore, 0, throughServer);
   const { cluster, store } = flotilla;
@@ -49,10 +49,14 @@ export async function startSimulated<S extends ClusterStore>(
     if (change.type === 'put' && isReady(change.object.status)) readyMachines.add(change.name);
   });
   const [, url, , ...tokenFile] = throughServer ? cluster.joinFlags : ['', cluster.store.url];
-  const agents = fork(join(import.meta.dirname, 'simulated-agents.ts'), [url, String(machines), ...tokenFile], {
-    execArgv: [...process.execArgv, '--max-semi-space-size=64', '--max-old-space-size=12288'],
-    env: { ...process.env, ...cluster.store.env },
-  });
+  const agents = fork(
+    join(import.meta.dirname, light ? 'light-agents.ts' : 'simulated-agents.ts'),
+    [url, String(machines), ...tokenFile],
+    {
+      execArgv: [...process.execArgv, '--max-semi-space-size=64', '--max-old-space-size=8192'],
+      env: { ...process.env, ...cluster.store.env },
+    },
+  );
   const exited = once(agents, 'exit');
   const stopAgents = async () => {
     agents.kill('SIGKILL');

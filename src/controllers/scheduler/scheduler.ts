@@ -28,6 +28,8 @@ const REST_PER_ROUND = 10;
 const MAX_REST_MS = 3000;
 /** A Unit that is postponed is still planned with its group, and each failure makes that group due again. */
 const AFTER_FAILURE_MS = 250;
+/** The rest of a round's writes are logged at `debug`. journald drops whatever follows a flood, warnings included. */
+const LOGGED_PER_ROUND = 500;
 
 /** Plans, writes the plan and reports, one round at a time: rules between Units hold only if rounds never overlap. */
 export class Scheduler {
@@ -111,19 +113,23 @@ export class Scheduler {
   }
 
   async #carryOut(plan: Plan, signal: AbortSignal): Promise<void> {
-    const { clock } = this.#context;
+    const { clock, log } = this.#context;
     const { state } = this.#sync;
     const failed = new Set<string>();
+    let settled = 0;
     const urgentAt = state.dirty.urgentAt;
     const applier = new PlanApplier(this.#caches, state, this.#term, this.#secrets, plan, signal);
     const { unstored, skipped } = await applier.apply({
       onOutcome: (outcome) => {
-        if (!signal.aborted && !this.#settle(outcome)) failed.add(outcome.action.spec.unit);
+        if (!signal.aborted && !this.#settle(outcome, ++settled <= LOGGED_PER_ROUND))
+          failed.add(outcome.action.spec.unit);
       },
       isOvertaken: () => this.#sync.hasLoss || clock.now() >= urgentAt,
     });
     for (const { name } of plan.actions) this.#sync.recheck(name);
     signal.throwIfAborted();
+    if (settled > LOGGED_PER_ROUND)
+      log.info({ count: settled - LOGGED_PER_ROUND }, 'wrote more Assignments than are logged');
 
     for (const { name, status } of plan.units) if (unstored.has(status.scheduling?.revision ?? '')) failed.add(name);
     for (const unit of this.#failures.keys())
@@ -138,12 +144,12 @@ export class Scheduler {
   }
 
   /** Logs how an action ended, and returns whether it was stored. */
-  #settle({ action, error }: Outcome): boolean {
+  #settle({ action, error }: Outcome, notable: boolean): boolean {
     const { log } = this.#context;
     const { unitName: unit, machine, desiredState } = action.spec;
     const fields = { unit, machine, desiredState, reason: action.reason };
     if (error === undefined) {
-      log.info(fields, MESSAGES[action.type]);
+      log[notable ? 'info' : 'debug'](fields, MESSAGES[action.type]);
       this.#events?.stored(action);
     } else
       log[lostRace(error) ? 'debug' : 'warn'](

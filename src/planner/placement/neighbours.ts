@@ -75,14 +75,20 @@ export function evictionFailure(
   current: AssignmentView,
   machine: MachineView,
 ): FilterFailure | undefined {
-  if (!machine.contested && sameJson(current.spec.conflicts ?? [], instance.rules.conflicts)) return undefined;
+  const { conflicts = [], replaces = [] } = current.spec;
+  const edited = !sameJson(conflicts, instance.rules.conflicts) || !sameJson(replaces, instance.rules.replaces);
+  if (!machine.contested && !edited) return undefined;
+  // A global unit has no other place to go. It is the Unit that has come to replace it that must.
+  const isReplaced = (other: AssignmentView): boolean => !instance.rules.global && isReplacedBy(instance, other);
+  const overreaches = (other: AssignmentView): boolean =>
+    other.spec.global === true && cannotEvict(instance, other) && !matchesAny(replaces, other.spec.unitName);
   let found: AssignmentView | undefined;
   for (const other of machine.rivals.of(instance.name, instance.rules)) {
     if (!other.takesRoom || other.retired || other.spec.unitName === instance.name) continue;
     if (found && compareText(found.spec.unitName, other.spec.unitName) <= 0) continue;
-    if (isReplacedBy(instance, other) || losesConflict(state, instance, current, other)) found = other;
+    if (isReplaced(other) || overreaches(other) || losesConflict(state, instance, current, other)) found = other;
   }
-  return found && (isReplacedBy(instance, found) ? replacement(found) : conflict(found));
+  return found && (isReplaced(found) ? replacement(found) : conflict(found));
 }
 
 function losesConflict(

@@ -38,6 +38,11 @@ export interface RoundLimits {
 
 const LIMITS: RoundLimits = { wave: 20_000, besideFailover: 1000, backlog: 5000 };
 
+/** Reports are worth a plan of this size at once, as that of a Unit at rest is, and of so many instances more for each. */
+const SMALL_PLAN = 32;
+const INSTANCES_PER_REPORT = 2;
+const SWEEP_REST = { msEach: 0.2, maxMs: 15_000 };
+
 /** The Units whose plans may be out of date, and which of them the next round takes. */
 export class DirtyUnits {
   limits = LIMITS;
@@ -45,8 +50,12 @@ export class DirtyUnits {
   reportsWaitUntil = -Infinity;
   roomChanged = false;
   readonly #changed = new Set<string>();
-  /** Units of which only an Assignment's status has changed. */
+  /** Units of which only Assignments' statuses have changed, and how many since their last plans. */
   readonly #reported = new Set<string>();
+  readonly #reports = new Map<string, number>();
+  /** Those of them whose plans are large for so few reports. They wait for more, or for the next sweep. */
+  readonly #deferred = new Set<string>();
+  #sweepAt = -Infinity;
   /** Oldest first. */
   readonly #backlog = new Set<string>();
   /** Those that have something on a lost machine. They go first. */
@@ -70,6 +79,7 @@ export class DirtyUnits {
 
   addReported(unit: string): void {
     this.#reported.add(unit);
+    this.#reports.set(unit, (this.#reports.get(unit) ?? 0) + 1);
   }
 
   addUrgent(unit: string): void {
@@ -106,7 +116,8 @@ export class DirtyUnits {
   /** When the next round is due: now, later, or (Infinity) not until something changes. */
   dueAt(now: number): number {
     if (this.roomChanged || this.#changed.size > 0 || this.hasBacklog) return now;
-    const reportsAt = this.#reported.size > 0 ? Math.max(now, this.reportsWaitUntil) : Infinity;
+    const readyAt = this.#reported.size > 0 ? now : this.#deferred.size > 0 ? this.#sweepAt : Infinity;
+    const reportsAt = Math.max(now, readyAt, this.reportsWaitUntil);
     return Math.min(reportsAt, this.#nextAlarm()?.at ?? Infinity, earliest(this.#postponed));
   }
 
@@ -117,7 +128,7 @@ export class DirtyUnits {
 
   /** The Units of the next round. With `everything`, it has no limit unless a machine was lost. */
   take(now: number, costs: Costs, everything: boolean): Set<string> {
-    const waves = this.#takeWaves(now);
+    const waves = this.#takeWaves(now, costs);
     const { wave, besideFailover, backlog } = this.limits;
     const scope = new Set<string>();
     extend(scope, this.#urgent, backlog, costs);
@@ -130,24 +141,39 @@ export class DirtyUnits {
       else for (const unit of units.sort(costs.compare)) this.#backlog.add(unit);
     }
     if (!failover) extend(scope, this.#backlog, unbounded ? Infinity : backlog, costs);
-    for (const unit of scope) for (const names of [this.#backlog, this.#urgent]) names.delete(unit);
+    for (const unit of scope)
+      for (const names of [this.#backlog, this.#urgent, this.#deferred, this.#reports]) names.delete(unit);
     return scope;
   }
 
   /** The Units that have come due since the last round, in waves that may each be too large. */
-  #takeWaves(now: number): string[][] {
+  #takeWaves(now: number, costs: Costs): string[][] {
     for (const [unit, until] of this.#postponed) if (until <= now && this.#postponed.delete(unit)) this.add(unit);
     for (let alarm = this.#nextAlarm(); alarm && alarm.at <= now; alarm = this.#nextAlarm()) {
       this.#wakeAt.delete(alarm.unit);
       if (this.#urgentAt.delete(alarm.unit)) this.addUrgent(alarm.unit);
       else this.add(alarm.unit);
     }
-    const reported = now >= this.reportsWaitUntil ? drain(this.#reported) : [];
+    const reported = now >= this.reportsWaitUntil ? this.#takeReported(now, costs) : [];
     const hopeful = this.roomChanged ? [...this.#wantRoom] : [];
     this.roomChanged = false;
     return [drain(this.#changed), reported, hopeful].map((units) =>
       [...units, ...units.flatMap((unit) => [...this.#awaitedBy.get(unit)])].filter((unit) => !this.isPostponed(unit)),
     );
+  }
+
+  /** While a whole cluster starts, every Unit has news all the time, and to plan each for its every report would never end. */
+  #takeReported(now: number, { weightOf }: Costs): string[] {
+    const due: string[] = [];
+    for (const unit of drain(this.#reported)) {
+      if (weightOf(unit) <= SMALL_PLAN + INSTANCES_PER_REPORT * (this.#reports.get(unit) ?? 0)) due.push(unit);
+      else this.#deferred.add(unit);
+    }
+    if (now < this.#sweepAt) return due;
+    const swept = drain(this.#deferred);
+    const weight = swept.reduce((sum, unit) => sum + weightOf(unit), 0);
+    if (weight > this.limits.wave) this.#sweepAt = now + Math.min(weight * SWEEP_REST.msEach, SWEEP_REST.maxMs);
+    return [...due, ...swept];
   }
 
   #nextAlarm(): { readonly at: number; readonly unit: string } | undefined {

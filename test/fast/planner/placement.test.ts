@@ -70,6 +70,14 @@ describe('rules', () => {
     expect(pair.where).toEqual({ 'a.service': 'm1', 'b.service': 'm1' });
   });
 
+  it('moves a Unit that comes to replace a global one, and leaves the global one', () => {
+    const cluster = three();
+    cluster.apply(ruled('logs.service', { global: true, machineMetadata: { region: ['eu'] } }));
+    cluster.apply(ruled('new.service', { machineID: 'm1' }));
+    cluster.apply(ruled('new.service', { replaces: ['logs.*'] }));
+    expect(cluster.where).toEqual({ 'logs.service': 'm1', 'new.service': 'm2' });
+  });
+
   it('never overcommits, and names the shortfall', () => {
     const cluster = PlannedCluster.of({
       big: { memory: '8Gi', reserved: { memory: '1Gi' } },

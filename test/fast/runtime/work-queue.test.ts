@@ -24,6 +24,17 @@ describe('the work queue', () => {
     expect(runs).toEqual(['a@0', 'b@0']);
   });
 
+  it('lets timers run during a long row of keys that wait for nothing', async () => {
+    const { clock, queue, runs } = started(async () => {});
+    let runsBeforeTimer = 0;
+    clock.after(0, () => (runsBeforeTimer = runs.length));
+    for (let key = 0; key < 5000; key++) queue.add(`${key}`);
+    await new Promise(setImmediate);
+    await clock.advance(1);
+    expect(runsBeforeTimer).toBeLessThan(500);
+    expect(runs).toHaveLength(5000);
+  });
+
   it('runs a key that is added mid-run once more, never concurrently', async () => {
     const { clock, queue, runs } = started((_, clock, signal) => sleep(clock, 100, signal));
     queue.add('a');
