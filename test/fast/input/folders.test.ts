@@ -1,6 +1,7 @@
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { INPUT_LIMITS } from '../../../src/input/limits.ts';
 import { readInputs } from '../../../src/input/read.ts';
 import { folderWith } from '../../support/folder.ts';
 
@@ -20,6 +21,11 @@ async function readFolder(files, options = {}) {
   const specs = Object.fromEntries(inputs.map(({ compiled, draft }) => [compiled.unitName, draft.spec]));
   return { inputs, specs, names: Object.keys(specs), warnings };
 }
+
+test('a file in a folder is refused past the size limit', async () => {
+  const files = { 'large.yaml': Buffer.alloc(INPUT_LIMITS.fileBytes + 1, '#') };
+  await expect(readFolder(files)).rejects.toThrow('large.yaml: is larger than the limit');
+});
 
 describe('a unit file', () => {
   test('gives the same Unit however it was saved, also on a path that is not ASCII', async () => {
