@@ -1,5 +1,5 @@
 /** The answer of etcd's v2 API to `GET /v2/keys/_coreos.com/fleet?recursive=true`, as a tree of names. */
-import { tryParseJson } from '../crd/json.ts';
+import { isRecord, tryParseJson } from '../crd/json.ts';
 import { z } from '../crd/zod.ts';
 
 export interface Node {
@@ -18,16 +18,41 @@ const dump = z.object({ action: z.string(), node: wireNode });
 /** Far below anything that fleet writes, whatever its key prefix. */
 const MAX_DEPTH = 32;
 
+/** Of brackets and commas. etcd writes at most one in every twelve bytes, and each costs `JSON.parse` up to 60. */
+const MAX_MARKS = 2_000_000;
+
+const NO_CHILDREN: Node['children'] = new Map();
+const DAMAGED: Node = { key: '(a damaged entry)', value: undefined, children: NO_CHILDREN };
+
 /** The tree in a dump, or nothing if the text is something else. */
 export function parseDump(text: string): Node | undefined {
-  const parsed = dump.safeParse(tryParseJson(text)).data;
-  return parsed && treeOf(parsed.node, 0);
+  const parsed = text.includes('"action"') && marksIn(text) <= MAX_MARKS && dump.safeParse(tryParseJson(text)).data;
+  return parsed ? treeOf(parsed.node, 0) : undefined;
+}
+
+function marksIn(json: string): number {
+  let marks = 0;
+  let quoted = false;
+  for (let at = 0; at < json.length; at++) {
+    const char = json[at];
+    if (char === '\\') at++;
+    else if (char === '"') quoted = !quoted;
+    else if (!quoted && (char === '{' || char === '[' || char === ',')) marks++;
+  }
+  return marks;
 }
 
 function treeOf(wire: unknown, depth: number): Node {
-  const { key = '/', value, nodes = [] } = wireNode.safeParse(wire).data ?? { key: '(a damaged entry)' };
-  const children = depth < MAX_DEPTH ? nodes.map((each) => treeOf(each, depth + 1)) : [];
-  return { key, value, children: new Map(children.map((child) => [child.key.replace(/.*\//s, ''), child])) };
+  const parsed = isRecord(wire) && wireNode.safeParse(wire).data;
+  if (!parsed) return DAMAGED;
+  const { key = '/', value, nodes = [] } = parsed;
+  if (nodes.length === 0 || depth >= MAX_DEPTH) return { key, value, children: NO_CHILDREN };
+  const children = new Map<string, Node>();
+  for (const each of nodes) {
+    const child = treeOf(each, depth + 1);
+    children.set(child.key.slice(child.key.lastIndexOf('/') + 1), child);
+  }
+  return { key, value, children };
 }
 
 /** The folders that hold a registry. A dump may start above fleet's key prefix, and so may hold several. */

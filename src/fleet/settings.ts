@@ -41,19 +41,29 @@ const LEFT_OUT = new Map([
 
 const KNOWN = [...RENAMED.keys(), ...LEFT_OUT.keys(), 'etcd_servers', 'etcd_key_prefix', 'verbosity'];
 
+/** The last that the file gives for each name. */
 export function settingsOfFile(path: string, text: string): FleetSetting[] {
-  return text.split('\n').flatMap((written, index) => {
-    const line = written.trim().replace(/^export\s+/, '');
-    const origin = `${path}, line ${index + 1}`;
-    if (/^($|[#;]|\[[\w-]*\]$)/.test(line)) return [];
-    const variables = /^Environment\s*=(.*)/.exec(line)?.[1];
-    if (variables === undefined) return [settingOf(line, origin)];
-    const words = variables.match(/(?:"[^"]*"|'[^']*'|\S)+/g) ?? [];
-    return words
-      .map(unquoted)
-      .filter((word) => word.startsWith('FLEET_'))
-      .map((word) => settingOf(word, origin));
-  });
+  const settings = new Map<string, FleetSetting>();
+  for (let start = 0, number = 1; start < text.length; number++) {
+    const end = text.indexOf('\n', start) + 1 || text.length;
+    const line = text.slice(start, end).trim();
+    start = end;
+    if (line === '') continue;
+    for (const setting of settingsOfLine(line, `${path}, line ${number}`)) settings.set(setting.name, setting);
+  }
+  return [...settings.values()];
+}
+
+function settingsOfLine(written: string, origin: string): FleetSetting[] {
+  const line = written.replace(/^export\s+/, '');
+  if (/^([#;]|\[[\w-]*\]$)/.test(line)) return [];
+  const variables = /^Environment\s*=(.*)/.exec(line)?.[1];
+  if (variables === undefined) return [settingOf(line, origin)];
+  const words = variables.match(/(?:"[^"]*"|'[^']*'|\S)+/g) ?? [];
+  return words
+    .map(unquoted)
+    .filter((word) => word.startsWith('FLEET_'))
+    .map((word) => settingOf(word, origin));
 }
 
 export function settingsOfEnvironment(environment: Readonly<Record<string, string | undefined>>): FleetSetting[] {

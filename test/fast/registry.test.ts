@@ -83,6 +83,7 @@ describe("fleet's registry", () => {
   it('does not take a manifest for a dump', () => {
     expect(parseDump('{"apiVersion":"flotilla.dev/v1","kind":"Unit"}')).toBeUndefined();
     expect(parseDump(plain)).toBeUndefined();
+    expect(parseDump(`{"action":"get","node":{"nodes":[${'{},'.repeat(1_000_000)}{}]}}`)).toBeUndefined();
   });
 
   const recorded = fleetMaterial('etcd-v2-dump.json');
