@@ -33,7 +33,8 @@ export async function runProgram(args: readonly string[]): Promise<number> {
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
     const [first, ...more] = linesOf(error);
-    if (first) inform(`error: ${first}`, ...more);
+    // One at a time, since a call takes only so many arguments.
+    for (const line of first ? [`error: ${first}`, ...more] : []) inform(line);
     return error instanceof Exit ? error.code : 1;
   }
 }
