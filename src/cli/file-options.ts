@@ -24,8 +24,8 @@ export async function readFileOptions(
   { filename = [], recursive }: FileFlags,
   { allowEmpty, ...options }: ReadOptions & { readonly allowEmpty?: boolean | undefined } = {},
 ): Promise<Input[]> {
-  const { readInputs } = await import('../input/read.ts');
-  const inputs = await readInputs(filename, { ...options, recursive, warn });
+  const [{ readInputs }, { withLeanHeap }] = await Promise.all([import('../input/read.ts'), import('./lean-heap.ts')]);
+  const inputs = await withLeanHeap(() => readInputs(filename, { ...options, recursive, warn }));
   if (inputs.length > 0 || allowEmpty) return inputs;
   throw nothingFound({ filename, recursive });
 }

@@ -9,6 +9,7 @@ import { parseFiles } from '../../input/read.ts';
 import { dropInAt } from '../../input/strays.ts';
 import { addRecursiveOption, nothingFound } from '../file-options.ts';
 import { convertFleetSettings } from '../fleet-settings.ts';
+import { withLeanHeap } from '../lean-heap.ts';
 import { warn } from '../terminal.ts';
 
 interface ConvertFlags {
@@ -27,21 +28,24 @@ export function define(command: Command): void {
         process.stdout.write(await convertFleetSettings(filename));
         return;
       }
-      const report = new Report({ warn });
-      const files = (await loadFiles(filename, flags, report)).map((file) => ({ ...file, dump: parseDump(file.text) }));
-      const inputs = parseFiles(
-        files.filter(({ dump }) => !dump),
-        report,
-      );
-      const dumps = files.flatMap(({ path, dump }) => (dump ? { path, ...convertRegistry(dump, flags) } : []));
-      if (flags.keepMachines && dumps.length === 0)
-        throw usageError("--keep-machines needs a dump of fleet's registry");
-
-      // One damaged entry should not hold up a migration, so the rest is printed before the failure.
-      const drafts = [...inputs.map(({ draft }) => draft), ...dumps.flatMap((dump) => dump.drafts)];
-      process.stdout.write(formatDocuments(drafts));
-      const leftOut = dumps.flatMap(({ path, problems }) => problems.map((message) => ({ file: path, message })));
-      if (leftOut.length > 0) throw new InputError(leftOut);
-      if (drafts.length === 0) throw nothingFound({ ...flags, filename });
+      await withLeanHeap(() => convert(filename, flags));
     });
+}
+
+async function convert(filename: string[], flags: ConvertFlags): Promise<void> {
+  const report = new Report({ warn });
+  const files = (await loadFiles(filename, flags, report)).map((file) => ({ ...file, dump: parseDump(file.text) }));
+  const inputs = parseFiles(
+    files.filter(({ dump }) => !dump),
+    report,
+  );
+  const dumps = files.flatMap(({ path, dump }) => (dump ? { path, ...convertRegistry(dump, flags) } : []));
+  if (flags.keepMachines && dumps.length === 0) throw usageError("--keep-machines needs a dump of fleet's registry");
+
+  // One damaged entry should not hold up a migration, so the rest is printed before the failure.
+  const drafts = [...inputs.map(({ draft }) => draft), ...dumps.flatMap((dump) => dump.drafts)];
+  process.stdout.write(formatDocuments(drafts));
+  const leftOut = dumps.flatMap(({ path, problems }) => problems.map((message) => ({ file: path, message })));
+  if (leftOut.length > 0) throw new InputError(leftOut);
+  if (drafts.length === 0) throw nothingFound({ ...flags, filename });
 }
