@@ -35,7 +35,9 @@ export function sha256(text: string): string {
 }
 
 /** Nothing for text that is no JSON, so that a schema can judge both faults at once. */
-export function tryParseJson(text = ''): unknown {
+export function tryParseJson(text?: string): unknown {
+  // The usual case, and an exception costs as much as parsing some kilobytes.
+  if (!text) return undefined;
   try {
     return JSON.parse(text);
   } catch {
