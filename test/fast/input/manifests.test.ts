@@ -58,6 +58,7 @@ describe('a manifest gives the same Unit when saved', () => {
     ['cleanly', CLEAN],
     ['with CRLF', CLEAN.replaceAll('\n', '\r\n')],
     ['with CR', CLEAN.replaceAll('\n', '\r')],
+    ['with LF and CR', CLEAN.replaceAll('\n', '\n\r')],
     ['with a byte-order mark', `\uFEFF${CLEAN}`],
     ['as UTF-16', utf16(`\uFEFF${CLEAN.replaceAll('\n', '\r\n')}`)],
     ['as big-endian UTF-16', utf16(`\uFEFF${CLEAN}`).swap16()],
@@ -188,6 +189,13 @@ describe('limits', () => {
     ['aliases', `l0: &l0 []\n${laughs.join('\n')}`, 'aliases expand to more than the limit'],
     ['an alias inside its own anchor', 'a: &a [*a]', 'names no earlier anchor'],
     ['the length of a value', `a: ${'b'.repeat(3_000_000)}`, 'characters in one value'],
+    ['tokens', `[${'a,'.repeat(700_000)}]`, 'tokens in one document'],
+    ['JSON objects in a row', '{"items": []}\n'.repeat(100_005), 'over the limit of 100000 documents'],
+    [
+      'mistakes in one map',
+      unit(`files: {${Array.from({ length: 500 }, (_, index) => `${index < 300 ? 'a' : '.'}${index}: b`)}}`),
+      /^the first 100 problems:.*spec\.files\.\.399: must be a plain file name[^\n]*$/s,
+    ],
     ['stray brackets', ']'.repeat(3_000_000), '1: Unexpected flow-seq-end'],
     ['problems', '--- a\n'.repeat(100_000), `the first ${INPUT_LIMITS.problems} problems`],
     [
