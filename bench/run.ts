@@ -9,6 +9,7 @@ import { busyFailover } from './rows/busy-failover.ts';
 import { commandLine } from './rows/command-line.ts';
 import { denseHost } from './rows/dense-host.ts';
 import { kubernetesScale } from './rows/kubernetes-scale.ts';
+import { malformed } from './rows/malformed.ts';
 import { otherStores, PEER_ROWS, peers } from './rows/peers.ts';
 import { plan, planner, shapes } from './rows/plan.ts';
 import { probes } from './rows/probes.ts';
@@ -33,6 +34,7 @@ const BENCHMARKS: readonly Benchmark[] = [
   { rows: ['plan'], needs: [], run: plan },
   { rows: ['shapes'], needs: [], run: shapes },
   { rows: ['planner'], needs: [], run: planner },
+  { rows: ['malformed'], needs: [], run: malformed },
   { rows: PEER_ROWS, needs: [...HOSTS, 'nomad'], run: peers },
   { rows: ['stores'], needs: [...HOSTS, ...KUBERNETES], run: otherStores },
   { rows: ['busy'], needs: HOSTS, run: busyFailover },

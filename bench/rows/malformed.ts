@@ -1,0 +1,83 @@
+import { spawnSync } from 'node:child_process';
+import { INPUT_LIMITS } from '../../src/input/limits.ts';
+import { MAIN } from '../../test/support/cli.ts';
+import { unitDraft } from '../../test/support/objects.ts';
+import { mebibytes, median, timed } from '../measure.ts';
+import { atMost, heading } from '../report.ts';
+
+const RUNS = 3;
+/** Has the command tell its peak memory as it exits. */
+const REPORTER = `data:text/javascript,import { readFileSync, writeSync } from 'node:fs';
+  process.on('exit', () => writeSync(3, readFileSync('/proc/self/status')));`;
+
+interface Shape {
+  readonly label: string;
+  readonly head?: string;
+  /** Repeated until the file is full. */
+  readonly piece: (index: number) => string;
+  readonly tail: string;
+  readonly refusal: RegExp;
+}
+
+const yamlUnit = (index: number): string => `apiVersion: flotilla.dev/v1
+kind: Unit
+metadata:
+  name: web-${index}
+spec:
+  placement:
+    conflicts: [web-${index}*]
+  content: |
+    [Unit]
+    Description=Web ${index}
+    [Service]
+    ExecStart=/usr/bin/web --port ${index}
+`;
+const jsonUnit = (index: number): string =>
+  JSON.stringify(unitDraft(`web-${index}.service`, { content: `[Service]\nExecStart=/bin/web ${'-v '.repeat(50)}\n` }));
+
+const SHAPES: readonly Shape[] = [
+  {
+    label: 'YAML Units, the last quote open',
+    piece: (index) => `${yamlUnit(index)}---\n`,
+    tail: 'kind: "Unit\n',
+    refusal: /Missing closing "quote/,
+  },
+  {
+    label: 'a JSON List, its last Unit wrong',
+    head: '{"kind":"List","items":[',
+    piece: (index) => `${jsonUnit(index)},`,
+    tail: '{"kind":"Unit"}]}',
+    refusal: /apiVersion: is required/,
+  },
+  { label: 'one endless map', head: '{', piece: (index) => `k${index},`, tail: '', refusal: /tokens in one document/ },
+  { label: 'one endless text', head: 'a: "', piece: () => 'b\n ', tail: '', refusal: /characters in one value/ },
+  { label: 'aliases', head: 'a: &a b\nc: [', piece: () => '*a,', tail: '', refusal: /aliases expand/ },
+  { label: 'empty lines that end in CR', piece: () => '\r', tail: '"', refusal: /tokens in one document/ },
+];
+
+function fileOf({ head = '', piece, tail }: Shape, bytes: number): string {
+  const pieces = [head];
+  for (let index = 0, room = bytes - head.length - tail.length; ; index++) {
+    const next = piece(index);
+    room -= next.length;
+    if (room < 0) return pieces.join('') + tail;
+    pieces.push(next);
+  }
+}
+
+export async function malformed(): Promise<void> {
+  heading('malformed', `flotilla plan --offline refuses a file at the size limit, start to exit, median of ${RUNS}`);
+  const args = ['--import', REPORTER, MAIN, 'plan', '--offline', '-f', '-'];
+  for (const shape of SHAPES) {
+    const input = Buffer.from(fileOf(shape, INPUT_LIMITS.fileBytes));
+    const [times, peaks]: number[][] = [[], []];
+    const refuse = (): void => {
+      const { output } = spawnSync(process.execPath, args, { input, stdio: ['pipe', 'ignore', 'pipe', 'pipe'] });
+      if (!shape.refusal.test(String(output[2]))) throw new Error(`${shape.label}: it said ${output[2]}`);
+      peaks.push(mebibytes(String(output[3]), 'VmHWM'));
+    };
+    for (let run = 0; run < RUNS; run++) times.push(await timed(refuse));
+    atMost(shape.label, median(times) / 1000, 's', 2);
+    atMost('  peak RSS', (median(peaks) * 2 ** 20) / 1e6, 'MB', 300);
+  }
+}
