@@ -3,7 +3,7 @@ import { FEATURES } from '../../src/crd/features.ts';
 import { LeaseKind, machineLeaseName, renewed, revoked } from '../../src/crd/lease.ts';
 import { toAmounts } from '../../src/crd/quantity.ts';
 import { draft, type Resource } from '../../src/crd/resource.ts';
-import { type Change, isStoreError, type Selector, STORE_FORMAT, type Store } from '../../src/store/store.ts';
+import { type Change, type Selector, STORE_FORMAT, type Store } from '../../src/store/store.ts';
 import { machineDraft } from '../../test/support/objects.ts';
 import { never, observe } from '../history.ts';
 import { inParallel } from '../measure.ts';
@@ -79,7 +79,7 @@ export class Puppets {
       try {
         return void (await write(await this.#store.get(kind, name, never)));
       } catch (error) {
-        if (!isStoreError(error, 'Conflict')) throw error;
+        if (error.code !== 'Conflict') throw error;
       }
     }
   }
@@ -107,7 +107,7 @@ export class Puppets {
       };
       // The change that came between is answered in its turn.
       await this.#store.updateStatus(assignment, status, never).catch((error) => {
-        if (!isStoreError(error, 'Conflict', 'NotFound')) throw error;
+        if (!['Conflict', 'NotFound'].includes(error.code)) throw error;
       });
       if (this.silent) break;
     }

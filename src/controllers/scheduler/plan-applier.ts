@@ -64,7 +64,7 @@ export class PlanApplier {
   /** Returns the Revisions that could not be stored, and the actions that it left for a later plan. */
   async apply({ onOutcome, isOvertaken }: Supervisor): Promise<{ unstored: Set<string>; skipped: Action[] }> {
     const { actions, revisions } = this.#plan;
-    const ordered = [...actions.filter(retires), ...this.#targetsFirst(actions.filter((each) => !retires(each)))];
+    const ordered = [...actions.filter(retires), ...this.#inOrder(actions.filter((each) => !retires(each)))];
     const skipped: Action[] = [];
     let begun = 0;
     await concurrently(ordered, async (action) => {
@@ -77,8 +77,13 @@ export class PlanApplier {
     return { unstored, skipped };
   }
 
-  #targetsFirst(actions: readonly Action[]): Action[] {
-    return stronglyConnected(actions, (action) => this.#targetsOf(action)).flat();
+  /** A machine's writes go together, so that its agent wakes once for all of them. Among them, targets come first. */
+  #inOrder(actions: readonly Action[]): Action[] {
+    const byMachine = new MultiMap<Action>();
+    for (const action of actions) byMachine.add(action.spec.machine, action);
+    return [...byMachine.keys()].flatMap((machine) =>
+      stronglyConnected(byMachine.get(machine), (action) => this.#targetsOf(action)).flat(),
+    );
   }
 
   #targetsOf({ type, spec: { machine, machineOf = [] } }: Action): Action[] {

@@ -28,15 +28,16 @@ export interface Costs {
 
 /** In instances. */
 export interface RoundLimits {
-  /** Changes that come together are planned together up to this size. More go to the backlog. */
+  /**
+   * Changes that come together are planned together up to this size. More go to the backlog, of which a round takes as
+   * much again, give or take a Unit.
+   */
   readonly wave: number;
-  /** The same, in a round that deals with a lost machine. */
+  /** The same, in a round that deals with a lost machine. It takes nothing from the backlog. */
   readonly besideFailover: number;
-  /** What one round takes from the backlog, give or take a Unit. */
-  readonly backlog: number;
 }
 
-const LIMITS: RoundLimits = { wave: 20_000, besideFailover: 1000, backlog: 5000 };
+const LIMITS: RoundLimits = { wave: 20_000, besideFailover: 1000 };
 
 /** Reports are worth a plan of this size at once, as that of a Unit at rest is, and of so many instances more for each. */
 const SMALL_PLAN = 32;
@@ -129,9 +130,9 @@ export class DirtyUnits {
   /** The Units of the next round. With `everything`, it has no limit unless a machine was lost. */
   take(now: number, costs: Costs, everything: boolean): Set<string> {
     const waves = this.#takeWaves(now, costs);
-    const { wave, besideFailover, backlog } = this.limits;
+    const { wave, besideFailover } = this.limits;
     const scope = new Set<string>();
-    extend(scope, this.#urgent, backlog, costs);
+    extend(scope, this.#urgent, wave, costs);
     const failover = scope.size > 0;
     const unbounded = everything && !failover;
     for (const units of waves) {
@@ -140,7 +141,7 @@ export class DirtyUnits {
       if (extend(more, units, limit, costs) <= limit) for (const unit of more) scope.add(unit);
       else for (const unit of units.sort(costs.compare)) this.#backlog.add(unit);
     }
-    if (!failover) extend(scope, this.#backlog, unbounded ? Infinity : backlog, costs);
+    if (!failover) extend(scope, this.#backlog, unbounded ? Infinity : wave, costs);
     for (const unit of scope)
       for (const names of [this.#backlog, this.#urgent, this.#deferred, this.#reports]) names.delete(unit);
     return scope;

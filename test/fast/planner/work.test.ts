@@ -96,7 +96,7 @@ describe('a round', () => {
     const cluster = PlannedCluster.of(machines(3));
     cluster.apply(unitDraft('zz.service'));
     const { dryRun } = cluster;
-    dryRun.state.dirty.limits = { wave: 200, besideFailover: 10, backlog: 50 };
+    dryRun.state.dirty.limits = { wave: 50, besideFailover: 10 };
     for (const i of range(10)) dryRun.put(stored(unitDraft(`u${i}@.service`, { replicas: 40 })));
     const planned = () =>
       planRound(dryRun.state, { now: 0, date: new Date() }).units.map(({ status }) => status.unitName);
