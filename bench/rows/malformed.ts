@@ -1,14 +1,10 @@
-import { spawnSync } from 'node:child_process';
 import { INPUT_LIMITS } from '../../src/input/limits.ts';
 import { MAIN } from '../../test/support/cli.ts';
 import { unitDraft } from '../../test/support/objects.ts';
-import { mebibytes, median, timed } from '../measure.ts';
+import { median, usageOf } from '../measure.ts';
 import { atMost, heading } from '../report.ts';
 
 const RUNS = 3;
-/** Has the command tell its peak memory as it exits. */
-const REPORTER = `data:text/javascript,import { readFileSync, writeSync } from 'node:fs';
-  process.on('exit', () => writeSync(3, readFileSync('/proc/self/status')));`;
 
 interface Shape {
   readonly label: string;
@@ -51,7 +47,7 @@ const SHAPES: readonly Shape[] = [
   },
   { label: 'one endless map', head: '{', piece: (index) => `k${index},`, tail: '', refusal: /tokens in one document/ },
   { label: 'one endless text', head: 'a: "', piece: () => 'b\n ', tail: '', refusal: /characters in one value/ },
-  { label: 'aliases', head: 'a: &a b\nc: [', piece: () => '*a,', tail: '', refusal: /aliases expand/ },
+  { label: 'aliases', head: 'a: &a b\nc: [', piece: () => '*a,', tail: '', refusal: /tokens in one document/ },
   { label: 'empty lines that end in CR', piece: () => '\r', tail: '"', refusal: /tokens in one document/ },
 ];
 
@@ -67,17 +63,12 @@ function fileOf({ head = '', piece, tail }: Shape, bytes: number): string {
 
 export async function malformed(): Promise<void> {
   heading('malformed', `flotilla plan --offline refuses a file at the size limit, start to exit, median of ${RUNS}`);
-  const args = ['--import', REPORTER, MAIN, 'plan', '--offline', '-f', '-'];
   for (const shape of SHAPES) {
-    const input = Buffer.from(fileOf(shape, INPUT_LIMITS.fileBytes));
-    const [times, peaks]: number[][] = [[], []];
-    const refuse = (): void => {
-      const { output } = spawnSync(process.execPath, args, { input, stdio: ['pipe', 'ignore', 'pipe', 'pipe'] });
-      if (!shape.refusal.test(String(output[2]))) throw new Error(`${shape.label}: it said ${output[2]}`);
-      peaks.push(mebibytes(String(output[3]), 'VmHWM'));
-    };
-    for (let run = 0; run < RUNS; run++) times.push(await timed(refuse));
-    atMost(shape.label, median(times) / 1000, 's', 2);
-    atMost('  peak RSS', (median(peaks) * 2 ** 20) / 1e6, 'MB', 300);
+    const input = fileOf(shape, INPUT_LIMITS.fileBytes);
+    const runs = Array.from({ length: RUNS }, () => usageOf([MAIN, 'plan', '--offline', '-f', '-'], input));
+    const other = runs.find(({ stderr }) => !shape.refusal.test(stderr));
+    if (other) throw new Error(`${shape.label}: it said ${other.stderr}`);
+    atMost(shape.label, median(runs.map(({ seconds }) => seconds)), 's', 2);
+    atMost('  peak RSS', (median(runs.map(({ mebibytes }) => mebibytes)) * 2 ** 20) / 1e6, 'MB', 300);
   }
 }

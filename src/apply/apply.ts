@@ -4,13 +4,14 @@ import PQueue from 'p-queue';
 import { BATCH, REDACTED } from '../crd/annotations.ts';
 import { sameJson } from '../crd/json.ts';
 import { type Draft, keyOf, type Resource } from '../crd/resource.ts';
+import { type Steps, withoutPause } from '../crd/steps.ts';
 import { isStoreError, lostRace, type Store, StoreError } from '../store/store.ts';
 import {
   type Change,
   DECLARABLE_KINDS,
   type Declared,
   type Policy,
-  planChanges,
+  planChangesInSteps,
   subjectOf,
   userPart,
 } from './changes.ts';
@@ -31,6 +32,8 @@ export interface ApplyHooks {
   readonly random: () => number;
   /** Called once for each object, when the store is known to hold the change, even if others then fail. */
   readonly report: (change: Change) => void;
+  /** Runs the planning, which may take seconds. A daemon has other work to let in between. */
+  readonly pace?: (steps: Steps<Change[]>) => Change[] | Promise<Change[]>;
 }
 
 /** A comparison with what a viewer is shown would be false, and an export of it would destroy files when applied. */
@@ -52,7 +55,7 @@ export async function listDeclarable(store: Store, signal: AbortSignal): Promise
 export async function applyObjects(
   store: Store,
   { drafts, policy }: ApplyRequest,
-  { random, report }: ApplyHooks,
+  { random, report, pace = withoutPause }: ApplyHooks,
   signal: AbortSignal,
 ): Promise<void> {
   await checkLeaderFeatures(store, drafts, signal);
@@ -72,7 +75,7 @@ export async function applyObjects(
 
   for (let round = 1; ; round++) {
     const stored = await listDeclarable(store, signal);
-    const changes = planChanges(drafts, stored, policy);
+    const changes = await pace(planChangesInSteps(drafts, stored, policy));
     if (round === 1) [batch, atFirst] = [batchOf(changes, random), stored];
     for (const change of changes.filter(needsWrite)) doubtful.delete(keyOf(subjectOf(change)));
     for (const change of doubtful.values()) settle(change);

@@ -4,6 +4,7 @@ import { REDACTED } from '../crd/annotations.ts';
 import { compareText, isRecord, sameJson } from '../crd/json.ts';
 import { oneLine } from '../crd/printable.ts';
 import { type Draft, type KindName, keyOf, type Resource, specOf } from '../crd/resource.ts';
+import { inTurn, type Steps, withoutPause } from '../crd/steps.ts';
 import type { Input } from '../input/input.ts';
 import { newLeak } from './fenced-groups.ts';
 import { without } from './fields.ts';
@@ -56,6 +57,14 @@ export type Change = { readonly note?: string | undefined } & (
 export class Refusal extends Error {}
 
 export function planChanges(drafts: readonly Declared[], stored: readonly Resource[], policy: Policy): Change[] {
+  return withoutPause(planChangesInSteps(drafts, stored, policy));
+}
+
+export function* planChangesInSteps(
+  drafts: readonly Declared[],
+  stored: readonly Resource[],
+  policy: Policy,
+): Steps<Change[]> {
   if (drafts.length === 0 && policy.prune && !policy.allowEmpty) {
     throw new Refusal('found no objects, so nothing is pruned; to prune everything, allow an empty folder');
   }
@@ -63,12 +72,16 @@ export function planChanges(drafts: readonly Declared[], stored: readonly Resour
   const holders = bySystemdName(stored);
   const declared = addressed(drafts, holders);
   const keys = new Set(declared.map(keyOf));
-  const dropped = policy.prune ? stored.filter((each) => !keys.has(keyOf(each)) && isHeldBy(each, policy.owner)) : [];
+  const dropped = policy.prune
+    ? stored.filter((object) => !keys.has(keyOf(object)) && isHeldBy(object, policy.owner))
+    : [];
   const changes = [
-    ...declared.map((draft) => declare(draft, byKey.get(keyOf(draft)), holders, policy)).sort(inWritingOrder),
-    ...dropped.map((object) => drop(object, policy)).sort(inWritingOrder),
+    ...(yield* inTurn(declared, (draft) => declare(draft, byKey.get(keyOf(draft)), holders, policy))).sort(
+      inWritingOrder,
+    ),
+    ...(yield* inTurn(dropped, (object) => drop(object, policy))).sort(inWritingOrder),
   ];
-  checkTogether(changes, stored);
+  yield* checkTogether(changes, stored);
   checkGaps(changes, policy);
   return changes;
 }
@@ -192,11 +205,11 @@ function checked(object: Draft, context: string): Draft {
   return object;
 }
 
-function checkTogether(changes: readonly Change[], stored: readonly Resource[]): void {
+function* checkTogether(changes: readonly Change[], stored: readonly Resource[]): Steps {
   const touched = new Set(changes.map((change) => keyOf(subjectOf(change))));
   const untouched = stored.filter((each) => !touched.has(keyOf(each)));
   const result = [...untouched, ...changes.flatMap(({ after }) => after ?? [])];
-  const problem = newClash(stored, result) ?? newLeak(stored, result);
+  const problem = newClash(stored, result) ?? (yield* newLeak(stored, result));
   if (problem) throw new Refusal(problem);
 }
 

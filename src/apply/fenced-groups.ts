@@ -1,5 +1,6 @@
 /** Units that get a fence only from their MachineOf group, which no check of one Unit can see. */
 import { type Draft, keyOf, specOf } from '../crd/resource.ts';
+import { inTurn, type Steps } from '../crd/steps.ts';
 import { UnitKind, type UnitSpec } from '../crd/unit.ts';
 import { type CompiledUnit, compileUnit } from '../unit/compile.ts';
 import { certainLeak } from '../unit/containment.ts';
@@ -12,17 +13,21 @@ interface Member {
 }
 
 /** A Unit that defeats its group's fence `after`, and did not `before`. Its agent would refuse to start it. */
-export function newLeak(before: readonly Draft[], after: readonly Draft[]): string | undefined {
-  const found = leaks(after);
-  const known = found.size > 0 ? leaks(before) : found;
+export function* newLeak(before: readonly Draft[], after: readonly Draft[]): Steps<string | undefined> {
+  const found = yield* leaks(after);
+  const known = found.size > 0 ? yield* leaks(before) : found;
   return [...found].find(([key]) => !known.has(key))?.[1];
 }
 
-function leaks(objects: readonly Draft[]): Map<string, string> {
+function* leaks(objects: readonly Draft[]): Steps<Map<string, string>> {
   const found = new Map<string, string>();
   const units = objects.filter(({ kind }) => kind === 'Unit');
   if (!units.some((unit) => specOf(unit).onMachineLoss === 'fence')) return found;
-  for (const group of groupsOf(units.flatMap(memberOf))) {
+  const members = (yield* inTurn(units, memberOf)).flat();
+  // Few Units have a leak, and the groups of a million instances take seconds to find.
+  if (!members.some(({ spec, compiled }) => !spec.persistent && certainLeak(compiled))) return found;
+  for (const group of groupsOf(members)) {
+    yield;
     const fenced = group.find(({ spec }) => spec.onMachineLoss === 'fence');
     if (!fenced || group.some(({ spec }) => spec.onMachineLoss === 'wait')) continue;
     for (const { key, spec, compiled } of group) {

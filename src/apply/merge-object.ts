@@ -6,7 +6,7 @@ import { SELF_REGISTERED } from '../crd/machine.ts';
 import { type Draft, specOf, stringMap } from '../crd/resource.ts';
 import { UnitKind } from '../crd/unit.ts';
 import { ifUsed, signedFields } from '../crd/workload.ts';
-import { compileUnit } from '../unit/compile.ts';
+import { checkUnit } from '../unit/compile.ts';
 import { UnitError } from '../unit/error.ts';
 import { type Fields, fieldsOf, merge, without } from './fields.ts';
 import {
@@ -108,7 +108,7 @@ export function problemOf({ kind, metadata, spec }: Draft): string | undefined {
   const issue = KINDS[kind].spec.safeParse(spec ?? {}).error?.issues[0];
   if (issue) return `${['spec', ...issue.path].join('.')}: ${issue.message}`;
   try {
-    if (kind === 'Unit') compileUnit({ metadata, spec: UnitKind.spec.parse(spec) });
+    if (kind === 'Unit') checkUnit({ metadata, spec: UnitKind.spec.parse(spec) });
     return undefined;
   } catch (error) {
     if (error instanceof UnitError) return error.message;

@@ -1,5 +1,6 @@
 import { basename } from 'node:path';
 import { targetOf } from '../crd/drop-in.ts';
+import { type Steps, withoutPause } from '../crd/steps.ts';
 import { templateOf } from '../unit/name.ts';
 import { type Entry, inputOf } from './entry.ts';
 import { type FileOptions, type InputFile, loadFiles, STDIN } from './files.ts';
@@ -9,7 +10,7 @@ import { readDocument } from './manifest.ts';
 import { formatOrigin, type Listeners, Report, Unreadable } from './problems.ts';
 import { dropInAt, isManifestName, isUnitFileName, whyQuadletIsSkipped } from './strays.ts';
 import { joinTriggers, readUnitFile } from './unit-file.ts';
-import { parseDocuments } from './yaml.ts';
+import { parseWithPauses } from './yaml.ts';
 
 const LFS_POINTER = 'version https://git-lfs.github.com/spec/';
 
@@ -20,16 +21,27 @@ export type ReadOptions = FileOptions & Listeners;
  * or throws an InputError that lists every problem.
  */
 export async function readInputs(paths: readonly string[], options: ReadOptions = {}): Promise<Input[]> {
+  return withoutPause(await readInSteps(paths, options));
+}
+
+/** The same, for a daemon: it loads the files, and leaves the long work of judging them to the caller. */
+export async function readInSteps(paths: readonly string[], options: ReadOptions): Promise<Steps<Input[]>> {
   const report = new Report(options);
-  return parseFiles(await loadFiles(paths, options, report), report);
+  return parseInSteps(await loadFiles(paths, options, report), report);
 }
 
 /** The half of `readInputs` that follows `loadFiles`. */
 export function parseFiles(files: readonly InputFile[], report = new Report()): Input[] {
+  return withoutPause(parseInSteps(files, report));
+}
+
+function* parseInSteps(files: readonly InputFile[], report: Report): Steps<Input[]> {
   const inputs: Entry[] = [];
   let instances = 0;
   for (const file of files) {
     for (const input of parseFile(file, report)) {
+      yield;
+      if (!input) continue;
       inputs.push(input);
       if (input.kind !== 'Unit') continue;
       for (const warning of input.warnings) report.warning(input.origin, warning);
@@ -39,13 +51,14 @@ export function parseFiles(files: readonly InputFile[], report = new Report()): 
       }
     }
   }
-  checkDuplicates(inputs, report);
+  yield* checkDuplicates(inputs, report);
   const joined = joinTriggers(inputs, report);
   report.throwIfAny();
   return joined.map(inputOf);
 }
 
-function* parseFile(file: InputFile, report: Report): Generator<Entry> {
+/** With an `undefined` wherever the caller may pause. */
+function* parseFile(file: InputFile, report: Report): Generator<Entry | undefined> {
   const { path, text } = file;
   const sectionFirst = /^[ \t]*\[[A-Z][A-Za-z-]*\][ \t]*$/.test(/^[ \t]*[^#;\s].*/m.exec(text)?.[0] ?? '');
   if (sectionFirst && (path === STDIN || isManifestName(path))) {
@@ -62,7 +75,7 @@ function* parseFile(file: InputFile, report: Report): Generator<Entry> {
   if (text.trim() === '') return report.gap({ file: path }, 'it is empty');
   if (file.found && text.startsWith(LFS_POINTER)) return report.gap({ file: path }, 'it is a Git LFS pointer');
   try {
-    for (const tree of parseDocuments(text)) yield* readDocument(tree, file, report);
+    for (const tree of parseWithPauses(text)) yield* tree ? readDocument(tree, file, report) : [undefined];
   } catch (error) {
     if (!(error instanceof Unreadable)) throw error;
     const origin = { file: path, line: error.line };
@@ -72,7 +85,7 @@ function* parseFile(file: InputFile, report: Report): Generator<Entry> {
   }
 }
 
-function checkDuplicates(inputs: readonly Entry[], report: Report): void {
+function* checkDuplicates(inputs: readonly Entry[], report: Report): Steps {
   const owners = new Map<string, Entry>();
   for (const input of inputs) {
     const unitNames = input.kind === 'Unit' ? [input.unitName, ...input.instanceNames] : [];
@@ -84,6 +97,7 @@ function checkDuplicates(inputs: readonly Entry[], report: Report): void {
       }
       owners.set(claim, input);
     }
+    yield;
   }
   for (const input of inputs) {
     if (input.kind !== 'Unit' || !input.draft.spec.dropIn) continue;

@@ -1,5 +1,6 @@
 import { compareText } from '../crd/json.ts';
 import type { RevisionSpec } from '../crd/revision.ts';
+import { inTurn, type Steps, withoutPause } from '../crd/steps.ts';
 import { adopt, type Progress } from './placement/adoption.ts';
 import { Feasibility } from './placement/feasibility.ts';
 import { deleteStopped, retireUnwanted } from './placement/gc.ts';
@@ -23,7 +24,6 @@ import { currentJobRecord, type PendingReason } from './state/instance.ts';
 import type { MachineView } from './state/machine-view.ts';
 import type { Moment } from './state/moment.ts';
 import { takeScope } from './state/scope.ts';
-import { each, type Steps, withoutPause } from './state/steps.ts';
 import type { UnitView } from './state/unit-view.ts';
 import { type MachineReport, reportMachine } from './status/machine.ts';
 import { reportUnit, reportUnplanned, type UnitReport } from './status/unit.ts';
@@ -53,19 +53,19 @@ export function* planInSteps(state: ClusterState, moment: Moment, paced = true):
   yield* state.refresh();
   const adoptions = adopt(round);
   const { units: scope, rebalances } = takeScope(state, moment.now);
-  const retired = yield* each(scope, (name) => retireUnwanted(round, name));
+  const retired = yield* inTurn(scope, (name) => retireUnwanted(round, name));
 
   const units = scope.flatMap((name) => state.units.get(name) ?? []);
-  const problems = new Map(yield* each(units, (unit) => [unit, problemOf(state, unit)] as const));
+  const problems = new Map(yield* inTurn(units, (unit) => [unit, problemOf(state, unit)] as const));
   const valid = units
     .flatMap((unit) => (unit.valid && problems.get(unit) === undefined ? unit : []))
     .sort((a, b) => compareText(a.compiled.unitName, b.compiled.unitName));
   const rosters = yield* muster(state, valid);
-  const unitPlans = yield* each(rosters, ([unit, roster]) => startUnitPlan(state, unit, roster, moment));
+  const unitPlans = yield* inTurn(rosters, ([unit, roster]) => startUnitPlan(state, unit, roster, moment));
   for (const unitPlan of unitPlans) round.unitPlans.set(unitPlan.unit.name, unitPlan);
-  yield* each(retired, (views) => deleteStopped(round, views));
+  yield* inTurn(retired, (views) => deleteStopped(round, views));
   for (const [unit, problem] of problems) if (unit.valid && problem !== undefined) yield stopRefused(round, unit);
-  const replaced = yield* each(unitPlans, (unitPlan) => [unitPlan, dropSurplus(round, unitPlan)] as const);
+  const replaced = yield* inTurn(unitPlans, (unitPlan) => [unitPlan, dropSurplus(round, unitPlan)] as const);
 
   // In a contest for a machine, global units come first, then instances that run nowhere, then those that move.
   for (const unitPlan of unitPlans) {
@@ -73,17 +73,17 @@ export function* planInSteps(state: ClusterState, moment: Moment, paced = true):
     if (unit.compiled.rules.global) yield* placeGlobal(round, feasibility, unitPlan);
     else for (const instance of instances) if (currentJobRecord(instance)) yield updateInPlace(round, instance);
   }
-  yield* each(unitPlans, (unitPlan) => dropStrays(round, unitPlan));
+  yield* inTurn(unitPlans, (unitPlan) => dropStrays(round, unitPlan));
   const groups = yield* connectedGroups(round);
   const placements = yield* placeGroups(round, feasibility, inPrecedence(state, groups));
-  yield* each(replaced, ([unitPlan, instances]) => dropReplaced(round, unitPlan, instances));
+  yield* inTurn(replaced, ([unitPlan, instances]) => dropReplaced(round, unitPlan, instances));
   for (const unitPlan of unitPlans) freeRoomForRename(round, unitPlan);
   const balanced = new Set(rebalances ? yield* rebalance(round, feasibility, placements) : []);
 
   const actions = round.finish();
   if (scope.some((name) => state.units.taintRemovers.has(name))) state.touchMachines();
   const reports = [
-    ...(yield* each(unitPlans, (unitPlan) => conclude(round, unitPlan))).flatMap((report) => report ?? []),
+    ...(yield* inTurn(unitPlans, (unitPlan) => conclude(round, unitPlan))).flatMap((report) => report ?? []),
     ...[...problems].flatMap(([unit, problem]) => (problem === undefined ? [] : reportUnplanned(unit, problem))),
   ];
   for (const name of scope) {
@@ -155,7 +155,7 @@ function* reportMachines(
     if (!machine.facts.draining && (machine.facts.rebalance === undefined || balanced.has(machine)))
       state.busyMachines.delete(machine);
   }
-  return yield* each(machines, (machine) =>
+  return yield* inTurn(machines, (machine) =>
     reportMachine(round, machine, balanced.has(machine), adoptions.get(machine)),
   );
 }

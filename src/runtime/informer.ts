@@ -1,5 +1,6 @@
 import { messageOf } from '../crd/errors.ts';
 import { type Decoded, decode, type Kind, type Resource } from '../crd/resource.ts';
+import type { Steps } from '../crd/steps.ts';
 import type { Change, Selector, Store } from '../store/store.ts';
 import type { Context } from './context.ts';
 import { inSlices } from './slices.ts';
@@ -122,7 +123,7 @@ export class Informer<Spec, Status, Source extends Watchable = Store> {
     return revision;
   }
 
-  *#replaceAll(items: readonly Resource[]): Generator<void> {
+  *#replaceAll(items: readonly Resource[]): Steps {
     const unlisted = new Set(this.#entries.keys());
     for (const item of items) {
       const { name } = item.metadata;
@@ -132,7 +133,7 @@ export class Informer<Spec, Status, Source extends Watchable = Store> {
     for (const name of unlisted) if (!this.#ahead.has(name)) yield this.#set(name, undefined);
   }
 
-  *#applyAll(changes: readonly Change[]): Generator<void> {
+  *#applyAll(changes: readonly Change[]): Steps {
     for (const change of changes) yield this.#apply(change);
   }
 

@@ -1,14 +1,11 @@
+import type { Steps } from '../crd/steps.ts';
 import type { Clock } from './clock.ts';
 import { sleep } from './wait.ts';
 
 const SLICE_MS = 20;
 
 /** Runs long work in slices, so that heartbeats, watches and requests get their turn in between. */
-export async function inSlices<Result>(
-  clock: Clock,
-  steps: Iterator<unknown, Result>,
-  signal: AbortSignal,
-): Promise<Result> {
+export async function inSlices<Result>(clock: Clock, steps: Steps<Result>, signal: AbortSignal): Promise<Result> {
   for (;;) {
     const end = clock.now() + SLICE_MS;
     do {

@@ -1,9 +1,9 @@
 import { isHeld, machineLeaseName, machineOfLease } from '../../crd/lease.ts';
 import { revisionName } from '../../crd/revision.ts';
+import type { Steps } from '../../crd/steps.ts';
 import { ClusterState } from '../../planner/state/cluster-state.ts';
 import type { KnownConfigMaps } from '../../planner/state/config-maps.ts';
 import { machineFacts } from '../../planner/state/machine-view.ts';
-import type { Steps } from '../../planner/state/steps.ts';
 import type { Caches } from '../../runtime/caches.ts';
 import type { Clock } from '../../runtime/clock.ts';
 import { Batches, type Member } from './batches.ts';

@@ -1,6 +1,6 @@
 import { lstat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { applyObjects } from '../../apply/apply.ts';
+import { type ApplyHooks, applyObjects } from '../../apply/apply.ts';
 import { type Change, declaredBy, Refusal } from '../../apply/changes.ts';
 import { redact, withoutCredentials } from '../../crd/credentials.ts';
 import { linesOf } from '../../crd/errors.ts';
@@ -8,8 +8,9 @@ import { oneLine } from '../../crd/printable.ts';
 import type { SourceSpec } from '../../crd/source.ts';
 import type { Input } from '../../input/input.ts';
 import { InputError } from '../../input/problems.ts';
-import { readInputs } from '../../input/read.ts';
+import { readInSteps } from '../../input/read.ts';
 import type { Context } from '../../runtime/context.ts';
+import { inSlices } from '../../runtime/slices.ts';
 import { withTimeout } from '../../runtime/wait.ts';
 import { type Store, supportedIdentity } from '../../store/store.ts';
 import { Checkout } from './checkout.ts';
@@ -71,7 +72,8 @@ export class Syncer {
       const { inputs, gaps, aliases } = this.#last;
       await supportedIdentity(this.#store, signal);
       const policy = { owner: { via: 'sync', id: this.#id }, prune, allowEmpty, adopt, gaps, aliases } as const;
-      const hooks = { random: this.#context.random, report: this.#hooks.report };
+      const { random, clock } = this.#context;
+      const hooks: ApplyHooks = { random, report: this.#hooks.report, pace: (steps) => inSlices(clock, steps, signal) };
       await applyObjects(this.#store, { drafts: inputs.map(declaredBy), policy }, hooks, signal);
       return { commit };
     } catch (error) {
@@ -105,7 +107,7 @@ export class Syncer {
       onGap: (gap: string) => gaps.push(gap),
       onAlias: (name: string) => aliases.push(name),
     };
-    const inputs = exists ? await readInputs([path], options) : [];
+    const inputs = exists ? await inSlices(this.#context.clock, await readInSteps([path], options), signal) : [];
     if (inputs.length > 0 || this.#spec.allowEmpty) return { commit, inputs, gaps, aliases };
     const what = exists ? `found no objects in ${path}/` : `has no folder ${path}/`;
     throw new Refusal(`${what}; nothing changes unless an empty folder is allowed`);

@@ -1,5 +1,6 @@
 import { currentStatus } from '../../crd/assignment.ts';
 import { hasReason } from '../../crd/reasons.ts';
+import type { Steps } from '../../crd/steps.ts';
 import { globalAssignmentName } from '../../unit/object-names.ts';
 import { digestOfRules, hasMatched } from '../rollout/global-rules.ts';
 import { assign, newSpec } from '../round/assignment-spec.ts';
@@ -8,7 +9,6 @@ import type { UnitPlan } from '../round/unit-plan.ts';
 import { currentJobRecord, type Instance, isDown, isUnstarted, newInstance } from '../state/instance.ts';
 import { inNameOrder } from '../state/machine-index.ts';
 import { isGone } from '../state/machine-view.ts';
-import type { Steps } from '../state/steps.ts';
 import type { Feasibility } from './feasibility.ts';
 import type { FilterFailure } from './filter-failure.ts';
 import { isUnproven } from './narrowing.ts';

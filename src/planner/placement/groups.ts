@@ -1,9 +1,9 @@
 /** The graph that MachineOf draws between instances. */
 
+import type { Steps } from '../../crd/steps.ts';
 import type { Round } from '../round/round.ts';
 import { reachable, stronglyConnected } from '../state/graph.ts';
 import { currentJobRecord, type Instance } from '../state/instance.ts';
-import type { Steps } from '../state/steps.ts';
 
 /** An instance as a member of a MachineOf group. */
 export interface Member {

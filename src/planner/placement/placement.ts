@@ -1,5 +1,6 @@
 /** Decides where each MachineOf group belongs. An instance without MachineOf is a group of one. */
 import { compareText } from '../../crd/json.ts';
+import type { Steps } from '../../crd/steps.ts';
 import { fileBehind } from '../../unit/quadlet.ts';
 import { dataElsewhere } from '../round/binding.ts';
 import type { Round } from '../round/round.ts';
@@ -8,7 +9,6 @@ import { whyFrozen } from '../state/frozen.ts';
 import { type Instance, isUnattended, type PendingReason } from '../state/instance.ts';
 import { entryOf, isGone, isReleased, type MachineView } from '../state/machine-view.ts';
 import { MultiMap } from '../state/multimap.ts';
-import type { Steps } from '../state/steps.ts';
 import { isAwayFromData } from './confinement.ts';
 import type { Feasibility } from './feasibility.ts';
 import { cores, followersWithin, type Member, targetsOf } from './groups.ts';

@@ -1,8 +1,8 @@
 import { compareText } from '../../crd/json.ts';
+import type { Steps } from '../../crd/steps.ts';
 import type { Round } from '../round/round.ts';
 import { isJobRun } from '../state/instance.ts';
 import type { MachineView } from '../state/machine-view.ts';
-import type { Steps } from '../state/steps.ts';
 import type { Feasibility } from './feasibility.ts';
 import { migrate } from './moves.ts';
 import { type GroupPlacement, isAnchored } from './placement.ts';

@@ -1,19 +1,19 @@
 /** Which instances a round plans: all of a Unit that has no census, and otherwise the awake ones and a sample of the rest. */
 import { compareText } from '../../crd/json.ts';
+import { inTurn, type Steps } from '../../crd/steps.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
 import { type Instance, seatOf } from '../state/instance.ts';
 import { isRegular, type Roster } from '../state/roster.ts';
-import { each, type Steps } from '../state/steps.ts';
 import type { ValidUnit } from '../state/unit-view.ts';
 import { adoptFormers } from './former-names.ts';
 import { addSeat, emptyRoster, wholeRoster } from './instances.ts';
 
 /** The rosters of a round's Units. A MachineOf group is in them whole, or not at all. */
 export function* muster(state: ClusterState, units: readonly ValidUnit[]): Steps<Map<ValidUnit, Roster>> {
-  const rosters = new Map(yield* each(units, (unit) => [unit, draft(state, unit)] as const));
+  const rosters = new Map(yield* inTurn(units, (unit) => [unit, draft(state, unit)] as const));
   const tied = [...rosters].flatMap(([{ name }, roster]) => (state.units.hasPartner(name) ? roster : []));
   if (tied.some(({ part }) => part)) yield* callPartners(state, rosters, tied);
-  yield* each(rosters.values(), weigh);
+  yield* inTurn(rosters.values(), weigh);
   return rosters;
 }
 

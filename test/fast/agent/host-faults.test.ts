@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { newLeak } from '../../../src/apply/fenced-groups.ts';
 import { draft } from '../../../src/crd/resource.ts';
+import { withoutPause } from '../../../src/crd/steps.ts';
 import { UnitKind } from '../../../src/crd/unit.ts';
 import { checkVersion } from '../../../src/systemd/manager.ts';
 import { UnfitManager } from '../../../src/systemd/systemd.ts';
@@ -140,10 +141,10 @@ describe('a fence that cannot hold', () => {
     const unit = (name, spec) => draft(UnitKind, { name }, { content: SERVICE, ...spec });
     const [db, login] = [unit('db', { onMachineLoss: 'fence' }), unit('login', { content: PAM })];
     const bridge = (spec = {}) => unit('bridge', { placement: { machineOf: ['db', 'login'] }, ...spec });
-    expect(newLeak([db, login], [db, login, bridge()])).toMatch(/login: .*PAMName=login .* from .*db$/);
-    expect(newLeak([], [db, login])).toBeUndefined();
-    expect(newLeak([], [db, login, bridge({ onMachineLoss: 'wait' })])).toBeUndefined();
-    expect(newLeak([db, login, bridge()], [db, login, bridge(), unit('web', {})])).toBeUndefined();
+    expect(withoutPause(newLeak([db, login], [db, login, bridge()]))).toMatch(/login: .*PAMName=login .* from .*db$/);
+    expect(withoutPause(newLeak([], [db, login]))).toBeUndefined();
+    expect(withoutPause(newLeak([], [db, login, bridge({ onMachineLoss: 'wait' })]))).toBeUndefined();
+    expect(withoutPause(newLeak([db, login, bridge()], [db, login, bridge(), unit('web', {})]))).toBeUndefined();
   });
 });
 

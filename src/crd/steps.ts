@@ -9,7 +9,7 @@ export function withoutPause<Result>(steps: Steps<Result>): Result {
 }
 
 /** Like `map`, with a pause after each item. */
-export function* each<Item, Result>(items: Iterable<Item>, work: (item: Item) => Result): Steps<Result[]> {
+export function* inTurn<Item, Result>(items: Iterable<Item>, work: (item: Item) => Result): Steps<Result[]> {
   const results: Result[] = [];
   for (const item of items) yield void results.push(work(item));
   return results;
