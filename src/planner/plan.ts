@@ -76,7 +76,7 @@ export function* planInSteps(state: ClusterState, moment: Moment, paced = true):
   yield* inTurn(unitPlans, (unitPlan) => dropStrays(round, unitPlan));
   const groups = yield* connectedGroups(round);
   const placements = yield* placeGroups(round, feasibility, inPrecedence(state, groups));
-  yield* inTurn(replaced, ([unitPlan, instances]) => dropReplaced(round, unitPlan, instances));
+  for (const [unitPlan, instances] of replaced) yield* dropReplaced(round, unitPlan, instances);
   for (const unitPlan of unitPlans) freeRoomForRename(round, unitPlan);
   const balanced = new Set(rebalances ? yield* rebalance(round, feasibility, placements) : []);
 

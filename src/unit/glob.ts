@@ -17,6 +17,7 @@ export function escapeGlob(text: string): string {
 
 /** The runs of plain text between a glob's wildcards. The first is empty if it begins with a wildcard. */
 export function literalsOf(pattern: string): string[] {
+  if (!/[[\\]/.test(pattern)) return pattern.split(/[*?]/);
   const literals = [''];
   for (const token of tokenize(pattern) ?? []) {
     const [[low, high] = [], ...more] = token === '*' || token.negated ? [] : token.ranges;

@@ -13,12 +13,19 @@ import { type Shape, Shapes } from './shapes.ts';
 
 const LACKS_DATA = lacking('its data', { general: false });
 
+/** Machines in all scorers together. With `%i` in a selector, every instance has a scorer of its own. */
+const MAX_SCORED = 200_000;
+/** Past so many in a round, groups that are placed and alike share an explanation, which may be off by their machines. */
+const MAX_OWN_EXPLANATIONS = 100;
+
 /** Judges machines for groups of instances, during one round. */
 export class Feasibility {
   readonly #round: Round;
   readonly #scorers = new Map<string, Scorer>();
   readonly #explanations = new Map<string, string>();
   readonly #shapes: Shapes;
+  #scored = 0;
+  #explained = 0;
   #closed: MachineView[] | undefined;
 
   constructor(round: Round) {
@@ -75,7 +82,7 @@ export class Feasibility {
     const plans = mayStack ? [] : group.map(({ instance }) => this.#round.planOf(instance));
     const replicated = [...new Set(plans)].flatMap((plan) => (plan.instances.length > 1 ? plan.spread : []));
     const shape = this.#shapes.of(group);
-    const best = this.#scorer(group, shape, spread?.keys ?? []).best(shape, { spread, replicated }, judge);
+    const best = this.#scorer(shape, spread?.keys ?? []).best(shape, { spread, replicated }, judge);
     spread?.shift(undefined, lead?.machine);
     return best;
   }
@@ -91,17 +98,20 @@ export class Feasibility {
 
   /** Why no machine suits, rule by rule. */
   explain(group: readonly Member[]): string {
-    const unplaced = group.every(({ instance }) => !instance.current);
-    const key = this.#shapes.of(group).key + group.map(({ instance }) => instance.rules.machineID);
-    const known = unplaced ? this.#explanations.get(key) : undefined;
+    const home = group.find(({ instance }) => instance.machine)?.instance.machine;
+    const pins = group.map(({ instance }) => instance.rules.machineID);
+    const key = `${this.#shapes.of(group).key} ${pins} ${home ? `at home ${this.failureOn(group, home)?.many}` : ''}`;
+    const known = !home || ++this.#explained > MAX_OWN_EXPLANATIONS ? this.#explanations.get(key) : undefined;
     if (known) return known;
     const tally = new Tally();
+    let general = true;
     for (const [machine, count] of this.#witnesses(group)) {
       const failure = this.failureOn(group, machine);
       if (failure) tally.add(failure, count);
+      general &&= !failure || machine === home || failure.general === true;
     }
     const explanation = tally.toString();
-    if (unplaced && tally.general) this.#explanations.set(key, explanation);
+    if (general) this.#explanations.set(key, explanation);
     return explanation;
   }
 
@@ -156,16 +166,20 @@ export class Feasibility {
     return reason === undefined ? undefined : { one: reason, many: 'refused it or saw it fail', ...tolerable };
   }
 
-  #scorer(group: readonly Member[], { selector }: Shape, spreadKeys: readonly string[]): Scorer {
+  #scorer({ selector, rules }: Shape, spreadKeys: readonly string[]): Scorer {
     const key = `${selector} ${spreadKeys.length > 0 ? JSON.stringify(spreadKeys) : ''}`;
     let scorer = this.#scorers.get(key);
     if (!scorer) {
       const { machineIndex } = this.#round.state;
-      const rules = group.map(({ instance }) => instance.rules);
       const narrowing = rules.find(({ machineMetadata }) => Object.keys(machineMetadata).length > 0);
       const open = (narrowing ? machineIndex.candidatesFor(narrowing) : machineIndex.all).filter(
         (machine) => !schedulableFailure(machine) && rules.every((each) => !selectorFailure(each, machine)),
       );
+      this.#scored += open.length;
+      if (this.#scored > MAX_SCORED) {
+        this.#scorers.clear();
+        this.#scored = open.length;
+      }
       scorer = new Scorer(open, spreadKeys);
       this.#scorers.set(key, scorer);
     }

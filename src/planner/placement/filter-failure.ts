@@ -33,8 +33,6 @@ interface Cause {
 
 /** Counts the machines that fail for each cause. */
 export class Tally {
-  /** Whether every failure is `general`. */
-  general = true;
   readonly #causes = new Map<string, Cause>();
   #total = 0;
 
@@ -44,7 +42,6 @@ export class Tally {
     cause.count += machines;
     this.#causes.set(failure.many, cause);
     this.#total += machines;
-    this.general &&= failure.general === true;
   }
 
   /** "0/3 machines fit: 2 lack region=eu, 1 runs web@1.service, which conflicts". */

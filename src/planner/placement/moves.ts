@@ -1,6 +1,7 @@
 /** Getting a group from where it is to where it should be, within each Unit's disruption budget. */
 
 import type { AssignmentSpec } from '../../crd/assignment.ts';
+import type { Steps } from '../../crd/steps.ts';
 import type { LossPolicy } from '../../crd/unit.ts';
 import { isTimer } from '../../unit/name.ts';
 import { slotAssignmentName } from '../../unit/object-names.ts';
@@ -22,7 +23,7 @@ import { isGone, type MachineView } from '../state/machine-view.ts';
 import { chargeCollateral } from './collateral.ts';
 
 /** Returns whether the group is on its way; otherwise its members' pending reasons say what they wait for. */
-export function migrate(round: Round, group: readonly Instance[], to: MachineView, why: string): boolean {
+export function* migrate(round: Round, group: readonly Instance[], to: MachineView, why: string): Steps<boolean> {
   const policy = strictestPolicy(group);
   const movers = group.filter(({ machine }) => machine && machine !== to);
   const arriving = group.filter(({ machine }) => machine !== to);
@@ -65,7 +66,7 @@ export function migrate(round: Round, group: readonly Instance[], to: MachineVie
 
   if (overlap || movers.length === 0) {
     const units = new Set(group.map(({ unit }) => unit.name));
-    for (const instance of arriving) place(round, instance, { units, policy }, to, why);
+    for (const instance of arriving) yield place(round, instance, { units, policy }, to, why);
     return true;
   }
   const hindrance = chargeDeparture(round, movers);

@@ -3,9 +3,9 @@ import type { Steps } from '../../crd/steps.ts';
 import type { Round } from '../round/round.ts';
 import { isJobRun } from '../state/instance.ts';
 import type { MachineView } from '../state/machine-view.ts';
+import { type GroupPlacement, isAnchored } from './choice.ts';
 import type { Feasibility } from './feasibility.ts';
 import { migrate } from './moves.ts';
-import { type GroupPlacement, isAnchored } from './placement.ts';
 
 /**
  * Lets the machines that asked for it hand groups to emptier ones. The fullest gives first, and only moves that narrow
@@ -66,7 +66,7 @@ export function* rebalance(
       const to = worsensSpread(round, offer, emptiest) ? feasibility.best(members, from) : emptiest;
       if (!to || !narrows(to) || worsensSpread(round, offer, to)) continue;
       const instances = members.map(({ instance }) => instance);
-      moved = migrate(round, instances, to, `${from.name} is being rebalanced`);
+      moved = yield* migrate(round, instances, to, `${from.name} is being rebalanced`);
       blocked ||= !moved;
       depart(from.name, instances.filter(({ predecessor }) => predecessor).length);
     }

@@ -9,6 +9,8 @@ import type { Member } from './groups.ts';
 export interface Shape {
   /** Stands for the rules that look at a machine alone, but for MachineID. */
   readonly selector: string;
+  /** Those rules, each once. */
+  readonly rules: readonly Rules[];
   /** Stands for all else. */
   readonly key: string;
   /** The resources of all members together. */
@@ -34,12 +36,12 @@ export class Shapes {
 
   of(group: readonly Member[]): Shape {
     const demand = { cpuMillis: 0, memoryBytes: 0, diskBytes: 0 };
-    const selectors = new Set<number>();
+    const selectors = new Map<number, Rules>();
     let key = '';
     for (const { instance, fixedTargets } of group) {
       const known = this.#known(instance);
       const { resources } = instance.unit;
-      selectors.add(known.selector);
+      selectors.set(known.selector, known.rules);
       // Other units' rules tell instances apart only by the globs that match their names.
       const matching = this.#round.state.globs.matching(instance.name).map(({ serial }) => serial);
       key += `${known.key} ${matching} ${fixedTargets};`;
@@ -47,7 +49,7 @@ export class Shapes {
       demand.memoryBytes += resources?.memoryBytes ?? 0;
       demand.diskBytes += resources?.diskBytes ?? 0;
     }
-    return { selector: [...selectors].join(), key, demand };
+    return { selector: [...selectors.keys()].join(), rules: [...selectors.values()], key, demand };
   }
 
   #known(instance: Instance): Known {

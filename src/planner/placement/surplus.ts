@@ -1,10 +1,12 @@
 /** Retires the instances that a template no longer lists: at once, unless new ones are to take over from them. */
 
+import type { Steps } from '../../crd/steps.ts';
 import { isJob } from '../../unit/workload.ts';
 import { maxUnavailableOf } from '../rollout/disruption-budget.ts';
 import { newNamesOf, smallestSizeOf } from '../rollout/kept-instances.ts';
 import type { Round } from '../round/round.ts';
 import type { UnitPlan } from '../round/unit-plan.ts';
+import type { AssignmentView } from '../state/assignment-view.ts';
 import { whyFrozen } from '../state/frozen.ts';
 import {
   failureOf,
@@ -16,6 +18,7 @@ import {
   isSkipped,
   newInstance,
 } from '../state/instance.ts';
+import type { MachineView } from '../state/machine-view.ts';
 import { neighbourFailure, resourceFailure } from './neighbours.ts';
 import { takeTurnToStop, WAITS_TO_STOP } from './removal-pace.ts';
 import { removeInTurn } from './removals.ts';
@@ -51,12 +54,13 @@ function wouldBeMissed(instance: Instance): boolean {
 }
 
 /** Call it once the Unit's instances are placed and updated, so that it counts what that has disturbed. */
-export function dropReplaced(round: Round, unitPlan: UnitPlan, replaced: readonly Instance[]): void {
+export function* dropReplaced(round: Round, unitPlan: UnitPlan, replaced: readonly Instance[]): Steps {
   if (replaced.length === 0) return;
   const { unit, instances, strays, budget } = unitPlan;
   const fresh = newNamesOf(unit);
   const newcomers = instances.filter((each) => fresh.has((each.successor ?? each).name) && !isSkipped(each));
-  const inTheWay = new Set(replaced.filter((each) => isInTheWay(round, unitPlan, each, fresh)));
+  const blocked = yield* blockedMachines(round, unitPlan, replaced, fresh);
+  const inTheWay = new Set(replaced.filter(({ machine }) => machine && blocked.has(machine)));
   const relieved = inTheWay.size === 0 && newcomers.length > 0 && newcomers.every((each) => budget.stands(each));
   const machines = new Set([...instances, ...replaced].flatMap(({ machine }) => (machine?.live ? machine : [])));
   const size = smallestSizeOf(unit) * (unit.compiled.rules.global ? machines.size : 1);
@@ -98,26 +102,32 @@ function isAtStandstill(
   return !('failure' in rollout) && !budget.isRemoving && [...instances, ...replaced].every(rests);
 }
 
-/** Whether a newcomer that has no place would find one on this instance's machine, were the surplus gone from it. */
-function isInTheWay(
+/** The machines of these instances on which a newcomer that has no place would find one, were the surplus gone. */
+function* blockedMachines(
   { state }: Round,
   { unit, names, instances, surplus, rollout }: UnitPlan,
-  { machine }: Instance,
+  replaced: readonly Instance[],
   fresh: ReadonlySet<string>,
-): boolean {
+): Steps<Set<MachineView>> {
   const { global } = unit.compiled.rules;
-  if (!machine?.live || featureFailure(rollout, machine) || (!global && schedulableFailure(machine))) return false;
   const placed = new Set(instances.flatMap((each) => (each.current ? (each.successor ?? each).name : [])));
-  const waiting = [...names].filter(([name]) => fresh.has(name) && !(global ? machine.runs(name) : placed.has(name)));
-  if (waiting.length === 0) return false;
-  const leaving = surplus.flatMap(({ current }) => (current && machine.occupants.has(current) ? current : []));
-  for (const view of leaving) machine.remove(view);
-  const fits = waiting.some(([name, rules]) => {
-    const newcomer = newInstance(state, unit, name, rules, undefined);
-    const failure =
-      selectorFailure(rules, machine) ?? neighbourFailure(newcomer, machine) ?? resourceFailure([newcomer], machine);
-    return !failure && rules.machineOf.every((target) => machine.runs(target));
-  });
-  for (const view of leaving) machine.add(view);
-  return fits;
+  const unplaced = [...names].filter(([name]) => fresh.has(name) && (global || !placed.has(name)));
+  const going = new Set<AssignmentView | undefined>(surplus.map(({ current }) => current));
+  const blocked = new Set<MachineView>();
+  for (const machine of new Set(unplaced.length > 0 ? replaced.map((each) => each.machine) : [])) {
+    if (!machine?.live || featureFailure(rollout, machine) || (!global && schedulableFailure(machine))) continue;
+    const leaving = [...machine.occupants].filter((view) => going.has(view));
+    const waiting = global ? unplaced.filter(([name]) => !machine.runs(name)) : unplaced;
+    for (const view of leaving) machine.remove(view);
+    const fits = waiting.some(([name, rules]) => {
+      const newcomer = newInstance(state, unit, name, rules, undefined);
+      const failure =
+        selectorFailure(rules, machine) ?? neighbourFailure(newcomer, machine) ?? resourceFailure([newcomer], machine);
+      return !failure && rules.machineOf.every((target) => machine.runs(target));
+    });
+    for (const view of leaving) machine.add(view);
+    if (fits) blocked.add(machine);
+    yield;
+  }
+  return blocked;
 }

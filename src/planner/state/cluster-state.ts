@@ -5,8 +5,6 @@ import type { Decoded } from '../../crd/resource.ts';
 import type { RevisionSpec } from '../../crd/revision.ts';
 import type { Steps } from '../../crd/steps.ts';
 import type { UnitSpec, UnitStatus } from '../../crd/unit.ts';
-import { matchesAny } from '../../unit/glob.ts';
-import { conflictBetween } from '../../unit/rules.ts';
 import { type AssignmentView, viewAssignment } from './assignment-view.ts';
 import { Bindings } from './bindings.ts';
 import type { Census } from './census.ts';
@@ -17,11 +15,12 @@ import { MachineIndex } from './machine-index.ts';
 import { type MachineFacts, MachineView } from './machine-view.ts';
 import { MultiMap } from './multimap.ts';
 import { type RevisionView, viewRevision } from './revision-view.ts';
+import { clash, hasNewRules, mayFreeRoom } from './room.ts';
 import { salvage, UNKNOWN } from './salvage.ts';
 import { SecretIndex } from './secret-index.ts';
 import { TakenAlong } from './taken-along.ts';
 import { compareAge, UnitIndex } from './unit-index.ts';
-import { isUp, serves, type UnitView, type ValidUnit, viewUnit } from './unit-view.ts';
+import { goalOf, isUp, notesOf, serves, type UnitView, type ValidUnit, viewUnit } from './unit-view.ts';
 
 /**
  * The cluster, indexed, and which Units' plans may be out of date. Planning only those is what makes one more unit
@@ -341,42 +340,4 @@ export class ClusterState {
     this.machine(spec.machine)[verb === 'add' ? 'add' : 'remove'](view);
     this.wake(view);
   }
-}
-
-function hasNewRules(previous: AssignmentView | undefined, next: AssignmentView): boolean {
-  return !(previous?.spec.machine === next.spec.machine && sameRepulsion(previous, next));
-}
-
-function clash({ spec: a }: AssignmentView, { spec: b }: AssignmentView): boolean {
-  if (conflictBetween(a.unitName, a, b)) return true;
-  return a.unitName !== b.unitName && (matchesAny(a.replaces, b.unitName) || matchesAny(b.replaces, a.unitName));
-}
-
-/** What decides, besides its spec, what each instance should run. Most status writes leave it alone. */
-function goalOf(unit: UnitView | undefined): unknown {
-  const { failedRollout, lastGoodRevision } = unit?.status?.scheduling ?? {};
-  const fallback = unit?.valid && lastGoodRevision === unit.compiled.revisionName ? undefined : lastGoodRevision;
-  return [unit?.restart, unit?.run, unit?.requests, failedRollout, fallback];
-}
-
-/** The rest of what a plan reads in a status. It concerns no instance that is at rest. */
-function notesOf(unit: UnitView | undefined): unknown {
-  return [unit?.status?.scheduling?.avoid, unit?.status?.scheduling?.inTransit];
-}
-
-function sameRepulsion({ spec: a }: AssignmentView, { spec: b }: AssignmentView): boolean {
-  return sameJson(a.conflicts, b.conflicts) && sameJson(a.replaces, b.replaces);
-}
-
-function mayFreeRoom(previous: AssignmentView, next: AssignmentView | undefined): boolean {
-  return (
-    !next ||
-    next.retired !== previous.retired ||
-    next.takesRoom !== previous.takesRoom ||
-    next.spec.machine !== previous.spec.machine ||
-    !sameJson(previous.spec.resources, next.spec.resources) ||
-    !sameJson(previous.ports, next.ports) ||
-    !sameJson(previous.spec.paths, next.spec.paths) ||
-    !sameRepulsion(previous, next)
-  );
 }

@@ -9,6 +9,9 @@ import { reachable, stronglyConnected } from './graph.ts';
 import { MultiMap } from './multimap.ts';
 import type { UnitView, ValidUnit } from './unit-view.ts';
 
+/** Of one Unit. Any more enter the index with their Assignments, when there are pauses in between. */
+const MAX_EARLY_GLOBS = 50_000;
+
 /** The Units, and who refers to whom by systemd name. Every index holds Units' `metadata.name`. */
 export class UnitIndex {
   readonly #units = new Map<string, UnitView>();
@@ -130,12 +133,13 @@ export class UnitIndex {
     this.#claimants[verb](compiled.unitName, name);
     const requires = requiredUnits(compiled.unitName, compiled.entries).length > 0;
     let before: Rules | undefined;
+    let globs = 0;
     for (const [instance, rules] of compiled.instances) {
       this.#claimants[verb](instance, name);
       for (const target of rules.machineOf) this.#followers[verb](target, name);
       if (requires) for (const other of requiredUnits(instance, compiled.entries)) this.#dependents[verb](other, name);
       if (rules.conflicts !== before?.conflicts || rules.replaces !== before.replaces)
-        for (const glob of globsOf(rules)) this.#globs[verb](glob);
+        for (const glob of globsOf(rules)) if (++globs <= MAX_EARLY_GLOBS) this.#globs[verb](glob);
       before = rules;
     }
     for (const reference of spec.dependsOn ?? []) this.#dependents[verb](withUnitSuffix(reference), name);

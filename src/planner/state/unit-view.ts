@@ -127,3 +127,15 @@ export function isUp(unit: UnitView | undefined): boolean {
     unit?.valid === true && serves(unit) && validUnitHealth({ ...unit.object, status: unit.status }).state === 'ready'
   );
 }
+
+/** What decides, besides its spec, what each instance should run. Most status writes leave it alone. */
+export function goalOf(unit: UnitView | undefined): unknown {
+  const { failedRollout, lastGoodRevision } = unit?.status?.scheduling ?? {};
+  const fallback = unit?.valid && lastGoodRevision === unit.compiled.revisionName ? undefined : lastGoodRevision;
+  return [unit?.restart, unit?.run, unit?.requests, failedRollout, fallback];
+}
+
+/** The rest of what a plan reads in a status. It concerns no instance that is at rest. */
+export function notesOf(unit: UnitView | undefined): unknown {
+  return [unit?.status?.scheduling?.avoid, unit?.status?.scheduling?.inTransit];
+}
