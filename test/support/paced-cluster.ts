@@ -1,4 +1,4 @@
-import { type Assignment, type AssignmentStatus, currentStatus } from '../../src/crd/assignment.ts';
+import { type Assignment, AssignmentKind, type AssignmentStatus, currentStatus } from '../../src/crd/assignment.ts';
 import { FEATURES } from '../../src/crd/features.ts';
 import { sameJson } from '../../src/crd/json.ts';
 import { MachineKind } from '../../src/crd/machine.ts';
@@ -14,6 +14,7 @@ import { changeOf } from '../../src/unit/change.ts';
 import { isJob, parseWorkload } from '../../src/unit/workload.ts';
 import { type MachineOptions, machineObjects, stored } from './planned-cluster.ts';
 
+const BLANK = Object.fromEntries(Object.keys(AssignmentKind.spec.shape).map((field) => [field, undefined]));
 const STEP_MS = 250;
 const EPOCH = Date.parse('2030-01-01T00:00:00Z');
 
@@ -162,8 +163,9 @@ export class PacedCluster {
     return own.map(({ spec }) => /serve (\S+)/.exec(this.#revisions.get(spec.revision).content)[1]).sort();
   }
 
+  /** With every field, so that a test can ask for one to be undefined. */
   specs(unit: string) {
-    return [...this.#assignments.values()].map(({ spec }) => spec).filter((spec) => spec.unit === unit);
+    return [...this.#assignments.values()].flatMap(({ spec }) => (spec.unit === unit ? { ...BLANK, ...spec } : []));
   }
 
   /** As `ready Running: 3/3 running`. */

@@ -21,6 +21,7 @@ import {
 } from '../state/instance.ts';
 import { isGone, type MachineView } from '../state/machine-view.ts';
 import { chargeCollateral } from './collateral.ts';
+import { awaitFollower } from './followers.ts';
 
 /** Returns whether the group is on its way; otherwise its members' pending reasons say what they wait for. */
 export function* migrate(round: Round, group: readonly Instance[], to: MachineView, why: string): Steps<boolean> {
@@ -50,6 +51,11 @@ export function* migrate(round: Round, group: readonly Instance[], to: MachineVi
     // Copies from when it was global go in turn, and other instances may need their room before the last can go.
     if (arriving.every(({ leftovers }) => leftovers.every(({ retired }) => retired))) reserve();
     return hold(waitForLeftover(round, leftover));
+  }
+  const along = new Set(movers.length > 0 ? group.map(({ name }) => name) : []);
+  for (const mover of movers) {
+    const follower = mover.machine && !isGone(mover.machine) ? awaitFollower(round, mover, along) : undefined;
+    if (follower) return hold({ reason: 'Moving', message: `${follower.message}: ${why}`, harmless: true });
   }
   const harm = overlap ? undefined : (harmOfStopping(round, arriving) ?? unreadableSecret(round, movers, to, policy));
   if (harm) return hold({ reason: 'Moving', message: `${harm} before it moves: ${why}`, harmless: true });

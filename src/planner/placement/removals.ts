@@ -4,10 +4,11 @@ import { hasReason } from '../../crd/reasons.ts';
 import type { Round } from '../round/round.ts';
 import type { UnitPlan } from '../round/unit-plan.ts';
 import { whyFrozen } from '../state/frozen.ts';
-import { type Instance, isDown, isUnstarted, type PendingReason } from '../state/instance.ts';
+import { type Instance, isDown, isUnstarted } from '../state/instance.ts';
 import { isGone, type MachineView } from '../state/machine-view.ts';
 import { chargeCollateral } from './collateral.ts';
 
+import { awaitFollower } from './followers.ts';
 import { evict } from './moves.ts';
 import { isUnproven, tryOnOldCopy } from './narrowing.ts';
 import { neighbourFailure, resourceFailure } from './neighbours.ts';
@@ -119,20 +120,6 @@ export function removeInTurn(round: Round, instance: Instance, itsTurn: boolean,
       message: `waits its turn to stop (maxUnavailable): ${why}`,
     };
   }
-}
-
-/** A follower that its own new rules take off the machine keeps its Unit's pace only while its target is there. */
-function awaitFollower(round: Round, instance: Instance): PendingReason | undefined {
-  const { name, machine } = instance;
-  if (!machine?.live || isDown(instance)) return undefined;
-  for (const { spec, retired, takesRoom } of machine.followers.get(name)) {
-    const follower = !retired && takesRoom ? round.state.units.get(spec.unit) : undefined;
-    const rules = follower?.valid ? follower.compiled.instances.get(spec.unitName) : undefined;
-    if (!rules || !selectorFailure(rules, machine)) continue;
-    round.planOf(instance).awaits.add(spec.unit);
-    return { reason: 'RollingOut', message: `waits for its follower ${spec.unitName} to leave ${machine.name}` };
-  }
-  return undefined;
 }
 
 /** Rules that leave a Unit nowhere to run are most likely mistyped, and removing it in turn would only be slower. */

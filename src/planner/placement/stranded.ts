@@ -1,3 +1,4 @@
+/** What becomes of the members that are left without a machine. */
 import { fileBehind } from '../../unit/quadlet.ts';
 import { dataElsewhere } from '../round/binding.ts';
 import type { Round } from '../round/round.ts';

@@ -63,7 +63,10 @@ export function* dropReplaced(round: Round, unitPlan: UnitPlan, replaced: readon
   const inTheWay = new Set(replaced.filter(({ machine }) => machine && blocked.has(machine)));
   const relieved = inTheWay.size === 0 && newcomers.length > 0 && newcomers.every((each) => budget.stands(each));
   const machines = new Set([...instances, ...replaced].flatMap(({ machine }) => (machine?.live ? machine : [])));
-  const size = smallestSizeOf(unit) * (unit.compiled.rules.global ? machines.size : 1);
+  const wasGlobal = replaced.some(({ current }) => current?.spec.global);
+  const size = unit.compiled.rules.global
+    ? smallestSizeOf(unit) * machines.size
+    : smallestSizeOf(unit, wasGlobal ? machines.size : 1);
   const standing = [...instances, ...strays, ...replaced].filter((each) => budget.stands(each));
   // A revert cannot give a new name the old revision, whose signature does not cover it. So the old name must last.
   const irreversible = unit.spec.update?.onFailure === 'revert' && unit.spec.signature !== undefined;

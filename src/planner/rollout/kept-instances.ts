@@ -12,9 +12,9 @@ export function newNamesOf({ compiled, status }: ValidUnit): Set<string> {
   return new Set([...compiled.instances.keys()].filter((name) => !known.has(instanceOf(name))));
 }
 
-/** The fewest instances that it has asked for since then. */
-export function smallestSizeOf({ compiled: { instances }, status }: ValidUnit): number {
-  return Math.min(instances.size, status?.scheduling?.kept?.size ?? Infinity);
+/** The fewest instances that it has asked for since then, when each had so many copies. */
+export function smallestSizeOf({ compiled: { instances }, status }: ValidUnit, formerCopies = 1): number {
+  return Math.min(instances.size, formerCopies * (status?.scheduling?.kept?.size ?? Infinity));
 }
 
 /** As the status should hold it next. */

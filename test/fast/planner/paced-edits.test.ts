@@ -85,7 +85,23 @@ describe('the rules of a global unit', () => {
   });
 });
 
+it('a drain waits for a follower that a mistake of its own keeps from going along', () => {
+  const side = (placement) =>
+    named('side', 'side@.service', { replicas: 3, placement: { machineOf: ['web@%i.service'], ...placement } });
+  const cluster = web()
+    .apply(side({}))
+    .apply(side({ machineID: 'nowhere' }));
+  expect(cluster.machine('b', { drain: true }).fewest('side')).toBe(2);
+  expect(cluster.scheduling('web').pending[0].reason).toMatch(/^waits for its follower side@2.service to leave b/);
+  expect(cluster.apply(side({})).where.filter((each) => each.endsWith(' b'))).toEqual([]);
+});
+
 describe('a change of placement.global', () => {
+  it('to other and more instances counts every old copy', () => {
+    const cluster = web({ replicas: undefined, instances: ['x'], placement: { global: true } });
+    expect(cluster.edit('web', { instances: undefined, replicas: 3, placement: {} }).fewest('web')).toBe(2);
+  });
+
   it.each([
     ['to global', () => web().edit('web', on('hots', 'a'))],
     ['from global', () => daemon().edit('web', { placement: { machineMetadata: { hots: ['a'] } } })],

@@ -165,7 +165,11 @@ export class Dispatcher {
       now: host.time(),
     });
     if (!ticks && !next.ticks) return next;
-    const { record, redefined } = await installer.install({ ...before, ticks }, this.#signal);
+    // A first start is noted with its ticks. After a crash, the next would otherwise be taken for a user's, and drop them.
+    const { record, redefined } = await installer.install(
+      { ...(before.run.launched ? before : next), ticks },
+      this.#signal,
+    );
     if (redefined && (await host.systemd.remembersAny([name], this.#signal)))
       await host.systemd.daemonReload(this.#signal);
     await records.save(record);

@@ -95,6 +95,8 @@ export class StatusWriter {
     const isNews = (record: unknown, stored: unknown): boolean => record !== undefined && !sameJson(record, stored);
     const urgent =
       update.outcome !== 'Pending' ||
+      // The scheduler takes the next instance down on the strength of this one.
+      (update.reason === 'CannotStart' && assignment.status?.outcome === 'Ready') ||
       update.leaving !== assignment.status?.leaving ||
       isNews(ticksSince, assignment.status?.ticksSince) ||
       isNews(job, assignment.status?.job) ||
