@@ -62,11 +62,7 @@ export function* dropReplaced(round: Round, unitPlan: UnitPlan, replaced: readon
   const blocked = yield* blockedMachines(round, unitPlan, replaced, fresh);
   const inTheWay = new Set(replaced.filter(({ machine }) => machine && blocked.has(machine)));
   const relieved = inTheWay.size === 0 && newcomers.length > 0 && newcomers.every((each) => budget.stands(each));
-  const machines = new Set([...instances, ...replaced].flatMap(({ machine }) => (machine?.live ? machine : [])));
-  const wasGlobal = replaced.some(({ current }) => current?.spec.global);
-  const size = unit.compiled.rules.global
-    ? smallestSizeOf(unit) * machines.size
-    : smallestSizeOf(unit, wasGlobal ? machines.size : 1);
+  const size = sizeToKeep(round, unitPlan, replaced);
   const standing = [...instances, ...strays, ...replaced].filter((each) => budget.stands(each));
   // A revert cannot give a new name the old revision, whose signature does not cover it. So the old name must last.
   const irreversible = unit.spec.update?.onFailure === 'revert' && unit.spec.signature !== undefined;
@@ -86,6 +82,20 @@ export function* dropReplaced(round: Round, unitPlan: UnitPlan, replaced: readon
     stuck = false;
   }
   round.wake(unit.name, budget.nextAvailableAt);
+}
+
+/** The fewest copies that the Unit has asked for since its names began to change. */
+function sizeToKeep({ state }: Round, { unit, instances }: UnitPlan, replaced: readonly Instance[]): number {
+  const countLive = (machines: readonly (MachineView | undefined)[]): number =>
+    new Set(machines.filter((machine) => machine?.live)).size;
+  if (unit.compiled.rules.global)
+    return smallestSizeOf(unit) * countLive([...instances, ...replaced].map(({ machine }) => machine));
+  if (!replaced.some(({ current }) => current?.spec.global)) return smallestSizeOf(unit);
+  // A machine whose old copy is stopping counts too, or each removal would allow the next.
+  return smallestSizeOf(
+    unit,
+    countLive([...state.assignmentsOfUnit(unit.name)].map(({ spec }) => state.machine(spec.machine))),
+  );
 }
 
 function isDownOnItsOwn(instance: Instance, fresh: ReadonlySet<string>): boolean {

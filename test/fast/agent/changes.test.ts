@@ -148,6 +148,22 @@ describe('a timer', () => {
     expect([world.starts(TIMER), world.starts(JOB)]).toEqual([2, 1]);
   });
 
+  test('keeps what was handed over if its agent dies while arming it', async () => {
+    const world = await agentWorld();
+    const at = (ms: number) => new Date(world.clock.date().getTime() + ms).toISOString();
+    await world.assign(JOB, job);
+    world.host.beforeChange = (what) => {
+      if (what.includes('flotilla-ticks.conf')) throw new Error('it dies here');
+    };
+    await world.assign(TIMER, { content: `[Timer]\nOnCalendar=${at(-5000)}\n`, ticksSince: at(-60_000) });
+    expect(world.starts(TIMER)).toBe(0);
+    await world.killAgent();
+    world.host.beforeChange = () => {};
+    await world.startAgent();
+    await world.clock.advance(30_000);
+    expect([world.starts(TIMER), world.starts(JOB)]).toEqual([1, 1]);
+  });
+
   test.each([
     ['', 0],
     ['Persistent=true', 1],

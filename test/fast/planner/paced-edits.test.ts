@@ -99,7 +99,9 @@ it('a drain waits for a follower that a mistake of its own keeps from going alon
 describe('a change of placement.global', () => {
   it('to other and more instances counts every old copy', () => {
     const cluster = web({ replicas: undefined, instances: ['x'], placement: { global: true } });
-    expect(cluster.edit('web', { instances: undefined, replicas: 3, placement: {} }).fewest('web')).toBe(2);
+    expect(
+      cluster.edit('web', { instances: undefined, replicas: 3, placement: { conflicts: ['web@*'] } }).fewest('web'),
+    ).toBe(2);
   });
 
   it.each([
