@@ -3,4 +3,6 @@ import { runProgram } from './cli/program.ts';
 import { tolerateClosedPipes } from './cli/terminal.ts';
 
 tolerateClosedPipes();
-process.exitCode = await runProgram(process.argv.slice(2));
+const args = process.argv.slice(2);
+if (args[0] === 'agent') (await import('./daemon/tune-v8.ts')).keepHeapSmall();
+process.exitCode = await runProgram(args);

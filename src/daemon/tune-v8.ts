@@ -1,9 +1,12 @@
 /** V8's defaults suit long, hot work. Daemons work in short bursts, beside the services that they start. */
 import { setFlagsFromString } from 'node:v8';
 
-export function tuneForAgent(): void {
-  // A burst of systemd's signals would grow the young generation by 30 MiB, which an idle agent never gives back.
+/** Must come before the agent's code is loaded: that alone grows the young generation, and it never shrinks again. */
+export function keepHeapSmall(): void {
   setFlagsFromString('--semi-space-growth-factor=1');
+}
+
+export function tuneForAgent(): void {
   // On so small a heap, the optimizing compiler and the collector's threads cost more than they save.
   setFlagsFromString('--no-opt');
   setFlagsFromString('--no-parallel-scavenge');
