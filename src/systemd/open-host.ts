@@ -1,5 +1,5 @@
-import { existsSync, readFileSync, statfsSync } from 'node:fs';
-import { cpus, homedir, totalmem } from 'node:os';
+import { existsSync, statfsSync } from 'node:fs';
+import { cpus, homedir, totalmem, uptime } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { CACHE } from '../artifacts/artifact-cache.ts';
 import { LocalCache } from '../artifacts/local-cache.ts';
@@ -81,7 +81,8 @@ export async function openHost(options: HostOptions, { clock }: Context): Promis
       memoryBytes: totalmem(),
       diskBytes: diskSize(join(hostRoot, folders.state)),
     },
-    uptime: () => Math.round(Number.parseFloat(readFileSync('/proc/uptime', 'latin1')) * 1000),
+    // On Linux, Node reads /proc/uptime.
+    uptime: () => Math.round(uptime() * 1000),
     time: () => clock.date().getTime(),
     probe: (check, timeoutMs, signal) => probes.run(check, timeoutMs, signal),
     boundPorts: (signal) => boundPorts(shell, signal),
