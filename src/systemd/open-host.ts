@@ -1,5 +1,5 @@
 import { existsSync, statfsSync } from 'node:fs';
-import { cpus, homedir, totalmem, uptime } from 'node:os';
+import { cpus, homedir, totalmem } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { CACHE } from '../artifacts/artifact-cache.ts';
 import { LocalCache } from '../artifacts/local-cache.ts';
@@ -22,6 +22,7 @@ import { missingProgram } from './shell.ts';
 import { UnfitManager } from './systemd.ts';
 import { stampTimer } from './timer-stamp.ts';
 import { HostUndo } from './undo.ts';
+import { uptimeMs } from './uptime.ts';
 
 export interface HostOptions {
   /** Drive this user's manager, not the system's. */
@@ -81,8 +82,7 @@ export async function openHost(options: HostOptions, { clock }: Context): Promis
       memoryBytes: totalmem(),
       diskBytes: diskSize(join(hostRoot, folders.state)),
     },
-    // On Linux, Node reads /proc/uptime.
-    uptime: () => Math.round(uptime() * 1000),
+    uptime: uptimeMs,
     time: () => clock.date().getTime(),
     probe: (check, timeoutMs, signal) => probes.run(check, timeoutMs, signal),
     boundPorts: (signal) => boundPorts(shell, signal),
