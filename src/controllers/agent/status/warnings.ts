@@ -7,6 +7,8 @@ import { nameOf, type Records, type UnitRecord } from '../state/records.ts';
 
 /** Units that arrive together are checked together, and after they have started. */
 const DELAY_MS = 1000;
+/** While more keep coming, the check would compete with their starts. It waits for a lull, but no longer than this. */
+const MAX_DELAY_MS = 10_000;
 const RETRY_MS = 60_000;
 const BATCH = 200;
 const MAX_WARNINGS = 10;
@@ -21,6 +23,8 @@ export class Warnings {
   readonly #queue: WorkQueue;
   #byRevision = new Map<string, readonly string[]>();
   #pausedUntil = Number.NEGATIVE_INFINITY;
+  /** When an unchecked revision was first and last asked about, since the last check. */
+  #asked: { readonly first: number; readonly last: number } | undefined;
 
   constructor(host: Host, context: Context, records: Records, wake: (name: string) => void) {
     this.#host = host;
@@ -37,12 +41,18 @@ export class Warnings {
   /** Undefined until the record's revision has been checked. */
   of(record: UnitRecord): readonly string[] | undefined {
     const known = this.#byRevision.get(revisionOf(record));
-    if (!known) this.#queue.addAfter('check', Math.max(DELAY_MS, this.#pausedUntil - this.#context.clock.now()));
-    return known;
+    if (known) return known;
+    const now = this.#context.clock.now();
+    this.#asked = { first: this.#asked?.first ?? now, last: now };
+    this.#queue.addAfter('check', Math.max(DELAY_MS, this.#pausedUntil - now));
+    return undefined;
   }
 
   async #check(signal: AbortSignal): Promise<number | undefined> {
     const { clock, log } = this.#context;
+    const dueAt = this.#asked ? Math.min(this.#asked.last + DELAY_MS, this.#asked.first + MAX_DELAY_MS) : clock.now();
+    if (dueAt > clock.now()) return dueAt - clock.now();
+    this.#asked = undefined;
     const present = new Set(this.#records.all().map(revisionOf));
     this.#byRevision = new Map([...this.#byRevision].filter(([revision]) => present.has(revision)));
     const unchecked = this.#records
