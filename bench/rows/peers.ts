@@ -15,11 +15,13 @@ import { profiled, type System, withCleanup } from '../systems/system.ts';
 export const PEER_ROWS = ['start', 'burst', 'idle', 'memory', 'failover'];
 
 const SUBMITTERS = 8;
+const AGENT_MIB = 86;
 /** Lets a system finish what follows the starts, such as Nomad's deployments and Flotilla's status. */
 const SETTLE_MS = 15_000;
 
 /** NaN for what was not asked for. */
-type Figure = 'startMs' | 'burstMs' | 'idlePercent' | 'failoverMs' | 'writesEach' | 'idleWrites' | 'agentMiB';
+type Figure =
+  'startMs' | 'burstMs' | 'idlePercent' | 'ownIdlePercent' | 'failoverMs' | 'writesEach' | 'idleWrites' | 'agentMiB';
 type Phase = 'start' | 'burst' | 'idle';
 type Figures = Record<Figure, number> & { readonly cpu: Record<Phase, Record<string, number>> };
 
@@ -77,11 +79,12 @@ async function measure(system: System | Flotilla, sizes: Sizes, rows: ReadonlySe
     when(rows.has('idle'), () => timed(() => sleep(sizes.idleSeconds * 1000))),
   );
   const idlePercent = (100 * sum(Object.values(idleCpu))) / idleMs;
+  const ownIdlePercent = (100 * (idleCpu.server + idleCpu.agents)) / idleMs;
   const idleWrites = await when(rows.has('idle'), writesWhileIdle);
   const agentMiB = flotilla ? await agentMebibytes(flotilla) : Number.NaN;
   const failoverMs = await when(rows.has('failover'), () => failover(system));
   const cpu = { start: startCpu, burst: burstCpu, idle: idleCpu };
-  return { startMs, burstMs, writesEach, idlePercent, idleWrites, agentMiB, failoverMs, cpu };
+  return { startMs, burstMs, writesEach, idlePercent, ownIdlePercent, idleWrites, agentMiB, failoverMs, cpu };
 }
 
 function measureFlotilla(store: (site: Site) => Promise<ClusterStore>, sizes: Sizes, rows: ReadonlySet<string>) {
@@ -93,7 +96,7 @@ export async function peers(sizes: Sizes, chosen: ReadonlySet<string>): Promise<
   const flotilla = await measureFlotilla(etcdStore(), sizes, rows);
   if (rows.delete('memory')) {
     heading('memory', `an agent with ${Math.round((sizes.singles + sizes.burst) / 3)} services, on etcd`);
-    atMost('largest RSS of the three', flotilla.agentMiB, 'MiB', 100);
+    atMost('largest RSS of the three', flotilla.agentMiB, 'MiB', AGENT_MIB);
   }
   if (rows.size === 0) return;
   const nomad = await withCleanup(async (defer) => measure(await startNomad(defer), sizes, rows));
@@ -109,19 +112,19 @@ export async function peers(sizes: Sizes, chosen: ReadonlySet<string>): Promise<
   if (rows.has('start')) {
     heading('start', `submit to process running, median of ${sizes.singles}`);
     compare('start', 'startMs', 'ms');
-    atMost('Flotilla / Nomad', flotilla.startMs / nomad.startMs, '×', 0.5);
-    atMost('Flotilla / floor', flotilla.startMs / floor.startMs, '×', 1.75);
+    atMost('Flotilla / Nomad', flotilla.startMs / nomad.startMs, '×', 0.4);
+    atMost('Flotilla / floor', flotilla.startMs / floor.startMs, '×', 1.4);
   }
   if (rows.has('burst')) {
     heading('burst', `${sizes.burst} services from ${SUBMITTERS} submitters, all running`);
     compare('burst', 'burstMs', 'ms');
-    atMost('Flotilla / floor', flotilla.burstMs / floor.burstMs, '×', 1.5);
+    atMost('Flotilla / floor', flotilla.burstMs / floor.burstMs, '×', 1.4);
     line('store writes per instance', flotilla.writesEach);
   }
   if (rows.has('idle')) {
     heading('idle', `CPU of the cluster with ${sizes.singles + sizes.burst} services (100% is one core)`);
     compare('idle', 'idlePercent', '%');
-    atMost('Flotilla / Nomad', flotilla.idlePercent / nomad.idlePercent, '×', 1 / 3);
+    atMost("Flotilla's server and agents alone", flotilla.ownIdlePercent, '%', 0.4);
     atMost('store writes but heartbeats', flotilla.idleWrites, '', 0);
   }
   if (rows.has('failover')) {
@@ -132,15 +135,20 @@ export async function peers(sizes: Sizes, chosen: ReadonlySet<string>): Promise<
 }
 
 export async function otherStores(sizes: Sizes): Promise<void> {
-  for (const [name, store, limitMiB] of [
-    ['SQLite', sqliteStore, 100],
-    ['Kubernetes', kubernetesStore, 150],
+  const etcd = await measureFlotilla(etcdStore(), sizes, new Set(['start', 'burst']));
+  for (const [name, store, maxRatio] of [
+    ['Kubernetes', kubernetesStore, 1.75],
+    ['SQLite', sqliteStore, undefined],
   ] as const) {
     const figures = await measureFlotilla(store, sizes, new Set(['start', 'burst', 'memory']));
     heading('stores', `Flotilla on ${name}`);
     line(`submit to process running, median of ${sizes.singles}`, figures.startMs, 'ms');
     line(`${sizes.burst} services, all running`, figures.burstMs, 'ms');
+    line('the same on etcd', etcd.burstMs, 'ms');
+    profile(name, figures.cpu.burst);
+    profile('etcd', etcd.cpu.burst);
+    if (maxRatio) atMost(`${name} / etcd`, figures.burstMs / etcd.burstMs, '×', maxRatio);
     line('store writes per instance', figures.writesEach);
-    atMost('largest RSS of the three agents', figures.agentMiB, 'MiB', limitMiB);
+    atMost('largest RSS of the three agents', figures.agentMiB, 'MiB', AGENT_MIB);
   }
 }
