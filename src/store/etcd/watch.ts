@@ -4,6 +4,7 @@ import { StoreError } from '../store.ts';
 import type { EtcdClient } from './client.ts';
 import { explain } from './errors.ts';
 import type { KeyRange, Keys } from './keys.ts';
+import { onPulse } from './pulse.ts';
 import { firstKey } from './reads.ts';
 
 export interface WatchRequest {
@@ -14,9 +15,10 @@ export interface WatchRequest {
   readonly after: number;
 }
 
-/** A proxy can keep a connection healthy while one stream on it is stuck, so an idle stream is asked for a sign of life. */
-const IDLE_MS = 10_000;
-/** etcd refuses a watch of an empty range at once. A progress request, by contrast, may go unanswered. */
+/**
+ * A proxy can keep a connection healthy while one stream on it is stuck, so each is asked for a sign of life. etcd
+ * refuses a watch of an empty range at once. A progress request, by contrast, may go unanswered.
+ */
 const PROBE = { create_request: { key: Buffer.from('b'), range_end: Buffer.from('a') } };
 
 /**
@@ -43,19 +45,21 @@ export async function* watchRange(request: WatchRequest, signal: AbortSignal): A
   signal.addEventListener('abort', cancel);
   let probing = false;
   let silent = false;
-  const idle = setInterval(() => {
-    silent ||= probing && stream.readableLength === 0;
+  let heard = false;
+  const endPulse = onPulse(() => {
+    silent ||= probing && !heard && stream.readableLength === 0;
     if (silent) cancel();
     else if (!probing) stream.write(PROBE);
     probing = true;
-  }, IDLE_MS).unref();
+    heard = false;
+  });
   try {
     signal.throwIfAborted();
     stream.write({ create_request: { key: keys.identity, start_revision: present + 1 } });
     // etcd drops a delete at exactly the compacted revision without a word. Starting one early makes it say so.
     stream.write({ create_request: { ...range, start_revision: after } });
     for await (const response of stream as AsyncIterable<IWatchResponse>) {
-      idle.refresh();
+      heard = true;
       if (probing && response.created && response.canceled) {
         probing = false;
         continue;
@@ -73,7 +77,7 @@ export async function* watchRange(request: WatchRequest, signal: AbortSignal): A
     signal.throwIfAborted();
     throw explain(description, silent ? new Error('a watch fell silent') : error);
   } finally {
-    clearInterval(idle);
+    endPulse();
     signal.removeEventListener('abort', cancel);
     cancel();
   }
