@@ -45,3 +45,14 @@ it("the Revisions in a Unit's history stay until the Unit goes, even those that 
   await world.delete('Unit', 'web');
   await world.until(() => stored().length === 0);
 });
+
+it('a watch that hangs past the deadline does not fail a rollout that went well', async () => {
+  const world = await World.started();
+  const update = { progressDeadlineSeconds: 10, onFailure: 'revert' };
+  await world.deploy(unitDraft('web.service', { content: service(1), update }));
+  await world.clock.advance(5000);
+  world.leader.link.hungWatches = (kind) => kind === 'Assignment';
+  await world.editUnit('web.service', { content: service(2) });
+  await world.clock.advance(30_000);
+  expect(world.readiness('web.service')).toMatchObject({ status: 'True', reason: 'Running' });
+});

@@ -275,3 +275,19 @@ it('a release that is withdrawn moves nothing later', async () => {
   const bindings = world.store.all('Machine').flatMap(bindingsOf);
   expect([world.history.length, bindings]).toEqual([1, [expect.objectContaining({ machineID: 'id-m1' })]]);
 });
+
+it('a machine that was away during a restore does not start a fenced unit beside the copy that replaced it', async () => {
+  const slow = { stopMs: 12_000 };
+  const world = await World.started({ machines: { m1: slow, m2: slow } });
+  await world.deploy(unitDraft('lock.service', { content: service(1), onMachineLoss: 'fence' }));
+  world.machine('m1').killAgent();
+  const snapshot = world.store.snapshot();
+  await world.until(() => world.hostsOf('lock.service').join() === 'm2');
+  let most = 0;
+  world.listeners.push(() => (most = Math.max(most, world.hostsOf('lock.service').length)));
+  world.store.restore(snapshot);
+  await world.clock.advance(1000);
+  world.machine('m1').startAgent();
+  await world.until(() => world.hostsOf('lock.service').join() === 'm1');
+  expect(most).toBe(1);
+});

@@ -11,6 +11,7 @@ import { lostRace } from '../../store/store.ts';
 import { AssignmentLabels } from './assignment-labels.ts';
 import { ConfigMapSupply } from './config-map-supply.ts';
 import { EventRecorder } from './event-recorder.ts';
+import { misjudged } from './misjudged.ts';
 import { type Outcome, PlanApplier } from './plan-applier.ts';
 import { unusedRevisions } from './revision-gc.ts';
 import { type SecretAccess, SecretSupply } from './secret-supply.ts';
@@ -137,6 +138,7 @@ export class Scheduler {
     for (const unit of failed) this.#backOff(unit);
 
     const unfinished = new Set(skipped.map(({ spec }) => spec.unit));
+    for (const unit of await misjudged(this.#caches, plan.units, signal)) unfinished.add(unit);
     for (const unit of unfinished) state.dirty.add(unit);
     const units = plan.units.filter(({ name }) => !unfinished.has(name));
     this.#publisher.publish({ ...plan, units });

@@ -1,3 +1,4 @@
+import type { Assignment } from '../../crd/assignment.ts';
 import { CHANGES_FEATURE, PODMAN_FEATURE, QUADLET_FEATURE } from '../../crd/features.ts';
 import { answersRestart } from '../../crd/job.ts';
 import { hasReason } from '../../crd/reasons.ts';
@@ -55,7 +56,12 @@ export type Rollout = LastGood & {
         /** Those that have failed, within `maxFailed`. */
         readonly passedOver: readonly Instance[];
       }
-    | { readonly state: 'halted' | 'reverting'; readonly failure: FailedRollout }
+    | {
+        readonly state: 'halted' | 'reverting';
+        readonly failure: FailedRollout;
+        /** The first Assignment that is to blame, until the failure is stored. */
+        readonly blamed: Assignment | undefined;
+      }
     /** A drop-in's first revision has failed, and going back means removing it. */
     | { readonly state: 'withdrawing'; readonly failure: FailedRollout }
   );
@@ -151,8 +157,9 @@ export function deriveRollout(
   // Only a failure that is stored is reverted: a new leader would otherwise try the bad revision again.
   if (recorded && onFailure === 'revert' && unit.trial && lastGoodRevision === undefined)
     return { state: 'withdrawing', ...ahead, failure };
+  const [culprit] = failures.keys();
   const reverts = recorded && onFailure === 'revert' && back.revision !== revisionName;
-  return { state: reverts ? 'reverting' : 'halted', ...back, failure };
+  return { state: reverts ? 'reverting' : 'halted', ...back, failure, blamed: culprit?.current?.assignment };
 }
 
 /** The failure that keeps the spec's revision from spreading, even while the Unit is stopped. */

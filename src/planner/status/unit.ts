@@ -1,6 +1,6 @@
 /** What a Unit's status should say after a round. */
 
-import { currentStatus } from '../../crd/assignment.ts';
+import { type Assignment, currentStatus } from '../../crd/assignment.ts';
 import type { Finding, Health } from '../../crd/conditions.ts';
 import type { AvailableReason } from '../../crd/reasons.ts';
 import type { UnitStatus } from '../../crd/unit.ts';
@@ -43,6 +43,8 @@ export interface UnitReport {
   readonly status: UnitStatus;
   /** Every instance that waits, unlike the status. */
   readonly pending: readonly { readonly unit: string; readonly reason: string }[];
+  /** The Assignment for which it is about to call a rollout failed, as the planner knows it. */
+  readonly blamed?: Assignment | undefined;
 }
 
 /** For a Unit that is invalid, or whose edit is refused as a whole. What it runs stays as it is. */
@@ -126,8 +128,9 @@ export function reportUnit(state: ClusterState, unitPlan: UnitPlan, date: Date):
       setbacks: health.state === 'ready' && reschedule.avoid.length === 0 ? undefined : reschedule.count || undefined,
     },
   };
+  const blamed = 'blamed' in rollout ? rollout.blamed : undefined;
   const available = availability(unit, serving, countOf(counted));
-  return { name: unit.name, uid: unit.object.metadata.uid, health, available, status, pending: waiting };
+  return { name: unit.name, uid: unit.object.metadata.uid, health, available, status, pending: waiting, blamed };
 }
 
 function availability(unit: ValidUnit, serving: number, total: number): Finding<AvailableReason> {

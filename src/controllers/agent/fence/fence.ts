@@ -1,5 +1,6 @@
 import PQueue from 'p-queue';
 import { messageOf } from '../../../crd/errors.ts';
+import { FENCE_GRACE_SECONDS } from '../../../crd/lease.ts';
 import type { Host } from '../../../systemd/host.ts';
 import { isDown } from '../../../systemd/systemd.ts';
 import { nameOf, type UnitRecord } from '../state/records.ts';
@@ -28,6 +29,11 @@ export class Fence {
 
   get expired(): boolean {
     return this.#deadline <= this.#host.uptime();
+  }
+
+  /** Whether it ran out so long ago that its units may have been started elsewhere. */
+  get outlived(): boolean {
+    return this.#deadline > 0 && this.#deadline + FENCE_GRACE_SECONDS * 1000 < this.#host.uptime();
   }
 
   /** Whether a unit that is bound to the helper now would be allowed to run. */

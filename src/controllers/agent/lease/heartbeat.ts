@@ -186,7 +186,7 @@ export class Heartbeat {
 
   /** Reads the Lease and judges the store by it. Any distrust is saved before a write can cover its cause. */
   async #read(signal: AbortSignal): Promise<Lease | undefined> {
-    const { store, guard, settings } = this.#parts;
+    const { store, guard, fence, settings } = this.#parts;
     const { name } = settings();
     const lease = await this.#leases.get(machineLeaseName(name), signal);
     const identity = await supportedIdentity(store, signal).catch((error: unknown) => {
@@ -199,6 +199,8 @@ export class Heartbeat {
     if (lease && isHeld(lease) && lease.spec.holderIdentity !== this.#holder) await this.#outwait(lease);
     // Whoever had the Lease before it was revoked may still be within its fence's grace.
     else if (this.#rival) await guard.keepQuiet(0);
+    // Nobody revoked it. The store may only have been down, but a restore would also have undone a failover.
+    else if (lease && isHeld(lease) && fence.outlived) await guard.keepQuiet(settings().ttlSeconds * 1000);
     if (lease && !(await guard.checkHeartbeat(heartbeatOf(lease)))) this.#setTenure(undefined);
     if (!lease || !isHeld(lease)) {
       await guard.checkRevision(Number((await store.list('Assignment', { machine: name }, signal)).revision));
