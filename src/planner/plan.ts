@@ -51,7 +51,7 @@ export function* planInSteps(state: ClusterState, moment: Moment, paced = true):
   const round = new Round(state, moment, paced);
   const feasibility = new Feasibility(round);
   yield* state.refresh();
-  const adoptions = adopt(round);
+  const adoptions = yield* adopt(round);
   const { units: scope, rebalances } = takeScope(state, moment.now);
   const retired = yield* inTurn(scope, (name) => retireUnwanted(round, name));
 

@@ -13,8 +13,12 @@ export function triggeredUnit(unitName: string, entries: readonly Entry[]): stri
 
 /** Units without which systemd will not start this one. */
 export function requiredUnits(unitName: string, entries: readonly Entry[]): string[] {
-  const names = ['Requires', 'Requisite', 'BindsTo'].flatMap((key) => listValue(entries, 'Unit', key));
-  return names.map((name) => expandSpecifiers(name, unitName));
+  return requirementsIn(entries).map((name) => expandSpecifiers(name, unitName));
+}
+
+/** The same, with their specifiers. */
+export function requirementsIn(entries: readonly Entry[]): string[] {
+  return ['Requires', 'Requisite', 'BindsTo'].flatMap((key) => listValue(entries, 'Unit', key));
 }
 
 /**

@@ -64,13 +64,15 @@ export class StateSync {
    * changes are being held back for the rest of their batch.
    */
   *flush(): Steps<number | undefined> {
-    do yield* this.#takeChanges(this.#clock.now());
+    do yield* this.#takeChanges();
     while ([this.#machines, this.#assignments, this.#revisions, this.#units].some(({ size }) => size > 0));
     this.#hasLoss = false;
     return this.#batches.nextDeadline;
   }
 
-  *#takeChanges(now: number): Steps {
+  /** It reads the clock anew after each pause: a fence is counted from when its machine's loss is taken in. */
+  *#takeChanges(): Steps {
+    const clock = this.#clock;
     const { assignments, units } = this.#caches;
     // All at once, so that no Unit is taken without the Revisions that came before it.
     const [machines, stored, revisions, changed] = [
@@ -81,13 +83,13 @@ export class StateSync {
     ];
     const present = changed.filter((name) => units.entry(name));
     const deleted = changed.filter((name) => !units.entry(name));
-    for (const name of machines) yield this.#offer('Machine', name, now);
-    for (const name of stored) yield this.state.setStored(name, assignments.entry(name), now);
+    for (const name of machines) yield this.#offer('Machine', name, clock.now());
+    for (const name of stored) yield this.state.setStored(name, assignments.entry(name), clock.now());
     yield* this.#takeRevisions(revisions);
     // Deletions last, so that they find their batch open.
-    for (const name of [...present, ...deleted]) yield this.#offer('Unit', name, now);
+    for (const name of [...present, ...deleted]) yield this.#offer('Unit', name, clock.now());
     this.#primed = true;
-    for (const [kind, name] of this.#batches.release(now)) yield this.#take(kind, name, now);
+    for (const [kind, name] of this.#batches.release(clock.now())) yield this.#take(kind, name, clock.now());
   }
 
   #offer(kind: Member, name: string, now: number): void {

@@ -7,6 +7,7 @@ import type { AssignmentSpec } from '../../crd/assignment.ts';
 import { bindingKey, bindingOf } from '../../crd/binding.ts';
 import { compareText } from '../../crd/json.ts';
 import { hasReason } from '../../crd/reasons.ts';
+import { inTurn, type Steps } from '../../crd/steps.ts';
 import { globalAssignmentName, slotAssignmentName } from '../../unit/object-names.ts';
 import type { Round } from '../round/round.ts';
 import type { AssignmentView } from '../state/assignment-view.ts';
@@ -38,7 +39,7 @@ export interface Progress {
 }
 
 /** Call it before the round takes its scope. */
-export function adopt(round: Round): Map<MachineView, Progress> {
+export function* adopt(round: Round): Steps<Map<MachineView, Progress>> {
   const { state } = round;
   state.adoptionDueAt = Infinity;
   const held = [...state.heldMachines];
@@ -48,16 +49,19 @@ export function adopt(round: Round): Map<MachineView, Progress> {
     if (own) own.finished = false;
     if (instance !== undefined) own?.underway.push(instance);
   };
-  const reports = held.flatMap((machine) => reportsOf(state, machine)).sort(compareReports);
-  const homeless = reports.filter((report) => {
+  const reports = (yield* inTurn(held, (machine) => reportsOf(state, machine))).flat().sort(compareReports);
+  const homeless: Report[] = [];
+  for (const report of reports) {
     const own = ownOf(state, report);
     if (own && !whyFrozen(state, own)) {
       adoptInPlace(round, report, own);
       keepWaiting(report.machine);
     }
-    return !own;
-  });
+    if (!own) homeless.push(report);
+    yield;
+  }
   for (const report of homeless) {
+    yield;
     const { spec, machine } = report;
     if (!spec.global && round.adopting.has(spec.unitName)) {
       // The winner may be waiting for this copy to stop.
@@ -68,8 +72,8 @@ export function adopt(round: Round): Map<MachineView, Progress> {
       state.touchInstance(spec.unitName);
     }
   }
-  restoreVanished(round);
-  for (const machine of held) noteAwaited(round, machine);
+  yield* restoreVanished(round);
+  for (const machine of held) yield noteAwaited(round, machine);
   return progress;
 }
 
@@ -110,8 +114,8 @@ function compareReports({ spec: a }: Report, { spec: b }: Report): number {
 }
 
 function ownOf(state: ClusterState, { spec }: Report): AssignmentView | undefined {
-  return [...state.assignmentsOfInstance(spec.unitName)].find(
-    (view) => !view.retired && view.spec.machine === spec.machine && !view.spec.global === !spec.global,
+  return [...state.machine(spec.machine).copies.get(spec.unitName)].find(
+    (view) => !view.retired && !view.spec.global === !spec.global,
   );
 }
 
@@ -131,9 +135,9 @@ function adoptAnew(round: Round, report: Report): Outcome {
   // An agent that was merely pointed at the wrong store leaves nothing in it.
   if (!state.units.get(spec.unit) && !machine.facts.hold?.accepted) return 'rejected';
   if (hasGivenUp(state, report)) return 'rejected';
-  const others = [...state.assignmentsOfInstance(spec.unitName)].filter(
-    (view) => view.spec.machine === spec.machine || (!spec.global && !view.spec.global),
-  );
+  const others = [
+    ...(spec.global ? machine.copies.get(spec.unitName) : state.assignmentsOfInstance(spec.unitName)),
+  ].filter((view) => view.spec.machine === spec.machine || (!spec.global && !view.spec.global));
   if (others.some(({ name }) => state.unreadable.has(name))) return 'rejected';
   const verdicts = others.map((view) => (view.retired ? 'yields' : judgeRival(round, report, view)));
   if (verdicts.includes('stays')) return 'rejected';

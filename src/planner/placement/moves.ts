@@ -20,7 +20,7 @@ import {
   type PendingReason,
 } from '../state/instance.ts';
 import { isGone, type MachineView } from '../state/machine-view.ts';
-import { chargeCollateral } from './collateral.ts';
+import { chargeRemoval } from './departure.ts';
 import { awaitFollower } from './followers.ts';
 
 /** Returns whether the group is on its way; otherwise its members' pending reasons say what they wait for. */
@@ -88,9 +88,8 @@ export function* migrate(round: Round, group: readonly Instance[], to: MachineVi
 
 /** Nothing can be kept on a machine that is gone, so nothing waits there. */
 export function chargeDeparture(round: Round, instances: readonly Instance[]): PendingReason | undefined {
-  return chargeCollateral(
+  return chargeRemoval(
     round,
-    'removal',
     instances.filter(({ machine }) => machine && !isGone(machine)),
   );
 }

@@ -6,7 +6,7 @@ import type { UnitPlan } from '../round/unit-plan.ts';
 import { whyFrozen } from '../state/frozen.ts';
 import { type Instance, isDown, isUnstarted } from '../state/instance.ts';
 import { isGone, type MachineView } from '../state/machine-view.ts';
-import { chargeCollateral } from './collateral.ts';
+import { chargeRemoval } from './departure.ts';
 
 import { awaitFollower } from './followers.ts';
 import { evict } from './moves.ts';
@@ -106,10 +106,7 @@ export function removeInTurn(round: Round, instance: Instance, itsTurn: boolean,
   const frozen = whyFrozen(round.state, instance.current);
   const forced = !frozen && instance.machine !== undefined && isGone(instance.machine);
   const hindrance =
-    frozen ??
-    (itsTurn && !forced
-      ? (awaitFollower(round, instance) ?? chargeCollateral(round, 'removal', [instance]))
-      : undefined);
+    frozen ?? (itsTurn && !forced ? (awaitFollower(round, instance) ?? chargeRemoval(round, [instance])) : undefined);
   if (forced || (itsTurn && !hindrance)) {
     round.planOf(instance).budget.remove(instance);
     evict(round, instance, why);

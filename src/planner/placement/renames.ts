@@ -12,7 +12,7 @@ import {
 } from '../state/instance.ts';
 import type { MachineView } from '../state/machine-view.ts';
 import { answersUnitRestart } from '../state/restart-token.ts';
-import { chargeCollateral } from './collateral.ts';
+import { chargeRemoval } from './departure.ts';
 import { waitForLeftover } from './moves.ts';
 import { neighbourFailure } from './neighbours.ts';
 import { featureFailure, selectorFailure } from './selectors.ts';
@@ -28,7 +28,7 @@ export function renameInTurn(round: Round, instance: Instance): boolean {
     if (!isDue(round, instance, machine)) return false;
     const refusal = obstacle(round, instance, successor, current, machine);
     const itsTurn = !round.paced || isUnstarted(instance) || budget.mayDisturb(instance);
-    const hindrance = refusal ?? (itsTurn ? chargeCollateral(round, 'removal', [instance]) : undefined);
+    const hindrance = refusal ?? (itsTurn ? chargeRemoval(round, [instance]) : undefined);
     instance.pending ??= hindrance;
     if (hindrance || !itsTurn) return false;
     budget.disturb(instance);

@@ -1,8 +1,10 @@
+import { expandSpecifiers } from '../../unit/name.ts';
 import { requiredUnits } from '../../unit/traits.ts';
 import { isJob } from '../../unit/workload.ts';
 import type { AssignmentView } from '../state/assignment-view.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
 import type { Instance, PendingReason } from '../state/instance.ts';
+import { requirementsOf } from '../state/requirements.ts';
 import { isUp, serves, type UnitView, type ValidUnit } from '../state/unit-view.ts';
 
 export const CYCLE = 'DependencyCycle';
@@ -69,12 +71,27 @@ function findCycle({ units }: ClusterState, start: ValidUnit): string[] | undefi
   return undefined;
 }
 
+/** Gives, for the name of one of this Unit's instances, the managed units that it requires. */
+export function managedRequirements(
+  { units }: ClusterState,
+  { compiled }: ValidUnit,
+): (instance: string) => readonly string[] {
+  const isManaged = (name: string): boolean => units.claimants(name).length > 0;
+  const { shared, own } = requirementsOf(compiled);
+  const common = shared.filter(isManaged);
+  return (instance) =>
+    own.length > 0 ? [...common, ...own.map((name) => expandSpecifiers(name, instance)).filter(isManaged)] : common;
+}
+
 /** systemd resolves Requires= on its own machine only, so one that names a unit managed elsewhere cannot work. */
-export function remoteRequirement(state: ClusterState, instances: readonly Instance[]): string | undefined {
-  for (const { name, unit, machine } of instances) {
-    const required = requiredUnits(name, unit.compiled.entries);
-    if (required.length === 0) return undefined;
-    const remote = machine && required.find((other) => state.units.claimants(other).length > 0 && !machine.runs(other));
+export function remoteRequirement(
+  state: ClusterState,
+  unit: ValidUnit,
+  instances: readonly Instance[],
+): string | undefined {
+  const requiredBy = managedRequirements(state, unit);
+  for (const { name, machine } of instances) {
+    const remote = machine && requiredBy(name).find((other) => !machine.runs(other));
     if (remote) {
       return `${name} requires ${remote}, which is not on ${machine.name}; use MachineOf to keep them together, or dependsOn`;
     }

@@ -1,6 +1,7 @@
 /** Notes in a Unit's census which instances a round has left at rest. */
-import { requiredUnits } from '../../unit/traits.ts';
+
 import { isJob } from '../../unit/workload.ts';
+import { managedRequirements } from '../rollout/dependencies.ts';
 import { maxUnavailableOf } from '../rollout/disruption-budget.ts';
 import { isUpdated } from '../rollout/rollout.ts';
 import { hasCrashed } from '../rollout/trial.ts';
@@ -23,10 +24,11 @@ export function noteRest(round: Round, unitPlan: UnitPlan): boolean {
   const { state } = round;
   const { unit, instances, part, rollout } = unitPlan;
   if (!part && (instances.length <= SMALLEST_SAMPLE || !mayHaveCensus(state, unitPlan))) return true;
-  const requires = requiredUnits(unit.compiled.unitName, unit.compiled.entries).length > 0;
-  const resting = new Set(
-    instances.filter((each) => isAtRest(round, unitPlan, each) && !(requires && needsStranger(state, each))),
-  );
+  const requiredBy = managedRequirements(state, unit);
+  // What it requires and does not follow may leave its machine without waking it.
+  const followsAll = ({ name, rules }: Instance): boolean =>
+    requiredBy(name).every((other) => rules.machineOf.includes(other));
+  const resting = new Set(instances.filter((each) => isAtRest(round, unitPlan, each) && followsAll(each)));
   if (instances.some((each) => each.weight > 1 && !resting.has(each))) {
     state.touch(unit.name);
     return false;
@@ -69,11 +71,4 @@ function isAtRest(round: Round, { unit, budget, rollout }: UnitPlan, instance: I
   if (usableRevision(round.state, instance, rollout.revision) !== rollout.revision) return false;
   if (isSkipped(instance)) return !owesAnswer(instance);
   return isReady(instance) && !hasCrashed(instance) && budget.isAvailable(instance) && budget.stands(instance);
-}
-
-/** Whether it requires a managed unit that may leave its machine without waking it. */
-function needsStranger({ units }: ClusterState, { name, unit, rules }: Instance): boolean {
-  return requiredUnits(name, unit.compiled.entries).some(
-    (other) => !rules.machineOf.includes(other) && units.claimants(other).length > 0,
-  );
 }

@@ -89,6 +89,7 @@ export class ClusterState {
     if (respecified) this.#touchAll(this.units.entangledWith(name));
     this.units.set(name, next);
     if (respecified) this.#touchAll(this.units.entangledWith(name));
+    if (respecified) this.dirty.addEdited(name);
     if (respecified || !sameJson(goalOf(previous), goalOf(next))) this.touch(name);
     else if (!sameJson(notesOf(previous), notesOf(next))) this.dirty.add(name);
     if (!next) this.#departures.delete(name);

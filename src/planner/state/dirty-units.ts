@@ -57,6 +57,9 @@ export class DirtyUnits {
   /** Those of them whose plans are large for so few reports. They wait for more, or for the next sweep. */
   readonly #deferred = new Set<string>();
   #sweepAt = -Infinity;
+  /** Units whose specs have changed since they were last planned, and those that wait for all of them to be. */
+  readonly #edited = new Set<string>();
+  readonly #awaitingEdits = new Set<string>();
   /** Oldest first. */
   readonly #backlog = new Set<string>();
   /** Those that have something on a lost machine. They go first. */
@@ -78,6 +81,17 @@ export class DirtyUnits {
     if (!this.#postponed.has(unit)) this.#changed.add(unit);
   }
 
+  addEdited(unit: string): void {
+    if (!this.#postponed.has(unit)) this.#edited.add(unit);
+    this.add(unit);
+  }
+
+  /** Whether the last round that was taken has left edits for later ones. If so, the Unit is planned again after those. */
+  awaitsEdits(unit: string): boolean {
+    if (this.#edited.size > 0) this.#awaitingEdits.add(unit);
+    return this.#edited.size > 0;
+  }
+
   addReported(unit: string): void {
     this.#reported.add(unit);
     this.#reports.set(unit, (this.#reports.get(unit) ?? 0) + 1);
@@ -91,7 +105,8 @@ export class DirtyUnits {
   /** Plans this Unit again at that time, and not on its own account before: its writes fail. */
   postpone(unit: string, until: number): void {
     this.#postponed.set(unit, until);
-    for (const names of [this.#changed, this.#backlog, this.#urgent]) names.delete(unit);
+    for (const names of [this.#changed, this.#backlog, this.#urgent, this.#edited]) names.delete(unit);
+    if (this.#edited.size === 0) for (const other of drain(this.#awaitingEdits)) this.add(other);
   }
 
   isPostponed(unit: string): boolean {
@@ -142,9 +157,16 @@ export class DirtyUnits {
       else for (const unit of units.sort(costs.compare)) this.#backlog.add(unit);
     }
     if (!failover) extend(scope, this.#backlog, unbounded ? Infinity : wave, costs);
-    for (const unit of scope)
-      for (const names of [this.#backlog, this.#urgent, this.#deferred, this.#reports]) names.delete(unit);
+    for (const unit of scope) this.#strike(unit, scope);
+    for (const unit of this.#edited.size === 0 ? drain(this.#awaitingEdits) : []) if (!scope.has(unit)) this.add(unit);
     return scope;
+  }
+
+  #strike(unit: string, scope: ReadonlySet<string>): void {
+    for (const names of [this.#backlog, this.#urgent, this.#edited, this.#reports]) names.delete(unit);
+    // Its reports have been in no wave, which would have brought along those that await them.
+    for (const other of this.#deferred.delete(unit) ? this.#awaitedBy.get(unit) : [])
+      if (!scope.has(other)) this.add(other);
   }
 
   /** The Units that have come due since the last round, in waves that may each be too large. */

@@ -2,6 +2,7 @@
 import { compareText } from '../../crd/json.ts';
 import type { ClusterState } from './cluster-state.ts';
 import type { Costs } from './dirty-units.ts';
+import type { UnitView } from './unit-view.ts';
 
 /** What a Unit costs apart from its instances, counted in instances. */
 const UNIT_WEIGHT = 2;
@@ -23,18 +24,20 @@ export function takeScope(state: ClusterState, now: number): Scope {
 }
 
 function costsIn(state: ClusterState): Costs {
-  const { units, censuses, machines } = state;
-  // As within a round: what has no plan and can only go, then global units, then the rest by name.
+  const { units, censuses } = state;
+  // As within a round: what can only go, then global units, then the rest by name.
   const keyOf = (name: string): string => {
     const unit = units.get(name);
-    return unit?.valid ? `${unit.compiled.rules.global ? 1 : 2}${unit.compiled.unitName}` : `0${name}`;
+    if (!unit?.valid || unit.desiredState === 'inactive') return `0${name}`;
+    return `${unit.compiled.rules.global ? 1 : 2}${unit.compiled.unitName}`;
   };
   return {
     compare: (a, b) => compareText(keyOf(a), keyOf(b)),
     weightOf(name) {
       const unit = units.get(name);
-      const wanted = unit?.valid ? unit.compiled.instances.size * (units.globals.has(name) ? machines.size : 1) : 0;
-      return UNIT_WEIGHT + (censuses.get(name)?.weight ?? Math.max(wanted, state.countAssignmentsOf(name)));
+      return (
+        UNIT_WEIGHT + (censuses.get(name)?.weight ?? Math.max(sizeOf(state, unit), state.countAssignmentsOf(name)))
+      );
     },
     *companionsOf(name) {
       const unit = units.get(name);
@@ -48,4 +51,11 @@ function costsIn(state: ClusterState): Costs {
       }
     },
   };
+}
+
+/** How many instances it asks for, or for a global unit may. */
+function sizeOf(state: ClusterState, unit: UnitView | undefined): number {
+  if (!unit?.valid || unit.desiredState === 'inactive') return 0;
+  const { rules, instances } = unit.compiled;
+  return instances.size * (rules.global ? state.machineIndex.candidatesFor(rules).length : 1);
 }

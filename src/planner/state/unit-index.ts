@@ -1,12 +1,12 @@
 import { compareText } from '../../crd/json.ts';
 import { specOf } from '../../crd/resource.ts';
 import { referenceTo } from '../../unit/endpoints.ts';
-import { withUnitSuffix } from '../../unit/name.ts';
+import { expandSpecifiers, withUnitSuffix } from '../../unit/name.ts';
 import type { Rules } from '../../unit/rules.ts';
-import { requiredUnits } from '../../unit/traits.ts';
 import { type GlobIndex, globsOf } from './glob-index.ts';
 import { reachable, stronglyConnected } from './graph.ts';
 import { MultiMap } from './multimap.ts';
+import { requirementsOf } from './requirements.ts';
 import type { UnitView, ValidUnit } from './unit-view.ts';
 
 /** Of one Unit. Any more enter the index with their Assignments, when there are pauses in between. */
@@ -131,13 +131,14 @@ export class UnitIndex {
   #index({ name, spec, compiled }: ValidUnit, verb: 'add' | 'delete'): void {
     if (compiled.rules.global) this.globals[verb](name);
     this.#claimants[verb](compiled.unitName, name);
-    const requires = requiredUnits(compiled.unitName, compiled.entries).length > 0;
+    const { shared, own } = requirementsOf(compiled);
+    for (const other of shared) this.#dependents[verb](other, name);
     let before: Rules | undefined;
     let globs = 0;
     for (const [instance, rules] of compiled.instances) {
       this.#claimants[verb](instance, name);
       for (const target of rules.machineOf) this.#followers[verb](target, name);
-      if (requires) for (const other of requiredUnits(instance, compiled.entries)) this.#dependents[verb](other, name);
+      for (const other of own) this.#dependents[verb](expandSpecifiers(other, instance), name);
       if (rules.conflicts !== before?.conflicts || rules.replaces !== before.replaces)
         for (const glob of globsOf(rules)) if (++globs <= MAX_EARLY_GLOBS) this.#globs[verb](glob);
       before = rules;

@@ -81,7 +81,7 @@ export function reportUnit(state: ClusterState, unitPlan: UnitPlan, date: Date):
   const warnings = [
     ...compiled.warnings,
     unit.borrowed?.trouble ?? [],
-    remoteRequirement(state, present) ?? [],
+    remoteRequirement(state, unit, present) ?? [],
     fleetingRequirement(state, unit) ?? [],
     secretWarning(state, unit) ?? [],
     endpointWarnings(state, unit),

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { DirtyUnits } from '../../../src/planner/state/dirty-units.ts';
 import { takeScope } from '../../../src/planner/state/scope.ts';
 import { unitDraft } from '../../support/objects.ts';
 import { PlannedCluster, stored } from '../../support/planned-cluster.ts';
@@ -27,4 +28,22 @@ test('an Assignment that is deleted or edited does not wait for the rest to end'
     state.setAssignment(name, edit(assignment), 1);
     expect([state.nextPlanAt(1), takeScope(state, 1).units]).toEqual([1, ['web']]);
   }
+});
+
+test('a large plan for few reports is deferred, and whoever awaits it hears when it is made', () => {
+  const dirty = new DirtyUnits();
+  const weights = { huge: 30_000, victim: 100 };
+  const costs = {
+    weightOf: (unit) => weights[unit] ?? 3,
+    companionsOf: (unit) => (unit === 'partner' ? ['victim'] : []),
+    compare: () => 0,
+  };
+  const take = (now) => [...dirty.take(now, costs, false)];
+  dirty.addReported('huge');
+  expect(take(0)).toEqual(['huge']);
+  dirty.setRequeue('waiter', { wantsRoom: true, awaits: new Set(['victim']), pendingReasons: new Map() });
+  dirty.addReported('victim');
+  expect([take(1), dirty.dueAt(1)]).toEqual([[], 6000]);
+  dirty.add('partner');
+  expect([take(2), take(3), dirty.dueAt(3)]).toEqual([['partner', 'victim'], ['waiter'], Infinity]);
 });

@@ -123,3 +123,48 @@ describe('a round', () => {
     expect(planned()).toContain('u0@.service');
   });
 });
+
+describe('an apply that takes several rounds stops nothing that one round would keep', () => {
+  const unit = (name, spec = {}) => unitDraft(`${name}.service`, { content: version(1), ...spec });
+  const global = { placement: { global: true } };
+  const memory = { resources: { memory: '1Gi' } };
+
+  it.each([
+    [
+      'a follower of two new global units',
+      [unit('app')],
+      [unit('g1', global), unit('g2', global), unit('app', { placement: { machineOf: ['g1.service', 'g2.service'] } })],
+    ],
+    [
+      'a conflict with what is scaled away',
+      [unit('app'), unit('old@', { replicas: 2 })],
+      [unit('app', { placement: { conflicts: ['old@2.service'] } }), unit('old@', { replicas: 1 })],
+    ],
+  ])('%s', (_, before, after) => {
+    const cluster = new PacedCluster({ a: {} }).apply(...before);
+    cluster.state.dirty.limits = { wave: 2, besideFailover: 2 };
+    expect(cluster.apply(...after).fewest('app')).toBe(1);
+    expect(cluster.health('app')).toMatch(/^ready/);
+  });
+
+  it('a move whose room a newcomer takes', () => {
+    const cluster = new PacedCluster({ a: { memory: '1Gi' }, b: { memory: '1Gi' } });
+    cluster.apply(unit('app', { ...memory, onMachineLoss: 'fence' }));
+    cluster.state.dirty.limits = { wave: 4, besideFailover: 4 };
+    cluster.runMs = 0;
+    cluster.machine('a', { memory: '1Gi', drain: true });
+    cluster.runMs = 60_000;
+    expect(cluster.apply(unit('bulk@', { replicas: 10 }), unit('new', memory)).fewest('app')).toBe(1);
+  });
+
+  it('but carries out a drain once the edits are through', () => {
+    const cluster = new PacedCluster({ a: {}, b: {} }).apply(unit('app', { onMachineLoss: 'fence' }));
+    cluster.state.dirty.limits = { wave: 4, besideFailover: 4 };
+    cluster.runMs = 0;
+    cluster.machine('a', { drain: true });
+    cluster.runMs = 60_000;
+    const waiting = { replicas: 10, placement: { machineID: 'none' } };
+    expect(cluster.apply(...range(3).map((i) => unit(`bulk${i}@`, waiting))).where).toEqual(['app.service on b']);
+    expect(cluster.state.nextPlanAt(cluster.now)).toBe(Infinity);
+  });
+});
