@@ -70,6 +70,7 @@ export const CONTROLLER_FAULTS: Event[] = [
   ({ world }) => {
     world.store.compact();
     world.store.breakWatches();
+    world.storeRestartedAt = world.clock.now();
     return 'the store compacts and restarts';
   },
 ];

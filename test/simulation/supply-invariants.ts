@@ -129,7 +129,8 @@ export const listsOnlyServing: Invariant = (story) => {
     for (const endpoint of servingEndpoints(world)) servedAt.set(endpoint, now);
     const dark = [...world.machines.values()].flatMap(({ name, poweredOn }) => (poweredOn ? [] : name));
     for (const name of isCalm(story, dark) ? world.machines.keys() : []) {
-      const stale = listed(name).find((each) => now - (servedAt.get(each) ?? -Infinity) > TTL_MS + 2000);
+      const since = (each) => (servedAt.has(each) ? Math.max(servedAt.get(each), world.storeRestartedAt) : -Infinity);
+      const stale = listed(name).find((each) => now - since(each) > TTL_MS + 2000);
       if (stale) world.violate(`the proxy on ${name} lists ${stale}, which does not serve`);
     }
     if (world.violations.length === 0) world.clock.after(500, look);

@@ -71,6 +71,8 @@ export class World {
   readonly violations: string[] = [];
   /** Is given the fields of every line that a daemon logs. */
   onLog: ((fields: object) => unknown) | undefined;
+  /** From then, every machine has a whole TTL afresh. */
+  storeRestartedAt = -Infinity;
   readonly #trace: WorldOptions['trace'];
   readonly #identities = new Map<SimulatedProcess, string>();
   #storeDown = false;

@@ -82,7 +82,7 @@ export class DisruptionBudget {
       // A copy from when the Unit was global stands in for it.
       else if (!instance.current && instance.leftovers.some(({ retired }) => !retired)) continue;
       else if (this.#isReliable(instance)) continue;
-      else if (isAway(instance) && !this.#hasLasted(this.awaitedSince(instance), deadlineMs)) {
+      else if (isAway(instance) && !this.#hasLasted(this.#awaySince(instance), deadlineMs)) {
         this.#unavailable.add(instance);
         this.#unproven.add(instance);
       } else if (!global || instance.machine?.live) {
@@ -196,6 +196,11 @@ export class DisruptionBudget {
   /** A global unit's copy that is being removed is no instance any more, but the same edit may have taken it down. */
   get #allowance(): number {
     return this.max - (this.#global ? this.#removing : this.#uncovered);
+  }
+
+  /** A host that comes back from one trial may begin the next before it has reported, and fall silent again. */
+  #awaySince(instance: Instance): number {
+    return Math.max(this.awaitedSince(instance), instance.machine?.lost ? instance.machine.lostSince : -Infinity);
   }
 
   #othersUnavailable(instance: Instance): number {
