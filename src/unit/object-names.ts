@@ -39,7 +39,8 @@ export function objectNameFor(unitName: string): string {
 export type Slot = 0 | 1;
 
 export function slotAssignmentName(unitName: string, slot: Slot): string {
-  return `${objectNameFor(unitName)}.${slot}`;
+  // `join` makes one flat string, where a template would keep all the pieces for as long as the name lives.
+  return [objectNameFor(unitName), slot].join('.');
 }
 
 export function globalAssignmentName(unitName: string, machine: string): string {

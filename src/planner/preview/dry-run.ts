@@ -38,7 +38,7 @@ export class DryRun {
   readonly #leases = new Map<string, Lease>();
   readonly #date: Date;
   readonly #timestamp: string;
-  #unanswered: Plan | undefined;
+  readonly #unanswered: Plan[] = [];
   #now = 0;
   #serial = 0;
 
@@ -78,15 +78,12 @@ export class DryRun {
   }
 
   /**
-   * Plans until nothing is left to do but wait for something outside. A `brief` run may leave its last round
+   * Plans until nothing is left to do but wait for something outside. A `brief` run may leave its last rounds
    * unanswered: the placements are then final, but the reports do not say Ready yet.
    */
   run(brief = false): void {
+    this.#answerAll();
     for (let rounds = 0; rounds < MAX_ROUNDS; rounds++) {
-      for (const action of this.#unanswered?.actions ?? []) this.#perform(action);
-      for (const report of this.#unanswered?.units ?? []) this.#publish(report);
-      for (const report of this.#unanswered?.machines ?? []) this.#publishBindings(report);
-      this.#unanswered = undefined;
       const due = this.state.nextPlanAt(this.#now);
       if (due === Infinity) return;
       this.#now = Math.max(this.#now, due);
@@ -94,23 +91,32 @@ export class DryRun {
       for (const [name, spec] of plan.revisions) this.state.addRevision(name, spec);
       for (const action of plan.actions) this.actions.push(action);
       for (const report of plan.units) this.reports.set(report.name, report);
-      this.#unanswered = plan;
-      if (brief && this.#isLast(plan)) return;
+      this.#unanswered.push(plan);
+      if (!brief || !this.#needsNoAnswer(plan)) this.#answerAll();
     }
     throw new Error('the plan does not come to rest');
   }
 
-  /** Whether it only placed instances, and nothing waits for them to start. */
-  #isLast({ actions, units }: Plan): boolean {
+  #answerAll(): void {
+    for (const { actions, units, machines } of this.#unanswered.splice(0)) {
+      for (const action of actions) this.#perform(action);
+      for (const report of units) this.#publish(report);
+      for (const report of machines) this.#publishBindings(report);
+    }
+  }
+
+  /** Whether it only placed instances, nothing waits for them to start, and at most a backlog is left to plan. */
+  #needsNoAnswer({ actions, units }: Plan): boolean {
+    const { state } = this;
     const isAwaited = (name: string): boolean => {
-      const unit = this.state.units.get(name);
-      return unit !== undefined && !this.state.units.dependentsOf(unit).next().done;
+      const unit = state.units.get(name);
+      return unit !== undefined && !state.units.dependentsOf(unit).next().done;
     };
-    return (
-      this.state.nextPlanAt(this.#now) === Infinity &&
-      actions.every(({ type, spec }) => type === 'create' && spec.succeeds === undefined) &&
-      units.every(({ name, pending }) => pending.length === 0 && !isAwaited(name))
-    );
+    if (!actions.every(({ type, spec }) => type === 'create' && spec.succeeds === undefined)) return false;
+    if (!units.every(({ name, pending }) => pending.length === 0 && !isAwaited(name))) return false;
+    // They would only look again whether their instances are Ready, and an answer has them do that in any case.
+    for (const unit of new Set(actions.map(({ spec }) => spec.unit))) state.dirty.setAlarm(unit, undefined);
+    return state.nextPlanAt(this.#now) === Infinity || state.dirty.hasOnlyBacklog;
   }
 
   #viewMachine(name: string): void {

@@ -77,6 +77,10 @@ export class DirtyUnits {
     return this.#backlog.size > 0;
   }
 
+  get hasOnlyBacklog(): boolean {
+    return this.hasBacklog && this.#changed.size + this.#reported.size + this.#deferred.size === 0 && !this.roomChanged;
+  }
+
   add(unit: string): void {
     if (!this.#postponed.has(unit)) this.#changed.add(unit);
   }
@@ -123,10 +127,14 @@ export class DirtyUnits {
     for (const other of this.#requeues.get(unit)?.awaits ?? []) this.#awaitedBy.delete(other, unit);
     for (const other of isOpen ? awaits : []) this.#awaitedBy.add(other, unit);
     this.#wantRoom[wantsRoom ? 'add' : 'delete'](unit);
-    if (wakeAt !== undefined && wakeAt !== this.#wakeAt.get(unit)) this.#alarms.push({ at: wakeAt, unit });
     put(this.#requeues, unit, isOpen ? requeue : undefined);
-    put(this.#wakeAt, unit, wakeAt);
-    put(this.#urgentAt, unit, urgent ? wakeAt : undefined);
+    this.setAlarm(unit, wakeAt, urgent);
+  }
+
+  setAlarm(unit: string, at: number | undefined, urgent = false): void {
+    if (at !== undefined && at !== this.#wakeAt.get(unit)) this.#alarms.push({ at, unit });
+    put(this.#wakeAt, unit, at);
+    put(this.#urgentAt, unit, urgent ? at : undefined);
   }
 
   /** When the next round is due: now, later, or (Infinity) not until something changes. */
