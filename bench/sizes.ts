@@ -1,7 +1,7 @@
 export const FULL = {
   singles: 20,
   burst: 300,
-  idleSeconds: 20,
+  idleSeconds: 60,
   dense: 1000,
   probes: { units: 100, settleSeconds: 30, seconds: 60 },
   artifactMiB: 1024,

@@ -35,7 +35,6 @@ export async function shapes({ shape: size }: Sizes): Promise<void> {
   heading('shapes', `flotilla plan --offline at sizes ${figure(size / 10)} and ${figure(size)}, less its start-up`);
   const idle = planned(SHAPES['Units without rules'](1));
   for (const [name, make] of Object.entries(SHAPES)) {
-    if (!name.includes(process.env.SHAPE ?? '')) continue;
     const [small, large] = [planned(make(size / 10)), planned(make(size))];
     const growth = (field: 'cpuSeconds' | 'mebibytes') => (large[field] - idle[field]) / (small[field] - idle[field]);
     line(name, large.cpuSeconds - idle.cpuSeconds, 's', `of CPU, and ${figure(large.mebibytes - idle.mebibytes)} MiB`);

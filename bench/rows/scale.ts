@@ -54,7 +54,7 @@ function watchedEtcd(site: Site): Promise<Etcd> {
   const cluster = site as Cluster;
   const [node, ...rest] = cluster.program;
   const hook = new URL(`../systems/watch-loop.js?folder=${site.folder}`, import.meta.url);
-  cluster.program = [node, ...(process.env.PROF ? process.env.PROF.split(' ') : []), '--import', hook.href, ...rest];
+  cluster.program = [node, '--import', hook.href, ...rest];
   return etcdStore()(site);
 }
 
@@ -69,7 +69,7 @@ async function newLeader(system: Simulated<Etcd>, instances: number): Promise<vo
   const stopObserving = await observe(store, 'Lease', (change) => leases.push({ ...change, time: now() }));
   const { process: standby } = await cluster.addServer([]);
   await sleep(3000);
-  await cluster.servers[0].process.stop(process.env.PROF ? 'SIGTERM' : 'SIGKILL');
+  await cluster.servers[0].process.stop('SIGKILL');
   const lostAt = now();
   await system.create('zz-last');
   const readyAt = await system.readyAt(['zz-last']);
@@ -83,7 +83,6 @@ async function newLeader(system: Simulated<Etcd>, instances: number): Promise<vo
   atMost('the longest block of its event loop', longestBlockMs(system, standby.pid), 'ms', 250);
   line('its peak RSS', mebibytes(readFileSync(`/proc/${standby.pid}/status`, 'utf8'), 'VmHWM'), 'MiB');
   atMost("machines' leases missed", leaseHealth(leases.filter((change) => !isLeaders(change))).missed, '', 0);
-  if (process.env.PROF) await standby.stop('SIGTERM');
 }
 
 async function oneMore(system: Simulated<Etcd>, names: readonly string[]) {
