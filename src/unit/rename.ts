@@ -2,7 +2,7 @@
 import { isDropIn } from '../crd/drop-in.ts';
 import type { UnitSpec } from '../crd/unit.ts';
 import type { CompiledUnit } from './compile.ts';
-import { templateOf } from './name.ts';
+import { splitUnitName, templateOf } from './name.ts';
 
 /** Why an instance of the name `former` cannot be handed over to what the Unit now is, if it cannot. */
 export function renameProblem(
@@ -20,4 +20,9 @@ export function renameProblem(
   }
   if (wasGlobal === rules.global) return undefined;
   return `${former} cannot change its name and placement.global at once; change one, and then the other`;
+}
+
+/** Whether two names of one Unit are the same instance, before and after a rename. */
+export function areTwins(a: string, b: string): boolean {
+  return a !== b && splitUnitName(a).instance === splitUnitName(b).instance;
 }

@@ -156,7 +156,11 @@ export const livenessRevivesTheFrozen = onceSettled(({ world }) =>
           (end) => isCrash(end) || systemd.frozen.has(end.invocationID),
         ).length;
         const backOffMs = Math.min(2500 * 2 ** failures, 160_000);
-        return { key: invocationID, what: `${unit} stays frozen on ${name}`, allowedMs: noticedMs + backOffMs };
+        return {
+          key: `${name}/${invocationID}`,
+          what: `${unit} stays frozen on ${name}`,
+          allowedMs: noticedMs + backOffMs,
+        };
       }),
   ),
 );

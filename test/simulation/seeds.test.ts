@@ -4,9 +4,11 @@ import { FIELDS } from './field-edits.ts';
 import { Story } from './story.ts';
 
 const QUICK_SET = Array.from({ length: 100 }, (_, index) => index + 1);
+/** Each has a rare race that the quick set lacks. */
+const RARE = [2330, 2976, 6021, 7535, 7881];
 
 describe('the fault simulation', () => {
-  it.each(QUICK_SET)('keeps every invariant and converges with seed %i', async (seed) => {
+  it.each([...QUICK_SET, ...RARE])('keeps every invariant and converges with seed %i', async (seed) => {
     const story = new Story(seed);
     await expect(story.run(), `replay it with: npm run simulate -- ${seed}`).resolves.toBeUndefined();
     expect(story.world.history.length).toBeGreaterThan(10);

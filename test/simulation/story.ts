@@ -260,8 +260,8 @@ export class Story {
   #needsRestart(name: string) {
     const { reason = '', message = '' } = this.world.readiness(name) ?? {};
     if (isJob(name)) return /^(Failed|RolloutFailed)$/.test(reason);
-    // An agent whose link hangs keeps its Lease, but may hear of its update too late.
-    const late = /on (\w+) was not Ready within \d+ s$/.exec(message)?.[1];
+    // An agent whose link hangs or whose bus is down keeps its Lease, but may carry out its update too late.
+    const late = /on (\w+) was not Ready within \d+ s(: cannot reach systemd.*)?$/.exec(message)?.[1];
     const outlasted = this.#faults.some(({ victim, from, to }) => victim === late && to - from > TTL_MS);
     return (this.harmed.has(name) || outlasted) && /^Rollout(Failed|Reverted)$/.test(reason);
   }

@@ -38,7 +38,7 @@ export class Desk {
     const revision = existing && !content ? existing.spec.revision : await this.publish(spec);
     const current = this.assignment(unitName, slot);
     if (current) return this.store.update(current, { spec: { ...current.spec, revision, ...fields } }, forever);
-    const defaults = { machine: 'a', unit: 'unit', desiredState: 'launched', onMachineLoss: 'move' } as const;
+    const defaults = { machine: 'a', unit: spec.unitName, desiredState: 'launched', onMachineLoss: 'move' } as const;
     const name = slotAssignmentName(unitName, slot);
     return this.store.create(draft(AssignmentKind, { name }, { ...defaults, unitName, revision, ...fields }), forever);
   }

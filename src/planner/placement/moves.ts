@@ -12,6 +12,7 @@ import type { AssignmentView } from '../state/assignment-view.ts';
 import { whyFrozen } from '../state/frozen.ts';
 import {
   copiesOf,
+  failureOf,
   type Instance,
   isDown,
   isJobRun,
@@ -200,6 +201,11 @@ export function handOver(round: Round, group: readonly Instance[]): void {
   for (const instance of moving) {
     const { predecessor, unit, machine } = instance;
     if (!predecessor || unit.spec.suspend || whyFrozen(round.state, predecessor)) continue;
+    // A name that the Unit has given up takes no new revision, so this copy would never be mended.
+    if (instance.successor && failureOf(instance) && instance.current?.spec.revision !== predecessor.spec.revision) {
+      abandonMove(round, instance, 'it has failed under a name that its Unit no longer has');
+      continue;
+    }
     const origin = round.state.machine(predecessor.spec.machine);
     if ((arrived && !hindrance) || origin.lost || isGone(origin) || unit.desiredState !== 'launched') {
       const retired = round.update(

@@ -1,6 +1,7 @@
 /** Takes away the copies that a Unit no longer wants. */
 
 import { hasReason } from '../../crd/reasons.ts';
+import { areTwins } from '../../unit/rename.ts';
 import type { Round } from '../round/round.ts';
 import type { UnitPlan } from '../round/unit-plan.ts';
 import { whyFrozen } from '../state/frozen.ts';
@@ -48,7 +49,7 @@ export function dropStrays(round: Round, unitPlan: UnitPlan): void {
       if (takeTurnToStop(round, stray.current)) evict(round, stray, 'the Unit is stopped');
       else stray.pending = WAITS_TO_STOP;
     } else if (!names.has(stray.name)) {
-      const itsTurn = isDown(stray) || isUnstarted(stray) || (!renaming && budget.mayRemove(stray));
+      const itsTurn = isDown(stray) || isUnstarted(stray) || hasTwin(stray) || (!renaming && budget.mayRemove(stray));
       removeInTurn(round, stray, itsTurn, 'the Unit has no such instance');
     } else if (kept.has(stray)) keepForWantOfMatch(round, stray, flip);
     else {
@@ -57,6 +58,13 @@ export function dropStrays(round: Round, unitPlan: UnitPlan): void {
     }
     spare &&= stray.current !== undefined;
   }
+}
+
+/** Whether the instance is on its machine under its present name too. The agent runs only one of the two. */
+function hasTwin({ name, unit, machine }: Instance): boolean {
+  return [...(machine?.occupants ?? [])].some(
+    ({ retired, spec }) => !retired && unit.compiled.instances.has(spec.unitName) && areTwins(spec.unitName, name),
+  );
 }
 
 /** A restored store has the instance under the name that it had before. Both names must not run side by side. */

@@ -27,6 +27,17 @@ describe('the last word', () => {
     expect([host.running(), desk.status('web@2.service')?.reason]).toEqual([['web@1.service'], 'Conflict']);
   });
 
+  test('runs an instance under only one of two names that its Unit has had', async () => {
+    const { assign, desk, settle, host } = await agentWorld();
+    await assign('new@1.service', { unit: 'web' });
+    expect(await assign('old@1.service', { unit: 'web' })).toMatchObject({ reason: 'WaitingForStop' });
+    expect(await assign('old@2.service', { unit: 'web' })).toMatchObject({ outcome: 'Ready' });
+    await desk.retire('new@1.service');
+    await settle();
+    await settle();
+    expect(host.running().sort()).toEqual(['old@1.service', 'old@2.service']);
+  });
+
   test("never touches a unit of the host's own, and takes the name once it is free", async () => {
     const { assign, host, clock } = await agentWorld();
     await host.files.write(`/lib/systemd/system/${WEB}`, version(0));

@@ -298,7 +298,10 @@ describe('the fence', () => {
       expect(world.host.running()).toEqual([WEB]);
       if (how === 'killed') await world.startAgent();
       world.process.broken.clear();
-      await world.clock.advance(5000);
+      // Nobody has revoked its Lease, as after a restore. So it first waits out another machine's.
+      await world.clock.advance(19_000);
+      expect(world.host.running()).toEqual([WEB]);
+      await world.clock.advance(6000);
       expect([world.host.running(), world.desk.status(ONE)?.outcome]).toEqual([[ONE, WEB], 'Ready']);
     },
   );

@@ -12,6 +12,7 @@ import { RESERVED_PREFIX } from '../../../unit/compile.ts';
 import { quote } from '../../../unit/error.ts';
 import { pathProblem } from '../../../unit/host-files.ts';
 import { instanceNameProblem, isSlice, isTemplate, splitUnitName, templateOf } from '../../../unit/name.ts';
+import { areTwins } from '../../../unit/rename.ts';
 import { conflictBetween } from '../../../unit/rules.ts';
 import { isJob, parseWorkload } from '../../../unit/workload.ts';
 import { failed, pending, refused, type StatusUpdate } from './reasons.ts';
@@ -102,7 +103,10 @@ export function conflict(spec: AssignmentSpec, residents: readonly Resident[]): 
   );
   const staying = rivals.find(({ leaving }) => !leaving);
   if (staying) return refused('Conflict', `conflicts with ${staying.spec.unitName}, which is on this machine`);
-  return rivals[0] && pending('WaitingForStop', `waits for ${rivals[0].spec.unitName}, which conflicts, to stop`);
+  if (rivals[0]) return pending('WaitingForStop', `waits for ${rivals[0].spec.unitName}, which conflicts, to stop`);
+  // A write that was held up on its way can bring back a name that its Unit has given up.
+  const twin = residents.find((other) => other.spec.unit === spec.unit && areTwins(other.spec.unitName, spec.unitName));
+  return twin && pending('WaitingForStop', `waits for ${twin.spec.unitName}, which is the same instance, to stop`);
 }
 
 function sharePort({ unitName, ports }: AssignmentSpec, { spec, chosen = {} }: Resident): boolean {
