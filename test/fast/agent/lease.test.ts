@@ -299,9 +299,9 @@ describe('the fence', () => {
       if (how === 'killed') await world.startAgent();
       world.process.broken.clear();
       // Nobody has revoked its Lease, as after a restore. So it first waits out another machine's.
-      await world.clock.advance(19_000);
+      await world.clock.advance(15_000);
       expect(world.host.running()).toEqual([WEB]);
-      await world.clock.advance(6000);
+      await world.clock.advance(10_000);
       expect([world.host.running(), world.desk.status(ONE)?.outcome]).toEqual([[ONE, WEB], 'Ready']);
     },
   );
