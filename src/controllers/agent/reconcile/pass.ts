@@ -242,8 +242,8 @@ export class Pass {
     if (sync.queued && holds.has(name)) return;
     if (wasHeld || holds.has(name)) await holds.release(name, this.#signal);
     if (!record?.stopping?.held) return;
-    // It was let go for want of the store, and has not escaped. So it is stopped again before its files change.
-    const forFiles = sync.status === UNCONFIRMED ? undefined : record.stopping.forFiles;
+    // One that is let go because its change must wait has not escaped. So it is stopped again before its files change.
+    const forFiles = sync.blocked || sync.status === UNCONFIRMED ? undefined : record.stopping.forFiles;
     await records.save({ ...record, stopping: { ...record.stopping, held: undefined, forFiles } });
   }
 
