@@ -207,7 +207,9 @@ export function handOver(round: Round, group: readonly Instance[]): void {
       continue;
     }
     const origin = round.state.machine(predecessor.spec.machine);
-    if ((arrived && !hindrance) || origin.lost || isGone(origin) || unit.desiredState !== 'launched') {
+    // Nor may the rename wait for a copy that would only replace one that serves nobody.
+    const futile = instance.successor !== undefined && copiesOf(round.state, instance).every(isDown);
+    if ((arrived && !hindrance) || futile || origin.lost || isGone(origin) || unit.desiredState !== 'launched') {
       const retired = round.update(
         predecessor,
         { desiredState: 'inactive', moving: true },
