@@ -2,6 +2,7 @@ import { isHeld, machineLeaseName, machineOfLease } from '../../crd/lease.ts';
 import { revisionName } from '../../crd/revision.ts';
 import type { Steps } from '../../crd/steps.ts';
 import { ClusterState } from '../../planner/state/cluster-state.ts';
+import { drain } from '../../planner/state/collections.ts';
 import type { KnownConfigMaps } from '../../planner/state/config-maps.ts';
 import { machineFacts } from '../../planner/state/machine-view.ts';
 import type { Caches } from '../../runtime/caches.ts';
@@ -122,10 +123,4 @@ export class StateSync {
     for (const unit of gone.size > 0 ? this.state.units.values() : [])
       if (unit.valid && gone.has(unit.compiled.revisionName)) this.state.touch(unit.name);
   }
-}
-
-function drain(names: Set<string>): string[] {
-  const all = [...names];
-  names.clear();
-  return all;
 }

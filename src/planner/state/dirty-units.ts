@@ -1,5 +1,6 @@
 import TinyQueue from 'tinyqueue';
 import type { UnitReason } from '../../crd/reasons.ts';
+import { drain } from './collections.ts';
 import { MultiMap } from './multimap.ts';
 
 /** What the last plan of a Unit left open, and so what brings it back to the planner. */
@@ -230,12 +231,6 @@ function extend(scope: Set<string>, units: Iterable<string>, limit: number, cost
     }
   }
   return weight;
-}
-
-function drain(names: Set<string>): string[] {
-  const all = [...names];
-  names.clear();
-  return all;
 }
 
 function put<Value>(map: Map<string, Value>, key: string, value: Value | undefined): void {

@@ -1,5 +1,6 @@
 import { compileGlob, literalsOf, type Matcher } from '../../unit/glob.ts';
 import type { Repulsion } from '../../unit/rules.ts';
+import { tally } from './collections.ts';
 import { MultiMap } from './multimap.ts';
 
 export interface Glob {
@@ -97,17 +98,13 @@ class Anchors {
   }
 
   add(entry: Entry): void {
-    const { length } = entry.anchor;
     this.#entries.add(entry.anchor, entry);
-    this.#lengths.set(length, (this.#lengths.get(length) ?? 0) + 1);
+    tally(this.#lengths, entry.anchor.length, 1);
   }
 
   delete(entry: Entry): void {
-    const { length } = entry.anchor;
     this.#entries.delete(entry.anchor, entry);
-    const left = (this.#lengths.get(length) ?? 0) - 1;
-    if (left > 0) this.#lengths.set(length, left);
-    else this.#lengths.delete(length);
+    tally(this.#lengths, entry.anchor.length, -1);
   }
 
   /** Adds the globs that match the name and whose anchor begins at this place in it. */

@@ -1,3 +1,4 @@
+import { tally } from './collections.ts';
 import { type MachineFacts, type MachineView, metadataOf } from './machine-view.ts';
 
 /**
@@ -49,10 +50,4 @@ export class Spread {
     }
     return 0;
   }
-}
-
-function tally<Key>(counts: Map<Key, number>, key: Key, step: number): void {
-  const count = (counts.get(key) ?? 0) + step;
-  if (count === 0) counts.delete(key);
-  else counts.set(key, count);
 }
